@@ -1,0 +1,1 @@
+"""Sources: whatever holds the rows, behind one way to run a pass over them."""

@@ -1,0 +1,109 @@
+"""A run of rows of the chosen columns: what every source hands to a pass."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from olskit.linalg.arrays import Indices, Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Coded:
+    """A column of labels as integer codes; −1 is missing. Some labels may have no rows."""
+
+    codes: Indices
+    labels: NDArray[Any]  # distinct: text (as objects), numbers, booleans or datetime64
+    declared: bool = False  # the user chose these labels and their order
+
+    def __getitem__(self, rows: slice | Indices) -> "Coded":
+        return Coded(self.codes[rows], self.labels, self.declared)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+# Numbers of any type with NaN for missing, datetime64 with NaT, or labels. The `X` of an
+# `(X, y)` call travels whole, as one two-dimensional array or SciPy CSR matrix.
+Column: TypeAlias = NDArray[Any] | Coded
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The columns that a job reads. One column may be wanted in both ways."""
+
+    values: tuple[str, ...] = ()  # as they are: numbers, times, or text as `Coded`
+    labels: tuple[str, ...] = ()  # as `Coded`, whatever their type: factors and group IDs
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.values + self.labels))
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Consecutive rows. Each chunk of a stream has its own `Coded.labels`."""
+
+    values: dict[str, Column]
+    labels: dict[str, Coded]
+    size: int
+    start: int = 0  # position of the first row in the source (see `Source.numbered`)
+    place: str = ""  # the file or partition, when the source has several
+    place_start: int = 0  # the value of `start` at the first row of `place`
+    positions: Indices | None = None  # of each row in the user's data, if it has been reordered
+
+    def slice(self, begin: int, end: int) -> "Chunk":
+        rows = slice(begin, min(end, self.size))
+        if begin == 0 and rows.stop == self.size:
+            return self
+        return Chunk(
+            {name: column[rows] for name, column in self.values.items()},
+            {name: column[rows] for name, column in self.labels.items()},
+            rows.stop - begin,
+            self.start + begin,
+            self.place,
+            self.place_start,
+            None if self.positions is None else self.positions[rows],
+        )
+
+    def take(self, rows: Indices) -> "Chunk":
+        """The chosen rows, which remember where they were."""
+        return Chunk(
+            {name: column[rows] for name, column in self.values.items()},
+            {name: column[rows] for name, column in self.labels.items()},
+            len(rows),
+            self.start,
+            self.place,
+            self.place_start,
+            rows + self.start if self.positions is None else self.positions[rows],
+        )
+
+    def row_positions(self) -> Indices:
+        if self.positions is None:
+            return np.arange(self.start, self.start + self.size)
+        return self.positions
+
+    def locate(self, row: int) -> str:
+        """'row 5', or 'row 5 of sales.csv': data rows count from 1."""
+        number = int(self.row_positions()[row]) - self.place_start + 1
+        return f"row {number:,}" + (f" of {self.place}" if self.place else "")
+
+
+def missing(column: Column) -> Mask | None:
+    """Which rows have no value, or None if all have one."""
+    if isinstance(column, Coded):
+        return column.codes < 0 if len(column) and column.codes.min() < 0 else None
+    if not isinstance(column, np.ndarray):
+        absent = np.isnan(column.data)
+        if not absent.any():
+            return None
+        rows = np.zeros(column.shape[0], bool)
+        rows[np.searchsorted(column.indptr, np.flatnonzero(absent), "right") - 1] = True
+        return rows
+    if column.dtype.kind not in "fmM":
+        return None
+    absent = np.isnan(column)
+    if not absent.any():
+        return None
+    return absent.any(axis=1) if absent.ndim == 2 else absent  # type: ignore[no-any-return]

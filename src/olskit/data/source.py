@@ -1,0 +1,97 @@
+"""What a backend provides, and how the summaries of its chunks merge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from olskit.data.chunk import Chunk, Request
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices, Vector
+
+S = TypeVar("S")
+
+
+def merge(earlier: Any, later: Any) -> Any:
+    """Join the summaries of two neighbouring runs of rows.
+
+    A summary is anything with `+` (lists concatenate), or a tuple or dict of summaries, so that
+    several ride one pass. None is the summary of no rows.
+    """
+    if earlier is None or later is None:
+        return later if earlier is None else earlier
+    if isinstance(earlier, tuple):
+        return tuple(map(merge, earlier, later))
+    if isinstance(earlier, dict):
+        return {key: merge(earlier.get(key), later.get(key)) for key in earlier | later}
+    return earlier + later
+
+
+def merge_all(summaries: Iterable[S | None]) -> S | None:
+    """Merge in order, as a binary tree: rounding grows with the logarithm of the count."""
+    stack: list[tuple[int, Any]] = []
+    for summary in summaries:
+        height = 0
+        while stack and stack[-1][0] == height:
+            summary, height = merge(stack.pop()[1], summary), height + 1
+        stack.append((height, summary))
+    total: S | None = None
+    while stack:
+        total = merge(stack.pop()[1], total)
+    return total
+
+
+class Source(ABC):
+    """Chosen columns of a table. Every pass sees the same chunks, in the same order."""
+
+    #: The rows live on other machines, and must not be brought here.
+    distributed = False
+
+    @abstractmethod
+    def head(self) -> Chunk:
+        """Some early rows (none only if there are none), to show each column's kind and size."""
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        """Summarise each chunk that has rows, and `merge` the results in row order."""
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The chunks, one after another, in this process."""
+        raise OlskitError("The rows of a distributed frame are never collected.")
+
+    def numbered(self) -> "Source":
+        """This source with `Chunk.start` counted over the whole of it, not in each partition."""
+        return self
+
+
+class Table(ABC):
+    """The user's data, before any column is read."""
+
+    #: The names of the columns, in order.
+    names: Sequence[str]
+    #: Results come back as pandas frames.
+    is_pandas = False
+
+    @abstractmethod
+    def read(self, request: Request) -> Source:
+        """The columns asked for. Their names are among `names`."""
+
+    def vector(self, role: str, vector: Any) -> "Table":
+        """This table with `vector` as one more column, named `role`."""
+        raise OlskitError(
+            f"With data that is streamed, {role.strip('<>')} must be the name of a column."
+        )
+
+    def row_labels(self, positions: Indices) -> Any | None:
+        """The index labels of these rows, if the table has an index."""
+        return None
+
+    def lazy_map(
+        self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]
+    ) -> Any | None:
+        """For lazy data, a lazy frame of the same kind with the float columns `names`."""
+        return None
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the reader decided that the user should know, once columns have been read."""
+        return ()

@@ -1,0 +1,70 @@
+"""The one error and the one warning that olskit raises, and the wording that they share."""
+
+import difflib
+import importlib
+import inspect
+import os
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+
+class OlskitError(ValueError):
+    """Bad input. The message names the cause and the mend."""
+
+
+class OlskitWarning(UserWarning):
+    """A fit has an aliased column or an undefined standard error."""
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the caller's line rather than at ours."""
+    package, level = os.path.dirname(__file__), 1
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(printable(message), OlskitWarning, stacklevel=level)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot drive a terminal."""
+    return "".join(
+        c if c.isprintable() or c in "\xa0\u200c\u200d\u3000" else ascii(c)[1:-1] for c in text
+    )
+
+
+def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
+    """'a, b and c', cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def counted(count: float, noun: str) -> str:
+    """'1 row', '2 rows'."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> OlskitError:
+    """The error for a name that does not exist, with the nearest that does."""
+    names = list(known)
+    folded = {candidate.casefold(): candidate for candidate in names}
+    near = difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)
+    if near:
+        hint = f" Did you mean `{folded[near[0]]}`?"
+    else:
+        hint = f" Choose from {listing((f'`{n}`' for n in names), 12)}." if names else ""
+    return OlskitError(f"There is no {kind} `{name}`.{hint}")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise OlskitError(
+            f"{purpose} needs {module}. In olskit's source folder, run: pip install \".[{extra}]\""
+        ) from error

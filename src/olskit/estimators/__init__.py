@@ -1,0 +1,1 @@
+"""Least squares, and the transformations and penalties built on it."""

@@ -1,0 +1,26 @@
+"""Stated limits. Each is far above real use, and is checked before any large allocation."""
+
+from olskit.errors import OlskitError
+
+FORMULA_LENGTH = 200_000  # characters: room to name every column of the widest design
+FORMULA_NESTING = 50
+TERMS = 20_000
+DEGREE = 30  # of a polynomial or a spline's pieces; beyond it float64 cannot tell powers apart
+COLUMNS = 10_000  # the cross-product of this many takes 800 MB
+WIDE_COLUMNS = 200_000  # with more columns than rows no cross-product is formed
+LEVELS = 10_000  # of a factor among the regressors; absorbed factors and clusters have no limit
+DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows
+LAGS = 10_000
+AR_ORDER = 24
+MODEL_BYTES = 1 << 30
+# Robust covariances hold fourth powers of the data, and float64 ends near 1e±308.
+MAGNITUDE = 1e70
+
+
+def check_dense(rows: float, columns: float, what: str, mend: str) -> None:
+    """Refuse a dense matrix that is too large."""
+    if rows * columns > DENSE_CELLS:
+        raise OlskitError(
+            f"{what} would be a dense {rows:,.0f} × {columns:,.0f} matrix, above the limit of "
+            f"{DENSE_CELLS:,} cells. {mend}"
+        )

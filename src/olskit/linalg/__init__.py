@@ -1,0 +1,1 @@
+"""Extended precision, factorisation, threads and compiled loops."""

@@ -1,0 +1,1 @@
+"""Text, HTML, LaTeX and plots. Nothing here computes a statistic."""

@@ -1,0 +1,1 @@
+"""The fitted model: assembling it, asking it questions, and saving it."""
