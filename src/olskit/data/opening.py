@@ -1,21 +1,93 @@
-"""Choose the backend for whatever the user passed as `data`."""
+"""Choose the backend for whatever the user passed as `data`, importing only that one."""
 
+import os
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
-from olskit.data.memory import memory_table
+from olskit.data.columns import is_instance
+from olskit.data.files import Scan, scan
+from olskit.data.memory import matrix_table, memory_table
 from olskit.data.source import Table
 from olskit.errors import OlskitError
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """For tests: files or a LazyFrame, streamed however small, in chunks of at most this size."""
+
+    data: Any
+    chunk_rows: int
 
 
 def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
     """`wanted` holds the column names that the job mentions, which show a file's header row."""
     if isinstance(data, Table):
         return data
-    table = memory_table(data)
-    if table is not None:
+    if (in_memory := memory_table(data)) is not None:
+        return in_memory
+    if isinstance(data, Scan):
+        return _open_files(data, wanted)
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return _open_files(scan(paths), wanted)
+    if is_instance(data, "polars", "LazyFrame"):
+        from olskit.data.lazy import LazyTable
+
+        return LazyTable(data)
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        from olskit.data.dask_frames import DaskFrameTable
+
+        return DaskFrameTable(data)
+    if is_instance(data, "pyspark.sql", "DataFrame"):
+        from olskit.data.spark_frames import SparkTable
+
+        return SparkTable(data)
+    if isinstance(data, Streamed):
+        from olskit.data.streaming import StreamTable
+
+        table = open_table(data.data, wanted)
+        assert isinstance(table, StreamTable)
+        table.chunk_rows = data.chunk_rows
         return table
     raise OlskitError(
         f"Cannot read data of type {type(data).__name__}. Pass a pandas, polars, Dask or Spark "
         "frame, an Arrow table, a dict of arrays or a path."
     )
+
+
+def open_matrix(matrix: Any) -> Table:
+    """The `X` of an `(X, y)` call, as a table with the one column `MATRIX`."""
+    if is_instance(matrix, "dask.array", "Array"):
+        from olskit.data.dask_frames import DaskArrayTable
+
+        return DaskArrayTable.of(matrix)
+    return matrix_table(matrix)
+
+
+def _open_files(options: Scan, wanted: Collection[str]) -> Table:
+    from olskit.data.paths import find_files
+
+    files = find_files(options.paths)
+    examples = {file.format: file.name for file in reversed(files)}
+    if len(examples) > 1:
+        one, other, *_ = examples.values()
+        raise OlskitError(f"{one} and {other} have different formats. Choose files of one kind.")
+    (kind,) = examples
+    if options.sheet is not None and kind != "workbook":
+        raise OlskitError(f"sheet= is for workbooks, and {files[0].name} is not one.")
+    if kind == "text":
+        from olskit.data.delimited import open_delimited
+
+        return open_delimited(files, options, wanted)
+    if kind == "parquet":
+        from olskit.data.parquet import ParquetTable
+
+        return ParquetTable(files, options, wanted)
+    if kind == "workbook":
+        from olskit.data.workbook import open_workbooks
+
+        return open_workbooks(files, options, wanted)
+    from olskit.data.labelled import LabelledTable
+
+    return LabelledTable(files, options, wanted)

@@ -1,0 +1,109 @@
+"""What the cells of a column say about its type: a summary that merges over blocks."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from olskit.data import notations
+from olskit.data.notations import COMMA, MISSING, POINT, WHOLE, Notation
+
+# A notation that fits none of this many cells, evenly spread, is not tried on the others.
+PROBES = 64
+
+# As a float, such a label would lose a leading zero, a sign, a digit or a letter.
+_FRAGILE = r"^\+|^-?0[0-9]|^-?[0-9]{16}|^[0-9]+[eE][0-9]+$|[iI]"
+_OTHERS = (notations.TRUTH, *notations.DATES, notations.LIKE_DATES, notations.LIKE_NUMBERS)
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    where: str  # "row 5 of sales.csv"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Counts and examples are of the cells that are neither blank nor spelt as missing."""
+
+    cells: int = 0
+    fitting: Counter[Notation] = field(default_factory=Counter)
+    misfits: Mapping[Notation, Cell] = field(default_factory=dict)  # the first of each
+    first: Cell | None = None
+    marked: Cell | None = None  # the first with a point or a comma
+    fragile: bool = False
+    words: frozenset[str] = frozenset()  # distinct cells, unless they are plainly numbers or dates
+    spellings: frozenset[str] = frozenset()  # of "missing"
+
+    def __add__(self, later: "Evidence") -> "Evidence":
+        return Evidence(
+            self.cells + later.cells,
+            self.fitting + later.fitting,
+            {**later.misfits, **self.misfits},
+            self.first or later.first,
+            self.marked or later.marked,
+            self.fragile or later.fragile,
+            self.words | later.words,
+            self.spellings | later.spellings,
+        )
+
+    def fits(self, notation: Notation) -> bool:
+        return self.fitting[notation] == self.cells
+
+
+def gather(
+    column: pl.Series, as_labels: bool, na_values: Collection[str], locate: Callable[[int], str]
+) -> Evidence:
+    """Try the notations on each distinct cell of a column of text."""
+    rows = column.arg_unique()
+    distinct = pl.DataFrame(
+        {
+            "text": notations.tidy(column.gather(rows), na_values),
+            "row": rows,
+            "count": column.unique_counts(),
+        }
+    ).drop_nulls()
+    spelt = distinct["text"].is_in(MISSING)
+    spellings = frozenset(distinct["text"].filter(spelt))
+    text, rows, counts = distinct.filter(~spelt).get_columns()
+    if not len(text):
+        return Evidence(spellings=spellings)
+
+    def first(among: pl.Series) -> Cell | None:
+        at = among.arg_max()
+        return Cell(text[at], locate(rows[at])) if at is not None and among[at] else None
+
+    opening = Cell(text[0], locate(rows[0]))
+    probes = text.gather_every(len(text) // PROBES + 1)
+    fitting: Counter[Notation] = Counter()
+    misfits = dict.fromkeys((POINT, COMMA, WHOLE, *_OTHERS), opening)
+
+    def attempt(notation: Notation) -> bool:
+        if notation.read(probes).null_count() == len(probes):
+            return False
+        unfit = notation.read(text).is_null()
+        fitting[notation] = int(counts.filter(~unfit).sum())
+        misfit = first(unfit)
+        if misfit:
+            misfits[notation] = misfit
+        else:
+            del misfits[notation]
+        return misfit is None
+
+    typed = attempt(POINT) | attempt(COMMA)
+    plain = attempt(WHOLE) if as_labels else typed
+    if not typed:
+        # Every other notation has a digit, and most text has none.
+        for notation in _OTHERS if probes.str.contains(r"\d").any() else [notations.TRUTH]:
+            plain |= attempt(notation) and notation in notations.DATES
+    return Evidence(
+        int(counts.sum()),
+        fitting,
+        misfits,
+        opening,
+        first(text.str.contains("[.,]")),
+        as_labels and text.str.contains(_FRAGILE).any(),
+        frozenset(() if plain else text.str.normalize("NFC")),
+        spellings,
+    )

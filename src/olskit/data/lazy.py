@@ -1,0 +1,76 @@
+"""polars LazyFrames, streamed by polars' own engine."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from olskit.data.chunk import Chunk, Request
+from olskit.data.sizing import chunk_rows_for
+from olskit.data.streaming import Batch, Flow, Stream, StreamTable
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Vector
+
+POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def select(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+    """The named columns, or the first to count rows by. `pl.col` would read `^a$` as a pattern."""
+    positions = {name: i for i, name in enumerate(frame.collect_schema().names())}
+    return frame.select(pl.nth([positions[name] for name in names] or [0]))
+
+
+def frames(query: pl.LazyFrame) -> Flow[pl.DataFrame]:
+    """Run a query in pieces whose size does not depend on polars' threads. Yields at least one."""
+    schema = query.collect_schema()
+    empty = True
+    for frame in query.collect_batches(chunk_size=chunk_rows_for(len(schema))):
+        empty = False
+        yield frame
+    if empty:
+        yield pl.DataFrame(schema=schema)
+
+
+class LazyTable(StreamTable):
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        try:
+            super().__init__(frame.collect_schema().names())
+        except (OSError, *POLARS_FAULTS) as error:
+            raise _failed(error) from error
+        self._frame = frame
+
+    def stream(self, request: Request) -> Stream:
+        query = select(self._frame, request.names)
+
+        def batches() -> Flow[Batch]:
+            row = 0
+            try:
+                for frame in frames(query):
+                    yield Batch.of(frame, request, row=row)
+                    row += frame.height
+            except (OSError, *POLARS_FAULTS) as error:
+                raise _failed(error) from error
+
+        return Stream(batches, None)
+
+    def lazy_map(
+        self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]
+    ) -> pl.LazyFrame:
+        """Only the new columns, with one row for each of the input's, in its order."""
+        schema = pl.Schema(dict.fromkeys(names, pl.Float64))
+
+        def apply(frame: pl.DataFrame) -> pl.DataFrame:
+            if not frame.height:
+                return pl.DataFrame(schema=schema)
+            start = frame.get_column(_POSITION)[0]
+            chunk = Batch.of(frame, request, row=start).chunk(start)
+            return pl.DataFrame(dict(zip(names, compute(chunk), strict=True)), schema=schema)
+
+        numbered = select(self._frame, request.names).with_row_index(_POSITION)
+        return numbered.map_batches(apply, schema=schema, streamable=True)
+
+
+_POSITION = "<position>"
+
+
+def _failed(error: BaseException) -> OlskitError:
+    return OlskitError(f"polars could not run the LazyFrame: {str(error).partition(chr(10))[0]}")

@@ -1,0 +1,150 @@
+"""The ways in which people write numbers, dates and truth in cells.
+
+Each notation reads a column of text, and gives null for a cell that it does not fit.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+# These mean "no value" except in a column of text, where `NA` may be North America. A dash is not
+# among them, since accounts use it for zero.
+_SPELLINGS = ("NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "NULL", "None", ".", "\\N")
+MISSING = sorted({form for s in _SPELLINGS for form in (s, s.lower(), s.upper(), s.capitalize())})
+
+_SPACES = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+_GROUPERS = " \xa0\u2009\u202f'’"
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: str(number)
+    for number, month in enumerate(_MONTHS.split(), 1)
+    for spelling in (month, month[:3], month[:4])
+}
+_Y, _M, _D = "(?<y>[0-9]{4})", "(?<m>[0-9]{1,2})", "(?<d>[0-9]{1,2})"
+_NAMED_MONTH = r"(?<m>[a-z]{3,9})\.?"
+_TIME = (
+    r"(?:(?:t|,? )(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?<part>\.[0-9]+)?)?"
+    r"(?: ?(?<half>[ap])m)? ?(?:z|utc|(?<sign>[-+])(?<zh>[0-9]{2}):?(?<zm>[0-9]{2})?)?)?"
+)
+
+
+@dataclass(frozen=True)
+class Notation:
+    kind: str  # completes "Column `x` is … except for"
+    read: Callable[[pl.Series], pl.Series]
+
+
+def tidy(cells: pl.Series, na_values: Collection[str]) -> pl.Series:
+    """Cells without outer spaces, and null where they are blank or the user calls them missing."""
+    return blank_out(cells.str.strip_chars(_SPACES), ["", *na_values])
+
+
+def blank_out(column: pl.Series, spellings: Collection[str]) -> pl.Series:
+    """Null in place of these spellings, or of the numbers that they stand for."""
+    if not spellings:
+        return column
+    listed = pl.Series(list(spellings), dtype=pl.String)
+    if column.dtype.is_numeric():
+        exact = column.dtype if column.dtype.is_float() else pl.Float64
+        found = column.cast(exact).is_in(listed.cast(exact, strict=False).drop_nulls().implode())
+    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        found = column.cast(pl.String).is_in(listed.implode())
+    else:
+        return column
+    return _only_where(~found, column) if found.any() else column
+
+
+def _only_where(keep: pl.Series, column: pl.Series) -> pl.Series:
+    return pl.select(pl.when(keep).then(column)).to_series()
+
+
+def _number(cells: pl.Series, mark: str, grouper: str) -> pl.Series:
+    def plain(text: pl.Series) -> pl.Series:
+        if mark == ",":  # exchanged, so that a point does not pass for a decimal mark
+            text = text.str.replace_many([",", "."], [".", ","])
+        return text.cast(pl.Float64, strict=False)
+
+    numbers = plain(cells)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    cells = cells.str.replace("−", "-", literal=True)
+    between = f"[{grouper}{_GROUPERS}]"
+    lakhs = "|[0-9]?(,[0-9]{2})+,[0-9]{3}" if mark == "." else ""
+    grouped = f"^[-+]?[1-9]([0-9]{{0,2}}({between}[0-9]{{3}})+{lakhs})([{mark}][0-9]*)?$"
+    bare = cells.str.replace_all(between, "")
+    return plain(bare.zip_with(cells.str.contains(grouped), cells))
+
+
+def _whole(cells: pl.Series) -> pl.Series:
+    """Integers that can be written back as they came, apart from a trailing `.0`."""
+    digits = cells.str.replace(r"\.0+$", "")
+    numbers = digits.cast(pl.Int64, strict=False)
+    return _only_where(numbers.cast(pl.String) == digits, numbers)
+
+
+def _truth(cells: pl.Series) -> pl.Series:
+    words = cells.str.to_lowercase()
+    return _only_where(words.is_in(["true", "false"]), words == "true")
+
+
+def _moment(cells: pl.Series, date: str) -> pl.Series:
+    """A date, perhaps with a time. One with an offset is moved to UTC."""
+    parts = cells.str.to_lowercase().str.extract_groups(f"^{date}{_TIME}$").struct.unnest()
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64).fill_null(0)
+
+    day = pl.col("d") if "d" in parts.columns else pl.lit("1")
+    iso = pl.concat_str("y", pl.col("m").replace(_MONTH_NUMBERS), day, separator="-")
+    hour = (
+        pl.when(pl.col("half").is_null())
+        .then(number("h"))
+        .otherwise(number("h") % 12 + 12 * (pl.col("half") == "p"))
+    )
+    offset = (60 * number("zh") + number("zm")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
+        1
+    )
+    clock = pl.duration(
+        minutes=60 * hour + number("min") - offset,
+        seconds=number("s"),
+        microseconds=(1e6 * pl.col("part").cast(pl.Float64)).round().fill_null(0).cast(pl.Int64),
+    )
+    moment = iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us")) + clock
+    return parts.select(pl.when(number("h") <= 24).then(moment)).to_series()
+
+
+def _matching(cells: pl.Series, pattern: str) -> pl.Series:
+    return _only_where(cells.str.contains(pattern), cells)
+
+
+def _dates(pattern: str) -> Notation:
+    return Notation("dates", partial(_moment, date=pattern))
+
+
+POINT = Notation("numeric", partial(_number, mark=".", grouper=","))
+COMMA = Notation("numeric", partial(_number, mark=",", grouper="."))
+WHOLE = Notation("numeric", _whole)
+TRUTH = Notation("true or false", _truth)
+DAY_FIRST = _dates(f"{_D}[-/.]{_M}[-/.]{_Y}")
+MONTH_FIRST = _dates(f"{_M}[-/]{_D}[-/]{_Y}")
+DATES = (
+    _dates(f"{_Y}[-/.]{_M}[-/.]{_D}"),
+    DAY_FIRST,
+    MONTH_FIRST,
+    _dates(f"{_D}[- ]?{_NAMED_MONTH}[- ]?{_Y}"),
+    _dates(f"{_NAMED_MONTH} {_D},? {_Y}"),
+    _dates(f"{_Y}-(?<m>[0-9]{{2}})"),
+)
+
+# What is plainly meant as a number or a date, and so must not quietly become a factor.
+_DIGITS = r"\d[\d.,'’\s]*"
+_UNITS = r"[%‰\p{Sc}]|°[CF]?|[kmcµ]?[gmlLs][²³23]?|km/h|mph|lbs?|ft|h|min|kWh?|USD|EUR|GBP"
+_AMOUNT = (
+    rf"^[-+−(]?((\p{{Sc}}|USD|EUR|GBP)\s?-?)?{_DIGITS}({_UNITS})?\)?$|^-?\d+[.,]\d+\s?\p{{L}}+$"
+)
+LIKE_NUMBERS = Notation("numbers", partial(_matching, pattern=_AMOUNT))
+LIKE_DATES = Notation(
+    "dates", partial(_matching, pattern=r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{2,4}($|[ T])")
+)

@@ -1,0 +1,127 @@
+"""Spark DataFrames, through `mapInArrow`. Only summaries leave the executors."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from pyspark import TaskContext, cloudpickle
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from olskit.data.chunk import Chunk, Request
+from olskit.data.header import position
+from olskit.data.memory import MemoryTable
+from olskit.data.partitions import HEAD_ROWS, Job, PartitionedSource, new_columns
+from olskit.data.sizing import chunk_rows_for
+from olskit.data.source import Table, merge_all
+from olskit.errors import OlskitError, import_extra
+from olskit.linalg.arrays import Vector
+
+pa = import_extra("pyarrow", "spark", "Reading a Spark frame")
+
+# Summaries merged in one place. Each further level of the tree costs a shuffle, so it is wide,
+# and a power of two so that the whole is one binary tree.
+FAN_IN = 64
+_SUMMARIES = "part long, summary binary"
+
+
+class SparkSource(PartitionedSource):
+    def __init__(self, frame: Any, request: Request) -> None:
+        self._frame, self._request = frame, request
+
+    def head(self) -> Chunk:
+        return self._head
+
+    @cached_property
+    def _head(self) -> Chunk:
+        return _chunk(self._frame.limit(HEAD_ROWS).toArrow(), self._request, self._request.names)
+
+    @cached_property
+    def _partitions(self) -> int:
+        return int(self._frame.rdd.getNumPartitions())
+
+    def run(self, job: Job) -> Any:
+        request = self._request
+
+        def summarise(batches: Iterator[Any]) -> Iterator[Any]:
+            partition = TaskContext.get().partitionId()
+            runs = (_chunk(table, request, request.names) for table in _gathered(batches))
+            yield from _packed(partition, job(partition, runs)).to_batches()
+
+        def merge_group(table: Any) -> Any:
+            rows = zip(table["part"].to_pylist(), table["summary"].to_pylist(), strict=True)
+            return _packed(table["part"][0].as_py() // fan_in, _merged(rows))
+
+        fan_in, count = FAN_IN, self._partitions
+        summaries = self._frame.mapInArrow(summarise, _SUMMARIES)
+        while count > fan_in:
+            groups = summaries.selectExpr("*", f"part div {fan_in} as parent").groupBy("parent")
+            summaries, count = groups.applyInArrow(merge_group, _SUMMARIES), -(-count // fan_in)
+        return _merged(summaries.collect())
+
+
+class SparkTable(Table):
+    def __init__(self, frame: Any) -> None:
+        if frame.isStreaming:
+            raise OlskitError("A streaming Spark frame has no end. Pass a batch of it.")
+        self._frame = frame
+        self.names = frame.columns
+
+    def read(self, request: Request) -> SparkSource:
+        # Renamed by position, since Spark reads dots in a name and ignores its case.
+        frame = self._frame.toDF(*(f"c{at}" for at in range(len(self.names))))
+        used = [position(name, self.names, "the frame") for name in request.names] or [0]
+        return SparkSource(frame.select(*(f"c{at}" for at in used)), request)
+
+    def lazy_map(
+        self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]
+    ) -> Any:
+        """The input's columns and then the new ones: Spark has no row order to join them by."""
+        columns = list(self.names)
+        for name in names:
+            if name.lower() in map(str.lower, columns):
+                raise OlskitError(f"The frame already has a column `{name}`. Rename or drop it.")
+
+        def apply(batches: Iterator[Any]) -> Iterator[Any]:
+            place, start = f"partition {TaskContext.get().partitionId()}", 0
+            for batch in batches:
+                chunk = replace(_chunk(batch, request, columns), start=start, place=place)
+                start += chunk.size
+                for name, new in zip(names, new_columns(compute, chunk, len(names)), strict=True):
+                    batch = batch.append_column(name, pa.array(new))
+                yield batch
+
+        added = [StructField(name, DoubleType()) for name in names]
+        return self._frame.mapInArrow(apply, StructType([*self._frame.schema.fields, *added]))
+
+
+def _chunk(table: Any, request: Request, names: Sequence[str]) -> Chunk:
+    """`names` are those of the table's columns, by position."""
+    if not request.names:
+        return Chunk({}, {}, table.num_rows)
+    return MemoryTable(names, lambda name: table.column(names.index(name))).read(request).whole
+
+
+def _gathered(batches: Iterable[Any]) -> Iterator[Any]:
+    """Spark sends 10,000 rows at a time, too few to hide Python's cost per chunk."""
+    held: list[Any] = []
+    rows = 0
+    for batch in batches:
+        wanted = chunk_rows_for(batch.num_columns)
+        if held and rows + batch.num_rows > wanted:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+        held.append(batch)
+        rows += batch.num_rows
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _packed(part: int, summary: Any) -> Any:
+    return pa.table({"part": [part], "summary": [cloudpickle.dumps(summary)]})
+
+
+def _merged(rows: Iterable[tuple[int, bytes]]) -> Any:
+    """The bytes are those that `_packed` made in this job, never the user's data."""
+    return merge_all(pickle.loads(summary) for _, summary in sorted(rows, key=lambda row: row[0]))

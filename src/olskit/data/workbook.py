@@ -1,0 +1,75 @@
+"""Excel and OpenDocument workbooks. A sheet is as untidy as a CSV file, and is read as one."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import polars as pl
+
+from olskit.data.delimited import DelimitedTable, Part
+from olskit.data.files import Scan
+from olskit.data.header import SAMPLE_ROWS, find_header
+from olskit.data.paths import DataFile, reading
+from olskit.errors import OlskitError, import_extra, listing, unknown_name
+
+
+def open_workbooks(
+    files: Sequence[DataFile], options: Scan, wanted: Collection[str]
+) -> DelimitedTable:
+    fastexcel = import_extra("fastexcel", "excel", "Reading a workbook")
+    parts = []
+    for file in files:
+        with reading(file.name, fastexcel.FastExcelError):
+            book = fastexcel.read_excel(file.path)
+            sheet = _choose_sheet(book, file.name, options.sheet, wanted)
+            parts.append(_part(file, _as_text(book, sheet, options.decimal), sheet, wanted))
+    return DelimitedTable(parts, options, wanted)
+
+
+def _part(file: DataFile, text: str, sheet: str, wanted: Collection[str]) -> Part:
+    header = find_header(text, wanted, ",")
+    if header is None:
+        raise OlskitError(f"Sheet `{sheet}` of {file.name} is empty.")
+    data = text.encode()
+    return Part(file, header, lambda: (run for run in [(data, 1.0)]), file.keys)
+
+
+def _choose_sheet(book: Any, name: str, sheet: str | int | None, wanted: Collection[str]) -> str:
+    sheets: list[str] = book.sheet_names
+    if sheet in sheets:
+        return str(sheet)
+    if sheet is not None:
+        if str(sheet).isdecimal() and int(sheet) < len(sheets):
+            return sheets[int(sheet)]
+        raise unknown_name("sheet", str(sheet), sheets)
+    if len(sheets) == 1:
+        return sheets[0]
+    matches = {}
+    for candidate in sheets:
+        header = find_header(_as_text(book, candidate, None, SAMPLE_ROWS), wanted, ",")
+        matches[candidate] = len(set(wanted).intersection(header.names)) if header else -1
+    best = [candidate for candidate in sheets if matches[candidate] == max(matches.values())]
+    if len(best) != 1:
+        raise OlskitError(
+            f"{name} has the sheets {listing(f'`{sheet}`' for sheet in best)}. Choose one with "
+            "scan(path, sheet=...) or --sheet."
+        )
+    return best[0]
+
+
+def _as_text(book: Any, sheet: str, decimal: str | None, rows: int | None = None) -> str:
+    """The sheet as CSV, with every digit of its numbers: fastexcel's own text keeps nine."""
+
+    def load(kind: str) -> pl.DataFrame:
+        options = {"header_row": None, "n_rows": rows, "schema_sample_rows": None, "dtypes": kind}
+        return pl.DataFrame(book.load_sheet(sheet, **options).to_polars())
+
+    def exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+        shown = text.cast(pl.Float64, strict=False)
+        cells = numbers.cast(pl.String).zip_with((shown != numbers).fill_null(False), text)
+        if decimal == ",":  # that is for numbers typed as text, so the others must follow suit
+            marked = cells.str.replace(".", ",", literal=True)
+            cells = marked.zip_with(shown.is_not_null(), cells)
+        return cells.alias(text.name)
+
+    columns = [exact(*pair) for pair in zip(load("string"), load("float"), strict=True)]
+    return pl.DataFrame(columns).write_csv(include_header=False) if columns else ""
