@@ -90,13 +90,18 @@ class DelimitedTable(StreamTable):
     pass, since its last cell can change the meaning of its first.
     """
 
-    def __init__(self, parts: Sequence[Part], options: Scan, wanted: Collection[str]) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        marks: Marks,
+        na_values: tuple[str, ...],
+        wanted: Collection[str],
+    ) -> None:
         header = parts[0].header
         keys = [key for key in parts[0].keys if key not in header.names]
         super().__init__([*filter(None, header.names), *keys])
         self._parts = parts
-        marks = Marks.of(options.decimal, header.separator, header.sample)
-        self._judge = Judge(marks, options.na_values, self.note)
+        self._judge = Judge(marks, na_values, self.note)
         self._surveyed: dict[tuple[str, bool], Evidence] = {}
         unnamed = [at for at, name in enumerate(header.names) if not name]
         # With only the response named, the formula may have meant every other column.
@@ -251,4 +256,5 @@ def open_delimited(
             parts.append(found)
     if not parts:
         raise OlskitError(f"{files[0].name} is empty: it has no header row.")
-    return DelimitedTable(parts, options, wanted)
+    marks = Marks.of(options.decimal, parts[0].header.separator, parts[0].header.sample)
+    return DelimitedTable(parts, marks, options.na_values, wanted)

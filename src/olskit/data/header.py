@@ -51,29 +51,33 @@ def position(name: str, names: Sequence[str], file: str) -> int:
 
 def find_header(text: str, wanted: Collection[str], separator: str | None) -> Header | None:
     """The row that names the most wanted columns; of equals, the one that best heads a table."""
-    folded = {fold(name) for name in wanted}
-    best: tuple[tuple[int, bool, int], Header] | None = None
+    found = []
     for mark in separator or SEPARATORS:
         rows, lines = _first_rows(text, mark)
-        widths = [len(row) for row in rows]
-        above = 0
-        for at, row in enumerate(rows[:TITLE_ROWS]):
-            filled = sum(bool(cell.strip()) for cell in row)
-            # Under a full row, a row with numbers is data, even if one of its labels is wanted.
-            is_data = above >= max(2, filled - 1) and any(map(_is_number, row))
-            above = filled
-            matches = len(folded.intersection(map(fold, row)))
-            if not filled or (is_data and matches < 2):
-                continue
-            below = widths[at + 1 :]
-            fitting = sum(filled <= width <= len(row) + (len(row) > 1) for width in below)
-            score = (matches, 2 * fitting >= len(below) > 0, filled)
-            if best is None or score > best[0]:
-                names = respell([cell.strip() for cell in row], wanted)
-                best = score, Header(mark, names, lines[at], rows[at + 1 :])
-            if matches == len(folded) > 1:
+        if scores := _scores(rows, {fold(name) for name in wanted}):
+            at = max(scores, key=scores.__getitem__)
+            names = respell([cell.strip() for cell in rows[at]], wanted)
+            even = all(len(row) == len(names) for row in rows[at:])
+            found.append(((*scores[at], even), Header(mark, names, lines[at], rows[at + 1 :])))
+    return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _scores(rows: list[list[str]], wanted: set[str]) -> dict[int, tuple[int, bool, int]]:
+    """For each possible header: its wanted names, whether the rows below fit it, and its names."""
+    scores, above = {}, 0
+    for at, row in enumerate(rows[:TITLE_ROWS]):
+        filled = sum(bool(cell.strip()) for cell in row)
+        matches = len(wanted.intersection(map(fold, row)))
+        # Under a full row, a row with numbers is data, even if one of its labels is wanted.
+        is_data = matches < 2 and above >= max(2, filled - 1) and any(map(_is_number, row))
+        above = filled
+        if filled and not is_data:
+            widest = len(row) + (len(row) > 1)  # room for a spare separator
+            fit = [filled <= len(below) <= widest for below in rows[at + 1 :]]
+            scores[at] = (matches, 2 * sum(fit) >= len(fit) > 0, filled)
+            if matches == len(wanted) > 1:
                 break
-    return best[1] if best else None
+    return scores
 
 
 def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

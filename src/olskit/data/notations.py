@@ -46,14 +46,15 @@ def blank_out(column: pl.Series, spellings: Collection[str]) -> pl.Series:
     if not spellings:
         return column
     listed = pl.Series(list(spellings), dtype=pl.String)
+    name, column = column.name, column.alias("")  # polars takes a name like `^a$` for a pattern
     if column.dtype.is_numeric():
         exact = column.dtype if column.dtype.is_float() else pl.Float64
         found = column.cast(exact).is_in(listed.cast(exact, strict=False).drop_nulls().implode())
     elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
         found = column.cast(pl.String).is_in(listed.implode())
     else:
-        return column
-    return _only_where(~found, column) if found.any() else column
+        return column.alias(name)
+    return (_only_where(~found, column) if found.any() else column).alias(name)
 
 
 def _only_where(keep: pl.Series, column: pl.Series) -> pl.Series:

@@ -24,7 +24,7 @@ from olskit.errors import OlskitError, counted
 from olskit.linalg.arrays import Indices, Mask
 
 # The first block shows the header and suggests each column's type, so it is read more than once.
-FIRST_BLOCK_BYTES = 1 << 20
+FIRST_BLOCK_BYTES = 1 << 17
 BLOCK_BYTES = 16 << 20
 # A row longer than this is a quote that never closes.
 ROW_BYTES = 32 << 20

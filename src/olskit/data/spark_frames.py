@@ -65,14 +65,13 @@ class SparkTable(Table):
     def __init__(self, frame: Any) -> None:
         if frame.isStreaming:
             raise OlskitError("A streaming Spark frame has no end. Pass a batch of it.")
-        self._frame = frame
         self.names = frame.columns
+        # Renamed by position, since Spark reads the dots in a name and ignores its case.
+        self._frame = frame.toDF(*(f"c{at}" for at in range(len(self.names))))
 
     def read(self, request: Request) -> SparkSource:
-        # Renamed by position, since Spark reads dots in a name and ignores its case.
-        frame = self._frame.toDF(*(f"c{at}" for at in range(len(self.names))))
         used = [position(name, self.names, "the frame") for name in request.names] or [0]
-        return SparkSource(frame.select(*(f"c{at}" for at in used)), request)
+        return SparkSource(self._frame.select(*(f"c{at}" for at in used)), request)
 
     def lazy_map(
         self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]
@@ -93,7 +92,8 @@ class SparkTable(Table):
                 yield batch
 
         added = [StructField(name, DoubleType()) for name in names]
-        return self._frame.mapInArrow(apply, StructType([*self._frame.schema.fields, *added]))
+        schema = StructType([*self._frame.schema.fields, *added])
+        return self._frame.mapInArrow(apply, schema).toDF(*columns, *names)
 
 
 def _chunk(table: Any, request: Request, names: Sequence[str]) -> Chunk:

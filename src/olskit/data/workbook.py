@@ -9,6 +9,7 @@ from olskit.data.delimited import DelimitedTable, Part
 from olskit.data.files import Scan
 from olskit.data.header import SAMPLE_ROWS, find_header
 from olskit.data.paths import DataFile, reading
+from olskit.data.reading import Marks
 from olskit.errors import OlskitError, import_extra, listing, unknown_name
 
 
@@ -22,7 +23,7 @@ def open_workbooks(
             book = fastexcel.read_excel(file.path)
             sheet = _choose_sheet(book, file.name, options.sheet, wanted)
             parts.append(_part(file, _as_text(book, sheet, options.decimal), sheet, wanted))
-    return DelimitedTable(parts, options, wanted)
+    return DelimitedTable(parts, Marks.of(options.decimal, ",", ()), options.na_values, wanted)
 
 
 def _part(file: DataFile, text: str, sheet: str, wanted: Collection[str]) -> Part:
@@ -64,12 +65,15 @@ def _as_text(book: Any, sheet: str, decimal: str | None, rows: int | None = None
         return pl.DataFrame(book.load_sheet(sheet, **options).to_polars())
 
     def exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-        shown = text.cast(pl.Float64, strict=False)
-        cells = numbers.cast(pl.String).zip_with((shown != numbers).fill_null(False), text)
-        if decimal == ",":  # that is for numbers typed as text, so the others must follow suit
-            marked = cells.str.replace(".", ",", literal=True)
-            cells = marked.zip_with(shown.is_not_null(), cells)
-        return cells.alias(text.name)
+        rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+        return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
 
     columns = [exact(*pair) for pair in zip(load("string"), load("float"), strict=True)]
+    if decimal == ",":
+        # That is for numbers typed as text, so true numbers must follow suit. Unlike text, they
+        # can be loaded as booleans.
+        columns = [
+            text.str.replace(".", ",", literal=True).zip_with(truth.is_not_null(), text)
+            for text, truth in zip(columns, load("boolean"), strict=True)
+        ]
     return pl.DataFrame(columns).write_csv(include_header=False) if columns else ""

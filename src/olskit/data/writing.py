@@ -94,7 +94,7 @@ def _defused(column: "pl.Series") -> "pl.Series":
 
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
-    text = column.cast(pl.String)
+    text = column.alias("").cast(pl.String)
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
     return ("'" + text).zip_with(runs, text).alias(column.name)
 

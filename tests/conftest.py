@@ -1,0 +1,1 @@
+from tests.backends import dask_client, spark  # noqa: F401
