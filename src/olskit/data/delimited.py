@@ -44,8 +44,8 @@ class Piece:
     def locate(self, row: int) -> str:
         return f"row {self.block.row + row + 1:,} of {self.part.file.name}"
 
-    def parse(self, names: Sequence[str], floats: Collection[str] = ()) -> dict[str, pl.Series]:
-        """The named columns as text, or as floats for those among `floats`."""
+    def parse(self, names: Sequence[str], floats: Mapping[str, str]) -> dict[str, pl.Series]:
+        """The named columns as text, except `floats`, which gives each one's word for missing."""
         part, block = self.part, self.block
         header = part.header
         stored = {
@@ -68,6 +68,7 @@ class Piece:
                 str(at): pl.Float64 if stored.get(at) in floats else pl.String
                 for at in range(len(header.names))
             },
+            null_values={str(at): floats[n] for at, n in stored.items() if floats.get(n)} or None,
             missing_columns="insert",
         )
         if frame.height != block.size:
@@ -77,7 +78,7 @@ class Piece:
     def text(self, names: Sequence[str]) -> dict[str, pl.Series]:
         with reading(self.part.file.name, *POLARS_FAULTS):
             try:
-                return self.parse(names)
+                return self.parse(names, {})
             except POLARS_FAULTS:
                 self.block.data.decode()  # the usual cause, which has a better message
                 raise
@@ -206,11 +207,9 @@ class _Decoder:
 
     def _columns(self, piece: Piece) -> dict[str, pl.Series]:
         floats = {
-            name
+            name: min(self.evidence[name].spellings, default="")
             for name, reading in self.values.items()
-            if reading.notation is POINT
-            and name not in self.labels
-            and not self.evidence[name].spellings
+            if reading.notation is POINT and name not in self.labels
         }
         if self.direct and floats:
             try:

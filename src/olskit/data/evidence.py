@@ -94,9 +94,11 @@ def gather(
     typed = attempt(POINT) | attempt(COMMA)
     plain = attempt(WHOLE) if as_labels else typed
     if not typed:
-        # Every other notation has a digit, and most text has none.
-        for notation in _OTHERS if probes.str.contains(r"\d").any() else [notations.TRUTH]:
-            plain |= attempt(notation) and notation in notations.DATES
+        dated = probes.str.contains("[0-9]{4}").any()  # dates are slow to try, and have a year
+        for notation in _OTHERS:
+            is_date = notation in notations.DATES
+            if not is_date or dated:
+                plain |= attempt(notation) and is_date
     return Evidence(
         int(counts.sum()),
         fitting,

@@ -56,9 +56,10 @@ class Reading:
                 self._present(column.filter(numbers.is_null())).count() == 0
             ):
                 return notations.blank_out(numbers, self.na_values)
-        cells = self._present(column)
         if self.notation is None:
-            return cells.str.normalize("NFC").str.replace_all("\r\n", "\n", literal=True)
+            distinct = column.unique()  # most often they are tidy already
+            return column if self._label(distinct).equals(distinct) else self._label(column)
+        cells = self._present(column)
         if self.notation in notations.DATES:  # slow to read, and few are distinct
             distinct = cells.drop_nulls().unique()
             read = self.notation.read(distinct)
@@ -68,6 +69,10 @@ class Reading:
         if typed.null_count() > cells.null_count():
             return None
         return notations.blank_out(typed, self.na_values)
+
+    def _label(self, column: pl.Series) -> pl.Series:
+        text = self._present(column).str.normalize("NFC")
+        return text.str.replace_all("\r\n", "\n", literal=True)
 
     def _present(self, column: pl.Series) -> pl.Series:
         spellings = [] if self.keeps_spellings else MISSING

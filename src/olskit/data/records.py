@@ -13,25 +13,19 @@ import re
 import zlib
 from contextlib import closing
 from dataclasses import dataclass
-from typing import IO, cast
+from typing import IO
 
-import numpy as np
-
+from olskit.data.bitmaps import find_rows
 from olskit.data.header import Header
 from olskit.data.paths import DataFile, reading
 from olskit.data.streaming import Flow
 from olskit.errors import OlskitError, counted
-from olskit.linalg.arrays import Indices, Mask
 
 # The first block shows the header and suggests each column's type, so it is read more than once.
 FIRST_BLOCK_BYTES = 1 << 17
 BLOCK_BYTES = 16 << 20
 # A row longer than this is a quote that never closes.
 ROW_BYTES = 32 << 20
-# Bytes are compared in pieces that stay in the processor's cache.
-CACHED_BYTES = 1 << 18
-
-_QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 
 @dataclass(frozen=True)
@@ -117,56 +111,15 @@ def _regular(data: bytes, header: Header) -> tuple[bytes, int, int, list[str]] |
     """The whole rows in `data`, their bytes, their count and the last, if polars can be trusted."""
     if data.startswith((b"x^", b"x\x01")):  # polars would take these for compressed data
         return None
-    octets = np.frombuffer(data, np.uint8)
-    separator = ord(header.separator)
-    ends, separators = _scan(octets, separator)
-    if _QUOTE in data:
-        quotes = np.flatnonzero(octets == _QUOTE)
-        opening, closing = quotes[::2], quotes[1::2]
-        edges = [separator, _NEWLINE, _QUOTE]  # the byte before the first is the final line end
-        if not _all_in(octets[opening - 1], edges) or not _all_in(
-            octets[closing + 1], [*edges, ord("\r")]
-        ):
-            return None
-        ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
-        quoted = (
-            _bits_before(separators, closing) - _bits_before(separators, opening)[: len(closing)]
-        )
-        hidden = np.append(0, np.cumsum(quoted))[np.searchsorted(closing, ends)]
-        counts = _bits_before(separators, ends) - hidden
-    else:
-        counts = _bits_before(separators, ends)
-    if not len(ends) or (np.diff(counts, prepend=0) != len(header.names) - 1).any():
+    rows = find_rows(data, header.separator)
+    if rows is None:
+        return None
+    ends, widths = rows
+    if not len(ends) or (widths != len(header.names)).any():
         return None
     used, last_start = int(ends[-1]) + 1, int(ends[-2]) + 1 if len(ends) > 1 else 0
     last = data[last_start:used].decode(errors="replace").split(header.separator)
     return data[:used], used, len(ends), [cell.strip('" \r\n') for cell in last]
-
-
-def _scan(octets: Indices, separator: int) -> tuple[Indices, Indices]:
-    """The positions of line ends, and one bit for each byte that says if it is a separator."""
-    bits = np.zeros(len(octets) // 64 * 8 + 8, np.uint8)
-    ends = [np.empty(0, np.intp)]
-    for at in range(0, len(octets), CACHED_BYTES):
-        piece = octets[at : at + CACHED_BYTES]
-        ends.append(np.flatnonzero(piece == _NEWLINE) + at)
-        packed = np.packbits(piece == separator, bitorder="little")
-        bits[at // 8 : at // 8 + len(packed)] = packed
-    return np.concatenate(ends), bits.view("<u8")
-
-
-def _bits_before(words: Indices, positions: Indices) -> Indices:
-    """How many bits are set before each position."""
-    through = np.cumsum(np.bitwise_count(words), dtype=np.int64)
-    word = positions >> 6
-    later = np.bitwise_count(words[word] >> (positions & 63).astype(np.uint64))
-    return cast(Indices, through[word] - later)
-
-
-def _all_in(octets: Indices, allowed: list[int]) -> bool:
-    table: Mask = np.zeros(256, bool)
-    table[allowed] = True
-    return bool(table[octets].all())
 
 
 def _rewritten(
