@@ -126,6 +126,11 @@ def test_options_settle_what_is_ambiguous(save):
         assert read_both_ways(options, "x")["x"] == [first, None, None, 12]
 
 
+def test_numbers_with_the_wrong_mark_do_not_become_a_factor(save):
+    with pytest.raises(OlskitError, match=r"seems to hold numbers.*'1\.5'"):
+        read(scan(save(column("1.5", "2.25")), decimal=","), "x")
+
+
 def test_what_the_reader_decided_is_noted(save):
     assert "'NA' is a level" in notes_of(save(column("EU", "NA")), "x")
     assert "letter case" in notes_of(save(column("a", "A")), labels="x")

@@ -102,12 +102,16 @@ def test_a_sheet_is_chosen_or_asked_for(save):
         read(scan(path, sheet="c"), "y")
 
 
-def test_a_number_in_a_sheet_is_never_ambiguous(save):
+def test_only_text_in_a_sheet_can_be_ambiguous(save):
     with xlsxwriter.Workbook(file := io.BytesIO()) as book:
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["y", 1.234, 2.345])
         sheet.write_column(0, 1, ["choices", "1,2", "2,3"])
-    assert read(save(file.getvalue(), "t.xlsx"), "y") == {"y": [1.234, 2.345]}
+        sheet.write_column(0, 2, ["typed", "1.200", "81"])
+    path = save(file.getvalue(), "t.xlsx")
+    assert read(path, "y") == {"y": [1.234, 2.345]}
+    with pytest.raises(OlskitError, match="decimals or thousands"):
+        read(path, "typed")
 
 
 def test_value_labels_name_the_levels_of_a_factor(tmp_path):

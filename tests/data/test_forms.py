@@ -73,6 +73,7 @@ FORMS = {
     "spaces": lambda t: written(t, pad=" ", header=lambda name: f" {name} "),
     "capitals": lambda t: written(t, header=str.upper),
     "separate accents": lambda t: unicodedata.normalize("NFD", written(t)),
+    "no-break spaces": lambda t: written(t).replace(" ", "\xa0", 1),
     "gzip": lambda t: gzip.compress(written(t).encode()),
     **{gap: lambda t, gap=gap: written(t, gap=gap) for gap in ("NA", "n/a", "NaN", "null", ".")},
 }

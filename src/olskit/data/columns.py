@@ -14,8 +14,8 @@ DIRECT_CODE_RANGE = 4
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance` for the classes of a library that we never import ourselves."""
-    library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
+    library = sys.modules.get(module)  # which another thread may be halfway through importing
+    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
 
 
 def is_sparse(value: object) -> bool:
@@ -61,7 +61,8 @@ def encode(values: Any) -> Coded:
         if high - low <= DIRECT_CODE_RANGE * len(values) and max(-low, high) < 2**53:
             whole = values.astype(np.int64, copy=False)
             if kind != "f" or (whole == values).all():
-                return Coded(whole - int(low), np.arange(int(low), int(high) + 1))
+                labels = np.arange(int(low), int(high) + 1, dtype=float if kind == "f" else None)
+                return Coded(whole - int(low) if low else whole, labels)
     labels, codes = np.unique(values, return_inverse=True)
     return Coded(codes, labels)
 
@@ -166,11 +167,15 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
     dtype = series.dtype
     if dtype == pl.Float64 or dtype == pl.Float32:
         return series.to_numpy()  # type: ignore[no-any-return]
+    series = series.alias("")  # polars would take a name such as `^a$` for a pattern
     if isinstance(dtype, pl.Enum):
         labels = np.array(dtype.categories.to_list(), dtype=object)
         return Coded(_physical_codes(series), labels, declared=True)
     if dtype == pl.String or dtype == pl.Categorical:
         return _encode_text(series.cast(pl.String))
+    if as_labels and isinstance(dtype, pl.Decimal) and dtype.scale == 0:  # a database's IDs
+        fits = (dtype.precision or 38) <= 18
+        return _from_polars(name, series.cast(pl.Int64 if fits else pl.String), as_labels)
     if dtype.is_integer() or dtype == pl.Boolean:
         if dtype in (pl.Int128, pl.UInt128):
             series = series.cast(pl.String if as_labels else pl.Float64)

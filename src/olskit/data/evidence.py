@@ -56,6 +56,8 @@ def gather(
     column: pl.Series, as_labels: bool, na_values: Collection[str], locate: Callable[[int], str]
 ) -> Evidence:
     """Try the notations on each distinct cell of a column of text."""
+    if not as_labels and not na_values and (plain_floats := _plain_floats(column, locate)):
+        return plain_floats
     rows = column.arg_unique()
     distinct = pl.DataFrame(
         {
@@ -93,7 +95,9 @@ def gather(
 
     typed = attempt(POINT) | attempt(COMMA)
     plain = attempt(WHOLE) if as_labels else typed
-    if not typed:
+    if typed:
+        fitting[notations.LIKE_NUMBERS] = int(counts.sum())
+    else:
         dated = probes.str.contains("[0-9]{4}").any()  # dates are slow to try, and have a year
         for notation in _OTHERS:
             is_date = notation in notations.DATES
@@ -106,6 +110,19 @@ def gather(
         opening,
         first(text.str.contains("[.,]")),
         as_labels and text.str.contains(_FRAGILE).any(),
-        frozenset(() if plain else text.str.normalize("NFC")),
+        frozenset(() if plain else notations.same_glyphs(text)),
         spellings,
     )
+
+
+def _plain_floats(column: pl.Series, locate: Callable[[int], str]) -> Evidence | None:
+    """A short cut for the commonest column: all floats, of which the first shows its point."""
+    text = column[0]
+    if text is None or notations.decimal_mark(text) != ".":
+        return None
+    numbers = column.cast(pl.Float64, strict=False)
+    if numbers.null_count() > column.null_count() or numbers.is_nan().any():
+        return None
+    cell, cells = Cell(text, locate(0)), column.count()
+    fitting = Counter({POINT: cells, notations.LIKE_NUMBERS: cells})
+    return Evidence(cells, fitting, dict.fromkeys((COMMA, WHOLE, *_OTHERS), cell), cell, cell)

@@ -3,6 +3,7 @@
 Each notation reads a column of text, and gives null for a cell that it does not fit.
 """
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,8 @@ import polars as pl
 _SPELLINGS = ("NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "NULL", "None", ".", "\\N")
 MISSING = sorted({form for s in _SPELLINGS for form in (s, s.lower(), s.upper(), s.capitalize())})
 
+_DECIMAL = re.compile(r"[-+]?[0-9]*([.,])[0-9]+([eE][-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _SPACES = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 _GROUPERS = " \xa0\u2009\u202f'’"
 _MONTHS = "january february march april may june july august september october november december"
@@ -36,9 +39,20 @@ class Notation:
     read: Callable[[pl.Series], pl.Series]
 
 
+def decimal_mark(cell: str) -> str | None:
+    """The mark in a number such as 12.5, if it cannot be one that sets off thousands."""
+    number = _DECIMAL.fullmatch(cell.strip())
+    return number[1] if number and not _THOUSANDS.fullmatch(number[0]) else None
+
+
 def tidy(cells: pl.Series, na_values: Collection[str]) -> pl.Series:
     """Cells without outer spaces, and null where they are blank or the user calls them missing."""
     return blank_out(cells.str.strip_chars(_SPACES), ["", *na_values])
+
+
+def same_glyphs(text: pl.Series) -> pl.Series:
+    """One spelling for labels that look identical: accents, no-break spaces and line ends."""
+    return text.str.normalize("NFC").str.replace_many(["\xa0", "\r\n"], [" ", "\n"])
 
 
 def blank_out(column: pl.Series, spellings: Collection[str]) -> pl.Series:

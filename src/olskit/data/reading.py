@@ -1,6 +1,5 @@
 """Decide from the evidence how a column of text is read, or refuse it as ambiguous."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,9 +12,6 @@ from olskit.data.notations import COMMA, DAY_FIRST, MISSING, MONTH_FIRST, POINT,
 from olskit.data.stray import as_factor, mostly, quoted, stray_error
 from olskit.data.totals import TOTAL
 from olskit.errors import OlskitError, listing
-
-_DECIMAL = re.compile(r"[-+]?[0-9]*([.,])[0-9]+([eE][-+]?[0-9]+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -30,10 +26,7 @@ class Marks:
         if decimal:
             notation = POINT if decimal == "." else COMMA
             return cls((notation,), notation)
-        seen = set()
-        for cell in (cell.strip() for row in rows for cell in row):
-            if (number := _DECIMAL.fullmatch(cell)) and not _THOUSANDS.fullmatch(cell):
-                seen.add(number[1])
+        seen = {notations.decimal_mark(cell) for row in rows for cell in row} - {None}
         # Spreadsheets separate by semicolons just where a comma is the decimal mark.
         if "." in seen or (not seen and separator != ";"):
             return cls()
@@ -71,8 +64,7 @@ class Reading:
         return notations.blank_out(typed, self.na_values)
 
     def _label(self, column: pl.Series) -> pl.Series:
-        text = self._present(column).str.normalize("NFC")
-        return text.str.replace_all("\r\n", "\n", literal=True)
+        return notations.same_glyphs(self._present(column))
 
     def _present(self, column: pl.Series) -> pl.Series:
         spellings = [] if self.keeps_spellings else MISSING

@@ -10,8 +10,8 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql.types import DoubleType, StructField, StructType
 
 from olskit.data.chunk import Chunk, Request
+from olskit.data.columns import to_column
 from olskit.data.header import position
-from olskit.data.memory import MemoryTable
 from olskit.data.partitions import HEAD_ROWS, Job, PartitionedSource, new_columns
 from olskit.data.sizing import chunk_rows_for
 from olskit.data.source import Table, merge_all
@@ -98,9 +98,12 @@ class SparkTable(Table):
 
 def _chunk(table: Any, request: Request, names: Sequence[str]) -> Chunk:
     """`names` are those of the table's columns, by position."""
-    if not request.names:
-        return Chunk({}, {}, table.num_rows)
-    return MemoryTable(names, lambda name: table.column(names.index(name))).read(request).whole
+
+    def column(name: str, as_labels: bool) -> Any:
+        return to_column(name, table.column(names.index(name)), as_labels)
+
+    values = {name: column(name, False) for name in request.values}
+    return Chunk(values, {name: column(name, True) for name in request.labels}, table.num_rows)
 
 
 def _gathered(batches: Iterable[Any]) -> Iterator[Any]:
