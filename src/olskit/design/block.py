@@ -1,0 +1,213 @@
+"""Some rows of the design, and the few products that every statistic is made from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olskit.data.chunk import Chunk
+from olskit.design.parts import Compressed, Part, multiply
+from olskit.linalg import extended
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.compiled import add_rows
+from olskit.linalg.extended import Extended, extend, two_product
+from olskit.linalg.products import cross, row_dots, times
+
+DENSE_CELLS = 1 << 19  # of a piece that is made dense: 4 MB
+# Double-double keeps a dozen temporaries alive, and all should stay in cache.
+EXTENDED_CELLS = 1 << 16
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Z = [1, X − shift, y − shift] for the rows of a chunk that are used."""
+
+    dense: Matrix  # rows × columns, each column contiguous
+    chunk: Chunk
+    kept: Indices | None = None  # which rows of the chunk, if not all
+    precision: Vector | None = None
+    freq: Vector | None = None
+    parts: tuple[Part, ...] = ()
+    at: Indices | None = None  # where the dense columns belong, if there are parts
+    low: Matrix | None = None  # what rounding took from `dense`, if that was asked for
+
+    @property
+    def size(self) -> int:
+        return len(self.dense)
+
+    @property
+    def count(self) -> float:
+        """Rows, with repeats."""
+        return self.size if self.freq is None else float(self.freq.sum())
+
+    @property
+    def width(self) -> int:
+        return int(self.dense.shape[1] if self.at is None else self.at[-1] + 1)
+
+    @property
+    def weight(self) -> Vector | None:
+        """Each row's weight in a sum: precision times frequency."""
+        return multiply(self.precision, self.freq)
+
+    def of(self, values: Vector) -> Vector:
+        """Our rows of something that has a value for each row of the chunk."""
+        return values if self.kept is None else values[self.kept]
+
+    def positions(self) -> Indices:
+        """Where our rows are in the user's data, from 0."""
+        return self.of(self.chunk.row_positions())
+
+    def holding(self, dense: Matrix) -> "Block":
+        """The same rows with other columns."""
+        return Block(dense, self.chunk, self.kept, self.precision, self.freq)
+
+    def __getitem__(self, rows: slice | Indices) -> "Block":
+        def cut(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        if self.kept is None and isinstance(rows, slice):
+            kept = np.arange(*rows.indices(self.size))
+        else:
+            kept = self.of(np.arange(self.chunk.size))[rows] if self.kept is None else self.kept[rows]
+        parts = tuple(part[rows] for part in self.parts)
+        precision, freq, low = cut(self.precision), cut(self.freq), cut(self.low)
+        dense = self.dense[rows] if isinstance(rows, slice) else self.dense.T.take(rows, axis=1).T
+        return Block(dense, self.chunk, kept, precision, freq, parts, self.at, low)
+
+    def pieces(self, cells: int = DENSE_CELLS, width: int | None = None) -> Iterator["Block"]:
+        """Runs of rows that are small enough to make dense."""
+        width = width or self.width
+        step = max(cells // width, min(width, 1024), 256)
+        if self.size <= step:
+            yield self
+        else:
+            yield from (self[at : at + step] for at in range(0, self.size, step))
+
+    def densified(self) -> "Block":
+        if self.at is None:
+            return self
+        columns, low = np.zeros((self.width, self.size)), None
+        columns[self.at] = self.dense.T
+        for part in self.parts:
+            rows, at, values = part.entries()
+            columns[at, rows] = values
+        if self.low is not None:
+            low = np.zeros(columns.shape).T
+            low[:, self.at] = self.low
+        return replace(self, dense=columns.T, parts=(), at=None, low=low)
+
+    def times(self, matrix: Matrix) -> Matrix:
+        """Z @ matrix."""
+        result = times(self.dense, matrix if self.at is None else matrix[self.at])
+        for part in self.parts:
+            result += part.times(matrix[part.columns])
+        return result
+
+    def exact_times(self, matrix: Extended) -> Matrix:
+        """Z @ matrix, right to the last digit even where ten digits cancel."""
+        result = np.empty((matrix.hi.shape[1], self.size))
+        done = 0
+        for piece in self.pieces(EXTENDED_CELLS):
+            piece = piece.densified()
+            # Slices are cut from each row's largest entry, so columns must be of one size.
+            size = extended.power_of_two(np.abs(piece.dense).max(axis=0))
+            rows = piece.dense / size
+            left = rows if piece.low is None else Extended(rows, piece.low / size)
+            product = extended.matmul(matrix.scaled(size[:, None]).T, left.T, 1)
+            result[:, done : done + piece.size] = product.hi
+            done += piece.size
+        return result.T
+
+    def gram(self, weight: Vector | None) -> Matrix:
+        """Zᵀ diag(weight) Z."""
+        dense = self.dense
+        if self.at is None:
+            if weight is not None:
+                dense = dense * np.sqrt(weight)[:, None]
+            return cross(dense, dense)
+        weighted = dense if weight is None else dense * weight[:, None]
+        result = np.empty((self.width, self.width))
+        _place(result, self.at, self.at, cross(weighted, dense))
+        parts: Any = self.parts
+        for i, part in enumerate(parts):
+            _place(result, part.columns, self.at, part.cross_dense(weighted))
+            for other in parts[i:]:
+                _place(result, part.columns, other.columns, part.cross(other, weight))
+        return result
+
+    def exact_gram(self, slices: int) -> Extended:
+        """ZᵀWZ in double-double."""
+        as_dense = any(isinstance(part, Compressed) for part in self.parts)
+        width = self.width if as_dense else self.dense.shape[1]
+        cells = max(EXTENDED_CELLS, self.width**2 // 4)
+        total = extend(np.zeros((self.width, self.width)))
+        for piece in self.pieces(cells, width):
+            total = total + (piece.densified() if as_dense else piece)._exact_gram(slices)
+        return total
+
+    def _exact_gram(self, slices: int) -> Extended:
+        weight = self.weight
+        root = None if weight is None else np.sqrt(weight)
+        rows = extend(self.dense) if self.low is None else Extended(self.dense, self.low)
+        if root is not None:
+            rows = rows * root[:, None]
+        inner = extended.gram(rows, slices, cross)
+        if self.at is None:
+            return inner
+        result = extend(np.empty((self.width, self.width)))
+        _place(result, self.at, self.at, inner)
+        parts: Any = self.parts
+        entries = [_entries(part.values, root) for part in parts]
+        for i, (part, entry) in enumerate(zip(parts, entries, strict=True)):
+            products = rows if entry is None else rows * entry[:, None]
+            _place(result, part.columns, self.at, extended.sums(products, part.sums, slices))
+            for other, factor in zip(parts[i:], entries[i:], strict=True):
+                pair = (entry or factor) if entry is None or factor is None else entry * factor
+                if pair is None:
+                    cells = extend(part.pair_sums(other, None))
+                else:
+                    cells = extended.sums(pair, partial(part.pair_sums, other), slices)
+                _place(result, part.columns, other.columns, cells)
+        return result
+
+    def add_group_sums(self, totals: Matrix, codes: Indices, scale: Vector) -> None:
+        """totals[codes[i]] += scale[i]·zᵢ, in place."""
+        scaled = self.dense * scale[:, None]
+        if self.at is None:
+            add_rows(totals, codes, scaled)
+            return
+        flat, starts = totals.reshape(-1), codes * totals.shape[1]
+        for column, values in zip(self.at, scaled.T, strict=True):
+            np.add.at(flat[column:], starts, values)
+        for part in self.parts:
+            rows, columns, values = part.scaled(scale).entries()
+            np.add.at(flat, starts[rows] + columns, values)
+
+    def quadratic(self, matrix: Matrix) -> Vector:
+        """The diagonal of Z · matrix · Zᵀ, for a symmetric matrix."""
+        if self.at is None:
+            return row_dots(times(self.dense, matrix), self.dense)
+        mixed = times(self.dense, matrix[np.ix_(self.at, self.at)])
+        result = np.zeros(self.size)
+        parts: Any = self.parts
+        for i, part in enumerate(parts):
+            mixed += part.times(2 * matrix[np.ix_(part.columns, self.at)])
+            for other in parts[i:]:
+                cells = matrix[np.ix_(part.columns, other.columns)]
+                result += part.bilinear(cells if other is part else 2 * cells, other)
+        return result + row_dots(mixed, self.dense)
+
+
+def _entries(values: Vector | None, root: Vector | None) -> Extended | None:
+    if values is not None and root is not None:
+        return two_product(values, root)
+    alone = multiply(values, root)
+    return None if alone is None else extend(alone)
+
+
+def _place(matrix: Any, rows: Indices, columns: Indices, values: Any) -> None:
+    matrix[rows[:, None], columns] = values
+    if rows is not columns:
+        matrix[columns[:, None], rows] = values.T

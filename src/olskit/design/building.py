@@ -1,0 +1,166 @@
+"""From a formula and a table to a sample: read the columns, then learn the design."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from olskit import limits
+from olskit.data.chunk import Chunk, Request
+from olskit.data.memory import MATRIX, MemorySource
+from olskit.data.source import Source, Table
+from olskit.design.calendar import Calendar
+from olskit.design.design import Design
+from olskit.design.learning import learn_state
+from olskit.design.sample import Blocks, Sample, magnitude_error
+from olskit.design.selection import VECTOR_NAMES, Roles, Selection
+from olskit.design.timeline import Timeline, in_order, survey
+from olskit.errors import unknown_name
+from olskit.formula.functions import column_name, references
+from olskit.formula.syntax import Node
+from olskit.formula.terms import Formula
+from olskit.linalg.arrays import Vector
+
+SHIFT_ROWS = 63
+# BLAS beats counting for a factor this narrow, and for any in a design this small.
+DENSE_LEVELS = 6
+SMALL_ROWS = 2_000
+SMALL_LEVELS = 32
+# Above this share of non-zeros, dense blocks multiply faster than sparse ones.
+DENSE_SHARE = 0.05
+# Rounding of a value, relative to it. float64 is given room for a few operations and for files
+# written with 15 digits.
+ROUNDING_64 = 16 * np.finfo(np.float64).eps
+ROUNDING_32 = float(np.finfo(np.float32).eps)
+
+
+@lru_cache(maxsize=256)
+def select(
+    formulas: tuple[Formula, ...], roles: Roles, response: bool = True, factors: tuple[Node, ...] = ()
+) -> Selection:
+    """The columns that some formulas and roles need. `factors` are known to be factors."""
+    nodes: list[Node] = []
+    for formula in formulas:
+        nodes += [*[formula.response] * response, *formula.offsets, *formula.variables]
+    labels = [name for formula in formulas for names in formula.absorbed for name in names]
+    read: list[tuple[str, int]] = []
+    for node in nodes:
+        name = column_name(node.args[0]) if node.is_call("C") else None
+        name = name or (column_name(node) if node in factors else None)
+        if name is None:
+            read += references(node)
+        else:
+            labels.append(name)
+    request = Request(
+        _distinct([*(name for name, _ in read), *roles.request.values]),
+        _distinct([*labels, *roles.request.labels]),
+    )
+    return Selection(request, _distinct(read) if any(lag for _, lag in read) else (), roles)
+
+
+def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def check_columns(table: Table, selection: Selection) -> None:
+    known = VECTOR_NAMES.union(table.names)
+    for name in selection.request.names:
+        if name not in known:
+            raise unknown_name("column", name, table.names)
+
+
+def read(
+    table: Table, selection: Selection, calendar: Calendar | None = None, ordered: bool = False
+) -> tuple[Source, Timeline | None]:
+    """The selected columns; in order of time if asked, or if there are lags."""
+    check_columns(table, selection)
+    source = table.read(selection.request)
+    if not selection.lags and not ordered:
+        return source, None
+    source = source.numbered()
+    timeline = survey(source, selection.roles, calendar)
+    return in_order(source, timeline, selection.lags), timeline
+
+
+def learn_sample(
+    formula: Formula,
+    source: Source,
+    selection: Selection,
+    timeline: Timeline | None,
+    matrix_names: tuple[str, ...] | None = None,
+) -> Sample:
+    head = source.head()
+    small = isinstance(source, MemorySource) and head.size <= SMALL_ROWS
+    matrix: Any = head.values.get(MATRIX)
+    design = Design(
+        formula,
+        learn_state(formula, source, selection),
+        None,
+        SMALL_LEVELS if small else DENSE_LEVELS,
+        matrix_names,
+        hasattr(matrix, "nnz") and matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1],
+    )
+    shift = _middle(design, head, selection)
+    blocks = Blocks(replace(design, shift=shift), selection)
+    names, notes = design.layout.names, tuple(_time_notes(design, head))
+    return Sample(source, blocks, names, shift, rounding(design, head), timeline, notes=notes)
+
+
+def _time_notes(design: Design, head: Chunk) -> Iterable[str]:
+    for run in design.layout.runs:
+        if run.source is not None:
+            column: Any = head.values[run.source]
+            if column.dtype.kind in "mM":
+                since = " since 1970" * (column.dtype.kind == "M")
+                yield f"`{run.source}` holds times, which enter the model as seconds{since}."
+
+
+def _middle(design: Design, head: Chunk, selection: Selection) -> Vector:
+    """The median of some early rows. Being a value of the column, it keeps integers whole."""
+    shift = np.zeros(design.width)
+    block = design.block(head.slice(0, SHIFT_ROWS), selection)[0] if head.size else None
+    if block is not None and block.size:
+        at = slice(None) if block.at is None else block.at
+        ranked = np.sort(block.dense.T)
+        shift[at], shift[0] = ranked[:, block.size // 2], 0
+        largest = np.maximum(ranked[:, -1], -ranked[:, 0])
+        tiny = (largest > 0) & (largest < 1 / limits.MAGNITUDE**2)  # its square would vanish
+        if tiny.any():
+            raise magnitude_error(np.array(design.layout.names)[at][tiny.argmax()])
+    return shift
+
+
+def rounding(design: Design, head: Chunk) -> Vector:
+    result = np.full(design.width, ROUNDING_64)
+    for run in design.layout.runs:
+        if run.source is not None:
+            column: Any = head.values[run.source]
+            if getattr(column, "dtype", None) == np.float32:
+                result[run.first : run.columns.stop] = ROUNDING_32
+    return result
+
+
+def with_constant_column(sample: Sample) -> Sample:
+    """The sample, knowing which of its columns, if any, is a constant other than zero."""
+    head = sample.source.head().slice(0, SHIFT_ROWS)
+    if not head.size:
+        return sample
+    block = sample.design.block(head, sample.selection)[0]
+    suspect = np.zeros(len(sample.names), bool)
+    suspect[slice(None) if block.at is None else block.at] = ~block.dense.any(axis=0)
+    suspect &= sample.shift != 0
+    suspect[-1] = False
+    if not suspect.any():
+        return sample
+    at = np.flatnonzero(suspect)
+    places = at if block.at is None else np.searchsorted(block.at, at)
+    if len(sample.names) <= limits.COLUMNS:
+        varies = sample.moments().gram.hi[at, at] > 0
+    else:
+        varies = sample.reduce(lambda block: block.dense[:, places].any(axis=0))
+    if varies.all():
+        return sample
+    design = replace(sample.design, constant_column=int(at[varies.argmin()]))
+    return sample.with_design(design)

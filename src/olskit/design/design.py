@@ -1,0 +1,268 @@
+"""A formula with what it learned from the data. It turns a chunk into a block."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from olskit.data.chunk import Chunk
+from olskit.data.memory import MATRIX
+from olskit.design.block import Block
+from olskit.design.evaluate import (
+    State,
+    as_numbers,
+    evaluate,
+    evaluate_columns,
+    evaluate_labels,
+    is_raw_power,
+    power_errors,
+)
+from olskit.design.layout import Layout, Run, lay_out
+from olskit.design.levels import Levels, label_text
+from olskit.design.parts import Compressed, Indicators, Part, multiply
+from olskit.design.selection import Rows, Selection, not_finite_error
+from olskit.errors import OlskitError
+from olskit.formula.syntax import Node
+from olskit.formula.terms import Formula
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.extended import two_sum
+
+BLOCK_CELLS = 200_000  # 1.6 MB: near the cache, and long enough to hide Python's overhead
+MOST_BLOCK_ROWS = 1 << 15
+FEWEST_BLOCK_ROWS = 1 << 11
+LARGEST_BLOCK_CELLS = 1 << 23
+SQUARABLE = 1e150
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    formula: Formula
+    state: State
+    #: Subtracted from each column of a block. Any value near the column's middle serves.
+    shift: Vector | None = None
+    #: Factors with up to this many columns are stored densely.
+    dense_levels: int = 0
+    matrix_names: tuple[str, ...] | None = None  # for the array X of an `(X, y)` call
+    sparse_matrix: bool = False
+    #: A column of that X which holds one number, and so is the intercept.
+    constant_column: int | None = None
+    layout: Layout = field(default=None, repr=False)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.layout is None:
+            object.__setattr__(self, "layout", lay_out(self.formula, self.state, self.matrix_names))
+
+    @property
+    def width(self) -> int:
+        return len(self.layout.names)
+
+    @property
+    def constant_value(self) -> float:
+        assert self.shift is not None and self.constant_column is not None
+        return float(self.shift[self.constant_column])
+
+    @property
+    def factors(self) -> tuple[Node, ...]:
+        variables = self.formula.variables
+        return tuple(v for v in variables if isinstance(self.state.get(v.text), Levels))
+
+    def levels(self, variable: Node) -> Levels:
+        levels = self.state[variable.text]
+        assert isinstance(levels, Levels)
+        return levels
+
+    def _is_dense(self, run: Run) -> bool:
+        if run.source is not None:
+            return not self.sparse_matrix
+        cells = prod(w for v, w in zip(run.variables, run.widths, strict=True) if v in run.coding)
+        return cells <= self.dense_levels or not run.coding
+
+    @cached_property
+    def _storage(self) -> tuple[list[tuple[Run, int]], Indices | None, frozenset[str]]:
+        """Each run's place among the dense columns (or 0), those columns, and the plain ones."""
+        places, at = [], [0]
+        for run in self.layout.runs:
+            dense = self._is_dense(run)
+            places.append((run, len(at) if dense else 0))
+            if dense:
+                at += run.columns
+        at.append(self.width - 1)
+        plain = {run.source for run, place in places if place and run.source is not None}
+        if self.formula.response.kind == "name":
+            plain.add(self.formula.response.value)
+        return places, None if len(at) == self.width else np.array(at), frozenset(plain)
+
+    @cached_property
+    def block_rows(self) -> int:
+        at = self._storage[1]
+        dense = self.width if at is None else len(at)
+        rows = min(max(BLOCK_CELLS // dense, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
+        # Each block costs a whole cross-product matrix, however sparse its rows.
+        return min(max(rows, self.width**2 // dense), max(LARGEST_BLOCK_CELLS // dense, 64))
+
+    def block(
+        self, chunk: Chunk, selection: Selection, *, exact: bool = False, unseen: str | None = None
+    ) -> tuple[Block, dict[str, int]]:
+        """The block, and the rows dropped. `exact` keeps what rounding would take.
+
+        New rows pass `unseen`: their response is taken as zero, and "nan" drops unseen levels.
+        """
+        places, at, plain = self._storage
+        shift = np.zeros(self.width) if self.shift is None else self.shift
+        shift = shift if at is None else shift[at]
+        columns = np.empty((len(shift), chunk.size))
+        low = np.zeros(columns.shape) if exact else None
+        codes: dict[Node, Indices] = {}
+        with np.errstate(all="ignore"):
+            now = np.zeros(len(shift)) if exact else shift
+            parts = self._fill(places, chunk, columns, now, low, codes)
+            self._fill_response(chunk, columns[-1], now[-1], unseen is not None)
+            finite = _all_finite(columns, parts)
+            rows = selection.rows(chunk, plain if finite else ())
+            if codes:
+                rows = self._known_levels(codes, chunk, rows, unseen)
+            if rows.kept is not None:
+                columns, parts = columns.take(rows.kept, axis=1), [p[rows.kept] for p in parts]
+                low = None if low is None else low.take(rows.kept, axis=1)
+                finite = finite or _all_finite(columns, parts)
+            if low is not None and finite:
+                shifted = two_sum(columns, -shift[:, None])
+                columns, low = shifted.hi, (shifted.lo + low).T
+        block = Block(columns.T, chunk, rows.kept, rows.weight, rows.freq, tuple(parts), at, low)
+        if not finite:
+            raise self._not_finite(replace(block, low=None))
+        return block, rows.dropped
+
+    def _fill(
+        self,
+        places: list[tuple[Run, int]],
+        chunk: Chunk,
+        columns: Matrix,
+        shift: Vector,
+        low: Matrix | None,
+        codes: dict[Node, Indices],
+    ) -> list[Part]:
+        columns[0] = 1
+        parts: list[Part] = []
+        values: dict[Node, Matrix] = {}
+        for run, place in places:
+            if run.source is not None and run.source != MATRIX:
+                column = as_numbers(run.source, chunk.values[run.source])
+                np.subtract(column, shift[place], out=columns[place], dtype=np.float64)
+                continue
+            here = slice(place, place + len(run.columns))
+            if run.source == MATRIX:
+                matrix: Any = chunk.values[MATRIX]
+                if place:
+                    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+                    np.subtract(matrix.T, shift[here, None], out=columns[here], dtype=np.float64)
+                else:
+                    from scipy.sparse import csr_array
+
+                    parts.append(Compressed(np.array(run.columns), csr_array(matrix, dtype=float)))
+                continue
+            for variable in run.variables:
+                if variable in run.coding and variable not in codes:
+                    labels = evaluate_labels(variable, chunk, self.state)
+                    codes[variable] = self.levels(variable).codes(labels)
+                elif variable not in run.coding and variable not in values:
+                    values[variable] = evaluate_columns(variable, chunk, self.state)
+            if not run.coding:
+                products = values[run.variables[0]]
+                if low is not None and len(run.variables) == 1 and is_raw_power(run.variables[0]):
+                    low[here] = power_errors(products)
+                for variable in run.variables[1:]:
+                    products = (values[variable][:, None] * products).reshape(-1, chunk.size)
+                np.subtract(products, shift[here, None], out=columns[here])
+            elif place:
+                columns[here] = 0
+                for part in self._indicators(run, codes, values):
+                    rows, at, entries = part.entries()
+                    columns[at + (place - run.first), rows] = entries
+                columns[here] -= shift[here, None]
+            else:
+                parts += self._indicators(run, codes, values)
+        return parts
+
+    def _indicators(
+        self, run: Run, codes: Mapping[Node, Indices], values: Mapping[Node, Matrix]
+    ) -> list[Indicators]:
+        """One part for each combination of the run's numeric columns."""
+        cells: Any = None
+        offsets, stride, numeric = np.array([run.first]), 1, []
+        total = prod(w for v, w in zip(run.variables, run.widths, strict=True) if v in run.coding)
+        for variable, width in zip(run.variables, run.widths, strict=True):
+            if variable in run.coding:
+                # Reference levels and missing rows (the last entry) go past every real cell.
+                lookup = np.arange(width + 1 + run.coding[variable]) * len(offsets)
+                if run.coding[variable]:
+                    reference = self.levels(variable).reference
+                    lookup[reference:] -= len(offsets)
+                    lookup[reference] = total
+                lookup[-1] = total
+                mine = lookup.take(codes[variable])
+                cells = mine if cells is None else np.minimum(cells + mine, total)
+                offsets = (stride * np.arange(width)[:, None] + offsets).ravel()
+            else:
+                numeric.append([(stride * j, row) for j, row in enumerate(values[variable])])
+            stride *= width
+        parts = []
+        for choice in product(*numeric):
+            scale = None
+            for _, row in choice:
+                scale = multiply(scale, row)
+            parts.append(Indicators(offsets + sum(step for step, _ in choice), cells, scale))
+        return parts
+
+    def _fill_response(self, chunk: Chunk, out: Vector, shift: float, predicting: bool) -> None:
+        if predicting:
+            out[:] = -shift
+        else:
+            np.subtract(evaluate(self.formula.response, chunk, self.state), shift, out=out)
+        for offset in self.formula.offsets:
+            out -= evaluate(offset, chunk, self.state)
+
+    def _known_levels(
+        self, codes: Mapping[Node, Indices], chunk: Chunk, rows: Rows, unseen: str | None
+    ) -> Rows:
+        for variable, found in codes.items():
+            if found.min(initial=0) >= 0 or rows.of(found).min(initial=0) >= 0:
+                continue
+            kept, known = rows.of(np.arange(chunk.size)), rows.of(found) >= 0
+            if unseen != "nan":
+                row, labels = kept[known.argmin()], evaluate_labels(variable, chunk, self.state)
+                level = "nan" if labels.codes[row] < 0 else labels.labels[labels.codes[row]]
+                raise unseen_error(variable.label, label_text(level), chunk.locate(row), unseen)
+            weight = None if rows.weight is None else rows.weight[known]
+            rows = Rows(kept[known], rows.dropped, weight, None)
+        return rows
+
+    def _not_finite(self, block: Block) -> OlskitError:
+        for piece in block.pieces():
+            dense = piece.densified().dense
+            bad = np.argwhere(~(np.abs(dense) < SQUARABLE))
+            if len(bad):
+                row, column = bad[0]
+                names = [*self.layout.names]
+                names[-1] = " - ".join([names[-1], *(o.text for o in self.formula.offsets)])
+                where = block.chunk.locate(piece.of(np.arange(block.chunk.size))[row])
+                return not_finite_error(names[column], dense[row, column], where)
+        return OlskitError("A column has a value that is not finite. Fix or drop that row.")
+
+
+def unseen_error(name: str, level: str, where: str, unseen: str | None) -> OlskitError:
+    mend = 'Pass unseen="nan" to leave such rows blank.' if unseen else "Fit all the rows at once."
+    return OlskitError(f"`{name}` is {level!r} in {where}, a level that the fit did not see. {mend}")
+
+
+def _all_finite(columns: Matrix, parts: list[Part]) -> bool:
+    flat = columns.reshape(-1)
+    total = flat @ flat
+    for part in parts:
+        if part.values is not None:
+            total += part.values @ part.values
+    return bool(total < np.inf)

@@ -1,0 +1,111 @@
+"""Where each term's columns sit in a block, and what they are called.
+
+A block's columns are a constant (always, even if the model has no intercept), the regressors in
+formula order, any endogenous regressors, any instruments, and last the response.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from olskit import limits
+from olskit.data.memory import MATRIX
+from olskit.design.contrasts import Cell, Coding, code_term
+from olskit.design.evaluate import State, is_raw_power
+from olskit.design.levels import Levels, label_text
+from olskit.design.splines import Spline
+from olskit.errors import OlskitError
+from olskit.formula.functions import column_name, options
+from olskit.formula.syntax import Node, column
+from olskit.formula.terms import Formula, Term, term_label
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Neighbouring columns: the products of some variables' columns, the first varying fastest."""
+
+    term: Term
+    variables: Term
+    widths: tuple[int, ...]
+    coding: Coding
+    first: int
+    source: str | None  # the data's column, when the run is nothing more than that
+
+    @property
+    def columns(self) -> range:
+        return range(self.first, self.first + prod(self.widths))
+
+
+@dataclass(frozen=True)
+class Layout:
+    runs: tuple[Run, ...]
+    names: tuple[str, ...]
+    terms: dict[Term, range]
+    exogenous: range
+    endogenous: range
+    instruments: range
+    spans_constant: bool  # by construction: an intercept, or a factor with all its levels
+
+
+def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None) -> Layout:
+    spelling = {variable: variable for variable in formula.variables}
+    constant: Cell = (frozenset(), frozenset())
+    spanned = {constant} if formula.intercept or formula.absorbed else set()
+    names, runs, terms, parts = [INTERCEPT], [], {}, []
+    for part in (formula.terms, formula.endogenous, formula.instruments):
+        begin = len(names)
+        for term in part:
+            first, source = len(names), column_name(term[0]) if len(term) == 1 else None
+            if source == MATRIX and matrix_names is not None:
+                runs.append(Run(term, term, (len(matrix_names),), {}, first, source))
+                names += matrix_names
+                terms |= {(column(n),): range(j, j + 1) for j, n in enumerate(matrix_names, first)}
+            elif source is not None and term[0].text not in state:
+                runs.append(Run(term, term, (1,), {}, first, source))
+                names.append(term[0].label)
+                terms[term] = range(first, first + 1)
+            else:
+                term = tuple(spelling[variable] for variable in term)
+                factors = [v for v in term if isinstance(state.get(v.text), Levels)]
+                for coding in code_term(term, factors, spanned):
+                    runs.append(_run(term, factors, coding, state, names))
+                terms[term] = range(first, len(names))
+        parts.append(range(begin, len(names)))
+    if len(set(names[not formula.intercept :])) < len(names) - (not formula.intercept):
+        twice = Counter(names).most_common(1)[0][0]
+        raise OlskitError(f"Two coefficients would be named `{twice}`. Rename the column.")
+    names.append(formula.response.label.strip("<>"))
+    return Layout(
+        tuple(run for run in runs if run.columns), tuple(names), terms, *parts, constant in spanned
+    )
+
+
+def _run(term: Term, factors: list[Node], coding: Coding, state: State, names: list[str]) -> Run:
+    variables = tuple(v for v in term if v in coding or v not in factors)
+    labels = [_names(v, coding.get(v, False), state) for v in variables]
+    run = Run(term, variables, tuple(map(len, labels)), coding, len(names), None)
+    if run.first + prod(run.widths) > limits.WIDE_COLUMNS:
+        raise OlskitError(
+            f"`{term_label(term)}` takes the design past {limits.WIDE_COLUMNS:,} columns. Cross "
+            "fewer levels, or absorb the factors after `|`."
+        )
+    names += [":".join(reversed(choice)) for choice in product(*reversed(labels))]
+    return run
+
+
+def _names(variable: Node, reduced: bool, state: State) -> list[str]:
+    learned, label = state.get(variable.text), variable.label
+    if isinstance(learned, Levels):
+        shown = np.delete(learned.labels, learned.reference) if reduced else learned.labels
+        return [f"{label}[{'T.' * reduced}{label_text(level)}]" for level in shown]
+    if isinstance(learned, Spline):
+        return [f"{label}[{j + 1}]" for j in range(learned.width)]
+    if variable.is_call("poly"):
+        first = 0 if is_raw_power(variable) else 1  # as formulaic numbers them
+        return [f"{label}[{first + j}]" for j in range(options(variable)["degree"])]
+    return [label]

@@ -1,0 +1,115 @@
+"""Distinct labels: counting them across chunks, ordering them, and finding them again."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from olskit.data.chunk import Coded
+from olskit.linalg.arrays import Indices, Vector
+
+
+def label_text(label: Any) -> str:
+    """A label as a coefficient's name shows it."""
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, unit="auto"))
+    return str(label)
+
+
+def _comparable(label: Any) -> str:
+    """One spelling for 2, 2.0 and "2", since files do not always give a column the same type."""
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    text = label_text(label)
+    return text.capitalize() if text.lower() in ("true", "false") else text
+
+
+def find(known: Vector, labels: Vector) -> Indices:
+    """The position of each of `labels` in `known`, or −1."""
+    kinds = known.dtype.kind + labels.dtype.kind
+    if known is labels:
+        return np.arange(len(known))
+    if len(known) and (set(kinds) <= set("biuf") or kinds in ("MM", "mm")):
+        if "f" in kinds and min(known.itemsize, labels.itemsize) == 4:
+            narrow = np.float32 if np.float32 in (known.dtype, labels.dtype) else np.float64
+            known, labels = known.astype(narrow), labels.astype(narrow)
+        order = np.argsort(known, kind="stable")
+        at = order[np.minimum(np.searchsorted(known[order], labels), len(known) - 1)]
+        return np.where(known[at] == labels, at, -1)
+    mine: Any = known.tolist() if kinds == "OO" else map(_comparable, known)
+    theirs: Any = labels.tolist() if kinds == "OO" else map(_comparable, labels)
+    positions = {label: at for at, label in enumerate(mine)}
+    return np.array([positions.get(label, -1) for label in theirs], np.intp)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows have each label. Merging keeps labels in the order of first sight."""
+
+    labels: Vector
+    counts: Vector
+    declared: bool = False
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if self.labels is other.labels:
+            return Tally(self.labels, self.counts + other.counts, self.declared)
+        mine, theirs = (t if t.declared else t.occupied() for t in (self, other))
+        at = find(mine.labels, theirs.labels)
+        counts = mine.counts.astype(np.float64)
+        counts[at[at >= 0]] += theirs.counts[at >= 0]
+        fresh = theirs.labels[at < 0]
+        return Tally(
+            np.concatenate([mine.labels, fresh]) if len(mine.labels) else fresh,
+            np.concatenate([counts, theirs.counts[at < 0]]),
+            self.declared and other.declared,
+        )
+
+    def occupied(self) -> "Tally":
+        seen = self.counts > 0
+        return Tally(self.labels[seen], self.counts[seen], self.declared)
+
+    def ordered(self) -> "Tally":
+        """The labels that have rows, in declared order, else numeric or code-point order."""
+        seen = self.occupied()
+        order = slice(None) if self.declared else np.argsort(seen.labels, kind="stable")
+        return Tally(seen.labels[order], seen.counts[order], self.declared)
+
+
+def tally(column: Coded, freq: Vector | None = None) -> Tally:
+    """Count a column in which no row is missing."""
+    counts = np.bincount(column.codes, freq, len(column.labels))
+    return Tally(column.labels, counts, column.declared)
+
+
+def tally_numbers(values: Vector, freq: Vector | None = None) -> Tally:
+    if freq is None:
+        return Tally(*np.unique(values, return_counts=True))
+    labels, codes = np.unique(values, return_inverse=True)
+    return tally(Coded(codes, labels), freq)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The levels of a factor, in order."""
+
+    labels: Vector
+    reference: int = 0
+    # The blocks of a chunk share one array of labels, so its lookup is worth keeping.
+    _recent: list[tuple[Vector, Indices]] = field(default_factory=list, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Levels, (self.labels, self.reference)
+
+    def codes(self, column: Coded) -> Indices:
+        """Each row's level, or −1 if it is missing or was never seen."""
+        if column.labels is self.labels:
+            return column.codes.astype(np.intp, copy=False)
+        recent = self._recent[:]
+        lookup = next((table for labels, table in recent if labels is column.labels), None)
+        if lookup is None:
+            lookup = np.append(find(self.labels, column.labels), -1)
+            self._recent[:] = [(column.labels, lookup), *recent[:3]]
+        return lookup.take(column.codes)

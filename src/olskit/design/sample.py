@@ -1,0 +1,224 @@
+"""A source seen through a design: the passes that every statistic is computed by.
+
+The functions given to a pass may be sent to other machines, so they must not hold the sample.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from olskit import limits
+from olskit.data.chunk import Chunk
+from olskit.data.source import Source, merge_all
+from olskit.design.block import Block
+from olskit.design.design import Design
+from olskit.design.selection import Selection, no_rows_error
+from olskit.design.timeline import CLOCK, Timeline, carry_forward, in_order, rows_before, survey
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.extended import Extended, extend
+
+S = TypeVar("S")
+
+#: A transformation of blocks: whitening, absorbing effects, replacing endogenous columns.
+Step = Callable[[Block], Block]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """ZᵀWZ, and the counts that go with it."""
+
+    gram: Extended
+    slices: int  # of the double-double product; 0 for plain float64
+    nobs: float
+    log_precision: float  # Σ log w, for the likelihood
+    dropped: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The way from a chunk to its blocks."""
+
+    design: Design
+    selection: Selection
+    steps: tuple[Step, ...] = ()
+
+    def of(
+        self, chunk: Chunk, exact: bool = False, dropped: list[dict[str, int]] | None = None
+    ) -> Iterator[Block]:
+        count = -(-chunk.size // self.design.block_rows)
+        rows = -(-chunk.size // count) if count else 1
+        for at in range(0, chunk.size, rows):
+            block, gone = self.design.block(chunk.slice(at, at + rows), self.selection, exact=exact)
+            if dropped is not None:
+                dropped.append(gone)
+            if block.size:
+                for step in self.steps:
+                    block = step(block)
+                yield block
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    source: Source
+    blocks: Blocks
+    #: Of each column of a block: its name, what was subtracted from it, and the relative rounding
+    #: that it arrived with.
+    names: tuple[str, ...]
+    shift: Vector
+    rounding: Vector
+    timeline: Timeline | None = None  # once the rows are in order
+    #: The norm of the error that steps have left in each column.
+    noise: Vector | None = None
+    notes: tuple[str, ...] = ()
+    _moments: dict[int, Moments] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def design(self) -> Design:
+        return self.blocks.design
+
+    @property
+    def selection(self) -> Selection:
+        return self.blocks.selection
+
+    def then(self, step: Step, **changes: Any) -> "Sample":
+        """This sample with its blocks transformed."""
+        blocks = replace(self.blocks, steps=(*self.blocks.steps, step))
+        return replace(self, blocks=blocks, **changes)
+
+    def with_design(self, design: Design) -> "Sample":
+        """This sample under a design that makes the same blocks."""
+        sample = replace(self, blocks=replace(self.blocks, design=design))
+        sample._moments.update(self._moments)
+        return sample
+
+    def ordered(self) -> "Sample":
+        """This sample in order of unit and time, with a clock."""
+        if self.timeline is not None:
+            return self
+        if self.selection.roles.freq is not None:
+            raise OlskitError(
+                "freq repeats rows, but a time series has one row for each period. Use weights."
+            )
+        source = self.source.numbered()
+        timeline = survey(source, self.selection.roles)
+        return replace(self, source=in_order(source, timeline, ()), timeline=timeline)
+
+    def reduce(self, summarise: Callable[[Block], S], exact: bool = False) -> S:
+        """Summarise each block and merge, in row order."""
+        blocks = self.blocks
+        return self._some(
+            self.source.reduce(lambda chunk: merge_all(map(summarise, blocks.of(chunk, exact))))
+        )
+
+    def fold(
+        self, start: Callable[[], S], add: Callable[[S, Block], None], exact: bool = False
+    ) -> S:
+        """As `reduce`, for a summary so large that a chunk's blocks should add to one in place."""
+        blocks = self.blocks
+
+        def summarise(chunk: Chunk) -> S:
+            summary = start()
+            for block in blocks.of(chunk, exact):
+                add(summary, block)
+            return summary
+
+        return self._some(self.source.reduce(summarise))
+
+    def collect(
+        self, compute: Callable[[Block], Matrix], exact: bool = False
+    ) -> tuple[Indices, Matrix]:
+        """A value, or a row of them, for each row used: their positions, and the values."""
+        if self.source.distributed:
+            raise OlskitError(
+                "Values for each row would bring a distributed frame to this machine. "
+                "Use predict(), which stays lazy."
+            )
+        found = self.reduce(lambda block: [(block.positions(), compute(block))], exact)
+        positions = np.concatenate([at for at, _ in found])
+        values = np.concatenate([rows.T for _, rows in found], axis=-1).T
+        if self.source.head().positions is None:
+            return positions, values
+        order = np.argsort(positions)
+        return positions[order], values[order]
+
+    def history(
+        self, rows: Callable[[Block], Matrix], depth: int, exact: bool = False
+    ) -> Callable[[Block], tuple[Indices, Matrix]]:
+        """One pass that lets later ones look back across the edges of blocks.
+
+        The result gives the clock and `rows` of a block, led by up to `depth` earlier rows.
+        """
+
+        def tail(block: Block) -> list[Any]:
+            last = block[max(block.size - depth, 0) :]
+            return [(block.chunk.start, (clock_of(last), np.array(rows(last))))]
+
+        return partial(_with_history, rows, carry_forward(self.reduce(tail, exact), depth))
+
+    def moments(self, slices: int = 0) -> Moments:
+        """The cross-products, taken once for each precision."""
+        if slices not in self._moments:
+            self._moments[slices] = self.measure(slices)
+        return self._moments[slices]
+
+    def measure(self, slices: int) -> Moments:
+        if len(self.names) > limits.COLUMNS + 2:
+            raise OlskitError(
+                f"The design has {len(self.names) - 1:,} columns, above the limit of "
+                f"{limits.COLUMNS:,}. Absorb large factors after `|`."
+            )
+        sums, dropped = self.source.reduce(partial(_moments, self.blocks, slices)) or (None, {})
+        if sums is None:
+            raise no_rows_error(dropped or {})
+        gram, nobs, log_precision = sums
+        moments = Moments(extend(gram), slices, nobs, log_precision, dropped)
+        self._check_magnitude(moments)
+        return moments
+
+    def _check_magnitude(self, moments: Moments) -> None:
+        sizes = moments.gram.hi.diagonal() / moments.nobs
+        usable = (sizes < limits.MAGNITUDE**2) & ((sizes > limits.MAGNITUDE**-2) | (sizes == 0))
+        if not usable.all():
+            raise magnitude_error(self.names[usable.argmin()] if usable[0] else "weights")
+
+    def _some(self, summary: S | None) -> S:
+        if summary is None:
+            raise no_rows_error(self.moments().dropped)
+        return summary
+
+
+def clock_of(block: Block) -> Indices:
+    clock: Any = block.chunk.values[CLOCK]
+    return block.of(clock)
+
+
+def magnitude_error(name: str) -> OlskitError:
+    return OlskitError(
+        f"`{name}` is outside the range {1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g} in size, "
+        "where its variances fit in float64. Rescale it."
+    )
+
+
+def _with_history(
+    rows: Callable[[Block], Matrix], before: dict[int, tuple[Indices, Matrix]], block: Block
+) -> tuple[Indices, Matrix]:
+    clock, earlier = rows_before(before, block.chunk)
+    values = np.concatenate([earlier.T, rows(block).T], axis=-1).T
+    return np.concatenate([clock, clock_of(block)]), values
+
+
+def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
+    def sums(block: Block) -> tuple[Any, float, float]:
+        logs = 0.0
+        if block.precision is not None:
+            each = np.log(block.precision)
+            logs = float(each.sum() if block.freq is None else each @ block.freq)
+        return block.exact_gram(slices) if slices else block.gram(block.weight), block.count, logs
+
+    dropped: list[dict[str, int]] = []
+    with np.errstate(over="ignore", invalid="ignore"):
+        return merge_all(map(sums, blocks.of(chunk, slices > 0, dropped))), merge_all(dropped)

@@ -1,0 +1,138 @@
+"""One row mask for all inputs: which rows a fit uses, and why it drops the others."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from olskit.data.chunk import Chunk, Request, missing
+from olskit.design.evaluate import as_numbers, lag_key
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices, Mask, Vector
+
+#: `time` has this name when periods are simply the order of the rows.
+ROW_ORDER_NAME = "<row order>"
+#: The names that a table gives to vectors passed beside it.
+VECTOR_NAMES = frozenset(
+    f"<{role}>" for role in ("y", "weights", "freq", "cluster", "cluster 2", "time", "unit", "folds")
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not regressors. A vector passed as such has a name like `<weights>`."""
+
+    weights: str | None = None
+    freq: str | None = None
+    cluster: tuple[tuple[str, ...], ...] = ()  # each dimension's columns: several if interacted
+    time: str | None = None
+    unit: str | None = None
+    folds: str | None = None
+
+    @property
+    def request(self) -> Request:
+        values = (self.weights, self.freq, None if self.time == ROW_ORDER_NAME else self.time)
+        labels = (*(name for names in self.cluster for name in names), self.unit, self.folds)
+        return Request(
+            tuple(name for name in values if name is not None),
+            tuple(name for name in labels if name is not None),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """The rows of a chunk that are used."""
+
+    kept: Indices | None  # None if all are
+    dropped: dict[str, int]
+    weight: Vector | None
+    freq: Vector | None
+
+    def of(self, values: Vector) -> Vector:
+        return values if self.kept is None else values[self.kept]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A row is dropped for the first reason that applies to it."""
+
+    request: Request
+    lags: tuple[tuple[str, int], ...] = ()
+    roles: Roles = Roles()
+    filters: tuple[tuple[str, Callable[[Chunk], Mask]], ...] = ()
+
+    @cached_property
+    def _needed(self) -> list[tuple[str, str]]:
+        only_lagged = {name for name, lag in self.lags if lag} - {n for n, lag in self.lags if not lag}
+        only_lagged -= {*self.roles.request.names, *self.request.labels}
+        now = [(n, f"missing {n.strip('<>')}") for n in self.request.names if n not in only_lagged]
+        earlier = [(lag_key(n, lag), f"no earlier {n}") for n, lag in self.lags if lag]
+        return now + earlier
+
+    def rows(self, chunk: Chunk, complete: Collection[str] = ()) -> Rows:
+        """Columns in `complete` are known to have no missing values."""
+        reasons = []
+        for name, reason in self._needed:
+            if name not in complete:
+                absent = missing(chunk.labels[name] if name in chunk.labels else chunk.values[name])
+                if absent is not None:
+                    reasons.append((reason, absent))
+        weight = _weights(chunk, self.roles.weights, "weight", reasons)
+        freq = _weights(chunk, self.roles.freq, "frequency", reasons)
+        reasons += [(reason, excluded(chunk)) for reason, excluded in self.filters]
+        gone, total = None, 0
+        dropped: dict[str, int] = {}
+        for reason, mask in reasons:
+            gone = mask if gone is None else gone | mask
+            more = int(np.count_nonzero(gone)) - total
+            if more:
+                dropped[reason], total = dropped.get(reason, 0) + more, total + more
+        if gone is None or not total:
+            return Rows(None, dropped, weight, freq)
+        kept = np.flatnonzero(~gone)
+        return Rows(
+            kept,
+            dropped,
+            None if weight is None else weight[kept],
+            None if freq is None else freq[kept],
+        )
+
+
+def _weights(
+    chunk: Chunk, name: str | None, noun: str, reasons: list[tuple[str, Mask]]
+) -> Vector | None:
+    if name is None:
+        return None
+    values = as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
+    if noun == "weight" and values.min(initial=1) > 0 and values.max(initial=1) < np.inf:
+        return values
+    faults = [("negative", values < 0), ("infinite", np.isinf(values))]
+    if noun == "frequency":
+        faults.append(("a fraction", values > np.floor(values)))
+    for fault, rows in faults:
+        if rows.any():
+            row = int(rows.argmax())
+            meaning = "a precision, 1/variance" if noun == "weight" else "a count of repeated rows"
+            raise OlskitError(
+                f"A {noun} must not be {fault}, but `{name.strip('<>')}` is {values[row]:g} in "
+                f"{chunk.locate(row)}. Each is {meaning}; use 0 to leave a row out."
+            )
+    reasons.append((f"zero {noun}", values == 0))
+    return values
+
+
+def no_rows_error(dropped: dict[str, int]) -> OlskitError:
+    if not dropped:
+        return OlskitError("The data has no rows.")
+    why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
+    return OlskitError(f"No rows are left: dropped {why}. Fill in or leave out those columns.")
+
+
+def not_finite_error(label: str, value: float, where: str) -> OlskitError:
+    if np.isfinite(value):
+        return OlskitError(f"`{label}` is {value:g} in {where}, too large to square. Rescale it.")
+    mend = "Fix or drop that row."
+    if "log" in label:
+        mend = "A logarithm needs positive values: drop that row, or use log1p() for counts."
+    return OlskitError(f"`{label.strip('<>')}` is {value} in {where}. {mend}")

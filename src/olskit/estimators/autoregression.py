@@ -1,0 +1,118 @@
+"""A stationary AR(p) process of unit variance, observed with gaps: its exact whitening.
+
+Everything here also runs on complex numbers, which is how the likelihood is differentiated.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.compiled import Loop
+
+#: A gap that stands for the start of a new series.
+RESTART = 0
+
+
+@dataclass(frozen=True)
+class Process:
+    """Given by its partial autocorrelations, which are stationary exactly when inside (−1, 1)."""
+
+    partial: Vector
+
+    @cached_property
+    def _levinson(self) -> tuple[Vector, Vector, complex]:
+        phi, correlations, variance = self.partial[:0], [1.0], 1.0
+        for value in self.partial:
+            correlations.append(phi @ np.array(correlations[:0:-1]) + value * variance)
+            phi = np.append(phi - value * phi[::-1], value)
+            variance = variance * (1 - value) * (1 + value)
+        return phi, np.array(correlations), variance
+
+    @property
+    def phi(self) -> Vector:
+        return self._levinson[0]
+
+    @property
+    def innovation_variance(self) -> complex:
+        return self._levinson[2]
+
+    def transitions(self, gaps: Indices) -> tuple[Matrix, Matrix]:
+        """For each gap, how the last p values carry across it, and the variance that it adds."""
+        order = len(self.partial)
+        lags = np.abs(np.arange(order)[:, None] - np.arange(order))
+        stationary = self._levinson[1][lags]
+        step = np.eye(order, k=-1, dtype=self.phi.dtype)
+        step[0] = self.phi
+        carry = np.where((gaps == RESTART)[:, None, None], 0, np.eye(order, dtype=step.dtype))
+        left = gaps.copy()
+        while left.any():  # powers by repeated squaring, for all gaps at once
+            odd = left & 1 == 1
+            carry[odd] = carry[odd] @ step
+            step, left = step @ step, left >> 1
+        return carry, stationary - carry @ stationary @ carry.transpose(0, 2, 1)
+
+    def filter(self, gaps: Indices, rows: Matrix) -> tuple[Matrix, Vector, Matrix, Matrix]:
+        """Kalman's filter on each column.
+
+        Returns the innovations, their variances, and after each row the mean of the last column's
+        state and the state's covariance.
+        """
+        distinct, kinds = np.unique(gaps, return_inverse=True)
+        carry, added = self.transitions(distinct)
+        count, order = len(rows), len(self.partial)
+        innovations = np.array(rows, carry.dtype, order="C")
+        variances = np.empty(count, carry.dtype)
+        means = np.empty((count, order), carry.dtype)
+        spreads = np.empty((count, order, order), carry.dtype)
+        # The plain loop takes microseconds for each cell, so a long one is compiled at once.
+        loop = _KALMAN.compiled() if rows.size * order**2 > 100_000 else _KALMAN
+        loop(kinds, carry, added.astype(carry.dtype), innovations, variances, means, spreads)
+        return innovations, variances, means, spreads
+
+
+def _kalman(
+    kinds: Indices,
+    carry: Matrix,
+    added: Matrix,
+    rows: Matrix,
+    variances: Vector,
+    means: Matrix,
+    spreads: Matrix,
+) -> None:
+    order, width = carry.shape[1], rows.shape[1]
+    state, ahead = np.zeros((order, width), rows.dtype), np.zeros((order, width), rows.dtype)
+    spread, half = np.zeros((order, order), rows.dtype), np.zeros((order, order), rows.dtype)
+    for t in range(len(kinds)):
+        kind = kinds[t]
+        for i in range(order):
+            for j in range(width):
+                ahead[i, j] = 0
+                for m in range(order):
+                    ahead[i, j] += carry[kind, i, m] * state[m, j]
+            for j in range(order):
+                half[i, j] = 0
+                for m in range(order):
+                    half[i, j] += carry[kind, i, m] * spread[m, j]
+        for i in range(order):
+            for j in range(order):
+                spread[i, j] = added[kind, i, j]
+                for m in range(order):
+                    spread[i, j] += half[i, m] * carry[kind, j, m]
+        variances[t] = spread[0, 0]
+        for j in range(width):
+            rows[t, j] -= ahead[0, j]
+        for i in range(order):
+            gain = spread[i, 0] / variances[t]
+            for j in range(width):
+                state[i, j] = ahead[i, j] + gain * rows[t, j]
+            means[t, i] = state[i, width - 1]
+            for j in range(order):
+                spreads[t, i, j] = spread[i, j] - gain * spread[0, j]
+        for i in range(order):
+            for j in range(order):
+                spread[i, j] = spreads[t, i, j]
+
+
+_KALMAN = Loop(_kalman)

@@ -1,0 +1,94 @@
+"""Ordinary and weighted least squares on a sample: the result that inference starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from olskit.data.memory import MemorySource
+from olskit.design.sample import Moments, Sample
+from olskit.errors import OlskitError, counted
+from olskit.estimators.absorb import Absorbed
+from olskit.estimators.least_squares import find_constant, solve
+from olskit.estimators.minimum_norm import shortest, solve_wide
+from olskit.estimators.solution import Solution
+from olskit.estimators.wide import wide_rows
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A solution, with the sample (whitened or demeaned, if need be) that it solves."""
+
+    sample: Sample
+    solution: Solution
+    moments: Moments
+    absorbed: Absorbed | None = None
+
+    @property
+    def nobs(self) -> float:
+        return self.moments.nobs
+
+    @property
+    def parameters(self) -> int:
+        return self.solution.rank + (self.absorbed.df if self.absorbed else 0)
+
+    @property
+    def df_resid(self) -> float:
+        return self.nobs - self.parameters
+
+    def on(self, sample: Sample, columns: list[int], response: int = -1) -> "Regression":
+        """Another regression on the same rows."""
+        return Regression(sample, *solve(sample, columns, response), self.absorbed)
+
+
+def regressors(sample: Sample) -> list[int]:
+    """The columns of a block that have coefficients. A constant column of X becomes column 0."""
+    design = sample.design
+    formula, layout = design.formula, design.layout
+    columns = [*layout.exogenous, *layout.endogenous]
+    if design.constant_column is not None:
+        columns.remove(design.constant_column)
+    elif not formula.intercept or formula.absorbed:
+        return columns
+    return [0, *columns]
+
+
+def regress(
+    sample: Sample,
+    solver: str = "auto",
+    absorbed: Absorbed | None = None,
+    moments: Callable[[int], Moments] | None = None,
+) -> Regression:
+    columns = regressors(sample)
+    if not columns and absorbed is None:
+        raise OlskitError("The formula has no terms and no intercept, so there is nothing to fit.")
+    source, own = sample.source, moments is None
+    if own and solver == "svd" and (rows := wide_rows(sample)) is not None:
+        return Regression(sample, solve_wide(sample, rows, columns), rows.moments, absorbed)
+    if own and isinstance(source, MemorySource) and sample.selection.roles.freq is None:
+        _check_identified(len(columns), source.whole.size or np.inf)
+    if solver != "svd":
+        _check_identified(len(columns), (moments or sample.moments)(0).nobs)
+    solution, taken = solve(sample, columns, solver=solver, moments=moments)
+    if absorbed is None:
+        solution = find_constant(sample, solution, taken)
+    if solver == "svd":
+        solution = shortest(sample, solution)
+    return Regression(sample, name_intercept(sample, solution), taken, absorbed)
+
+
+def name_intercept(sample: Sample, solution: Solution) -> Solution:
+    column = sample.design.constant_column
+    if column is None:
+        return solution
+    value = sample.design.constant_value
+    return solution.with_intercept_at(column - 1, sample.names[column], column, value)
+
+
+def _check_identified(coefficients: int, rows: float) -> None:
+    if coefficients > rows:
+        raise OlskitError(
+            f"The model has {coefficients:,} coefficients but only {counted(rows, 'row')}, so it "
+            'is not identified. Use fewer terms, ridge() or lasso(), or solver="svd" for the '
+            "minimum-norm solution."
+        )

@@ -1,0 +1,179 @@
+"""The normal equations of several factors' dummies, solved from their cross-tabulations.
+
+The largest factor is eliminated exactly. What is left is the Schur complement
+S = D₂ᵀWD₂ − CᵀN⁻¹C, where N holds the largest factor's weights and C crosses it with the rest.
+"""
+
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from olskit.errors import OlskitError
+from olskit.estimators.cells import Cells
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.threads import parallel_map
+
+# The error in a demeaned column, relative to what is left of it, or at best to what it was. The
+# error in a coefficient is the square of this.
+TOLERANCE = 1e-10
+FLOOR = 1e-14
+# Conjugate gradients settle a well-connected graph within this many steps.
+QUICK_STEPS = 25
+MOST_STEPS = 20_000
+FEW_LEVELS = 600  # so few that factoring is quicker than any iteration
+FEW_CELLS = 50_000
+MOST_FACTOR_WORK = 2e11
+# Added to the diagonal of S, which is singular. Refinement removes its effect.
+REGULARISER = 1e-13
+
+
+class Schur:
+    def __init__(self, cells: Cells, weights: list[Vector]):
+        """`weights` are each level's total; the first factor is the largest."""
+        self.sizes, self.cells = [len(weight) for weight in weights], len(cells.codes[0])
+        self.major = np.divide(1, weights[0], np.zeros(self.sizes[0]), where=weights[0] > 0)
+        self.diagonal = np.concatenate(weights[1:])
+        self.jacobi = 1 / np.where(self.diagonal > 0, self.diagonal, 1)
+        ends = np.cumsum([0, *self.sizes[1:]])
+        self.spans = {j: slice(ends[j - 1], ends[j]) for j in range(1, len(weights))}
+        pairs = list(combinations(range(len(weights)), 2))
+
+        def cross(pair: tuple[int, int]) -> Any:
+            i, j = pair
+            shape = self.sizes[i], self.sizes[j]
+            return _cross_tabulate(cells.codes[i], cells.codes[j], cells.weight, shape)
+
+        self.tables = dict(zip(pairs, parallel_map(cross, pairs), strict=True))
+
+    def solve(self, sums: list[Matrix], squares: Vector) -> list[Matrix]:
+        """Each factor's effects, from each level's weighted sums and each column's squares."""
+        count = len(squares)
+        left = squares - np.einsum("g,gj,gj->j", self.major, sums[0], sums[0])
+        means = sums[0] * self.major[:, None]
+        right = np.vstack([sums[j] - self.tables[0, j].T @ means for j in self.spans]).T.copy()
+        dense = all(isinstance(table, np.ndarray) for table in self.tables.values())
+        direct = len(self.diagonal) <= FEW_LEVELS and (dense or self.cells <= FEW_CELLS)
+
+        def iterate(j: int, steps: int = QUICK_STEPS) -> Vector | None:
+            return self._conjugate_gradients(right[j], left[j], squares[j], steps)
+
+        found = [None] * count if direct else parallel_map(iterate, range(count))
+        slow = [j for j, effects in enumerate(found) if effects is None]
+        if slow and self._factored is not None:
+            retried = [self._refine(right[j], squares[j]) for j in slow]
+        else:
+            retried = parallel_map(lambda j: iterate(j, MOST_STEPS), slow)
+        for j, effects in zip(slow, retried, strict=True):
+            if effects is None:
+                raise OlskitError(
+                    "The fixed effects did not converge: their groups are too weakly connected. "
+                    "Absorb fewer factors, or keep to the largest connected set."
+                )
+            found[j] = effects  # type: ignore[call-overload]
+        minor = np.array(found).T
+        major = means - self._spread(minor) * self.major[:, None]
+        return [major, *(minor[span] for span in self.spans.values())]
+
+    def _spread(self, effects: Matrix) -> Any:
+        return sum(self.tables[0, j] @ effects[span] for j, span in self.spans.items())
+
+    def _apply(self, effects: Vector) -> Vector:
+        """S · effects."""
+        means = self._spread(effects) * self.major
+        result = self.diagonal * effects
+        for (i, j), table in self.tables.items():
+            if i:
+                result[self.spans[i]] += table @ effects[self.spans[j]]
+                result[self.spans[j]] += table.T @ effects[self.spans[i]]
+            else:
+                result[self.spans[j]] -= table.T @ means
+        return result  # type: ignore[no-any-return]
+
+    def _conjugate_gradients(
+        self, right: Vector, left: float, squares: float, steps: int
+    ) -> Vector | None:
+        effects, residual = np.zeros(len(right)), right.copy()
+        direction = self.jacobi * residual
+        size = residual @ direction
+        for _ in range(steps):
+            if size <= max(TOLERANCE**2 * (left - effects @ right), FLOOR**2 * squares):
+                return effects
+            image = self._apply(direction)
+            curvature = direction @ image
+            if curvature <= 0:
+                break
+            effects += size / curvature * direction
+            residual -= size / curvature * image
+            previous, size = size, residual @ (self.jacobi * residual)
+            direction = self.jacobi * residual + size / previous * direction
+        return None
+
+    def _refine(self, right: Vector, squares: float) -> Vector | None:
+        effects, residual, size = np.zeros(len(right)), right, np.inf
+        for _ in range(100):
+            previous, size = size, residual @ (self.jacobi * residual)
+            if size <= (FLOOR / 100) ** 2 * squares or size > previous / 2:
+                break
+            effects += self._factored.solve(residual)
+            residual = right - self._apply(effects)
+        return effects if size <= (TOLERANCE / 10) ** 2 * squares else None
+
+    @cached_property
+    def _factored(self) -> Any:
+        """A sparse factorisation of S, or None if it would take too long."""
+        from scipy import sparse
+        from scipy.sparse.linalg import splu
+
+        crossed = [self.tables[0, j] for j in self.spans]
+        if all(isinstance(table, np.ndarray) for table in crossed):
+            whole = np.hstack(crossed)
+            through = sparse.csr_array(whole.T @ (whole * self.major[:, None]))
+        else:
+            whole = sparse.hstack([sparse.csr_array(table) for table in crossed], "csr")
+            whole.sum_duplicates()
+            if (np.diff(whole.indptr).astype(float) ** 2).sum() > MOST_FACTOR_WORK / 100:
+                return None
+            through = whole.T.tocsr() @ (sparse.diags_array(self.major) @ whole)
+        grid: Any = [[None] * len(self.spans) for _ in self.spans]
+        for j, span in self.spans.items():
+            grid[j - 1][j - 1] = sparse.diags_array((1 + REGULARISER) / self.jacobi[span])
+        for (i, j), table in self.tables.items():
+            if i:
+                grid[i - 1][j - 1] = sparse.csr_array(table)
+                grid[j - 1][i - 1] = grid[i - 1][j - 1].T
+        system = sparse.block_array(grid, format="csr") - through
+        if len(self.diagonal) ** 3 > MOST_FACTOR_WORK and _envelope_work(system) > MOST_FACTOR_WORK:
+            return None
+        return splu(
+            system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+
+
+def _cross_tabulate(
+    rows: Indices, columns: Indices, weight: Vector | None, shape: tuple[int, int]
+) -> Any:
+    if shape[0] * shape[1] <= 2 * len(rows):
+        cells = np.bincount(rows * shape[1] + columns, weight, shape[0] * shape[1])
+        return cells.reshape(shape).astype(np.float64, copy=False)
+    from scipy import sparse
+
+    # Repeated entries are left unsummed: products add them up, and sorting them would be slower.
+    values = np.ones(len(rows)) if weight is None else weight
+    return sparse.coo_array((values, (rows, columns)), shape)
+
+
+def _envelope_work(system: Any) -> float:
+    """A bound on the work of factoring, with hubs such as years put last."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    degree = np.diff(system.indptr)
+    ordinary = np.flatnonzero(degree <= 10 * np.sqrt(len(degree)))
+    hubs = len(degree) - len(ordinary)
+    graph = system[ordinary][:, ordinary]
+    place = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True)) if len(ordinary) else []
+    graph, width = graph.tocoo(), np.zeros(len(ordinary))
+    if len(ordinary):
+        np.maximum.at(width, graph.row, place[graph.row] - place[graph.col])
+    return float(((width + hubs) ** 2).sum() + hubs**3)

@@ -1,0 +1,245 @@
+"""Wilkinson and Rogers' term algebra, as R has it: a syntax tree to lists of terms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TypeAlias
+
+from olskit import limits
+from olskit.errors import OlskitError
+from olskit.formula.functions import BASES, column_name, references
+from olskit.formula.syntax import Node, column, parse_formula
+
+#: A product of variables. The empty product is the intercept.
+Term: TypeAlias = tuple[Node, ...]
+# Terms in the order written; `a:b` and `b:a` share a key.
+_Terms: TypeAlias = dict[frozenset[Node], Term]
+_INTERCEPT: frozenset[Node] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A formula with its algebra carried out."""
+
+    text: str
+    response: Node
+    terms: tuple[Term, ...]
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    absorbed: tuple[tuple[str, ...], ...] = ()  # each factor's columns: several if interacted
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+    dot: tuple[str, ...] = ()  # what `.` stood for
+
+    @cached_property
+    def variables(self) -> tuple[Node, ...]:
+        """The distinct variables of all terms."""
+        terms = self.terms + self.endogenous + self.instruments
+        return tuple(dict.fromkeys(variable for term in terms for variable in term))
+
+
+def term_label(term: Term) -> str:
+    return ":".join(variable.label for variable in term)
+
+
+def term_text(term: Term) -> str:
+    """A term as a formula must spell it."""
+    return ":".join(variable.text for variable in term)
+
+
+@lru_cache(maxsize=256)
+def _syntax(text: str) -> tuple[list[Node], Node | None, tuple[str, ...], bool]:
+    parts, instruments = parse_formula(text)
+    nodes = [n for part in (*parts, instruments) if part is not None for n in part.walk()]
+    names = dict.fromkeys(name for name in map(column_name, nodes) if name is not None)
+    return parts, instruments, tuple(names), any(node.kind == "dot" for node in nodes)
+
+
+def mentioned(text: str) -> tuple[str, ...]:
+    """The names that a formula spells out."""
+    return _syntax(text)[2]
+
+
+def parse(text: str, columns: Iterable[str] = ()) -> Formula:
+    """`columns` are those that `.` may stand for."""
+    return _expand(text, tuple(columns) if _syntax(text)[3] else ())
+
+
+@lru_cache(maxsize=256)
+def _expand(text: str, columns: tuple[str, ...]) -> Formula:
+    (response, main, *rest), instruments, _, _ = _syntax(text)
+    _check_response(response)
+    endogenous = rest.pop() if instruments is not None and rest else None
+    if len(rest) > 1 or (instruments is not None and endogenous is None):
+        raise OlskitError(
+            "A formula is `y ~ terms`, then optionally `| fixed effects`, then optionally "
+            "`| endogenous ~ instruments`."
+        )
+    others = [n for n in (response, *rest, endogenous, instruments) if n is not None]
+    taken = {column_name(node) for part in others for node in part.walk()}
+    taken |= {column_name(n) for o in main.walk() if o.is_call("offset") for n in o.walk()}
+    dot = tuple(name for name in columns if name not in taken)
+    terms = _sum(main, dot, {_INTERCEPT: ()})
+    offsets = [term[0] for term in terms.values() if len(term) == 1 and term[0].is_call("offset")]
+    for offset in offsets:
+        references(offset)
+        del terms[frozenset([offset])]
+    formula = Formula(
+        text,
+        response,
+        _by_degree(terms),
+        _INTERCEPT in terms,
+        tuple(offsets),
+        _absorbed(rest[0]) if rest else (),
+        () if endogenous is None else _by_degree(_sum(endogenous, (), {})),
+        () if instruments is None else _by_degree(_sum(instruments, (), {})),
+        dot,
+    )
+    _check_sides(formula)
+    return formula
+
+
+def _check_response(response: Node) -> None:
+    if response.kind not in ("name", "call") or response.is_call("C", "offset", *BASES):
+        raise OlskitError(
+            f"The response must be one numeric column or a function of columns, not "
+            f"`{response.text}`. For arithmetic, write I({response.text})."
+        )
+    references(response)
+
+
+def _check_sides(formula: Formula) -> None:
+    for variable in formula.variables:
+        if variable.is_call("offset"):
+            raise OlskitError(f"`{variable.text}` must be a term of its own, before any `|`.")
+        if variable == formula.response:
+            raise OlskitError(f"`{variable.label}` is on both sides of the formula.")
+        references(variable)
+    seen: set[frozenset[Node]] = set()
+    for term in formula.terms + formula.endogenous + formula.instruments:
+        if frozenset(term) in seen:
+            raise OlskitError(
+                f"`{term_label(term)}` is listed twice. Name each term once: as an exogenous "
+                "regressor (these instrument themselves), as endogenous, or as an instrument."
+            )
+        seen.add(frozenset(term))
+
+
+def _by_degree(terms: _Terms) -> tuple[Term, ...]:
+    return tuple(sorted(filter(None, terms.values()), key=len))
+
+
+def _absorbed(node: Node) -> tuple[tuple[str, ...], ...]:
+    def factor(node: Node) -> tuple[str, ...]:
+        if node.kind == "chain" and set(node.value) <= {":", "^"}:
+            return tuple(dict.fromkeys(name for part in node.args for name in factor(part)))
+        name = column_name(node.args[0] if node.is_call("C") and node.args else node)
+        if name is None:
+            raise OlskitError(
+                f"`{node.text}` cannot be absorbed. After `|`, list columns, as in "
+                "`firm + year`, or their interactions, as in `firm:year`."
+            )
+        return (name,)
+
+    if node.kind == "number" and node.value == 0:
+        return ()
+    parts = node.args if node.kind == "chain" and set(node.value) == {"+"} else (node,)
+    return tuple({frozenset(names): names for names in map(factor, parts)}.values())
+
+
+def _sum(node: Node, dot: Sequence[str], terms: _Terms) -> _Terms:
+    """Add and remove terms from left to right. `+ 0` is `- 1`."""
+    is_sum = node.kind == "chain" and node.value[0] in "+-"
+    parts = zip(("+", *node.value), node.args, strict=True) if is_sum else [("+", node)]
+    for sign, part in parts:
+        adding = sign == "+"
+        while part.kind == "negative":
+            adding, part = not adding, part.args[0]
+        if part.kind == "number" and part.value == 0:
+            adding, part = not adding, Node("number", 1.0)
+        if adding and part.kind == "chain" and part.value[0] in "+-":
+            # Of what is outside its brackets, a sum can remove only the intercept.
+            found = _sum(part, dot, {_INTERCEPT: terms.pop(_INTERCEPT)} if _INTERCEPT in terms else {})
+        else:
+            found = _terms(part, dot)
+        for key, term in found.items():
+            if adding:
+                terms.setdefault(key, term)
+            else:
+                terms.pop(key, None)
+        _check_count(len(terms))
+    return terms
+
+
+def _terms(node: Node, dot: Sequence[str]) -> _Terms:
+    if node.kind in ("name", "call"):
+        return {frozenset([node]): (node,)}
+    if node.kind == "dot":
+        return {frozenset([variable]): (variable,) for variable in map(column, dot)}
+    if node.kind == "number" and node.value == 1:
+        return {_INTERCEPT: ()}
+    if node.kind != "chain" or node.value[0] not in ("+", "-", "*", "/", ":", "^"):
+        raise OlskitError(
+            f"`{node.text}` is not a term. Put arithmetic and comparisons inside I(), and "
+            "column names in `backticks`."
+        )
+    if node.value[0] in "+-":
+        return _sum(node, dot, {})
+    left = _terms(node.args[0], dot)
+    if node.value[0] == "^":
+        return _power(node, left)
+    for operator, operand in zip(node.value, node.args[1:], strict=True):
+        right = _terms(operand, dot)
+        if operator == ":":
+            left = _interact(left, right)
+        elif operator == "*":
+            left = _union(left, right, _interact(left, right))
+        else:
+            outer = tuple(dict.fromkeys(variable for term in left.values() for variable in term))
+            left = _union(left, _interact({frozenset(outer): outer}, right))
+    return left
+
+
+def _power(node: Node, base: _Terms) -> _Terms:
+    exponent = node.args[1]
+    if len(base) == 1 or exponent.kind != "number":
+        raise OlskitError(
+            f"In a formula `^` crosses terms, so `{node.text}` is not a power. "
+            f"Write I({node.text.replace('**', '^')})."
+        )
+    if exponent.value < 1 or not exponent.value.is_integer():
+        raise OlskitError(f"In `{node.text}`, the exponent must be a whole number, 1 or more.")
+    terms = newest = base
+    for _ in range(min(int(exponent.value), len(base)) - 1):
+        newest = {k: term for k, term in _interact(newest, base).items() if k not in terms}
+        terms = _union(terms, newest)
+    return terms
+
+
+def _interact(left: _Terms, right: _Terms) -> _Terms:
+    # Products repeat, but not so often that this many could leave few enough terms.
+    _check_count(len(left) * len(right) // 8)
+    terms: _Terms = {}
+    for left_key, first in left.items():
+        for right_key, second in right.items():
+            key = left_key | right_key
+            if key not in terms:
+                terms[key] = first + tuple(v for v in second if v not in left_key)
+        _check_count(len(terms))
+    return terms
+
+
+def _union(*parts: _Terms) -> _Terms:
+    terms: _Terms = {}
+    for part in parts:
+        terms |= {key: term for key, term in part.items() if key not in terms}
+    _check_count(len(terms))
+    return terms
+
+
+def _check_count(count: int) -> None:
+    if count > limits.TERMS:
+        raise OlskitError(
+            f"The formula expands to more than {limits.TERMS:,} terms. Lower the power, or "
+            "cross fewer variables."
+        )

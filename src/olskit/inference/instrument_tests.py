@@ -1,0 +1,175 @@
+"""Instrument strength, endogeneity, over-identification, and Anderson-Rubin intervals."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+from scipy.linalg import eigvals
+
+from olskit.design.block import Block
+from olskit.estimators.instruments import first_stage_columns
+from olskit.estimators.regression import Regression, regressors
+from olskit.inference.covariance import Covariance
+from olskit.inference.vcov import covariance
+from olskit.inference.wald import Test, chi_squared_test, subspace_test
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.extended import extend
+
+
+@dataclass(frozen=True)
+class Strength:
+    """How well the instruments explain one endogenous column."""
+
+    names: tuple[str, ...]
+    coef: Vector
+    se: Vector
+    f: Test  # under the fit's covariance
+    effective_f: float  # Montiel Olea and Pflueger (2013)
+    partial_r2: float
+
+
+@dataclass(frozen=True)
+class InstrumentTests:
+    strength: dict[str, Strength]
+    wu_hausman: Test
+    overidentification: Test | None  # Sargan's under classical errors, else Hansen's J
+
+
+def instrument_effects(stage: Regression, spread: Covariance) -> tuple[Vector, Matrix, Matrix]:
+    """The effects of the excluded instruments, their covariance, and their directions in Q."""
+    solution, excluded = stage.solution, stage.sample.design.layout.instruments
+    count = int((solution.estimated & (solution.columns >= excluded.start)).sum())
+    directions = np.eye(solution.rank)[solution.rank - count :]
+    return directions @ solution.effects, spread.times(directions) @ directions.T, directions
+
+
+def instrument_tests(
+    second: Regression, stages: list[Regression], kind: str, lags: int | None
+) -> InstrumentTests:
+    sample, strength = stages[0].sample, {}
+    for column, stage in zip(sample.design.layout.endogenous, stages, strict=True):
+        spread = covariance(stage, kind, lags)
+        effects, variance, directions = instrument_effects(stage, spread)
+        explained, noise = float(effects @ effects), float(np.trace(variance))
+        total = explained + stage.solution.rss
+        strength[sample.names[column]] = Strength(
+            stage.solution.names,
+            np.where(stage.solution.estimated, stage.solution.coef, np.nan),
+            np.sqrt(np.where(stage.solution.estimated, spread.variances(stage.solution.loadings), np.nan)),
+            subspace_test(spread, directions, effects),
+            explained / noise if noise > 0 else np.nan,
+            explained / total if total else np.nan,
+        )
+    return InstrumentTests(
+        strength,
+        _wu_hausman(stages, kind, lags),
+        _overidentification(second, stages[0], kind, lags),
+    )
+
+
+def _wu_hausman(stages: list[Regression], kind: str, lags: int | None) -> Test:
+    """Add the first stages' residuals to the OLS regression, and test them together."""
+    sample, layout = stages[0].sample, stages[0].sample.design.layout
+    spare = list(layout.instruments[: len(stages)])
+    solutions = [stage.solution for stage in stages]
+    shift = sample.shift.copy()
+    shift[spare] = 0
+    step = partial(_with_residuals, np.column_stack([s.residual.hi for s in solutions]), spare)
+    noise = np.zeros(len(shift)) if sample.noise is None else sample.noise.copy()
+    noise[spare] = 1e-9 * np.sqrt(stages[0].moments.gram.hi.diagonal()[layout.endogenous])
+    augmented = sample.then(step, shift=shift, noise=noise)
+    control = stages[0].on(augmented, regressors(sample) + spare)
+    spread = covariance(control, kind, lags)
+    effects, _, directions = instrument_effects(control, spread)
+    return subspace_test(spread, directions, effects)
+
+
+def _with_residuals(vectors: Matrix, places: list[int], block: Block) -> Block:
+    residuals = block.times(vectors)
+    block = replace(block.densified(), low=None)
+    block.dense[:, places] = residuals
+    return block
+
+
+def _overidentification(
+    second: Regression, stage: Regression, kind: str, lags: int | None
+) -> Test | None:
+    """The moments Zᵀe that estimating b leaves free, against their covariance (a score test)."""
+    free = stage.solution.rank - second.solution.rank
+    if free <= 0 or not second.solution.rss or second.df_resid <= 0:
+        return None
+    gram, basis = stage.moments.gram.hi, stage.solution.basis.hi
+    residual = second.solution.residual.hi
+    fitted = basis.T @ gram @ second.solution.basis.hi
+    directions = np.linalg.svd(fitted)[0][:, second.solution.rank :].T
+    moments = directions @ (basis.T @ (gram @ residual))
+    if kind == "classical":
+        variance = np.eye(free) * second.solution.rss / second.nobs
+    else:
+        # Hansen's J uses the plain meat, with no correction for leverage or degrees of freedom.
+        plain = "HC0" if kind.startswith("HC") else "CR1" if kind.startswith("CR") else kind
+        solution = replace(stage.solution, residual=extend(residual), rss=second.solution.rss)
+        spread = covariance(replace(stage, solution=solution), plain, lags)
+        if spread.clusters and min(spread.clusters) <= stage.solution.rank:
+            return Test(np.nan, np.nan, free, note="there are more instruments than clusters")
+        variance = spread.times(directions) @ directions.T / spread.correction
+    if np.linalg.eigvalsh(variance)[0] <= 0:
+        return Test(np.nan, np.nan, free, note="the moments' covariance is not positive definite")
+    return chi_squared_test(moments @ np.linalg.solve(variance, moments), free)
+
+
+def anderson_rubin(
+    stage: Regression, estimate: float, kind: str, lags: int | None, level: float
+) -> list[tuple[float, float]]:
+    """The values β at which the instruments do not explain y − β·x (Anderson and Rubin, 1949).
+
+    With t = β − estimate, their effects are g − t·p and have covariance A − t·B + t²·C.
+    """
+    sample = stage.sample
+    x, columns = sample.design.layout.endogenous[0], first_stage_columns(sample)
+
+    def reduced_form(beta: float) -> tuple[Vector, Matrix, float, float]:
+        shift = sample.shift.copy()
+        shift[-1] -= beta * shift[x]
+        form = stage.on(sample.then(partial(_less, x, beta), shift=shift), columns)
+        spread = covariance(form, kind, lags)
+        return *instrument_effects(form, spread)[:2], spread.df, form.solution.rss
+
+    p, c, _ = instrument_effects(stage, covariance(stage, kind, lags))
+    g, a, df, rss = reduced_form(estimate)
+    unit = np.sqrt(rss / stage.solution.rss) if rss and stage.solution.rss else 1.0
+    p, c = p * unit, c * unit**2
+    b = a + c - reduced_form(estimate + unit)[1]
+    limit = len(g) * special.fdtri(len(g), df, level)
+    if not np.isfinite([limit, *a.ravel(), *b.ravel()]).all():
+        return [(np.nan, np.nan)]
+    # The statistic equals its limit where limit·V(t) − m(t)·m(t)ᵀ is singular.
+    terms = [limit * a - np.outer(g, g), np.outer(g, p) + np.outer(p, g) - limit * b]
+    terms.append(limit * c - np.outer(p, p))
+    edges = [-np.inf, *_singular_points(*terms), np.inf]
+    intervals = []
+    for low, high in pairwise(edges):
+        t = np.tan((np.arctan(low) + np.arctan(high)) / 2)
+        if np.linalg.eigvalsh(terms[0] + t * terms[1] + t * t * terms[2])[0] > 0:
+            intervals.append((float(estimate + unit * low), float(estimate + unit * high)))
+    return intervals
+
+
+def _singular_points(constant: Matrix, linear: Matrix, quadratic: Matrix) -> Vector:
+    """The real roots of det(constant + t·linear + t²·quadratic), by its companion pencil."""
+    size = max(np.abs(term).max() for term in (constant, linear, quadratic)) or 1
+    identity, zero = size * np.eye(len(constant)), np.zeros(constant.shape)
+    roots = eigvals(
+        np.block([[zero, identity], [-constant, -linear]]),
+        np.block([[identity, zero], [zero, quadratic]]),
+    )
+    return np.sort(roots[np.isfinite(roots) & (roots.imag == 0)].real)
+
+
+def _less(column: int, beta: float, block: Block) -> Block:
+    block = block if block.at is None or column in block.at else block.densified()
+    place = column if block.at is None else np.searchsorted(block.at, column)
+    block.dense[:, -1] -= beta * block.dense[:, place]
+    return replace(block, low=None)

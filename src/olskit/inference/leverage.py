@@ -1,0 +1,32 @@
+"""The part of a row's leverage that absorbed effects account for."""
+
+from collections.abc import Callable
+from functools import partial
+
+from olskit.design.block import Block
+from olskit.design.groups import Groups
+from olskit.errors import OlskitError
+from olskit.estimators.regression import Regression
+from olskit.linalg.arrays import Vector
+
+# Nearer to 1 than this, 1 − h is mostly rounding.
+LEVERAGE_ONE = 1e-9
+
+
+def absorbed_leverage(regression: Regression, purpose: str) -> Callable[[Block], Vector] | None:
+    """A row's share of its level's weight. With several factors there is no closed form."""
+    absorbed = regression.absorbed
+    if absorbed is None:
+        return None
+    if len(absorbed.factors) > 1:
+        raise OlskitError(
+            f"{purpose} needs the leverage of the whole model, which is not computed when several "
+            "factors are absorbed. Use CR1 or HC1, or absorb one factor and write the others as "
+            "C(factor)."
+        )
+    return partial(_share, absorbed.factors[0], absorbed.weights[0])
+
+
+def _share(factor: Groups, weights: Vector, block: Block) -> Vector:
+    total = weights.take(block.of(factor.codes(block.chunk)))
+    return (1 if block.precision is None else block.precision) / total

@@ -1,0 +1,117 @@
+"""Wald tests under any covariance, and the t and F distributions that they refer to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lapack, qr, solve_triangular
+
+from olskit.errors import OlskitError
+from olskit.estimators.solution import Solution
+from olskit.inference.covariance import Covariance
+from olskit.linalg.arrays import Matrix, Vector
+
+# A constraint's variance, given the others, is rounding when it is this small a share of its own.
+SINGULAR = 1e-11
+
+
+@dataclass(frozen=True)
+class Test:
+    """A test statistic and its p-value. An F statistic has `df` and `df_resid`."""
+
+    __test__ = False  # not one of pytest's
+
+    statistic: float
+    p: float
+    df: float = np.nan
+    df_resid: float = np.nan
+    note: str = ""
+    #: For a single constraint: its left side less its right, and that difference's standard error.
+    estimate: float = np.nan
+    se: float = np.nan
+
+    def __repr__(self) -> str:
+        name = "statistic" if np.isnan(self.df_resid) else f"F({self.df:g}, {self.df_resid:.6g})"
+        return f"{name} = {self.statistic:.5g}, p = {self.p:.3g}" + f" ({self.note})" * bool(self.note)
+
+
+def f_test(statistic: float, df: float, df_resid: float, note: str = "") -> Test:
+    p = special.fdtrc(df, df_resid, statistic) if df > 0 and df_resid > 0 else np.nan
+    return Test(float(statistic), float(p), df, df_resid, note)
+
+
+def chi_squared_test(statistic: float, df: float) -> Test:
+    return Test(float(statistic), float(special.chdtrc(df, statistic)), df)
+
+
+def two_sided_p(t: Vector, df: Any) -> Vector:
+    return 2 * special.stdtr(df, -np.abs(t))  # type: ignore[no-any-return]
+
+
+def critical_t(level: float, df: Any) -> Any:
+    if isinstance(level, bool | str) or not 0 < level < 1:
+        raise OlskitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+    return -special.stdtrit(df, (1 - level) / 2)
+
+
+def subspace_test(
+    covariance: Covariance, directions: Matrix, values: Vector, df_resid: float | None = None
+) -> Test:
+    """F = zᵀV⁻¹z/q, for estimates z along the q orthonormal rows of `directions`."""
+    count, df = len(directions), covariance.df if df_resid is None else df_resid
+
+    def undefined(why: str) -> Test:
+        return Test(np.nan, np.nan, count, df, why)
+
+    if not count:
+        return undefined("there is nothing to test")
+    if covariance.clusters and count >= min(covariance.clusters):
+        groups = min(covariance.clusters)
+        noun = "periods" if covariance.kind == "DK" else "clusters"
+        return undefined(f"{groups} {noun} can test at most {groups - 1} constraints, not {count}")
+    if covariance.undefined(directions).any():
+        return undefined(covariance.why_unknown)
+    variance = covariance.times(directions) @ directions.T
+    if not np.isfinite(variance).all() or not variance.any():
+        return undefined("there is no residual variation")
+    root, failed = lapack.dpotrf(variance, lower=1)
+    least = np.maximum(SINGULAR * variance.diagonal(), covariance.floor)
+    if failed or (root.diagonal() ** 2 <= least).any():
+        return undefined(f"the {covariance.kind} covariance of the constraints is not positive definite")
+    standardised = solve_triangular(root, values, lower=True, check_finite=False)
+    return f_test(standardised @ standardised / count, count, df)
+
+
+def slopes(solution: Solution) -> Matrix:
+    """The directions in Q that are orthogonal to the constant."""
+    constant = solution.constant
+    if constant is None or constant[0] == 1:
+        return np.eye(solution.rank)[int(constant is not None) :]
+    return qr(constant[:, None])[0][:, 1:].T  # type: ignore[no-any-return]
+
+
+def constraint_directions(solution: Solution, matrix: Matrix, right: Vector) -> tuple[Matrix, Vector]:
+    """R·b = r as orthonormal directions in Q, with how far the estimate lies along each."""
+    reach = np.sqrt((solution.loadings**2).sum(axis=1))
+    independent = _independent(matrix * np.where(reach > 0, reach, 0), right, matrix)
+    matrix, right = matrix[independent], right[independent]
+    directions, triangle = qr((matrix @ solution.loadings).T, mode="economic")
+    target = solve_triangular(triangle, right - matrix @ solution.base, trans="T")
+    return directions.T, solution.effects @ directions - target
+
+
+def _independent(scaled: Matrix, right: Vector, matrix: Matrix) -> Vector:
+    """Constraints that are not implied by the others. Those that are must agree with them."""
+    size = np.abs(matrix).max(axis=0)
+    unit = matrix * (scaled.any(axis=0) / np.where(size > 0, size, 1))
+    lengths = np.linalg.norm(unit, axis=1)
+    if not lengths.all():
+        raise OlskitError("The hypothesis is not estimable: the data says nothing about it.")
+    unit, right = unit / lengths[:, None], right / lengths
+    _, triangle, order = qr(unit.T, mode="economic", pivoting=True)
+    kept = np.sort(order[: int((np.abs(triangle.diagonal()) > 1e-10).sum())])
+    implied = np.linalg.lstsq(unit[kept].T, unit.T)[0].T @ right[kept]
+    if not np.allclose(implied, right, 1e-9, 1e-9 * np.abs(right).max()):
+        raise OlskitError("The equations of the hypothesis contradict one another.")
+    return kept

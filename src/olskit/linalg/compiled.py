@@ -1,0 +1,78 @@
+"""Loops that are compiled with numba once the time lost without it would have paid for that.
+
+A loop and its stand-in do the same float operations in the same order, so that no answer depends
+on which of them ran.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from olskit.linalg.arrays import Indices, Matrix, Vector
+
+# Importing numba and loading a cached loop takes about half a second. A process that has already
+# spent this many seconds in stand-ins is likely to spend that much more.
+PATIENCE = 0.25
+
+_spent = 0.0
+
+
+class Loop:
+    """A plain Python loop over arrays, and the function that stands in until it is compiled."""
+
+    def __init__(self, loop: Callable[..., Any], stand_in: Callable[..., Any] | None = None):
+        self.loop, self.stand_in = loop, stand_in or loop
+        self.native: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any) -> Any:
+        global _spent
+        if _spent > PATIENCE:
+            return self.compiled()(*args)
+        began = time.thread_time()
+        result = self.stand_in(*args)
+        _spent += time.thread_time() - began
+        return result
+
+    def compiled(self) -> Callable[..., Any]:
+        if self.native is None:
+            import numba
+
+            try:
+                native = numba.njit(self.loop, nogil=True, cache=True)
+            except RuntimeError:  # no folder can be written to
+                native = numba.njit(self.loop, nogil=True)
+            self.native = self.native or native
+        return self.native
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Loop, (self.loop, self.stand_in)
+
+
+def _add_rows(totals: Matrix, codes: Indices, columns: Matrix) -> None:
+    for row in range(len(codes)):
+        total = totals[codes[row]]
+        for j in range(len(total)):
+            total[j] += columns[j, row]
+
+
+def _add_rows_numpy(totals: Matrix, codes: Indices, columns: Matrix) -> None:
+    flat, starts = totals.reshape(-1), codes * totals.shape[1]
+    for j, column in enumerate(columns):
+        np.add.at(flat[j:], starts, column)
+
+
+_ADD_ROWS = Loop(_add_rows, _add_rows_numpy)
+
+
+def add_rows(totals: Matrix, codes: Indices, rows: Matrix) -> None:
+    """totals[codes[i]] += rows[i], in place."""
+    _ADD_ROWS(totals, np.ascontiguousarray(codes, np.intp), np.ascontiguousarray(rows.T))
+
+
+def group_sums(codes: Indices, rows: Matrix | Vector, count: int) -> Matrix:
+    """The sum of the rows in each of `count` groups."""
+    if rows.ndim == 1:
+        return np.bincount(codes, rows, count)
+    return np.column_stack([np.bincount(codes, column, count) for column in rows.T])

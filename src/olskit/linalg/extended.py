@@ -1,0 +1,160 @@
+"""Double-double arithmetic: about 32 digits from pairs of float64, with BLAS doing the products.
+
+Sums and products follow Dekker (1971). Matrix products follow Ozaki, Ogita, Oishi and Rump
+(2012): cut the entries into slices so short that float64 multiplies and adds them exactly.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from olskit.linalg.arrays import Matrix
+
+#: Slices that together hold all of a float64, and so give products to full double-double.
+ALL_SLICES = 3
+_SPLITTER = 2.0**27 + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Extended:
+    """The unevaluated sum `hi + lo`, where `hi` is the nearest float64."""
+
+    hi: Matrix
+    lo: Matrix
+
+    __array_ufunc__ = None  # NumPy must defer to our operators
+
+    def __getitem__(self, index: Any) -> "Extended":
+        return Extended(self.hi[index], self.lo[index])
+
+    def __setitem__(self, index: Any, value: "Extended") -> None:
+        self.hi[index], self.lo[index] = value.hi, value.lo
+
+    @property
+    def T(self) -> "Extended":
+        return Extended(self.hi.T, self.lo.T)
+
+    def __neg__(self) -> "Extended":
+        return Extended(-self.hi, -self.lo)
+
+    def __add__(self, other: "Extended | Matrix | float") -> "Extended":
+        if isinstance(other, Extended):
+            total = two_sum(self.hi, other.hi)
+            return two_sum(total.hi, total.lo + (self.lo + other.lo))
+        total = two_sum(self.hi, other)
+        return two_sum(total.hi, total.lo + self.lo)
+
+    def __sub__(self, other: "Extended | Matrix | float") -> "Extended":
+        return self + -other
+
+    def __mul__(self, other: "Extended | Matrix | float") -> "Extended":
+        if isinstance(other, Extended):
+            product = two_product(self.hi, other.hi)
+            rest = product.lo + (self.hi * other.lo + self.lo * other.hi)
+        else:
+            product = two_product(self.hi, other)
+            rest = product.lo + self.lo * other
+        hi = product.hi + rest
+        return Extended(hi, rest - (hi - product.hi))
+
+    def scaled(self, powers_of_two: Matrix) -> "Extended":
+        return Extended(self.hi * powers_of_two, self.lo * powers_of_two)
+
+    def copy(self) -> "Extended":
+        return Extended(self.hi.copy(), self.lo.copy())
+
+
+def extend(values: Extended | Matrix) -> Extended:
+    return values if isinstance(values, Extended) else Extended(values, np.zeros(values.shape))
+
+
+def two_sum(a: Any, b: Any) -> Extended:
+    """a + b, exactly."""
+    total = a + b
+    share = total - a
+    return Extended(total, (a - (total - share)) + (b - share))
+
+
+def two_product(a: Any, b: Any) -> Extended:
+    """a · b, exactly."""
+    product = a * b
+    a1, b1 = _SPLITTER * a, _SPLITTER * b
+    a1, b1 = a1 - (a1 - a), b1 - (b1 - b)
+    a2, b2 = a - a1, b - b1
+    return Extended(product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2)
+
+
+def power_of_two(values: Any) -> Matrix:
+    """A power of two just above each value, or 1 for zero. Scaling by it rounds nothing."""
+    return np.ldexp(1.0, np.frexp(values)[1])  # type: ignore[no-any-return]
+
+
+def _cut(
+    values: Extended | Matrix, axis: int, bits: int, count: int
+) -> tuple[list[Matrix], list[Matrix]]:
+    """`count` slices of `bits` bits, aligned along `axis`, and what is left after each."""
+    rest, low = (values.hi, values.lo) if isinstance(values, Extended) else (values, None)
+    largest = np.maximum(
+        rest.max(axis, keepdims=True, initial=0), -rest.min(axis, keepdims=True, initial=0)
+    )
+    anchor = power_of_two(largest) * (1.5 * 2.0 ** (52 - bits))
+    slices, rests = [], []
+    for turn in range(count):
+        piece = rest + anchor
+        piece -= anchor
+        rest = rest - piece
+        if low is not None and turn == count - 1:
+            rest += low
+        slices.append(piece)
+        rests.append(rest)
+        anchor = anchor * 2.0**-bits
+    return slices, rests if low is None else [r + low for r in rests[:-1]] + rests[-1:]
+
+
+def _product_bits(terms: int) -> int:
+    return (53 - max(terms - 1, 1).bit_length()) // 2
+
+
+def _total(terms: list[Matrix]) -> Extended:
+    hi, lo = terms[0], 0.0
+    for term in terms[1:]:
+        step = two_sum(hi, term)
+        hi, lo = step.hi, lo + step.lo
+    return two_sum(hi, lo)
+
+
+def matmul(a: Extended | Matrix, b: Extended | Matrix, slices: int = ALL_SLICES) -> Extended:
+    """a @ b. Each slice adds about 6 digits, relative to a row's and a column's largest entries."""
+    whole = b.hi if isinstance(b, Extended) else b
+    bits = _product_bits(len(whole))
+    (left, left_rests), (right, right_rests) = _cut(a, 1, bits, slices), _cut(b, 0, bits, slices)
+    exact = [left[i] @ right[order - i] for order in range(slices) for i in range(order + 1)]
+    small = left_rests[-1] @ whole
+    for i in range(slices):
+        small += left[i] @ right_rests[slices - 1 - i]
+    return _total([*exact, small])
+
+
+def gram(rows: Extended | Matrix, slices: int, product: Callable[..., Matrix]) -> Extended:
+    """rowsᵀ rows with an odd number of slices. `product(a, b)` is aᵀb."""
+    count = len(rows.hi if isinstance(rows, Extended) else rows)
+    pieces, rests = _cut(rows, 0, _product_bits(count), slices)
+    half = (slices + 1) // 2
+    terms, small = [], product(rests[half - 1], rests[half - 1])
+    for i in range(half):
+        terms.append(product(pieces[i], pieces[i]))
+        for j in range(i + 1, slices - i):
+            cross = product(pieces[i], pieces[j])
+            terms += [cross, cross.T]
+        cross = product(pieces[i], rests[slices - 1 - i])
+        small += cross + cross.T
+    return _total([*terms, small])
+
+
+def sums(values: Extended, add_up: Callable[[Matrix], Matrix], slices: int) -> Extended:
+    """`add_up(values)`, for a function that only adds rows together."""
+    bits = 52 - len(values.hi).bit_length()
+    pieces, rests = _cut(values, 0, bits, (slices + 1) // 2)
+    return _total([add_up(part) for part in (*pieces, rests[-1])])

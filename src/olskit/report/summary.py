@@ -1,0 +1,154 @@
+"""A fit's summary, for a terminal and for a notebook."""
+
+import html
+import math
+import textwrap
+from dataclasses import dataclass
+
+from olskit.errors import counted, printable
+from olskit.report.numbers import aligned, number, p_value, precise_digits, share, width
+from olskit.results.estimate import Estimate
+from olskit.results.fit import Fit
+
+LINE = 88
+_CRITERIA = {"loo": "leave-one-out error", "gcv": "generalised cross-validation", "cv": "cross-validation"}
+_AR_METHODS = {"ml": "maximum likelihood", "reml": "REML", "prais": "Prais-Winsten"}
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    title: str
+    facts: list[tuple[str, str]]
+    table: list[list[str]]  # the header first
+    measures: list[str]
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        table = aligned([[printable(cell) for cell in row] for row in self.table])
+        rule = "─" * max(map(width, table))
+        indent = max(len(name) for name, _ in self.facts) + 2
+        lines = [*wrap(self.title, "", "    "), ""]
+        for name, text in self.facts:
+            lines += wrap(text, f"{name}:".ljust(indent), " " * indent)
+        lines += ["", table[0], rule, *table[1:], rule, *map(printable, self.measures)]
+        if self.notes:
+            lines += ["", "Notes", *(line for note in self.notes for line in wrap(note, "- ", "  "))]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def row(cells: list[str], tag: str) -> str:
+            sides = ["left"] + ["right"] * len(cells)
+            return "".join(
+                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=False)
+            )
+
+        facts = "<br>".join(f"{name}: {escape(text)}" for name, text in self.facts)
+        body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in self.table[1:])
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        return (
+            '<div class="olskit tex2jax_ignore mathjax_ignore">'
+            f"<p><b>{escape(self.title)}</b><br>{facts}</p>"
+            '<table style="font-variant-numeric:tabular-nums">'
+            f"<thead><tr>{row(self.table[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
+            f"<p>{'<br>'.join(map(escape, self.measures))}</p>{notes and f'<ul>{notes}</ul>'}</div>"
+        )
+
+
+def escape(text: str) -> str:
+    """Text for HTML. A dollar is set apart, or a notebook would read it as mathematics."""
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def wrap(text: str, first: str, rest: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        LINE,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def summarise(fit: Fit, level: float) -> Summary:
+    estimate = fit._estimate
+    formula = textwrap.shorten(fit.formula, 400, placeholder=" …")
+    return Summary(
+        f"{fit.method}: {formula}", _facts(estimate), _table(fit, level), _measures(fit), fit.notes
+    )
+
+
+def _facts(estimate: Estimate) -> list[tuple[str, str]]:
+    rows, roles, dropped = f"{estimate.nobs:,.0f}", estimate.roles, estimate.moments.dropped
+    if roles.freq:
+        rows += f", counting repeats by {roles.freq.strip('<>')}"
+    if dropped:
+        why = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+        rows += f" used, {sum(dropped.values()):,} dropped ({why})"
+    facts = [("Rows", rows)]
+    if roles.weights:
+        facts.append(("Weights", "as given" if roles.weights == "<weights>" else roles.weights))
+    if estimate.effects:
+        each = (f"{e.groups.label} ({counted(len(e.values), 'level')})" for e in estimate.effects)
+        facts.append(("Absorbed", ", ".join(each)))
+    if errors := estimate.ar:
+        coef = ", ".join(map(number, errors.coef))
+        facts.append(("Errors", f"AR({len(errors.coef)}) by {_AR_METHODS[errors.method]}: {coef}"))
+    if estimate.variance:
+        terms = "".join(f" {slope:+.4g} {name}" for name, slope in estimate.variance.coef.items())
+        facts.append(("Log variance", f"constant{terms}"))
+    if penalty := estimate.penalty:
+        text = f"alpha = {number(penalty.alpha)}"
+        text += f", l1_ratio = {penalty.l1_ratio:g}" * (estimate.method == "Elastic net")
+        text += f", chosen by {_CRITERIA[penalty.criterion]}" if penalty.criterion else ""
+        facts.append(("Penalty", text + ", on standardised columns" * penalty.standardize))
+    if estimate.covariance:
+        facts.append(("Standard errors", estimate.covariance.label))
+    return facts
+
+
+def _table(fit: Fit, level: float) -> list[list[str]]:
+    bounds, estimate = fit._bounds(level), fit._estimate
+    tail = 50 * (1 - level)
+    rows = [["", "coef", "se", "t", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
+    for name, coef, se, t, p, *ends in zip(
+        fit.names, fit.coef, fit.se, fit.t, fit.p, bounds["lower"], bounds["upper"], strict=True
+    ):
+        digits = precise_digits(coef, se)
+        cells = ["aliased" if math.isnan(coef) else number(coef, digits), number(se)]
+        cells += [f"{t:.2f}" if abs(t) < 1e5 else number(t, 3), p_value(p)]
+        rows.append([name, *cells, *(number(end, digits) for end in ends)])
+    shown = 7 if estimate.penalty is None else 3 if estimate.covariance else 2
+    return [row[:shown] for row in rows]
+
+
+def _measures(fit: Fit) -> list[str]:
+    estimate = fit._estimate
+    line = f"{'R²' if estimate.centred else 'Uncentred R²'} {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
+    line += f", within {share(fit.r2_within)}" if estimate.effects else ""
+    lines = [f"{line}; residual sd {number(fit.sigma)} on {round(fit.df_resid, 1):,} df"]
+    parts, joint = [], estimate.slopes_test
+    if estimate.penalty:
+        parts.append(f"Effective degrees of freedom {estimate.parameters:.4g}")
+    if not math.isnan(joint.p):
+        parts.append(f"F({joint.df:,}, {round(joint.df_resid, 1):,.10g}) = {number(joint.statistic)}, {_p(joint.p)}")
+    if not math.isnan(fit.loglik):
+        parts.append(f"log-likelihood {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
+    if parts:
+        joined = "; ".join(parts)
+        lines += [joined[0].upper() + joined[1:]] if len(joined) <= LINE else [parts[0], parts[1].replace("log", "Log", 1)]
+    if tests := estimate.instruments:
+        for name, strength in tests.strength.items():
+            f, effective = number(strength.f.statistic), number(strength.effective_f)
+            lines.append(f"First stage of {name}: F = {f}, effective F = {effective}")
+        line = f"Wu-Hausman {_p(tests.wu_hausman.p)}"
+        if tests.overidentification is not None:
+            name = "Sargan" if fit.vcov == "classical" else "Hansen's J"
+            line += f"; {name} {_p(tests.overidentification.p)}"
+        lines.append(line)
+    return lines
+
+
+def _p(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p_value(p)}"

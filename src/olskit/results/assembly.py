@@ -1,0 +1,40 @@
+"""From a solved regression to the estimate that a fit presents."""
+
+from typing import Any
+
+import numpy as np
+
+from olskit.data.source import Table
+from olskit.estimators.absorb import fitted_effects
+from olskit.estimators.regression import Regression
+from olskit.inference.covariance import Covariance
+from olskit.results.estimate import Estimate
+
+
+def assemble(
+    method: str, regression: Regression, covariance: Covariance | None, table: Table, **extras: Any
+) -> Estimate:
+    """`extras` are further fields of the estimate, and take the place of the usual values."""
+    sample, solution, absorbed = regression.sample, regression.solution, regression.absorbed
+    fields: dict[str, Any] = {
+        "parameters": regression.parameters,
+        "tss": solution.rss + solution.explained if absorbed is None else absorbed.tss,
+        "data_notes": (*table.notes, *sample.notes),
+        "pandas": table.is_pandas,
+        "calendar": sample.timeline and sample.timeline.calendar,
+    }
+    if absorbed is not None:
+        fields["effects"] = fitted_effects(absorbed, solution.residual.hi)
+    roles = sample.selection.roles
+    return Estimate(
+        method, sample.design, roles, solution, regression.moments, covariance, **fields | extras
+    )
+
+
+def structural_tss(second: Regression, first: Regression) -> float:
+    """The response's total sum of squares in 2SLS, whose second stage has a changed response."""
+    gram, shift = first.moments.gram.hi, first.sample.shift[-1]
+    centred = gram[-1, -1] - gram[0, -1] ** 2 / gram[0, 0]
+    if second.solution.constant is not None:
+        return float(np.maximum(centred, 0))
+    return float(centred + gram[0, 0] * (shift + gram[0, -1] / gram[0, 0]) ** 2)

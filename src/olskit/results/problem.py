@@ -1,0 +1,157 @@
+"""A call's arguments, as a formula, a table and the roles of its other columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olskit import limits
+from olskit.data.chunk import Chunk
+from olskit.data.memory import MATRIX, MemoryTable
+from olskit.data.opening import open_matrix, open_table
+from olskit.data.source import Table
+from olskit.design.building import learn_sample, read, select, with_constant_column
+from olskit.design.sample import Sample
+from olskit.design.selection import Roles
+from olskit.errors import OlskitError
+from olskit.estimators.absorb import Panel, find_panel
+from olskit.formula.terms import Formula, mentioned, parse
+from olskit.linalg.arrays import Indices, Mask
+from olskit.results.new_data import RESPONSE, as_frame, columns_of, default_names, is_matrix
+from olskit.results.roles import attach, named_columns
+
+
+@dataclass(frozen=True)
+class Problem:
+    formula: Formula
+    table: Table
+    roles: Roles
+    matrix_names: tuple[str, ...] | None = None
+    left_out: Indices | None = None
+    variance: Formula | None = None
+
+    def clustered_by_default(self, vcov: Any, lags: Any) -> "Problem":
+        """With absorbed effects, errors are clustered on the first unless told otherwise."""
+        wanted = lags is None if vcov is None else str(vcov).upper().startswith(("CR", "CLU"))
+        if not self.formula.absorbed or self.roles.cluster or not wanted:
+            return self
+        return replace(self, roles=replace(self.roles, cluster=self.formula.absorbed[:1]))
+
+    def sample(self, ordered: bool = False) -> tuple[Sample, Panel | None]:
+        formula = self.formula
+        selection = select((formula, self.variance) if self.variance else (formula,), self.roles)
+        if selection.lags and self.roles.freq is not None:
+            raise OlskitError("freq repeats rows, but lags need one row for each period.")
+        source, timeline = read(self.table, selection, ordered=ordered)
+        if self.left_out is not None:
+            source = source.numbered()
+            rows = source.reduce(lambda chunk: chunk.size) or 0
+            if self.left_out.max() >= rows:
+                raise OlskitError(f"drop_rows has {self.left_out.max()}, but the last row is {rows - 1}.")
+            selection = replace(selection, filters=(("left out", partial(_among, self.left_out)),))
+        panel = None
+        if formula.absorbed:
+            panel, selection = find_panel(source, selection, formula.absorbed)
+        sample = learn_sample(formula, source, selection, timeline, self.matrix_names)
+        if formula.response.value == RESPONSE:
+            sample = with_constant_column(sample)
+        return sample, panel
+
+
+def _among(positions: Indices, chunk: Chunk) -> Mask:
+    return np.isin(chunk.row_positions(), positions)
+
+
+def open_problem(
+    first: Any,
+    data: Any,
+    given: dict[str, Any],
+    intercept: bool = True,
+    names: Sequence[str] | None = None,
+    drop_rows: Any = None,
+    *,
+    variance: str | None = None,
+    instrumented: bool = False,
+    penalised: bool = False,
+) -> Problem:
+    taken, matrix_names = named_columns(given), None
+    spread = None if variance is None else f"`{RESPONSE}` ~ {variance.strip().removeprefix('~')}"
+    if isinstance(first, str):
+        if names is not None or intercept is not True:
+            raise OlskitError("names= and intercept= are for (X, y). In a formula, write `0 + x`.")
+        extra = mentioned(spread)[1:] if spread else ()
+        text, table = first, open_table(data, [*mentioned(first), *taken, *extra])
+    elif isinstance(data, str) and "~" in data:
+        raise OlskitError('The formula comes first, as in ols("y ~ x", data).')
+    else:
+        table, matrix_names = _open_x(as_frame(first), names, by_column=spread is not None)
+        if matrix_names is not None and not penalised and _has_sparse_constant(table):
+            intercept = False
+        text = f"`{RESPONSE}` ~ {'.' if matrix_names is None else f'`{MATRIX}`'}"
+        text, table = text + ("" if intercept else " - 1"), table.vector(RESPONSE, data)
+    table, roles = attach(table, given)
+    # A column of weights or groups is not a regressor unless the formula names it.
+    reserved = {*roles.request.labels, roles.weights, roles.freq}
+    columns = [name for name in table.names if name not in reserved]
+    formula = parse(text, columns)
+    if instrumented != bool(formula.endogenous or formula.instruments):
+        raise OlskitError(
+            "iv needs instruments, as in `y ~ x | endogenous ~ instrument`."
+            if instrumented
+            else "This formula has instruments, so fit it with ok.iv()."
+        )
+    if instrumented and not formula.endogenous:
+        raise OlskitError("The formula has instruments but no endogenous term before their `~`.")
+    model = None
+    if spread is not None:
+        model = parse(spread, [name for name in columns if name not in mentioned(text)[:1]])
+        if model.absorbed or model.instruments or model.offsets:
+            raise OlskitError('variance= takes plain terms, such as "log(income) + region".')
+        model = parse(f"{formula.response.text} ~ 1 + {spread.partition('~')[2]} + 1", model.dot)
+    return Problem(formula, table, roles, matrix_names, _positions(drop_rows), model)
+
+
+def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table, Any]:
+    """The table, and the names of X's columns if it travels whole."""
+    whole = is_matrix(x) or hasattr(x, "__array__") and not hasattr(x, "columns")
+    table = open_matrix(x) if whole else open_table(x)
+    matrix = table.fetch(MATRIX) if whole and isinstance(table, MemoryTable) else x
+    count = matrix.shape[1] if whole else len(table.names)
+    if count > limits.WIDE_COLUMNS:
+        raise OlskitError(f"X has {count:,} columns, above the limit of {limits.WIDE_COLUMNS:,}.")
+    chosen = None if names is None else [str(name) for name in names]
+    if chosen is not None and (isinstance(names, str) or len(chosen) != count):
+        raise OlskitError(f"X has {count} columns, so names= must be a list of {count} names.")
+    if whole:
+        chosen = chosen or default_names(count)
+        return (columns_of(matrix, chosen), None) if by_column else (table, tuple(chosen))
+    if chosen is not None:
+        if not isinstance(table, MemoryTable):
+            raise OlskitError("names= is for arrays and frames in memory. Rename the columns.")
+        fetch, originals = table.fetch, dict(zip(chosen, table.names, strict=True))
+        table = replace(table, names=chosen, fetch=lambda name: fetch(originals[name]))
+    return table, None
+
+
+def _has_sparse_constant(table: Table) -> bool:
+    matrix = table.fetch(MATRIX) if isinstance(table, MemoryTable) else None
+    if matrix is None or isinstance(matrix, np.ndarray) or matrix.shape[0] < 2:
+        return False
+    shared = matrix[:64].tocsc()
+    full = np.flatnonzero(np.diff(shared.indptr) == shared.shape[0])
+    for at in full[np.ptp(shared[:, full].toarray(), axis=0) == 0]:
+        column = matrix[:, [at]].toarray()
+        if column[0] != 0 and not np.ptp(column):
+            return True
+    return False
+
+
+def _positions(drop_rows: Any) -> Indices | None:
+    if drop_rows is None or not np.size(drop_rows):
+        return None
+    positions = np.ravel(drop_rows)
+    if positions.dtype.kind not in "iu" or positions.min() < 0:
+        raise OlskitError("drop_rows lists the positions of rows, counting from 0.")
+    return positions

@@ -1,0 +1,162 @@
+"""Model files: versioned JSON that holds numbers and text, and never rows or code."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from olskit import limits
+from olskit.data.writing import atomic_write
+from olskit.design.calendar import Calendar
+from olskit.design.design import Design
+from olskit.design.groups import Groups
+from olskit.design.levels import Levels
+from olskit.design.polynomials import Recurrence
+from olskit.design.sample import Moments
+from olskit.design.selection import Roles
+from olskit.design.splines import Spline
+from olskit.errors import OlskitError
+from olskit.estimators.absorb import Effect
+from olskit.estimators.ar_errors import ARErrors
+from olskit.estimators.penalised import Penalty
+from olskit.estimators.solution import Solution
+from olskit.estimators.variance_model import VarianceModel
+from olskit.formula.terms import Formula, parse
+from olskit.inference.covariance import Covariance
+from olskit.inference.instrument_tests import InstrumentTests, Strength
+from olskit.inference.wald import Test
+from olskit.linalg.extended import Extended
+from olskit.results.describing import describe
+from olskit.results.estimate import Estimate
+
+FORMAT = "olskit model"
+# A record's fields are its class's. To rename one, or to add one without a default, raise this
+# and convert the older form in `load`.
+VERSION = 1
+
+_RECORDS = {
+    record.__name__: record
+    for record in (
+        *(Estimate, Design, Roles, Solution, Moments, Covariance, Extended, Test),
+        *(Levels, Recurrence, Spline, Calendar, Groups, Effect),
+        *(ARErrors, VarianceModel, Penalty, InstrumentTests, Strength),
+    )
+}
+_DERIVED = {"layout", "row_codes"}
+_DAMAGE = (
+    *(ArithmeticError, AssertionError, AttributeError, LookupError),
+    *(RecursionError, TypeError, ValueError),
+)
+
+
+def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
+    model = _encode(estimate)
+    document = {"format": FORMAT, "version": VERSION, "sha256": _digest(model), "model": model}
+    content = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
+    if len(content) > limits.MODEL_BYTES:
+        raise OlskitError(f"The model is larger than the limit of {limits.MODEL_BYTES:,} bytes.")
+    with atomic_write(path) as file:
+        file.write(content + b"\n")
+
+
+def load(path: str | os.PathLike[str]) -> Estimate:
+    try:
+        if Path(path).stat().st_size > limits.MODEL_BYTES:
+            raise OlskitError(f"{path} is larger than a model file's {limits.MODEL_BYTES:,} bytes.")
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise OlskitError(f"Cannot read the model {path}: {error.strerror}.") from error
+    damaged = f"{path} is truncated, damaged or edited, or is not an olskit model. Save it again."
+    try:
+        document = json.loads(content)
+        newer = document["format"] == FORMAT and document["version"] > VERSION
+        if not newer:
+            if (document["format"], document["version"]) != (FORMAT, VERSION):
+                raise ValueError("unknown format")
+            if document["sha256"] != _digest(document["model"]):
+                raise ValueError("wrong checksum")
+            return _checked(_decode(document["model"]))
+    except _DAMAGE as error:
+        raise OlskitError(damaged) from error
+    raise OlskitError(
+        f"{path} is in format version {document['version']}, from a newer olskit; this one reads "
+        f"up to version {VERSION}. Upgrade olskit."
+    )
+
+
+def _digest(model: Any) -> str:
+    return hashlib.sha256(json.dumps(model, sort_keys=True).encode()).hexdigest()
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if isinstance(value, tuple | list):
+        return [_encode(item) for item in value]
+    if isinstance(value, dict):  # as pairs, since JSON does not promise to keep the order of keys
+        return {"type": "dict", "items": _encode(list(value.items()))}
+    if isinstance(value, np.ndarray):
+        return _encode_array(value)
+    if isinstance(value, Formula):
+        return {"type": "Formula", "text": value.text, "dot": list(value.dot)}
+    if not dataclasses.is_dataclass(value):
+        return value
+    names = [f.name for f in dataclasses.fields(value) if f.init and f.name not in _DERIVED]
+    return {"type": type(value).__name__} | {name: _encode(getattr(value, name)) for name in names}
+
+
+def _encode_array(array: Any) -> dict[str, Any]:
+    # The memory order is kept, since it decides the order of sums, and so their last bits.
+    order = "F" if array.ndim > 1 and array.strides[0] < array.strides[-1] else "C"
+    flat = array.ravel(order)
+    cells = (flat.view(np.int64) if flat.dtype.kind in "mM" else flat).tolist()
+    if flat.dtype.kind == "f" and not np.isfinite(flat).all():
+        cells = [cell if math.isfinite(cell) else str(cell) for cell in cells]
+    kind = "text" if flat.dtype.kind == "O" else flat.dtype.name
+    return {"type": "array", "dtype": kind, "shape": list(array.shape), "order": order, "data": cells}
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_decode, value))
+    if not isinstance(value, dict):
+        return value
+    match value["type"]:
+        case "float":
+            return float(value["value"])
+        case "dict":
+            return dict(_decode(value["items"]))
+        case "Formula":
+            return parse(value["text"], value["dot"])
+        case "array" if value["dtype"] == "text":
+            return np.array([str(cell) for cell in value["data"]], object)
+        case "array" if np.dtype(value["dtype"]).kind in "biufmM":
+            cells = np.array(value["data"], value["dtype"])
+            return cells.reshape(value["shape"], order=value["order"])
+    fields = {name: _decode(item) for name, item in value.items() if name not in {"type", *_DERIVED}}
+    return _RECORDS[value["type"]](**fields)
+
+
+def _checked(estimate: Any) -> Estimate:
+    """The estimate, once its parts are seen to fit one another."""
+    solution, width = estimate.solution, estimate.design.width
+    count, rank = len(solution.names), solution.rank
+    shapes = [
+        (estimate.design.shift, (width,)),
+        *((part, (width,)) for part in (solution.residual.hi, solution.residual.lo)),
+        *((part, (width, rank)) for part in (solution.basis.hi, solution.basis.lo)),
+        *((part, (count,)) for part in (solution.coef, solution.base, solution.columns, estimate.se)),
+        (solution.loadings, (count, rank)),
+        (solution.null, (width, len(solution.aliased))),
+    ]
+    if not isinstance(estimate, Estimate) or any(part.shape != shape for part, shape in shapes):
+        raise ValueError("parts of different sizes")
+    describe(estimate)
+    return estimate
