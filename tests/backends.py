@@ -11,7 +11,7 @@ import pytest
 def require(present, what):
     if not present:
         stop = pytest.fail if os.environ.get("OLSKIT_REQUIRE_ALL") else pytest.skip
-        stop(f"{what} is not installed")
+        stop(f"{what} is not available")
 
 
 @pytest.fixture(scope="session")

@@ -39,7 +39,7 @@ def close(found, expected):
 def run(case):
     data = FOLDER / case["file"]
     if "pandas" in case:
-        data = pd.read_csv(data, dtype=case["pandas"].get("dtypes"), float_precision="round_trip")
+        data = pd.read_csv(data, dtype=case["pandas"].get("dtypes"))
         for name, levels in case["pandas"].get("levels", {}).items():
             data[name] = pd.Categorical(data[name], levels)
     with warnings.catch_warnings():

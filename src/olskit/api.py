@@ -45,7 +45,9 @@ def _estimator(function: Callable[P, Fit]) -> Callable[P, Fit]:
     def run(*args: P.args, **options: P.kwargs) -> Fit:
         for key in options:
             if key not in known:
-                raise UnknownOption(unknown_name(f"{function.__name__}() option", key, known).args[0])
+                raise UnknownOption(
+                    unknown_name(f"{function.__name__}() option", key, known).args[0]
+                )
         with serial_blas():
             fit = function(*args, **options)
         rest = dict(zip(known, args, strict=False)) | options
@@ -184,7 +186,9 @@ def gls(
         weighted, extras["variance"] = reweight(regress(plain, solver), spread)
         regression = regress(weighted, solver)
     name = "GLS" if variance is None else "Feasible WLS"
-    estimate = assemble(name, regression, covariance(regression, kind, lags), problem.table, **extras)
+    estimate = assemble(
+        name, regression, covariance(regression, kind, lags), problem.table, **extras
+    )
     return Fit(estimate, Context(_PENDING, problem.table, regression, plain))
 
 
@@ -272,7 +276,9 @@ def _check_gls(sigma: Any, ar: Any, variance: Any, method: Any, weights: Any, fr
     elif method not in (None, "ml"):
         raise OlskitError("method= chooses how AR errors are fitted, so it belongs with ar=.")
     if variance is not None and not isinstance(variance, str):
-        raise OlskitError('variance= is a formula\'s terms, such as "log(income)". For known variances, use sigma=.')
+        raise OlskitError(
+            'variance= takes terms, such as "log(income)". For known variances, use sigma=.'
+        )
 
 
 def _check_choice(option: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -281,5 +287,11 @@ def _check_choice(option: str, value: Any, choices: tuple[str, ...]) -> None:
 
 
 def _check_whole(option: str, value: Any, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise OlskitError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}.")
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise OlskitError(
+            f"{option} must be a whole number from {least} to {most:,}, not {value!r}."
+        )

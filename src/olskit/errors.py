@@ -66,5 +66,5 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise OlskitError(
-            f"{purpose} needs {module}. In olskit's source folder, run: pip install \".[{extra}]\""
+            f'{purpose} needs {module}. In olskit\'s source folder, run: pip install ".[{extra}]"'
         ) from error

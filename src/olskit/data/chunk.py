@@ -106,4 +106,4 @@ def missing(column: Column) -> Mask | None:
     absent = np.isnan(column)
     if not absent.any():
         return None
-    return absent.any(axis=1) if absent.ndim == 2 else absent  # type: ignore[no-any-return]
+    return np.asarray(absent.any(axis=1) if absent.ndim == 2 else absent)

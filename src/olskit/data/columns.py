@@ -137,7 +137,7 @@ def _from_pandas(name: str, series: Any, as_labels: bool) -> Column:
     if isinstance(distinct, Coded):
         return Coded(np.append(distinct.codes, -1)[codes], distinct.labels)
     gap = np.array("NaT", distinct.dtype) if distinct.dtype.kind in "mM" else np.nan
-    return np.append(distinct, gap)[codes]
+    return np.append(distinct, gap)[codes]  # type: ignore[no-any-return]
 
 
 def _label_array(name: str, categories: Any) -> Any:

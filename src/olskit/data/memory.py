@@ -130,7 +130,7 @@ def matrix_table(matrix: Any) -> MemoryTable:
     else:
         try:
             if isinstance(matrix, np.ma.MaskedArray):
-                matrix = matrix.astype(np.float64).filled(np.nan)
+                matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
             matrix = np.asarray(matrix)
             if matrix.dtype.kind == "O":
                 matrix = matrix.astype(np.float64)

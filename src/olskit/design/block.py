@@ -70,7 +70,9 @@ class Block:
         if self.kept is None and isinstance(rows, slice):
             kept = np.arange(*rows.indices(self.size))
         else:
-            kept = self.of(np.arange(self.chunk.size))[rows] if self.kept is None else self.kept[rows]
+            kept = (
+                self.of(np.arange(self.chunk.size))[rows] if self.kept is None else self.kept[rows]
+            )
         parts = tuple(part[rows] for part in self.parts)
         precision, freq, low = cut(self.precision), cut(self.freq), cut(self.low)
         dense = self.dense[rows] if isinstance(rows, slice) else self.dense.T.take(rows, axis=1).T

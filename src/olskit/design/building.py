@@ -38,7 +38,10 @@ ROUNDING_32 = float(np.finfo(np.float32).eps)
 
 @lru_cache(maxsize=256)
 def select(
-    formulas: tuple[Formula, ...], roles: Roles, response: bool = True, factors: tuple[Node, ...] = ()
+    formulas: tuple[Formula, ...],
+    roles: Roles,
+    response: bool = True,
+    factors: tuple[Node, ...] = (),
 ) -> Selection:
     """The columns that some formulas and roles need. `factors` are known to be factors."""
     nodes: list[Node] = []
@@ -159,7 +162,7 @@ def with_constant_column(sample: Sample) -> Sample:
     if len(sample.names) <= limits.COLUMNS:
         varies = sample.moments().gram.hi[at, at] > 0
     else:
-        varies = sample.reduce(lambda block: block.dense[:, places].any(axis=0))
+        varies = sample.reduce(lambda block: np.asarray(block.dense[:, places].any(axis=0)))
     if varies.all():
         return sample
     design = replace(sample.design, constant_column=int(at[varies.argmin()]))

@@ -31,8 +31,8 @@ class Calendar:
         if self.kind == "months":
             instants = _months(instants)
         if instants.dtype.kind == "i" and self.step == 1:
-            return instants - int(self.origin)  # type: ignore[no-any-return]
-        return np.rint((instants - self.origin) / self.step).astype(np.int64)  # type: ignore[no-any-return]
+            return instants - int(self.origin)
+        return np.rint((instants - self.origin) / self.step).astype(np.int64)
 
     def extended(self, distinct: Vector) -> "Calendar":
         """The calendar for new data, whose later times continue the count."""

@@ -256,7 +256,9 @@ class Design:
 
 def unseen_error(name: str, level: str, where: str, unseen: str | None) -> OlskitError:
     mend = 'Pass unseen="nan" to leave such rows blank.' if unseen else "Fit all the rows at once."
-    return OlskitError(f"`{name}` is {level!r} in {where}, a level that the fit did not see. {mend}")
+    return OlskitError(
+        f"`{name}` is {level!r} in {where}, a level that the fit did not see. {mend}"
+    )
 
 
 def _all_finite(columns: Matrix, parts: list[Part]) -> bool:

@@ -56,7 +56,8 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
     spelling = {variable: variable for variable in formula.variables}
     constant: Cell = (frozenset(), frozenset())
     spanned = {constant} if formula.intercept or formula.absorbed else set()
-    names, runs, terms, parts = [INTERCEPT], [], {}, []
+    names, runs, parts = [INTERCEPT], [], []
+    terms: dict[Term, range] = {}
     for part in (formula.terms, formula.endogenous, formula.instruments):
         begin = len(names)
         for term in part:
@@ -80,9 +81,8 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
         twice = Counter(names).most_common(1)[0][0]
         raise OlskitError(f"Two coefficients would be named `{twice}`. Rename the column.")
     names.append(formula.response.label.strip("<>"))
-    return Layout(
-        tuple(run for run in runs if run.columns), tuple(names), terms, *parts, constant in spanned
-    )
+    filled = tuple(run for run in runs if run.columns)
+    return Layout(filled, tuple(names), terms, parts[0], parts[1], parts[2], constant in spanned)
 
 
 def _run(term: Term, factors: list[Node], coding: Coding, state: State, names: list[str]) -> Run:

@@ -125,4 +125,4 @@ def multiply(a: Vector | None, b: Vector | None) -> Vector | None:
     """a · b, where None stands for 1."""
     if a is None or b is None:
         return b if a is None else a
-    return a * b  # type: ignore[no-any-return]
+    return a * b

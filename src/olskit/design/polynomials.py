@@ -69,7 +69,8 @@ class Summary:
 
 def _stieltjes(origin: float, z: Vector, mass: Vector, degree: int) -> Recurrence:
     count = float(mass.sum())
-    basis, alpha, beta = [np.sqrt(mass / count)], [], []
+    basis, alpha = [np.sqrt(mass / count)], []
+    beta: list[float] = []
     while True:
         step = z * basis[-1]
         alpha.append(step @ basis[-1])

@@ -15,7 +15,8 @@ from olskit.linalg.arrays import Indices, Mask, Vector
 ROW_ORDER_NAME = "<row order>"
 #: The names that a table gives to vectors passed beside it.
 VECTOR_NAMES = frozenset(
-    f"<{role}>" for role in ("y", "weights", "freq", "cluster", "cluster 2", "time", "unit", "folds")
+    f"<{role}>"
+    for role in ("y", "weights", "freq", "cluster", "cluster 2", "time", "unit", "folds")
 )
 
 
@@ -64,7 +65,9 @@ class Selection:
 
     @cached_property
     def _needed(self) -> list[tuple[str, str]]:
-        only_lagged = {name for name, lag in self.lags if lag} - {n for n, lag in self.lags if not lag}
+        only_lagged = {name for name, lag in self.lags if lag} - {
+            n for n, lag in self.lags if not lag
+        }
         only_lagged -= {*self.roles.request.names, *self.request.labels}
         now = [(n, f"missing {n.strip('<>')}") for n in self.request.names if n not in only_lagged]
         earlier = [(lag_key(n, lag), f"no earlier {n}") for n, lag in self.lags if lag]

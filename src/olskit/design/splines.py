@@ -29,12 +29,12 @@ class Spline:
         """One row for each basis function."""
         x = values - self.knots[0]
         if not self.natural:
-            return self._curve(x).T  # type: ignore[no-any-return]
+            return self._curve(x).T
         inside = np.clip(x, 0, self.knots[-1] - self.knots[0])
         rows = self._curve(inside)
         outside = np.flatnonzero(x != inside)
         rows[outside] += (x - inside)[outside, None] * self._curve(inside[outside], 1)
-        return rows.T  # type: ignore[no-any-return]
+        return rows.T
 
     @cached_property
     def _curve(self) -> Callable[..., Matrix]:

@@ -88,7 +88,7 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     factors, cells, width = panel.factors, panel.cells, len(sample.names)
     sizes = [factor.count for factor in factors]
     limits.check_dense(sum(sizes), width, "The effects", "Absorb the other large factors too.")
-    weights = [count.astype(np.float64) for count in panel.counts]
+    weights: list[Vector] = [count.astype(np.float64) for count in panel.counts]
     if cells.weight is not None:
         weights = [np.bincount(c, cells.weight, n) for c, n in zip(cells.codes, sizes, strict=True)]
     *sums, squares = sample.fold(

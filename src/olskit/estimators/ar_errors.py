@@ -81,7 +81,9 @@ class _Likelihood:
         if restricted:
             sign, size = np.linalg.slogdet(gram[:-1, :-1])
             log_det = log_det + np.log(sign + 0j) + size
-        return ((self.count - restricted * (len(gram) - 1)) * np.log(rss + 0j) + log_det) / self.count
+        return (
+            (self.count - restricted * (len(gram) - 1)) * np.log(rss + 0j) + log_det
+        ) / self.count
 
 
 def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regression, ARErrors]:
@@ -205,7 +207,9 @@ def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
 
     products = likelihood.lagged[:, -1, :, -1]
     start = np.zeros(order)
-    start[0] = np.arctanh(np.clip(products[0, 1] / max(products[:2, :2].max(), 1e-300), -0.99, 0.99))
+    start[0] = np.arctanh(
+        np.clip(products[0, 1] / max(products[:2, :2].max(), 1e-300), -0.99, 0.99)
+    )
     limit = [(-BOUNDARY, BOUNDARY)] * order
     search = {"ftol": 1e-14, "gtol": 1e-7 / np.sqrt(likelihood.count), "maxiter": 500}
     angles = minimize(value_and_gradient, start, jac=True, bounds=limit, options=search).x

@@ -30,12 +30,12 @@ class Quadratic:
 
     @classmethod
     def of_gram(cls, both: Matrix) -> "Quadratic":
-        return cls(both[-1, :-1], both[-1, -1], np.ascontiguousarray(both[:-1, :-1]))
+        return cls(both[-1, :-1], float(both[-1, -1]), np.ascontiguousarray(both[:-1, :-1]))
 
     @classmethod
     def of_rows(cls, both: Matrix) -> "Quadratic":
         columns, y = np.ascontiguousarray(both[:, :-1].T), both[:, -1]
-        return cls(columns @ y, y @ y, np.zeros((0, 0)), columns)
+        return cls(columns @ y, float(y @ y), np.zeros((0, 0)), columns)
 
     def among(self, at: Indices) -> Matrix:
         if self.columns is None:
@@ -46,9 +46,9 @@ class Quadratic:
     def gradient(self, slopes: Vector) -> Vector:
         """Xᵀ(y − Xw)."""
         if self.columns is None:
-            return self.correlation - self.gram @ slopes
+            return self.correlation - self.gram @ slopes  # type: ignore[no-any-return]
         at = np.flatnonzero(slopes)
-        return self.correlation - self.columns @ (slopes[at] @ self.columns[at])
+        return self.correlation - self.columns @ (slopes[at] @ self.columns[at])  # type: ignore[no-any-return]
 
 
 def descend(
@@ -77,7 +77,9 @@ def descend(
             gradient = problem.gradient(slopes)
         gap, violation = _duality_gap(problem, slopes, gradient, l1, l2, positive)
         # With no l1 penalty the gap is not defined, so the optimality conditions decide alone.
-        if violation <= 1e-12 or (turn > 8 and gap <= GAP * problem.squares / 2 and violation < 1e-7):
+        if violation <= 1e-12 or (
+            turn > 8 and gap <= GAP * problem.squares / 2 and violation < 1e-7
+        ):
             return slopes, gradient, gap
     raise OlskitError(
         "The lasso did not converge. Raise alpha, keep standardize=True, or drop columns that "
@@ -108,7 +110,7 @@ def _guess_signs(
 
 
 def _step_along_signs(gram: Matrix, slopes: Vector, left: Vector, l1: float) -> None:
-    """Newton steps that stop where a slope reaches zero: they cross valleys that sweeps crawl in."""
+    """Newton steps that stop where a slope reaches zero. They cross valleys that slow sweeps."""
     for _ in range(GUESSES):
         at = np.flatnonzero(slopes)
         if not len(at):
@@ -128,7 +130,9 @@ def _step_along_signs(gram: Matrix, slopes: Vector, left: Vector, l1: float) -> 
         slopes[at[reach.argmin()]] = 0
 
 
-def _sweep(gram: Matrix, slopes: Vector, left: Vector, l1: float, positive: bool, count: int) -> None:
+def _sweep(
+    gram: Matrix, slopes: Vector, left: Vector, l1: float, positive: bool, count: int
+) -> None:
     for _ in range(count):
         for j in range(len(slopes)):
             if gram[j, j] > 0:

@@ -60,7 +60,9 @@ def two_stage(
     shares[:, -1] = -trial.residual.hi[endogenous]
     second = sample.then(partial(subtract_residuals, solutions, shares), noise=sample.noise)
     result = regress(second, solver, absorbed)
-    notes = tuple(f"The instrument `{name}` is redundant." for name in excluded if name not in usable)
+    notes = tuple(
+        f"The instrument `{name}` is redundant." for name in excluded if name not in usable
+    )
     return replace(result, solution=replace(result.solution, notes=notes)), stages
 
 

@@ -88,7 +88,9 @@ def _whiten_sparse(sigma: Any, scale: Vector, rows: Matrix) -> tuple[Matrix, Vec
     correlation = (diags_array(scale) @ sigma @ diags_array(scale)).tocsc()
     _check_symmetric(abs(correlation - correlation.T).max())
     try:
-        lu = splu(correlation, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        lu = splu(
+            correlation, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
     except RuntimeError:
         raise _indefinite("it is singular") from None
     upper = lu.U

@@ -78,9 +78,15 @@ def fit_lasso(sample: Sample, alpha: Any, settings: Settings) -> tuple[Regressio
     return Regression(sample, name_intercept(sample, solution), moments), penalty
 
 
-def _path(problem: Quadratic, alphas: Vector, top: float, settings: Settings) -> tuple[Matrix, Vector]:
+def _path(
+    problem: Quadratic, alphas: Vector, top: float, settings: Settings
+) -> tuple[Matrix, Vector]:
     slopes, gradient = np.zeros(len(problem.correlation)), problem.correlation
-    path, gaps, ratio = np.empty((len(slopes), len(alphas))), np.empty(len(alphas)), settings.l1_ratio
+    path, gaps, ratio = (
+        np.empty((len(slopes), len(alphas))),
+        np.empty(len(alphas)),
+        settings.l1_ratio,
+    )
     reached = top
     for j, alpha in enumerate(alphas):
         while True:
@@ -113,9 +119,14 @@ def _means(columns: Standardised, values: Matrix, weight: Vector) -> Vector:
 
 
 def _fold_errors(
-    columns: Standardised, data: Rows | Matrix, fold: Any, alphas: Vector, top: float, settings: Settings
+    columns: Standardised,
+    data: Rows | Matrix,
+    fold: Any,
+    alphas: Vector,
+    top: float,
+    settings: Settings,
 ) -> tuple[Vector, float]:
-    """Each alpha's weighted squared error on a fold, when fitted without it, and the fold's weight."""
+    """Each alpha's squared error on a fold, when fitted without it, and the fold's weight."""
     path, _ = _path(_problem(columns, data, fold), alphas, top, settings)
     residuals = columns.to_block(np.vstack([-path, np.ones(len(alphas))]))
     if isinstance(data, Rows):
@@ -143,7 +154,9 @@ def _held_out(sample: Sample, rows: Rows | None, settings: Settings) -> list[Any
         found = sample.reduce(partial(_fold_grams, assign))
         folds = [found[fold] for fold in sorted(found)]
     if len(folds) < 2:
-        raise OlskitError("Cross-validation needs rows in at least 2 folds. Give alpha as a number.")
+        raise OlskitError(
+            "Cross-validation needs rows in at least 2 folds. Give alpha as a number."
+        )
     return folds
 
 

@@ -124,7 +124,7 @@ class _Problem:
             rounding[0] = 4 * EPS * self.norms[0]
         if self.sample.noise is not None:
             rounding = np.maximum(rounding, self.sample.noise[self.at])
-        return rounding  # type: ignore[no-any-return]
+        return rounding
 
     def embed(self, vectors: Extended | Matrix) -> Extended:
         """Combinations of our columns as combinations of a block's."""
@@ -294,13 +294,13 @@ class _Triangle:
         for piece in block.pieces():
             rows, weight = piece.densified().dense, piece.weight
             rows = rows if weight is None else rows * np.sqrt(weight)[:, None]
-            mine = cls(np.linalg.qr(rows, "r"))
+            mine = cls(np.asarray(np.linalg.qr(rows, mode="r")))
             total = mine if total is None else total + mine
         assert total is not None
         return total
 
     def __add__(self, other: "_Triangle") -> "_Triangle":
-        return _Triangle(np.linalg.qr(np.vstack([self.r, other.r]), "r"))
+        return _Triangle(np.asarray(np.linalg.qr(np.vstack([self.r, other.r]), mode="r")))
 
 
 def _solve_by_qr(problem: _Problem, candidates: Mask, route: str) -> Solution:

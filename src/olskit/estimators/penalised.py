@@ -81,7 +81,7 @@ class Standardised:
         return values.T
 
     def to_block(self, vectors: Matrix) -> Matrix:
-        """Combinations of the standardised columns (the response last, or left out) as a block's."""
+        """Combinations of the standardised columns (response last, or absent) as a block's."""
         result, count = np.zeros((len(self.sample.names), vectors.shape[1])), len(vectors)
         result[self.columns[:count]] = scaled = vectors / self.scale[:count, None]
         result[0] = -self.mean[:count] @ scaled

@@ -42,13 +42,15 @@ class _Spectrum:
         if self.directions is not None:
             return self.directions @ weights
         assert self.rows is not None and self.left is not None
-        return self.rows[:, :-1].T @ (self.left @ (weights / np.sqrt(self.squares)[:, None]))  # type: ignore[no-any-return]
+        return self.rows[:, :-1].T @ (self.left @ (weights / np.sqrt(self.squares)[:, None]))
 
     def shrinkage(self, alphas: Vector) -> Matrix:
         return self.squares[:, None] / (self.squares[:, None] + alphas)  # type: ignore[no-any-return]
 
     def slopes(self, alphas: Vector) -> Matrix:
-        return self.combine(self.shrinkage(alphas) * (self.effects / np.sqrt(self.squares))[:, None])
+        return self.combine(
+            self.shrinkage(alphas) * (self.effects / np.sqrt(self.squares))[:, None]
+        )
 
     def rss(self, alphas: Vector) -> Vector:
         floor = self.tss - self.effects @ self.effects
@@ -63,7 +65,9 @@ def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> tuple[Regression
     moments = sample.moments() if rows is None else rows.moments
     columns = Standardised.of(sample, rows or moments, standardize)
     spectrum = _tall(columns, moments) if rows is None else _wide(columns, rows)
-    criterion = alpha if alphas is None else "" if isinstance(alpha, int | float | np.number) else "loo"
+    criterion = (
+        alpha if alphas is None else "" if isinstance(alpha, int | float | np.number) else "loo"
+    )
 
     def score(alphas: Vector) -> Vector:
         if criterion == "gcv":
@@ -105,12 +109,14 @@ def _tall(columns: Standardised, moments: Moments) -> _Spectrum:
     values, vectors = values[kept], vectors[:, kept]
     effects = (gram[-1, :-1] / safe) @ vectors / np.sqrt(values)
     if np.ptp(norms) <= 1e-12 * norms.max() or not len(values):
-        return _Spectrum(values * norms[0] ** 2, effects, gram[-1, -1], vectors)
+        return _Spectrum(values * norms[0] ** 2, effects, float(gram[-1, -1]), vectors)
     # Columns of unlike size: the SVD of a root, largest columns first, keeps the small values.
     order = np.argsort(-norms)
     root = (vectors * np.sqrt(values) * norms[:, None])[order]
     directions, singular, left = np.linalg.svd(root, full_matrices=False)
-    return _Spectrum(singular**2, left @ effects, gram[-1, -1], directions[np.argsort(order)])
+    return _Spectrum(
+        singular**2, left @ effects, float(gram[-1, -1]), directions[np.argsort(order)]
+    )
 
 
 def _wide(columns: Standardised, rows: Rows) -> _Spectrum:
@@ -119,7 +125,7 @@ def _wide(columns: Standardised, rows: Rows) -> _Spectrum:
     parts = np.array_split(x, thread_count(), axis=1)
     squares, left = eigh(sum(parallel_map(lambda part: part @ part.T, parts)), driver="evd")
     kept = squares > len(squares) * EPS * squares[-1]
-    return _Spectrum(squares[kept], y @ left[:, kept], y @ y, None, values, left[:, kept])
+    return _Spectrum(squares[kept], y @ left[:, kept], float(y @ y), None, values, left[:, kept])
 
 
 def _search(spectrum: _Spectrum, score: Any) -> tuple[Vector, Vector]:
@@ -158,7 +164,9 @@ def _leave_one_out(
     return ((residuals / np.where(free > 0, free, np.nan)) ** 2).sum(axis=0)  # type: ignore[no-any-return]
 
 
-def _block_errors(both: Matrix, fits: Matrix, shrinkage: Matrix, centre: float, whole: Block) -> Vector:
+def _block_errors(
+    both: Matrix, fits: Matrix, shrinkage: Matrix, centre: float, whole: Block
+) -> Vector:
     total = np.zeros(fits.shape[1])
     for block in whole.pieces(1 << 16, max(whole.width, len(total))):
         rotated = block.times(both)

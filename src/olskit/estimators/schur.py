@@ -96,9 +96,9 @@ class Schur:
     ) -> Vector | None:
         effects, residual = np.zeros(len(right)), right.copy()
         direction = self.jacobi * residual
-        size = residual @ direction
+        size: Any = residual @ direction
         for _ in range(steps):
-            if size <= max(TOLERANCE**2 * (left - effects @ right), FLOOR**2 * squares):
+            if size <= max(TOLERANCE**2 * (left - float(effects @ right)), FLOOR**2 * squares):
                 return effects
             image = self._apply(direction)
             curvature = direction @ image
@@ -113,7 +113,7 @@ class Schur:
     def _refine(self, right: Vector, squares: float) -> Vector | None:
         effects, residual, size = np.zeros(len(right)), right, np.inf
         for _ in range(100):
-            previous, size = size, residual @ (self.jacobi * residual)
+            previous, size = size, float(residual @ (self.jacobi * residual))
             if size <= (FLOOR / 100) ** 2 * squares or size > previous / 2:
                 break
             effects += self._factored.solve(residual)
@@ -172,8 +172,8 @@ def _envelope_work(system: Any) -> float:
     ordinary = np.flatnonzero(degree <= 10 * np.sqrt(len(degree)))
     hubs = len(degree) - len(ordinary)
     graph = system[ordinary][:, ordinary]
-    place = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True)) if len(ordinary) else []
-    graph, width = graph.tocoo(), np.zeros(len(ordinary))
+    width = np.zeros(len(ordinary))
     if len(ordinary):
+        place, graph = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True)), graph.tocoo()
         np.maximum.at(width, graph.row, place[graph.row] - place[graph.col])
     return float(((width + hubs) ** 2).sum() + hubs**3)

@@ -31,7 +31,7 @@ class VarianceModel:
     coef: dict[str, float]
 
     def precision(self, block: Block) -> Vector:
-        return np.exp(-block.times(self.slopes))  # type: ignore[no-any-return]
+        return np.exp(-block.times(self.slopes))
 
 
 def reweight(first: Regression, variance: Sample) -> tuple[Sample, VarianceModel]:

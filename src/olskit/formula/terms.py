@@ -159,7 +159,9 @@ def _sum(node: Node, dot: Sequence[str], terms: _Terms) -> _Terms:
             adding, part = not adding, Node("number", 1.0)
         if adding and part.kind == "chain" and part.value[0] in "+-":
             # Of what is outside its brackets, a sum can remove only the intercept.
-            found = _sum(part, dot, {_INTERCEPT: terms.pop(_INTERCEPT)} if _INTERCEPT in terms else {})
+            found = _sum(
+                part, dot, {_INTERCEPT: terms.pop(_INTERCEPT)} if _INTERCEPT in terms else {}
+            )
         else:
             found = _terms(part, dot)
         for key, term in found.items():

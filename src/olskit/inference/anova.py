@@ -2,6 +2,7 @@
 
 from functools import reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
@@ -106,7 +107,7 @@ def _contrast(design: Design, numeric: list[Node], varied: list[Node]) -> Matrix
 
 
 def _run_contrast(design: Design, run: Run, varied: list[Node]) -> Matrix:
-    maps = []
+    maps: list[Any] = []
     for variable, width in zip(run.variables, run.widths, strict=True):
         values = np.eye(width)
         if variable in run.coding:
@@ -118,4 +119,4 @@ def _run_contrast(design: Design, run: Run, varied: list[Node]) -> Matrix:
     whole = reduce(np.kron, reversed(maps)).reshape(*(len(m) for m in reversed(maps)), -1)
     backwards = list(reversed(run.variables))
     axes = [backwards.index(variable) for variable in varied]
-    return np.moveaxis(whole, axes, range(len(axes))).reshape(-1, len(run.columns))
+    return np.moveaxis(whole, axes, range(len(axes))).reshape(-1, len(run.columns))  # type: ignore[no-any-return]

@@ -10,8 +10,8 @@ from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.levels import tally_numbers
-from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.sample import Sample
+from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.timeline import MARGIN, Timeline, survey
 from olskit.errors import OlskitError, counted
 from olskit.estimators.regression import Regression
@@ -42,7 +42,9 @@ def newey_west(regression: Regression, lags: int | None) -> Covariance:
     core = sample.reduce(partial(_block_meat, history, lags), scores.exact)
     factor = regression.nobs / regression.df_resid
     label = f"HAC, Bartlett weights over {counted(lags, 'lag')}" + " (Andrews' rule)" * chosen
-    return Covariance("HAC", label, core * factor, regression.df_resid, lags=lags, correction=factor)
+    return Covariance(
+        "HAC", label, core * factor, regression.df_resid, lags=lags, correction=factor
+    )
 
 
 def driscoll_kraay(regression: Regression, lags: int | None) -> Covariance:
@@ -62,7 +64,9 @@ def driscoll_kraay(regression: Regression, lags: int | None) -> Covariance:
         lags = _andrews(regression, _lag_one(clock, sums), timeline, count)
     factor = count / (count - 1) * (regression.nobs - 1) / regression.df_resid
     core = bartlett(clock, sums, 0, lags) * factor
-    label = f"Driscoll-Kraay, {count:,} periods, {counted(lags, 'lag')}" + " (Andrews' rule)" * chosen
+    label = (
+        f"Driscoll-Kraay, {count:,} periods, {counted(lags, 'lag')}" + " (Andrews' rule)" * chosen
+    )
     return Covariance("DK", label, core, count - 1, clusters=(count,), lags=lags, correction=factor)
 
 
@@ -112,7 +116,9 @@ def bartlett(clock: Indices, scores: Matrix, first: int, lags: int) -> Matrix:
         half = cross(own, own) / 2
         for lag in range(1, min(lags, count - 1) + 1):
             begin = max(first, lag)
-            half += (1 - lag / (lags + 1)) * cross(scores[begin:], scores[begin - lag : count - lag])
+            half += (1 - lag / (lags + 1)) * cross(
+                scores[begin:], scores[begin - lag : count - lag]
+            )
         return half + half.T
     # The weights fall in a straight line, so two running sums give any number of lags. Closing up
     # long gaps keeps those sums small.

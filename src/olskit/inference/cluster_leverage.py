@@ -5,6 +5,7 @@ H = Q_gᵀQ_g, that is done on k × k matrices, whatever the size of the cluster
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def leverage_adjusted(
     contrasts = solution.loadings if contrasts is None else contrasts
     summarise = partial(_adjust, POWER[kind], contrasts.T if kind == "CR2" else None)
     width = (rank + 1) ** 2
-    found = []
+    found: list[Any] = []
     for first in range(0, groups.count, max(PASS_CELLS // width, 1)):
         size = min(max(PASS_CELLS // width, 1), groups.count - first)
         start = partial(np.zeros, (rank + 1, size, rank + 1))

@@ -42,7 +42,9 @@ def clustered(regression: Regression) -> Covariance:
     factor, counts = small_sample_factor(regression, groups), counts[: len(groups)]
     label, df = cluster_label("CR1", groups, counts), min(counts) - 1
     correction = factor * (df + 1) / df
-    return Covariance("CR1", label, core * factor, df, clusters=tuple(counts), correction=correction)
+    return Covariance(
+        "CR1", label, core * factor, df, clusters=tuple(counts), correction=correction
+    )
 
 
 def score_sums(

@@ -37,8 +37,10 @@ def variance_inflation(design: Design, solution: Solution, moments: Moments) -> 
                 spans += np.outer(design.shift[columns], gram.hi[0] @ solution.basis.hi)
             # A factor with all its levels holds the constant, and centring takes a column from it.
             holds = constant is not None and np.linalg.norm(_span(dual, len(own)) @ constant) > 1e-7
-            cosines = _span(spans, len(own) - holds) @ _span(dual, len(own)).T
-            result[term] = float(np.exp(-2 * np.log(np.linalg.svd(cosines, compute_uv=False)).sum()))
+            cosines = _span(spans, len(own) - int(holds)) @ _span(dual, len(own)).T
+            result[term] = float(
+                np.exp(-2 * np.log(np.linalg.svd(cosines, compute_uv=False)).sum())
+            )
     return result
 
 

@@ -1,7 +1,7 @@
 """The sandwich that all covariances share.
 
 In the orthonormal basis Q the bread is the identity, so a covariance is its meat alone. That meat
-is kept as `core`, and any linear function of the coefficients with loadings a has variance aᵀ·core·a.
+is kept as `core`, and a function of the coefficients with loadings a has variance aᵀ·core·a.
 """
 
 from dataclasses import dataclass
@@ -46,4 +46,4 @@ class Covariance:
 
     def matrix(self, loadings: Matrix) -> Matrix:
         matrix = self.times(loadings) @ loadings.T
-        return (matrix + matrix.T) / 2
+        return (matrix + matrix.T) / 2  # type: ignore[no-any-return]

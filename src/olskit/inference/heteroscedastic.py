@@ -40,14 +40,16 @@ def heteroscedastic(regression: Regression, kind: str) -> Covariance:
     extra = absorbed_leverage(regression, kind) if power else None
     summarise = partial(_meats, scores, power, extra)
     direct, rotated, exact = regression.sample.reduce(summarise, scores.exact)
-    core = rotated if direct is None else scores.to_basis(direct)
+    core: Any = rotated if direct is None else scores.to_basis(direct)
     if kind == "HC1":
         core = core * (regression.nobs / regression.df_resid)
     label = f"{kind}, robust to heteroscedasticity"
     if exact is None:
         return Covariance(kind, label, core, regression.df_resid)
-    rows = f"{exact.first[1]} has" if exact.count == 1 else (
-        f"{counted(exact.count, 'row')} (the first is {exact.first[1]}) have"
+    rows = (
+        f"{exact.first[1]} has"
+        if exact.count == 1
+        else (f"{counted(exact.count, 'row')} (the first is {exact.first[1]}) have")
     )
     why = f"{rows} leverage 1"
     return Covariance(kind, label, core, regression.df_resid, None, exact.directions, why)

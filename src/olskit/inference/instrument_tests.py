@@ -57,7 +57,11 @@ def instrument_tests(
         strength[sample.names[column]] = Strength(
             stage.solution.names,
             np.where(stage.solution.estimated, stage.solution.coef, np.nan),
-            np.sqrt(np.where(stage.solution.estimated, spread.variances(stage.solution.loadings), np.nan)),
+            np.sqrt(
+                np.where(
+                    stage.solution.estimated, spread.variances(stage.solution.loadings), np.nan
+                )
+            ),
             subspace_test(spread, directions, effects),
             explained / noise if noise > 0 else np.nan,
             explained / total if total else np.nan,

@@ -33,7 +33,9 @@ class Test:
 
     def __repr__(self) -> str:
         name = "statistic" if np.isnan(self.df_resid) else f"F({self.df:g}, {self.df_resid:.6g})"
-        return f"{name} = {self.statistic:.5g}, p = {self.p:.3g}" + f" ({self.note})" * bool(self.note)
+        return f"{name} = {self.statistic:.5g}, p = {self.p:.3g}" + f" ({self.note})" * bool(
+            self.note
+        )
 
 
 def f_test(statistic: float, df: float, df_resid: float, note: str = "") -> Test:
@@ -78,7 +80,9 @@ def subspace_test(
     root, failed = lapack.dpotrf(variance, lower=1)
     least = np.maximum(SINGULAR * variance.diagonal(), covariance.floor)
     if failed or (root.diagonal() ** 2 <= least).any():
-        return undefined(f"the {covariance.kind} covariance of the constraints is not positive definite")
+        return undefined(
+            f"the {covariance.kind} covariance of the constraints is not positive definite"
+        )
     standardised = solve_triangular(root, values, lower=True, check_finite=False)
     return f_test(standardised @ standardised / count, count, df)
 
@@ -91,7 +95,9 @@ def slopes(solution: Solution) -> Matrix:
     return qr(constant[:, None])[0][:, 1:].T  # type: ignore[no-any-return]
 
 
-def constraint_directions(solution: Solution, matrix: Matrix, right: Vector) -> tuple[Matrix, Vector]:
+def constraint_directions(
+    solution: Solution, matrix: Matrix, right: Vector
+) -> tuple[Matrix, Vector]:
     """R·b = r as orthonormal directions in Q, with how far the estimate lies along each."""
     reach = np.sqrt((solution.loadings**2).sum(axis=1))
     independent = _independent(matrix * np.where(reach > 0, reach, 0), right, matrix)

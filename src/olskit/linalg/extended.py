@@ -118,7 +118,7 @@ def _product_bits(terms: int) -> int:
 
 
 def _total(terms: list[Matrix]) -> Extended:
-    hi, lo = terms[0], 0.0
+    hi, lo = terms[0], np.zeros(())
     for term in terms[1:]:
         step = two_sum(hi, term)
         hi, lo = step.hi, lo + step.lo

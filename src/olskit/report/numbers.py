@@ -47,6 +47,9 @@ def aligned(rows: Sequence[Sequence[str]], gap: str = "  ") -> list[str]:
     lines = []
     for row in rows:
         pads = [" " * (size - width(cell)) for cell, size in zip(row, widths, strict=True)]
-        cells = [row[0] + pads[0], *(pad + cell for pad, cell in zip(pads[1:], row[1:], strict=True))]
+        cells = [
+            row[0] + pads[0],
+            *(pad + cell for pad, cell in zip(pads[1:], row[1:], strict=True)),
+        ]
         lines.append(gap.join(cells).rstrip())
     return lines

@@ -11,7 +11,11 @@ from olskit.results.estimate import Estimate
 from olskit.results.fit import Fit
 
 LINE = 88
-_CRITERIA = {"loo": "leave-one-out error", "gcv": "generalised cross-validation", "cv": "cross-validation"}
+_CRITERIA = {
+    "loo": "leave-one-out error",
+    "gcv": "generalised cross-validation",
+    "cv": "cross-validation",
+}
 _AR_METHODS = {"ml": "maximum likelihood", "reml": "REML", "prais": "Prais-Winsten"}
 
 
@@ -32,7 +36,11 @@ class Summary:
             lines += wrap(text, f"{name}:".ljust(indent), " " * indent)
         lines += ["", table[0], rule, *table[1:], rule, *map(printable, self.measures)]
         if self.notes:
-            lines += ["", "Notes", *(line for note in self.notes for line in wrap(note, "- ", "  "))]
+            lines += [
+                "",
+                "Notes",
+                *(line for note in self.notes for line in wrap(note, "- ", "  ")),
+            ]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -125,19 +133,28 @@ def _table(fit: Fit, level: float) -> list[list[str]]:
 
 def _measures(fit: Fit) -> list[str]:
     estimate = fit._estimate
-    line = f"{'R²' if estimate.centred else 'Uncentred R²'} {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
+    line = (
+        "Uncentred " * (not estimate.centred) + f"R² {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
+    )
     line += f", within {share(fit.r2_within)}" if estimate.effects else ""
     lines = [f"{line}; residual sd {number(fit.sigma)} on {round(fit.df_resid, 1):,} df"]
     parts, joint = [], estimate.slopes_test
     if estimate.penalty:
         parts.append(f"Effective degrees of freedom {estimate.parameters:.4g}")
     if not math.isnan(joint.p):
-        parts.append(f"F({joint.df:,}, {round(joint.df_resid, 1):,.10g}) = {number(joint.statistic)}, {_p(joint.p)}")
+        parts.append(
+            f"F({joint.df}, {round(joint.df_resid, 1):.12g}) = {number(joint.statistic)}, "
+            + _p(joint.p)
+        )
     if not math.isnan(fit.loglik):
         parts.append(f"log-likelihood {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
     if parts:
         joined = "; ".join(parts)
-        lines += [joined[0].upper() + joined[1:]] if len(joined) <= LINE else [parts[0], parts[1].replace("log", "Log", 1)]
+        lines += (
+            [joined[0].upper() + joined[1:]]
+            if len(joined) <= LINE
+            else [parts[0], parts[1].replace("log", "Log", 1)]
+        )
     if tests := estimate.instruments:
         for name, strength in tests.strength.items():
             f, effective = number(strength.f.statistic), number(strength.effective_f)

@@ -58,10 +58,15 @@ def reproduces(regression: Regression) -> tuple[float, bool]:
     if gram.size:
         norms = np.sqrt(gram.diagonal())
         probe = np.sqrt(np.arange(2, len(gram) + 2) / len(gram)) / np.where(norms > 0, norms, 1)
-        expected, size = probe @ gram @ probe, np.abs(gram) @ probe @ probe
+        expected, size = float(probe @ gram @ probe), float(np.abs(gram) @ probe @ probe)
     else:  # a wide fit keeps no cross-products, but its residuals depend on its data too
         probe, expected = regression.solution.residual.hi, regression.solution.rss
-        size = 1e3 * regression.sample.reduce(partial(_squares, np.eye(1, len(probe), len(probe) - 1)[0]))[1]
+        size = (
+            1e3
+            * regression.sample.reduce(partial(_squares, np.eye(1, len(probe), len(probe) - 1)[0]))[
+                1
+            ]
+        )
     try:
         count, found = regression.sample.reduce(partial(_squares, probe))
     except (OlskitError, IndexError) as error:

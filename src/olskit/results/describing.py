@@ -78,10 +78,16 @@ def describe(estimate: Estimate) -> dict[str, Any]:
     if estimate.variance:
         result["variance_coef"] = estimate.variance.coef
     if estimate.effects:
-        result["absorbed"] = {effect.groups.label: len(effect.values) for effect in estimate.effects}
+        result["absorbed"] = {
+            effect.groups.label: len(effect.values) for effect in estimate.effects
+        }
     if tests := estimate.instruments:
         result["first_stage"] = {
-            name: {"f_stat": s.f.statistic, "effective_f": s.effective_f, "partial_r2": s.partial_r2}
+            name: {
+                "f_stat": s.f.statistic,
+                "effective_f": s.effective_f,
+                "partial_r2": s.partial_r2,
+            }
             for name, s in tests.strength.items()
         }
         for key in ("wu_hausman", "overidentification"):

@@ -141,7 +141,7 @@ class Estimate:
             se[self.arbitrary if solution.minimum_norm else ~solution.estimated] = np.nan
         elif solution.rank < len(se) and not self.penalty:
             se[:] = np.nan
-        return se  # type: ignore[no-any-return]
+        return se
 
     @property
     def arbitrary(self) -> Mask:

@@ -24,6 +24,7 @@ from olskit.results.refitting import refit
 from olskit.results.tables import NamedVector, frame
 
 if TYPE_CHECKING:
+    from olskit.audit.findings import Audit
     from olskit.report.summary import Summary
 
 
@@ -84,7 +85,7 @@ class Fit:
     @property
     def vcov(self) -> str | None:
         """The covariance's name."""
-        return self._estimate.covariance and self._estimate.covariance.kind
+        return self._estimate.covariance.kind if self._estimate.covariance else None
 
     @property
     def nobs(self) -> int:
@@ -110,7 +111,7 @@ class Fit:
 
     @property
     def alpha(self) -> float | None:
-        return self._estimate.penalty and self._estimate.penalty.alpha
+        return self._estimate.penalty.alpha if self._estimate.penalty else None
 
     @property
     def path(self) -> Any:
@@ -124,7 +125,7 @@ class Fit:
     @property
     def variance_coef(self) -> dict[str, float] | None:
         """The slopes of feasible WLS's model for the log variance."""
-        return self._estimate.variance and dict(self._estimate.variance.coef)
+        return dict(self._estimate.variance.coef) if self._estimate.variance else None
 
     @property
     def notes(self) -> list[str]:
@@ -180,7 +181,7 @@ class Fit:
         return rows.press(self._data())
 
     def influence(self) -> Any:
-        """What deleting each row would do: leverage, residuals, Cook's distance, DFFITS, DFBETAS."""
+        """Each row's leverage, scaled residuals, Cook's distance, DFFITS and DFBETAS."""
         context = self._data("Influence", "Ridge", "Lasso", "Elastic net", "2SLS")
         return rows.influence(self._estimate, context)
 
@@ -264,7 +265,7 @@ class Fit:
         return self._instruments().overidentification
 
     def anderson_rubin(self, level: float = 0.95) -> list[tuple[float, float]]:
-        """A confidence set that holds however weak the instruments. It may be unbounded or empty."""
+        """A confidence set that holds however weak the instruments; maybe unbounded or empty."""
         names, spread = list(self._instruments().strength), self._estimate.covariance
         if len(names) != 1 or spread is None:
             raise OlskitError("Anderson-Rubin intervals are for one endogenous column.")
@@ -283,7 +284,7 @@ class Fit:
         time: Any = None,
         unit: Any = None,
     ) -> Any:
-        """An array; with `interval`, a table of `fit`, `se`, `lower` and `upper`. Lazy stays lazy."""
+        """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
         if new is None:
             call = self._data().call
             new = call.data if isinstance(call.first, str) else call.first
@@ -292,7 +293,9 @@ class Fit:
             prepared = prediction.prepare(self._estimate, new, given, interval, level, unseen)
             return prediction.predict(*prepared, new)
 
-    def score(self, new: Any, y: Any = None, *, weights: Any = None, unseen: str = "error") -> float:
+    def score(
+        self, new: Any, y: Any = None, *, weights: Any = None, unseen: str = "error"
+    ) -> float:
         """R² on new rows, about their own mean. It is negative if that mean would do better."""
         given = {"weights": weights}
         prepared = prediction.prepare(self._estimate, new, given, unseen=unseen, y=y, scoring=True)
@@ -302,6 +305,18 @@ class Fit:
         from olskit.report.summary import summarise
 
         return summarise(self, level)
+
+    def audit(self, focus: Any = None) -> "Audit":
+        """Which Gauss-Markov assumption breaks, what that costs, and how to mend it."""
+        from olskit.audit.auditing import audit
+
+        return audit(self, focus)
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """A matplotlib Figure: the diagnostic panels, or the one named."""
+        from olskit.report.plots import plot_fit
+
+        return plot_fit(self, kind, **options)
 
     def to_dict(self) -> dict[str, Any]:
         """The results as plain data for JSON, with None for NaN."""

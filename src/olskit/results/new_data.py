@@ -39,7 +39,10 @@ def open_new(design: Design, data: Any, wanted: Sequence[str], y: Any = None) ->
     from_matrix, data = design.formula.response.value == RESPONSE, as_frame(data)
     names = design.matrix_names or design.formula.dot
     if isinstance(data, Mapping):  # one row may be given as plain numbers
-        data = {k: [v] if np.ndim(v) == 0 and not hasattr(v, "__array__") or np.isscalar(v) else v for k, v in data.items()}
+        data = {
+            k: [v] if (np.ndim(v) == 0 and not hasattr(v, "__array__")) or np.isscalar(v) else v
+            for k, v in data.items()
+        }
     if is_matrix(data):
         if not from_matrix:
             raise OlskitError("This model finds its columns by name. Pass a frame or a dict.")
@@ -58,7 +61,12 @@ def open_new(design: Design, data: Any, wanted: Sequence[str], y: Any = None) ->
 
 
 def _by_position(design: Design, data: Any, names: Sequence[str]) -> Table:
-    if isinstance(data, list | tuple | np.ndarray) and len(names) > 1 and len(data) and np.ndim(data[0]) == 0:
+    if (
+        isinstance(data, list | tuple | np.ndarray)
+        and len(names) > 1
+        and len(data)
+        and np.ndim(data[0]) == 0
+    ):
         data = [data]
     table = open_matrix(data)
     matrix = table.fetch(MATRIX) if isinstance(table, MemoryTable) else data
@@ -80,7 +88,9 @@ def _stacked(table: Table, names: Sequence[str]) -> Table:
     if not set(names) <= set(table.names):
         unnamed = list(names) == default_names(len(names))
         if not unnamed or len(table.names) != len(names):
-            raise unknown_name("column", next(n for n in names if n not in table.names), table.names)
+            raise unknown_name(
+                "column", next(n for n in names if n not in table.names), table.names
+            )
         names = table.names
     chunks = list(table.read(Request(tuple(names))).chunks())
     parts = [np.column_stack([as_numbers(n, chunk.values[n]) for n in names]) for chunk in chunks]

@@ -16,7 +16,9 @@ def alarms(estimate: Estimate) -> list[str]:
     solution, notes = estimate.solution, []
     for name, dependency in list(solution.aliased.items())[:10]:
         fate = "" if solution.minimum_norm else ", so it is aliased and has no coefficient"
-        cause = "is a linear combination of other columns" if " = " in dependency else "adds nothing"
+        cause = (
+            "is a linear combination of other columns" if " = " in dependency else "adds nothing"
+        )
         notes.append(f"`{name}` {cause} ({dependency}){fate}.")
     if len(solution.aliased) > 10:
         notes.append(f"{len(solution.aliased) - 10:,} more columns are aliased: see `aliased`.")
@@ -42,16 +44,23 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
     lost = np.isnan(estimate.se)
     if solution.minimum_norm or not (lost := lost & solution.estimated).any():
         return []
-    names, unknown = np.array([f"`{name}`" for name in solution.names]), spread.undefined(solution.loadings)
+    names, unknown = (
+        np.array([f"`{name}`" for name in solution.names]),
+        spread.undefined(solution.loadings),
+    )
     plain = (spread.times(solution.loadings) * solution.loadings).sum(axis=1)
     negative = plain < -spread.floor * (solution.loadings**2).sum(axis=1)
     causes = [
         (unknown, f"{spread.why_unknown}. Try {'CR1' if spread.clusters else 'classical'} errors"),
         (negative, "its two-way variance is negative. Cluster one way, by the coarser column"),
-        (~unknown & ~negative, "the residuals that would measure it cancel, since dummies fit them"),
+        (
+            ~unknown & ~negative,
+            "the residuals that would measure it cancel, since dummies fit them",
+        ),
     ]
     return [
-        f"The {spread.kind} standard error is undefined for {listing(names[lost & which], 5)}: {why}."
+        f"The {spread.kind} standard error is undefined for "
+        f"{listing(names[lost & which], 5)}: {why}."
         for which, why in causes
         if (lost & which).any()
     ]
@@ -70,12 +79,18 @@ def remarks(estimate: Estimate) -> list[str]:
         notes.append(f"`{response}` is constant, so R², t and p are undefined.")
     elif not solution.rss and estimate.df_resid > 0:
         notes.append("The model fits every row exactly, so t, p and the likelihood are undefined.")
-    elif estimate.design.shift is not None and not estimate.penalty:
-        if 0 < estimate.sigma < ROUNDING_LEVEL * abs(estimate.design.shift[-1]) and not estimate.roles.weights:
+    elif estimate.design.shift is not None and not estimate.penalty and not estimate.roles.weights:
+        last_digit = ROUNDING_LEVEL * abs(estimate.design.shift[-1])
+        if 0 < estimate.sigma < last_digit:
             notes.append("The residuals are no larger than the rounding of the data itself.")
     if not estimate.centred:
         notes.append("The model has no constant, so R² is uncentred: it is measured about zero.")
-    if spread is not None and not estimate.penalty and spread.kind != "classical" and estimate.sigma > 0:
+    if (
+        spread is not None
+        and not estimate.penalty
+        and spread.kind != "classical"
+        and estimate.sigma > 0
+    ):
         joint = estimate.slopes_test
         if joint.note and joint.df:
             notes.append(f"The joint F test of the slopes is unavailable: {joint.note}.")
@@ -92,8 +107,8 @@ def remarks(estimate: Estimate) -> list[str]:
     for name, strength in (estimate.instruments.strength if estimate.instruments else {}).items():
         if not strength.effective_f >= WEAK_INSTRUMENTS:
             notes.append(
-                f"The instruments for `{name}` are weak (effective F = {strength.effective_f:.3g}), "
-                "so its estimate is biased and its interval unreliable. See anderson_rubin()."
+                f"The instruments for `{name}` are weak (effective F = {strength.effective_f:.3g}),"
+                " so its estimate is biased and its interval unreliable. See anderson_rubin()."
             )
     return notes + _penalty_remarks(estimate)
 
@@ -102,7 +117,9 @@ def _penalty_remarks(estimate: Estimate) -> list[str]:
     penalty = estimate.penalty
     if penalty is None:
         return []
-    notes = ["The lasso chose its columns from this data, so it has no standard errors or p-values."]
+    notes = [
+        "The lasso chose its columns from this data, so it has no standard errors or p-values."
+    ]
     if estimate.covariance is not None:
         notes = [
             "Standard errors are the sampling spread of the shrunken estimates. They leave out "

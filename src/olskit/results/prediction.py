@@ -56,7 +56,9 @@ class Predictor:
         result = np.full((len(self.names), chunk.size), np.nan)
         for at in range(0, chunk.size, design.block_rows):
             part = chunk.slice(at, at + design.block_rows)
-            whole = design.block(part, self.selection, exact=self.scores.exact, unseen=self.unseen)[0]
+            whole = design.block(part, self.selection, exact=self.scores.exact, unseen=self.unseen)[
+                0
+            ]
             for block in whole.pieces() if self.interval else [whole]:
                 if block.size:
                     rows = slice(at, at + part.size) if block.kept is None else at + block.kept
@@ -67,7 +69,11 @@ class Predictor:
         estimate = self.estimate
         rotated = self.scores.rotated(block) if self.interval else None
         fit = -(self.scores.residuals(block) if rotated is None else rotated[:, -1])
-        if estimate.solution.aliased and not estimate.effects and not estimate.solution.minimum_norm:
+        if (
+            estimate.solution.aliased
+            and not estimate.effects
+            and not estimate.solution.minimum_norm
+        ):
             self._warn_off_span(block)
         if estimate.effects:
             fit += self._effects(block)
@@ -85,7 +91,10 @@ class Predictor:
         return fit, se, fit - self.multiplier * se, fit + self.multiplier * se
 
     def _precision(self, block: Block) -> Any:
-        precision, model = self.precision if block.precision is None else block.precision, self.estimate.variance
+        precision, model = (
+            self.precision if block.precision is None else block.precision,
+            self.estimate.variance,
+        )
         if model is None:
             return precision
         spread = model.design.block(block.chunk, self.selection, unseen=self.unseen)[0]
@@ -112,7 +121,7 @@ class Predictor:
         return total
 
     def _forecast(self, block: Block) -> tuple[Vector, Vector]:
-        """What is left of each series' last residuals, and the share of the variance that is not."""
+        """What is left of each series' last residuals, and the share of variance that is new."""
         errors, timeline = self.estimate.ar, self.timeline
         assert errors is not None and timeline is not None
         series, period = np.divmod(clock_of(block), timeline.span)
@@ -121,7 +130,9 @@ class Predictor:
         ahead = period + 1
         if timeline.time != ROW_ORDER_NAME:
             ahead = period + timeline.first - errors.last_period[series]
-        gaps, kinds = np.unique(np.where((ahead > 0) & (series >= 0), ahead, RESTART), return_inverse=True)
+        gaps, kinds = np.unique(
+            np.where((ahead > 0) & (series >= 0), ahead, RESTART), return_inverse=True
+        )
         carry, added = Process(errors.partial).transitions(gaps)
         weights = carry[kinds, 0]
         left = np.einsum("ni,nij,nj->n", weights, errors.last_spread[series], weights)
@@ -237,7 +248,9 @@ def predict(table: Table, predictor: Predictor, new: Any) -> Any:
     columns = _gather(source, predictor)
     if not predictor.interval:
         return columns[0]
-    pandas = table.is_pandas or (predictor.estimate.pandas and not is_instance(new, "polars", "DataFrame"))
+    pandas = table.is_pandas or (
+        predictor.estimate.pandas and not is_instance(new, "polars", "DataFrame")
+    )
     index = table.row_labels(np.arange(columns.shape[1]))
     return frame(dict(zip(predictor.names, columns, strict=True)), pandas, index)
 

@@ -49,7 +49,9 @@ class Problem:
             source = source.numbered()
             rows = source.reduce(lambda chunk: chunk.size) or 0
             if self.left_out.max() >= rows:
-                raise OlskitError(f"drop_rows has {self.left_out.max()}, but the last row is {rows - 1}.")
+                raise OlskitError(
+                    f"drop_rows has {self.left_out.max()}, but the last row is {rows - 1}."
+                )
             selection = replace(selection, filters=(("left out", partial(_among, self.left_out)),))
         panel = None
         if formula.absorbed:
@@ -115,7 +117,7 @@ def open_problem(
 
 def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table, Any]:
     """The table, and the names of X's columns if it travels whole."""
-    whole = is_matrix(x) or hasattr(x, "__array__") and not hasattr(x, "columns")
+    whole = is_matrix(x) or (hasattr(x, "__array__") and not hasattr(x, "columns"))
     table = open_matrix(x) if whole else open_table(x)
     matrix = table.fetch(MATRIX) if whole and isinstance(table, MemoryTable) else x
     count = matrix.shape[1] if whole else len(table.names)

@@ -50,17 +50,22 @@ def _check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
     null = np.where(own | (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)), null, 0)
     broken = (np.abs(matrix @ null) > 1e-7 * (np.abs(matrix) @ np.abs(null))).any(axis=0)
     if broken.any() or not solution.aliased:
-        why = listing(np.array(list(solution.aliased.values()))[broken], 3) or "there are too few rows"
+        why = (
+            listing(np.array(list(solution.aliased.values()))[broken], 3)
+            or "there are too few rows"
+        )
         raise OlskitError(
             f"`{text}` is not estimable, since {why}. Test a combination that this leaves fixed, "
             "or drop one of those columns."
         )
 
 
-def _linear_test(estimate: Estimate, context: Context | None, matrix: Matrix, right: Vector) -> Test:
+def _linear_test(
+    estimate: Estimate, context: Context | None, matrix: Matrix, right: Vector
+) -> Test:
     spread, solution = sampling_covariance(estimate, "a test"), estimate.solution
     directions, values = constraint_directions(solution, matrix, right)
-    df = estimate.joint_df(matrix.any(axis=0))
+    df = estimate.joint_df(np.abs(matrix).sum(axis=0) > 0)
     if spread.kind == "CR2" and len(matrix) == 1 < np.count_nonzero(matrix) and context is not None:
         context.verify()
         df = float(leverage_adjusted(context.regression, "CR2", directions).coef_df[0])  # type: ignore[index]
@@ -91,7 +96,9 @@ def nested_test(estimate: Estimate, context: Context | None, smaller: Estimate) 
         raise _not_nested()
     context.verify()
     selection, design = context.plain.selection, smaller.design
-    if not set(select((design.formula,), smaller.roles).request.names) <= set(selection.request.names):
+    if not set(select((design.formula,), smaller.roles).request.names) <= set(
+        selection.request.names
+    ):
         raise _not_nested()
     outer, inner = Scores.of(solution), Scores.of(smaller.solution)
 
@@ -135,16 +142,25 @@ def anova(estimate: Estimate, kind: int) -> Any:
     positions, rows = term_positions(estimate.design, solution), []
     for term, directions in term_directions(estimate.design, solution, kind).items():
         values = directions @ solution.effects
-        if solution.constant is not None and np.abs(directions @ solution.constant).max(initial=0) > 1e-9:
+        if (
+            solution.constant is not None
+            and np.abs(directions @ solution.constant).max(initial=0) > 1e-9
+        ):
             directions, values = _without_constant(directions, solution.constant, solution.effects)
-        test = subspace_test(spread, directions, values, estimate.joint_df(np.array(positions[term], int)))
+        test = subspace_test(
+            spread, directions, values, estimate.joint_df(np.array(positions[term], int))
+        )
         rows.append((term_label(term), len(values), float(values @ values), test.statistic, test.p))
     rows.append(("Residuals", int(estimate.df_resid), solution.rss, np.nan, np.nan))
     columns = map(list, zip(*rows, strict=True))
-    return frame(dict(zip(("term", "df", "sum_sq", "f", "p"), columns, strict=True)), estimate.pandas)
+    return frame(
+        dict(zip(("term", "df", "sum_sq", "f", "p"), columns, strict=True)), estimate.pandas
+    )
 
 
-def _without_constant(directions: Matrix, constant: Vector, effects: Vector) -> tuple[Matrix, Vector]:
+def _without_constant(
+    directions: Matrix, constant: Vector, effects: Vector
+) -> tuple[Matrix, Vector]:
     """A factor that stands in for the intercept is tested for its differences alone."""
     directions = np.linalg.svd((directions @ constant)[None])[2][1:] @ directions
     return directions, directions @ effects
@@ -171,9 +187,11 @@ def fixed_effects(estimate: Estimate) -> dict[str, dict[Any, float]]:
     result = {}
     for effect in estimate.effects:
         parts = effect.groups.labels(np.arange(len(effect.values)))
-        keys = parts[0].tolist() if len(parts) == 1 else [
-            ":".join(map(label_text, labels)) for labels in zip(*parts, strict=True)
-        ]
+        keys = (
+            parts[0].tolist()
+            if len(parts) == 1
+            else [":".join(map(label_text, labels)) for labels in zip(*parts, strict=True)]
+        )
         values = effect.values + (level if effect is estimate.effects[0] else 0)
         result[effect.groups.label] = dict(zip(keys, values.tolist(), strict=True))
     return result
@@ -198,7 +216,9 @@ class FirstStage:
         vectors = (strength.coef, strength.se, t, two_sided_p(t, strength.f.df_resid))
         coef, se, t_values, p = (NamedVector(strength.names, vector) for vector in vectors)
         f = strength.f
-        return cls(coef, se, t_values, p, f.statistic, f.p, strength.effective_f, strength.partial_r2)
+        return cls(
+            coef, se, t_values, p, f.statistic, f.p, strength.effective_f, strength.partial_r2
+        )
 
     def __repr__(self) -> str:
         return (

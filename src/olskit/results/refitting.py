@@ -13,7 +13,11 @@ from olskit.results.new_data import RESPONSE, columns_of
 
 
 def refit(
-    estimate: Estimate, context: Context, formula: str | None, estimator: Any, changes: Mapping[str, Any]
+    estimate: Estimate,
+    context: Context,
+    formula: str | None,
+    estimator: Any,
+    changes: Mapping[str, Any],
 ) -> Any:
     """Options that a new estimator does not take are left behind."""
     call = context.call
@@ -24,7 +28,9 @@ def refit(
         accepted = inspect.signature(estimator).parameters
         options = {key: value for key, value in options.items() if key in accepted}
     if {"vcov", "cluster", "lags"} & set(changes):
-        clustered = str(changes.get("vcov", "CR")).upper().startswith("CR") and "lags" not in changes
+        clustered = (
+            str(changes.get("vcov", "CR")).upper().startswith("CR") and "lags" not in changes
+        )
         stale = {"vcov", "lags"} if clustered else {"vcov", "lags", "cluster"}
         options = {key: value for key, value in options.items() if key not in stale}
     if not isinstance(first, str) and (formula is not None or changes.get("variance")):

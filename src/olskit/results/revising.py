@@ -54,7 +54,9 @@ def with_vcov(
         blocks = replace(sample.blocks, selection=selection)
         return replace(sample, source=source, timeline=timeline, blocks=blocks)
 
-    regression, *stages = (replace(r, sample=moved(r.sample)) for r in (context.regression, *context.stages))
+    regression, *stages = (
+        replace(r, sample=moved(r.sample)) for r in (context.regression, *context.stages)
+    )
     count, matches = reproduces(regression)
     if count < regression.nobs and new.request.names:
         names = listing((f"`{name.strip('<>')}`" for name in new.request.names), last="or")
@@ -99,10 +101,14 @@ def update(
             raise OlskitError(f"The fit was given {role} as a vector, so pass {role}= to update().")
     source, _ = read(table, selection)
     blocks = Blocks(design, selection)
-    fresh = Sample(source, blocks, design.layout.names, design.shift, rounding(design, source.head()))
+    fresh = Sample(
+        source, blocks, design.layout.names, design.shift, rounding(design, source.head())
+    )
     if spread.kind == "classical":
         regression = regress(fresh, moments=_joined(estimate.moments, fresh))
-        return assemble(estimate.method, regression, covariance(regression, "classical"), table), None
+        return assemble(
+            estimate.method, regression, covariance(regression, "classical"), table
+        ), None
     assert context is not None
     context.verify()
     earlier = context.regression.sample

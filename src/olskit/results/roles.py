@@ -38,11 +38,15 @@ def attach(table: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
             continue
         if role == "cluster":
             dimensions = []
-            for dimension, place in zip(_dimensions(value), ("<cluster>", "<cluster 2>"), strict=False):
+            for dimension, place in zip(
+                _dimensions(value), ("<cluster>", "<cluster 2>"), strict=False
+            ):
                 if not isinstance(dimension, str):
                     table, dimension = table.vector(place, dimension), place
                 crossed = dimension not in table.names and dimension != place
-                dimensions.append(tuple(re.split(r"\s*[:^]\s*", dimension)) if crossed else (dimension,))
+                dimensions.append(
+                    tuple(re.split(r"\s*[:^]\s*", dimension)) if crossed else (dimension,)
+                )
             names[role] = tuple(dict.fromkeys(dimensions))
         elif role == "time" and value is ROW_ORDER:
             names[role] = ROW_ORDER_NAME
@@ -62,7 +66,11 @@ def _dimensions(cluster: Any) -> list[Any]:
         dimensions = list(cluster.T)
     elif isinstance(cluster, list | tuple) and len(cluster) <= 3:
         distinct = len({item for item in cluster if isinstance(item, str)})
-        if distinct == len(cluster) or any(np.ndim(item) for item in cluster) or distinct == 1 < len(cluster) < 3:
+        if (
+            distinct == len(cluster)
+            or any(np.ndim(item) for item in cluster)
+            or distinct == 1 < len(cluster) < 3
+        ):
             dimensions = list(cluster)
     if len(dimensions) > 2:
         raise OlskitError(f"Errors can be clustered one or two ways, not {len(dimensions)}.")

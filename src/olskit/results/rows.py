@@ -32,7 +32,7 @@ def fitted(context: Context) -> Vector:
     def compute(block: Block) -> Vector:
         with np.errstate(all="ignore"):
             response = evaluate(design.formula.response, block.chunk, design.state)
-        return block.of(response) - scores.residuals(block)  # type: ignore[no-any-return]
+        return block.of(response) - scores.residuals(block)
 
     return context.plain.collect(compute, scores.exact)[1]
 
@@ -77,7 +77,7 @@ def pseudoinverse(estimate: Estimate, context: Context) -> Matrix:
     """(XᵀWX)⁻¹XᵀW. If columns are aliased, this is Moore and Penrose's: the shortest solution."""
     q, weight = _orthonormal(context.regression)
     solution = shortest(context.regression.sample, estimate.solution)
-    return solution.loadings @ (q * weight[:, None]).T
+    return solution.loadings @ (q * weight[:, None]).T  # type: ignore[no-any-return]
 
 
 def _orthonormal(regression: Regression) -> tuple[Matrix, Vector]:
@@ -124,7 +124,7 @@ class Projection:
         limits.check_dense(*self.shape, "The projection", "Use `P @ v`, or `leverage`.")
         self.context.verify()
         q, weight = _orthonormal(self.context.regression)
-        return q @ (q * weight[:, None]).T
+        return q @ (q * weight[:, None]).T  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"Projection onto {self.context.regression.solution.rank} dimensions"

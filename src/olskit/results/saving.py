@@ -120,7 +120,13 @@ def _encode_array(array: Any) -> dict[str, Any]:
     if flat.dtype.kind == "f" and not np.isfinite(flat).all():
         cells = [cell if math.isfinite(cell) else str(cell) for cell in cells]
     kind = "text" if flat.dtype.kind == "O" else flat.dtype.name
-    return {"type": "array", "dtype": kind, "shape": list(array.shape), "order": order, "data": cells}
+    return {
+        "type": "array",
+        "dtype": kind,
+        "shape": list(array.shape),
+        "order": order,
+        "data": cells,
+    }
 
 
 def _decode(value: Any) -> Any:
@@ -140,7 +146,9 @@ def _decode(value: Any) -> Any:
         case "array" if np.dtype(value["dtype"]).kind in "biufmM":
             cells = np.array(value["data"], value["dtype"])
             return cells.reshape(value["shape"], order=value["order"])
-    fields = {name: _decode(item) for name, item in value.items() if name not in {"type", *_DERIVED}}
+    fields = {
+        name: _decode(item) for name, item in value.items() if name not in {"type", *_DERIVED}
+    }
     return _RECORDS[value["type"]](**fields)
 
 
@@ -152,7 +160,10 @@ def _checked(estimate: Any) -> Estimate:
         (estimate.design.shift, (width,)),
         *((part, (width,)) for part in (solution.residual.hi, solution.residual.lo)),
         *((part, (width, rank)) for part in (solution.basis.hi, solution.basis.lo)),
-        *((part, (count,)) for part in (solution.coef, solution.base, solution.columns, estimate.se)),
+        *(
+            (part, (count,))
+            for part in (solution.coef, solution.base, solution.columns, estimate.se)
+        ),
         (solution.loadings, (count, rank)),
         (solution.null, (width, len(solution.aliased))),
     ]

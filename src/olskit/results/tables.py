@@ -37,7 +37,7 @@ class NamedVector(NDArrayOperatorsMixin):
         return len(self.values)
 
     def __iter__(self) -> Iterator[float]:
-        return iter(self.values.tolist())
+        return iter(self.values.tolist())  # type: ignore[no-any-return]
 
     def __contains__(self, name: object) -> bool:
         return name in self.names
@@ -64,7 +64,9 @@ class NamedVector(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         names = [printable(name) for name in self.names]
         width = max(map(len, names), default=0)
-        return "\n".join(f"{name:<{width}}  {value: .6g}" for name, value in zip(names, self, strict=True))
+        return "\n".join(
+            f"{name:<{width}}  {value: .6g}" for name, value in zip(names, self, strict=True)
+        )
 
 
 def frame(columns: Mapping[str, Any], pandas: bool, index: Any = None) -> Any:
