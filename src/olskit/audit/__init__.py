@@ -1,0 +1,1 @@
+"""The Gauss-Markov audit: one file for each assumption. Findings are data."""
