@@ -69,6 +69,7 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
             elif source is not None and term[0].text not in state:
                 runs.append(Run(term, term, (1,), {}, first, source))
                 names.append(term[0].label)
+                spanned.add((frozenset(term), frozenset()))
                 terms[term] = range(first, first + 1)
             else:
                 term = tuple(spelling[variable] for variable in term)

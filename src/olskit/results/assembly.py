@@ -17,6 +17,8 @@ def assemble(
     """`extras` are further fields of the estimate, and take the place of the usual values."""
     sample, solution, absorbed = regression.sample, regression.solution, regression.absorbed
     fields: dict[str, Any] = {
+        "moments": regression.moments,
+        "covariance": covariance,
         "parameters": regression.parameters,
         "tss": solution.rss + solution.explained if absorbed is None else absorbed.tss,
         "data_notes": (*table.notes, *sample.notes),
@@ -26,9 +28,7 @@ def assemble(
     if absorbed is not None:
         fields["effects"] = fitted_effects(absorbed, solution.residual.hi)
     roles = sample.selection.roles
-    return Estimate(
-        method, sample.design, roles, solution, regression.moments, covariance, **fields | extras
-    )
+    return Estimate(method, sample.design, roles, solution, **fields | extras)
 
 
 def structural_tss(second: Regression, first: Regression) -> float:
