@@ -1,18 +1,29 @@
 """Linear regression that is right, fast, and honest about its assumptions."""
 
-from olskit.api import gls, iv, lasso, ols, ridge
-from olskit.data.files import scan
-from olskit.errors import OlskitError, OlskitWarning
-from olskit.results.fit import Fit, load
-from olskit.results.roles import ROW_ORDER
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from olskit.api import gls, iv, lasso, ols, ridge
+    from olskit.audit.findings import Audit, Finding, Remedy
+    from olskit.data.files import scan
+    from olskit.errors import OlskitError, OlskitWarning
+    from olskit.report.comparison import Comparison, compare
+    from olskit.results.fit import Fit, load
+    from olskit.results.roles import ROW_ORDER
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ROW_ORDER",
+    "Audit",
+    "Comparison",
+    "Finding",
     "Fit",
     "OlskitError",
     "OlskitWarning",
+    "Remedy",
+    "compare",
     "gls",
     "iv",
     "lasso",
@@ -21,3 +32,26 @@ __all__ = [
     "ridge",
     "scan",
 ]
+
+# Each name is imported when it is first used, so that `olskit --help` need not wait for NumPy.
+_HOMES = {
+    "api": ("gls", "iv", "lasso", "ols", "ridge"),
+    "audit.findings": ("Audit", "Finding", "Remedy"),
+    "data.files": ("scan",),
+    "errors": ("OlskitError", "OlskitWarning"),
+    "report.comparison": ("Comparison", "compare"),
+    "results.fit": ("Fit", "load"),
+    "results.roles": ("ROW_ORDER",),
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"olskit.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'olskit' has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,6 +1,7 @@
 """Numbers and tables as text."""
 
 import math
+import re
 from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
@@ -10,7 +11,7 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None or math.isnan(value):
         return "-"
     if value == 0 or math.isinf(value):
-        return f"{value + 0:g}"
+        return f"{value:zg}"
     size = int(f"{value:.{digits - 1}e}".partition("e")[2])
     if not -5 < size < max(7, digits):
         return f"{value:.{digits - 1}e}"
@@ -21,13 +22,15 @@ def precise_digits(value: float, se: float) -> int:
     """At least 4 digits, and enough to show the second digit of the standard error."""
     if not (se > 0 and math.isfinite(value) and value):
         return 4
-    return min(max(4, math.floor(math.log10(abs(value))) - math.floor(math.log10(se)) + 2), 12)
+    return min(max(4, math.floor(math.log10(abs(value))) - math.floor(math.log10(se)) + 2), 15)
 
 
 def share(value: float) -> str:
     """An R², with enough digits that it is not rounded up to 1."""
-    digits = 4 if not 0 < 1 - value < 1e-3 else min(2 - math.floor(math.log10(1 - value)) - 1, 12)
-    return "-" if math.isnan(value) else f"{value:.{max(digits, 4)}f}"
+    if not abs(value) < 10:  # with instruments or few rows, it may be far below zero
+        return number(value)
+    digits = min(1 - math.floor(math.log10(1 - value)), 12) if 0 < 1 - value < 1e-3 else 4
+    return f"{value:z.{digits}f}"
 
 
 def p_value(p: float) -> str:
@@ -53,3 +56,27 @@ def aligned(rows: Sequence[Sequence[str]], gap: str = "  ") -> list[str]:
         ]
         lines.append(gap.join(cells).rstrip())
     return lines
+
+
+def on_the_point(cells: Sequence[str]) -> list[str]:
+    """Numbers padded to one width, with their points in line. Other cells are left as they are."""
+    units = [re.match(r"[-(<]*[0-9,]+", cell) for cell in cells]
+    tails = [len(cell) - m.end() if m else 0 for cell, m in zip(cells, units, strict=True)]
+    longest = max(tails, default=0)
+    padded = [
+        cell + " " * (longest - tail) if whole else cell
+        for cell, tail, whole in zip(cells, tails, units, strict=True)
+    ]
+    size = max(map(len, padded), default=0)
+    return [c.rjust(size) if whole else c for c, whole in zip(padded, units, strict=True)]
+
+
+def degrees(df: float) -> str:
+    """Degrees of freedom, which are fractional under a penalty or Satterthwaite's rule."""
+    return f"{df:,.1f}".removesuffix(".0")
+
+
+def centred(cells: Sequence[str]) -> list[str]:
+    """Cells padded to one width, each in its middle."""
+    longest = max(map(width, cells))
+    return [cell.center(longest + len(cell) - width(cell)) for cell in cells]

@@ -1,16 +1,27 @@
 """A fit's summary, for a terminal and for a notebook."""
 
-import html
 import math
 import textwrap
 from dataclasses import dataclass
 
 from olskit.errors import counted, printable
-from olskit.report.numbers import aligned, number, p_value, precise_digits, share, width
+from olskit.report.markup import escape
+from olskit.report.numbers import (
+    aligned,
+    centred,
+    degrees,
+    number,
+    on_the_point,
+    p_value,
+    precise_digits,
+    share,
+    width,
+)
 from olskit.results.estimate import Estimate
 from olskit.results.fit import Fit
 
 LINE = 88
+LONGEST_FORMULA = 400  # the table below it names every term anyway
 _CRITERIA = {
     "loo": "leave-one-out error",
     "gcv": "generalised cross-validation",
@@ -28,13 +39,12 @@ class Summary:
     notes: list[str]
 
     def __repr__(self) -> str:
-        table = aligned([[printable(cell) for cell in row] for row in self.table])
-        rule = "─" * max(map(width, table))
         indent = max(len(name) for name, _ in self.facts) + 2
         lines = [*wrap(self.title, "", "    "), ""]
         for name, text in self.facts:
             lines += wrap(text, f"{name}:".ljust(indent), " " * indent)
-        lines += ["", table[0], rule, *table[1:], rule, *map(printable, self.measures)]
+        lines += ["", *self._table_lines()]
+        lines += [line for text in self.measures for line in wrap(text, "", "  ")]
         if self.notes:
             lines += [
                 "",
@@ -42,6 +52,15 @@ class Summary:
                 *(line for note in self.notes for line in wrap(note, "- ", "  ")),
             ]
         return "\n".join(lines)
+
+    def _table_lines(self) -> list[str]:
+        if len(self.table) == 1:
+            return []
+        names, *columns = zip(*self.table, strict=True)
+        set_out = [centred([column[0], *on_the_point(column[1:])]) for column in columns]
+        head, *body = aligned(list(zip(map(printable, names), *set_out, strict=True)))
+        rule = "─" * max(map(width, [head, *body]))
+        return [head, rule, *body, rule]
 
     def _repr_html_(self) -> str:
         def row(cells: list[str], tag: str) -> str:
@@ -63,11 +82,6 @@ class Summary:
         )
 
 
-def escape(text: str) -> str:
-    """Text for HTML. A dollar is set apart, or a notebook would read it as mathematics."""
-    return html.escape(printable(text)).replace("$", "<span>$</span>")
-
-
 def wrap(text: str, first: str, rest: str) -> list[str]:
     return textwrap.wrap(
         printable(text),
@@ -81,7 +95,8 @@ def wrap(text: str, first: str, rest: str) -> list[str]:
 
 def summarise(fit: Fit, level: float) -> Summary:
     estimate = fit._estimate
-    formula = textwrap.shorten(fit.formula, 400, placeholder=" …")
+    formula = " ".join(fit.formula.split())
+    formula = formula if len(formula) <= LONGEST_FORMULA else formula[:LONGEST_FORMULA] + " …"
     return Summary(
         f"{fit.method}: {formula}", _facts(estimate), _table(fit, level), _measures(fit), fit.notes
     )
@@ -103,11 +118,16 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     if errors := estimate.ar:
         coef = ", ".join(map(number, errors.coef))
         facts.append(("Errors", f"AR({len(errors.coef)}) by {_AR_METHODS[errors.method]}: {coef}"))
+    elif estimate.method == "GLS":
+        facts.append(("Errors", "covariance as given, up to scale"))
     if estimate.variance:
-        terms = "".join(f" {slope:+.4g} {name}" for name, slope in estimate.variance.coef.items())
+        terms = "".join(
+            f" {'-' if slope < 0 else '+'} {number(abs(slope))} {name}"
+            for name, slope in estimate.variance.coef.items()
+        )
         facts.append(("Log variance", f"constant{terms}"))
     if penalty := estimate.penalty:
-        text = f"alpha = {number(penalty.alpha)}"
+        text = f"alpha = {penalty.alpha:.4g}"
         text += f", l1_ratio = {penalty.l1_ratio:g}" * (estimate.method == "Elastic net")
         text += f", chosen by {_CRITERIA[penalty.criterion]}" if penalty.criterion else ""
         facts.append(("Penalty", text + ", on standardised columns" * penalty.standardize))
@@ -123,10 +143,10 @@ def _table(fit: Fit, level: float) -> list[list[str]]:
     for name, coef, se, t, p, *ends in zip(
         fit.names, fit.coef, fit.se, fit.t, fit.p, bounds["lower"], bounds["upper"], strict=True
     ):
-        digits = precise_digits(coef, se)
-        cells = ["aliased" if math.isnan(coef) else number(coef, digits), number(se)]
-        cells += [f"{t:.2f}" if abs(t) < 1e5 else number(t, 3), p_value(p)]
-        rows.append([name, *cells, *(number(end, digits) for end in ends)])
+        cells = [number(coef, precise_digits(coef, se)), number(se)]
+        cells += [f"{t:z.2f}" if abs(t) < 1e5 else number(t, 3), p_value(p)]
+        cells += [number(end, precise_digits(end, se)) for end in ends]
+        rows.append([name, *(cells if not math.isnan(coef) else ["aliased", *[""] * 5])])
     shown = 7 if estimate.penalty is None else 3 if estimate.covariance else 2
     return [row[:shown] for row in rows]
 
@@ -137,24 +157,22 @@ def _measures(fit: Fit) -> list[str]:
         "Uncentred " * (not estimate.centred) + f"R² {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
     )
     line += f", within {share(fit.r2_within)}" if estimate.effects else ""
-    lines = [f"{line}; residual sd {number(fit.sigma)} on {round(fit.df_resid, 1):,} df"]
+    lines = [f"{line}; residual sd {number(fit.sigma)} on {degrees(fit.df_resid)} df"]
     parts, joint = [], estimate.slopes_test
-    if estimate.penalty:
+    if estimate.penalty and not estimate.covariance:
+        slopes = estimate.solution.coef[estimate.solution.columns != 0]
+        parts.append(f"{(slopes != 0).sum():,} of {counted(len(slopes), 'slope')} kept")
+    elif estimate.penalty:
         parts.append(f"Effective degrees of freedom {estimate.parameters:.4g}")
     if not math.isnan(joint.p):
         parts.append(
-            f"F({joint.df}, {round(joint.df_resid, 1):.12g}) = {number(joint.statistic)}, "
+            f"F = {number(joint.statistic)} on {joint.df:,} and {degrees(joint.df_resid)} df, "
             + _p(joint.p)
         )
     if not math.isnan(fit.loglik):
-        parts.append(f"log-likelihood {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
-    if parts:
-        joined = "; ".join(parts)
-        lines += (
-            [joined[0].upper() + joined[1:]]
-            if len(joined) <= LINE
-            else [parts[0], parts[1].replace("log", "Log", 1)]
-        )
+        name = "restricted " * estimate.restricted + "log-likelihood"
+        parts.append(f"{name} {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
+    lines += [part[0].upper() + part[1:] for part in parts]
     if tests := estimate.instruments:
         for name, strength in tests.strength.items():
             f, effective = number(strength.f.statistic), number(strength.effective_f)
@@ -169,3 +187,8 @@ def _measures(fit: Fit) -> list[str]:
 
 def _p(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p_value(p)}"
+
+
+def cluster_names(fit: Fit) -> list[str]:
+    clusters = fit._estimate.roles.cluster if (fit.vcov or "").startswith("CR") else ()
+    return [":".join(name.strip("<>") for name in names) for names in clusters]

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -30,6 +31,13 @@ if TYPE_CHECKING:
 
 def _from_estimate(path: str, doc: str) -> Any:
     return property(attrgetter(f"_estimate.{path}"), doc=doc)
+
+
+def _for_maketables(name: str) -> Any:
+    def read(fit: "Fit") -> Any:
+        return getattr(import_module("olskit.report.maketables"), name)(fit)
+
+    return property(read)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -330,6 +338,12 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    __maketables_coef_table__ = _for_maketables("coef_table")
+    __maketables_stat__ = _for_maketables("statistics")
+    __maketables_depvar__ = _for_maketables("response")
+    __maketables_fixef_string__ = _for_maketables("absorbed")
+    __maketables_vcov_info__ = _for_maketables("covariance")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fit, (self._estimate,)

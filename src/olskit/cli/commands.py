@@ -1,0 +1,274 @@
+"""fit, audit, predict and compare. Each imports its machinery only once it runs."""
+
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+import olskit as ok
+from olskit.cli.options import (
+    ORDER,
+    OUTPUT,
+    ROWS,
+    Data,
+    Formula,
+    GroupedHelp,
+    Json,
+    Level,
+    Model,
+    Reading,
+    Save,
+    Text,
+    Texts,
+    argument,
+    flag,
+    items,
+    spread,
+)
+from olskit.cli.terminal import FINDING, complain, reported, show, show_json
+from olskit.errors import listing, unknown_name
+
+STATUSES = ("matters", "minor", "inconclusive", "handled", "not_checked")
+
+
+def _examples(*lines: str) -> str:
+    """A leading backspace keeps the lines from being filled as a paragraph."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+app = typer.Typer(
+    help="Linear regression that is right, fast, and honest about its assumptions.",
+    epilog=_examples(
+        "olskit fit homes.csv 'log(price) ~ sqft + district' --save homes.json",
+        "olskit audit homes.csv 'log(price) ~ sqft + district' --report homes.html",
+        "olskit predict homes.json listings.csv --interval prediction -o prices.csv",
+    )
+    + "\n\nExit status: 0, 1 for --fail-on, 2 for bad input.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"olskit {ok.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(
+    cls=GroupedHelp,
+    epilog=_examples(
+        "olskit fit homes.csv 'log(price) ~ sqft + poly(age, 2) + district'",
+        "olskit fit panel.parquet 'y ~ x | firm + year' --cluster firm --json",
+        "olskit fit wages.dta 'log(wage) ~ exper | educ ~ nearc4'",
+        "olskit fit sales.csv 'sales ~ price' --time month --ar 1",
+        "olskit fit 'parts/*.parquet' 'y ~ .' --ridge loo --save model.json",
+        "cut -f 2-5 homes.tsv | olskit fit - 'price ~ .'",
+    ),
+)
+@spread
+def fit(
+    data: Data,
+    formula: Formula,
+    model: Model,
+    reading: Reading,
+    as_json: Json = False,
+    save: Save = None,
+    output: Annotated[
+        Text,
+        flag(OUTPUT, "-o --output FILE", "Write the coefficient table: CSV, TSV, Parquet, or -."),
+    ] = None,
+    level: Level = 0.95,
+) -> None:
+    """Fit a model and print its summary."""
+    # A summary holds every warning among its notes.
+    with reported(warn=as_json or output == "-"):
+        from olskit.cli.files import check_outputs
+        from olskit.cli.fitting import fit_model
+        from olskit.data.writing import write_frames
+
+        if as_json and output == "-":
+            raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
+        check_outputs([data, model.sigma], {"--save": save, "-o": _file(output)})
+        result = fit_model(data, formula, model, reading)
+        summary = result.summary(level)
+        if output is not None:
+            write_frames([result.tidy(level)], output)
+        if save is not None:
+            result.save(save)
+        if as_json:
+            show_json(result.to_dict())
+        elif output != "-":
+            show(str(summary))
+
+
+@app.command(
+    cls=GroupedHelp,
+    epilog=_examples(
+        "olskit audit homes.csv 'price ~ sqft + age' --report homes.html",
+        "olskit audit sales.csv 'sales ~ price + promo' --time month --focus price",
+        "olskit audit trial.csv 'y ~ treated + age' --json --fail-on matters",
+    ),
+)
+@spread
+def audit(
+    data: Data,
+    formula: Formula,
+    model: Model,
+    reading: Reading,
+    focus: Annotated[
+        Texts, flag("Audit", "--focus TERMS", "Judge by the harm to these coefficients alone.")
+    ] = None,
+    fail_on: Annotated[
+        Texts,
+        flag(
+            "Audit",
+            "--fail-on STATUSES",
+            f"Exit with 1 if a finding has one of these: {', '.join(STATUSES)}.",
+            *STATUSES,
+        ),
+    ] = None,
+    as_json: Json = False,
+    report: Annotated[
+        Text, flag(OUTPUT, "--report FILE", "Write one self-contained HTML page, with plots.")
+    ] = None,
+    save: Save = None,
+) -> None:
+    """Say which assumption breaks, its cost, and its mend."""
+    with reported():
+        from olskit.cli.files import check_outputs
+        from olskit.cli.fitting import fit_model
+
+        failing, terms = items(fail_on), items(focus)
+        for status in failing:
+            if status not in STATUSES:
+                raise unknown_name("--fail-on status", status, STATUSES)
+        check_outputs([data, model.sigma], {"--save": save, "--report": report})
+        result = fit_model(data, formula, model, reading)
+        found = result.audit(terms or None)
+        if report is not None:
+            found.report(report)
+        if save is not None:
+            result.save(save)
+        if as_json:
+            show_json(found.to_dict())
+        else:
+            show(str(found))
+        failed = [f"{f.key} is {f.status}" for f in found.findings if f.status in failing]
+    if failed:
+        complain("failed", f"{listing(failed).replace(' is matters', ' matters')}.")
+        raise typer.Exit(FINDING)
+
+
+class Interval(StrEnum):
+    confidence = "confidence"
+    prediction = "prediction"
+
+
+class Unseen(StrEnum):
+    error = "error"
+    nan = "nan"
+
+
+@app.command(
+    cls=GroupedHelp,
+    epilog=_examples(
+        "olskit predict homes.json listings.csv --keep id",
+        "olskit predict homes.json listings.csv --interval prediction --level 0.9",
+        "olskit predict model.json 'new/*.parquet' --unseen nan -o scores.parquet",
+    ),
+)
+@spread
+def predict(
+    model: Annotated[str, argument("MODEL", "A file that --save or Fit.save wrote.")],
+    data: Data,
+    *,
+    output: Annotated[
+        Text,
+        flag(OUTPUT, "-o --output FILE", "CSV, TSV or Parquet. Default: CSV on standard output."),
+    ] = None,
+    interval: Annotated[
+        Interval | None,
+        flag(OUTPUT, "--interval KIND", "confidence or prediction: adds se, lower and upper."),
+    ] = None,
+    level: Level = 0.95,
+    keep: Annotated[
+        Texts, flag(OUTPUT, "--keep COLUMNS", "Copy these columns of DATA, such as an ID.")
+    ] = None,
+    unseen: Annotated[
+        Unseen, flag(ROWS, "--unseen WHAT", "For a level new to the model: error (default) or nan.")
+    ] = Unseen.error,
+    weights: Annotated[
+        Text, flag(ROWS, "--weights COLUMN", "The new rows' precisions, or one number for all.")
+    ] = None,
+    time: Annotated[Text, flag(ORDER, "--time COLUMN", "Default: as in the fit.")] = None,
+    row_order: Annotated[
+        bool, flag(ORDER, "--row-order", "The rows are the periods that follow the fit's.")
+    ] = False,
+    unit: Annotated[Text, flag(ORDER, "--unit COLUMN", "Default: as in the fit.")] = None,
+    reading: Reading,
+) -> None:
+    """Predict from a saved model: one row for each row of DATA."""
+    with reported():
+        from olskit.cli.files import check_outputs, data_of
+        from olskit.cli.fitting import time_of
+        from olskit.cli.predicting import predicted_frames, with_columns
+        from olskit.data.opening import open_table
+        from olskit.data.writing import write_frames
+        from olskit.linalg.threads import serial_blas
+        from olskit.results.prediction import prepare
+
+        check_outputs([model, data], {"-o": _file(output)})
+        estimate, new = ok.load(model)._estimate, data_of(data, reading)
+        given: dict[str, Any] = {"weights": weights, "time": time_of(time, row_order), "unit": unit}
+        with suppress(ValueError):
+            given["weights"] = float(weights or "")
+        kept = list(dict.fromkeys(items(keep)))
+        # A model of (X, y) takes the columns as one matrix, which has none to keep.
+        named = open_table(new, kept) if kept and estimate.design.matrix_names else None
+        with serial_blas():
+            kind = interval and interval.value
+            table, predictor = prepare(estimate, named or new, given, kind, level, unseen.value)
+            frames = predicted_frames(table, predictor)
+            write_frames(with_columns(frames, named or table, kept) if kept else frames, output)
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    html = "html"
+    latex = "latex"
+
+
+@app.command(
+    cls=GroupedHelp,
+    epilog=_examples("olskit compare ols.json iv.json --names OLS,IV --format latex > table.tex"),
+)
+def compare(
+    models: Annotated[list[str], argument("MODEL...", "Files that --save or Fit.save wrote.")],
+    names: Annotated[Texts, flag(OUTPUT, "--names NAMES", "A heading for each model.")] = None,
+    form: Annotated[
+        Format, flag(OUTPUT, "--format NAME", "text (default), markdown, html or latex.")
+    ] = Format.text,
+    stars: Annotated[bool, flag(OUTPUT, "--stars", "Mark p below 0.05, 0.01 and 0.001.")] = False,
+) -> None:
+    """Show saved models side by side."""
+    with reported():
+        table = ok.compare(*map(ok.load, models), names=items(names) or None, stars=stars)
+        print(getattr(table, f"to_{form}")())
+
+
+def _file(output: str | None) -> str | None:
+    return None if output == "-" else output

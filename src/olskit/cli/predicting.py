@@ -1,0 +1,48 @@
+"""Predictions as a stream of frames, with the columns that identify their rows."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from olskit.data.chunk import Coded, Request
+from olskit.data.source import Table
+from olskit.errors import OlskitError, unknown_name
+from olskit.results.prediction import Predictor, stream
+
+
+def predicted_frames(table: Table, predictor: Predictor) -> Iterator[pl.DataFrame]:
+    # An empty frame comes first, so that data with no rows still gives a header.
+    yield pl.DataFrame(schema=dict.fromkeys(predictor.names, pl.Float64))
+    yield from map(pl.DataFrame, stream(table, predictor))
+
+
+def with_columns(
+    frames: Iterator[pl.DataFrame], table: Table, names: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    """The frames, after some columns of the table, whose chunks may be cut at other rows."""
+    for name in names:
+        if name not in table.names:
+            raise unknown_name("column", name, table.names)
+    chunks = table.read(Request(labels=tuple(names))).chunks()
+    waiting = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+    for frame in frames:
+        if shared := [name for name in names if name in frame.columns]:
+            raise OlskitError(f"--keep {shared[0]}: the output has a column so named already.")
+        while waiting.height < frame.height:
+            labels = next(chunks).labels
+            waiting = waiting.vstack(pl.DataFrame({name: _text(labels[name]) for name in names}))
+        yield waiting.head(frame.height).hstack(frame)
+        waiting = waiting.slice(frame.height)
+
+
+def _text(column: Coded) -> pl.Series:
+    """As text, since chunks may differ in type and an ID must keep every digit."""
+    labels = column.labels
+    if labels.dtype.kind == "M":
+        labels = np.datetime_as_string(labels, "auto")
+    series = pl.Series(labels.tolist(), dtype=pl.String if labels.dtype.kind in "OU" else None)
+    text = series.cast(pl.String)
+    if labels.dtype.kind == "f":
+        text = text.str.strip_suffix(".0")
+    return text.extend_constant(None, 1).gather(np.where(column.codes < 0, len(text), column.codes))

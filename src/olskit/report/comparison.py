@@ -1,0 +1,184 @@
+"""Fits side by side, with what makes them unlike."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from olskit.errors import OlskitError, listing
+from olskit.report import layouts
+from olskit.report.layouts import Rows
+from olskit.report.numbers import number, precise_digits, share
+from olskit.report.summary import cluster_names
+from olskit.results.estimate import Estimate
+from olskit.results.fit import Fit
+from olskit.results.questions import rows_differ
+
+STAR_LEVELS = (0.05, 0.01, 0.001)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """A table with a column for each fit. Each row starts with its label."""
+
+    head: Rows
+    coefficients: Rows  # each followed by a row of standard errors, if any fit has one
+    statistics: Rows
+    notes: list[str]
+
+    def to_text(self) -> str:
+        return layouts.text(self.head, self.coefficients, self.statistics, self.notes)
+
+    def to_markdown(self) -> str:
+        return layouts.markdown(self.head, self.coefficients, self.statistics, self.notes)
+
+    def to_html(self) -> str:
+        return layouts.html(self.head, self.coefficients, self.statistics, self.notes)
+
+    def to_latex(self) -> str:
+        """A `tabular`, which needs the booktabs package, and then the notes."""
+        return layouts.latex(self.head, self.coefficients, self.statistics, self.notes)
+
+    __repr__ = to_text
+    _repr_html_ = to_html
+
+
+def compare(*fits: Fit, names: Sequence[str] | None = None, stars: bool = False) -> Comparison:
+    """Fits side by side, as text, Markdown, HTML or LaTeX. Notes say where they are unlike.
+
+    `names` head the columns. `stars` marks p-values below 0.05, 0.01 and 0.001.
+    """
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise OlskitError("compare() takes fits, as in compare(a, b) or compare(*fits).")
+    if names is not None and (isinstance(names, str) or len(names) != len(fits)):
+        raise OlskitError(f"There are {len(fits)} fits, so give a list of {len(fits)} names.")
+    labels = [f"({at + 1})" for at in range(len(fits))] if names is None else list(map(str, names))
+    notes = _differences(labels, [fit._estimate for fit in fits])
+    legend = ["Standard errors are in parentheses."] * any(fit.vcov for fit in fits)
+    legend += [", ".join(f"{'*' * n} p < {p}" for n, p in enumerate(STAR_LEVELS, 1)) + "."] * stars
+    return Comparison(
+        [["", *labels], ["", *(fit._estimate.response for fit in fits)]],
+        _coefficients(fits, stars),
+        _statistics(fits),
+        [" ".join(legend)] * bool(legend) + notes,
+    )
+
+
+def _coefficients(fits: Sequence[Fit], stars: bool) -> Rows:
+    columns = [
+        {
+            name: _cells(coef, se, p if stars else math.nan, fit.vcov is not None)
+            for name, coef, se, p in zip(fit.names, fit.coef, fit.se, fit.p, strict=True)
+        }
+        for fit in fits
+    ]
+    rows = []
+    for name in dict.fromkeys(name for column in columns for name in column):
+        coef, se = zip(*(column.get(name, ("", "")) for column in columns), strict=True)
+        rows += [[name, *coef], ["", *se]] if any(se) else [[name, *coef]]
+    return rows
+
+
+def _cells(coef: float, se: float, p: float, has_errors: bool) -> tuple[str, str]:
+    if math.isnan(coef):
+        return "aliased", ""
+    marks = "*" * sum(p < level for level in STAR_LEVELS)
+    return number(coef, precise_digits(coef, se)) + marks, f"({number(se)})" * has_errors
+
+
+def _statistics(fits: Sequence[Fit]) -> Rows:
+    def tenths(value: float) -> str:
+        return "-" if math.isnan(value) else f"{value:z,.1f}"
+
+    def first_stage(fit: Fit) -> str:
+        tests = fit._estimate.instruments
+        return ", ".join(number(s.f.statistic) for s in tests.strength.values()) if tests else "-"
+
+    absorbed = [[effect.groups.label for effect in fit._estimate.effects] for fit in fits]
+    rows = [
+        [f"{factor} effects", *("yes" if factor in own else "no" for own in absorbed)]
+        for factor in dict.fromkeys(factor for own in absorbed for factor in own)
+    ]
+    measures: dict[str, Callable[[Fit], str]] = {
+        "Estimator": lambda fit: fit.method,
+        "Weights": lambda fit: _weights(fit._estimate),
+        "Penalty alpha": lambda fit: "-" if fit.alpha is None else f"{fit.alpha:.4g}",
+        "AR coefficients": lambda fit: (
+            "-" if fit.ar_coef is None else ", ".join(map(number, fit.ar_coef))
+        ),
+        "Standard errors": lambda fit: fit.vcov or "-",
+        "Clustered by": lambda fit: ", ".join(cluster_names(fit)) or "-",
+        "Rows": lambda fit: f"{fit.nobs:,}",
+        "R²": lambda fit: share(fit.r2),
+        "Adjusted R²": lambda fit: share(fit.r2_adj),
+        "Within R²": lambda fit: share(fit.r2_within),
+        "Residual sd": lambda fit: number(fit.sigma),
+        "AIC": lambda fit: tenths(fit.aic),
+        "BIC": lambda fit: tenths(fit.bic),
+        "First-stage F": first_stage,
+    }
+    rows += [[label, *map(measure, fits)] for label, measure in measures.items()]
+    return [row for row in rows if set(row[1:]) != {"-"}]
+
+
+def _weights(estimate: Estimate) -> str:
+    return {None: "-", "<weights>": "as given"}.get(
+        estimate.roles.weights, str(estimate.roles.weights)
+    )
+
+
+def _differences(labels: Sequence[str], estimates: Sequence[Estimate]) -> list[str]:
+    def those(test: Callable[[Estimate], bool]) -> str:
+        return listing(label for label, e in zip(labels, estimates, strict=True) if test(e))
+
+    notes = []
+    if len({e.design.formula.response for e in estimates}) > 1:
+        notes.append(
+            "The responses differ, so coefficients, R², AIC and BIC cannot be compared across them."
+        )
+    if len({e.nobs for e in estimates}) > 1:
+        counts = listing(f"{e.nobs:,.0f}" for e in estimates)
+        notes.append(
+            f"The fits use different rows ({counts}), so R², AIC and BIC cannot be compared, and "
+            "a coefficient may move for that reason alone."
+        )
+    notes += _unlike_samples(labels, estimates)
+    if len({e.centred for e in estimates}) > 1:
+        notes.append(f"R² is uncentred in {those(lambda e: not e.centred)}, which has no constant.")
+    elif not estimates[0].centred:
+        notes.append("R² is uncentred, since there is no constant.")
+    if len(estimates) > 1 and (restricted := those(lambda e: e.restricted)):
+        notes.append(
+            f"AIC and BIC of {restricted} are from REML, so they compare only with those of other "
+            "REML fits of the same terms."
+        )
+    if shrunken := those(lambda e: bool(e.penalty and e.covariance)):
+        notes.append(f"The standard errors of {shrunken} leave out the bias of shrinkage.")
+    return notes
+
+
+def _unlike_samples(labels: Sequence[str], estimates: Sequence[Estimate]) -> list[str]:
+    """Each fit against the first that has the same response and number of rows."""
+    firsts: dict[object, tuple[str, Estimate]] = {}
+    unlike: dict[tuple[str, str], list[str]] = {}
+    for label, estimate in zip(labels, estimates, strict=True):
+        formula = estimate.design.formula
+        name, first = firsts.setdefault((formula.response, estimate.nobs), (label, estimate))
+        pair = (first, estimate)
+        weighted = [bool(e.roles.weights or e.variance) or e.method == "GLS" for e in pair]
+        if first is estimate:
+            continue
+        if first.design.formula.offsets != formula.offsets:
+            why = "in offsets, so R² cannot be compared"
+        elif "GLS" in (first.method, estimate.method) or weighted[0] != weighted[1]:
+            why = "in how rows are weighted, so R² and the residual sd cannot be compared"
+        elif not rows_differ(first, estimate):
+            continue
+        elif weighted[0]:
+            why = "in weights, rows or the response's values, so R² cannot be compared"
+        else:
+            why = "in rows or the response's values, so R², AIC and BIC cannot be compared"
+        unlike.setdefault((name, why), []).append(label)
+    return [
+        f"{listing(others)} {'differs' if len(others) == 1 else 'differ'} from {name} {why}."
+        for (name, why), others in unlike.items()
+    ]

@@ -1,0 +1,90 @@
+"""The estimators whose penalty, if any, is given."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.utils.validation import check_is_fitted
+
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Vector
+from olskit.results.fit import Fit
+from olskit.sklearn.problem import Problem
+
+
+class NumPyOnly:
+    """scikit-learn's own classes also take the arrays of other libraries."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.array_api_support = False
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearRegression(NumPyOnly, linear_model.LinearRegression):  # type: ignore[misc]
+    """Least squares. `result_` has classical errors; `result_.with_vcov("HC3")` gives others.
+
+    >>> LinearRegression().fit([[1], [2], [3]], [3, 5, 7]).coef_
+    array([2.])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = Problem.of(self, X, y, sample_weight)
+        fits = [target.least_squares(bool(self.positive)) for target in problem.targets]
+        problem.store(self, fits, squeeze=False)
+        # Over the slopes, L·Lᵀ is the pseudoinverse of the centred cross-product.
+        solution = fits[0]._estimate.solution
+        self._loadings = problem.in_order(fits[0], solution.loadings)[1:]
+        self._shape = problem.x.shape
+        if not self.positive:
+            self.rank_ = max(solution.rank - problem.intercept, 0)
+        return self
+
+    @property
+    def singular_(self) -> Vector:
+        """The singular values of X, centred and weighted as in the fit."""
+        check_is_fitted(self, "rank_")
+        inverses = np.linalg.svd(self._loadings, compute_uv=False)[: self.rank_]
+        return np.pad(1 / inverses[::-1], (0, min(self._shape) - self.rank_))
+
+
+class Ridge(NumPyOnly, linear_model.Ridge):  # type: ignore[misc]
+    """Minimise RSS + alpha·‖w‖², in the columns' own units. `alpha` may be one for each target."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = Problem.of(self, X, y, sample_weight)
+        targets, alphas = problem.targets, np.ravel(self.alpha).astype(np.float64)
+        if len(alphas) not in (1, len(targets)):
+            raise OlskitError(
+                "Number of targets and number of penalties do not correspond: "
+                f"{len(targets)} != {len(alphas)}. Give one alpha, or one for each target."
+            )
+        pairs = zip(targets, np.resize(alphas, len(targets)), strict=True)
+        fits = [target.ridge(float(alpha), bool(self.positive)) for target, alpha in pairs]
+        problem.store(self, fits)
+        self.n_iter_, self.solver_ = np.ones(len(fits), int), fits[0].solver
+        return self
+
+
+class _ElasticNetFit(NumPyOnly):
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Any:
+        problem = Problem.of(self, X, y, sample_weight)
+        settings = float(self.alpha), float(self.l1_ratio), bool(self.positive)
+        store_lasso(self, problem, [target.lasso(*settings) for target in problem.targets])
+        return self
+
+
+class ElasticNet(_ElasticNetFit, linear_model.ElasticNet):  # type: ignore[misc]
+    """Minimise RSS/(2n) + alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖²/2)."""
+
+
+class Lasso(_ElasticNetFit, linear_model.Lasso):  # type: ignore[misc]
+    """Minimise RSS/(2n) + alpha·‖w‖₁."""
+
+
+def store_lasso(model: Any, problem: Problem, fits: list[Fit]) -> None:
+    problem.store(model, fits)
+    gaps = [fit._estimate.penalty.duality_gap for fit in fits if fit._estimate.penalty]
+    model.dual_gap_ = gaps[0] if len(fits) == 1 else np.array(gaps)
+    model.n_iter_ = 1 if len(fits) == 1 else [1] * len(fits)

@@ -1,0 +1,173 @@
+"""What `fit(X, y, sample_weight)` was given, and olskit's fits to it by scikit-learn's rules."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    column_or_1d,
+    validate_data,
+)
+
+from olskit import api
+from olskit.errors import OlskitError
+from olskit.formula.syntax import quote
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.threads import serial_blas
+from olskit.results.context import Call
+from olskit.results.fit import Fit
+from olskit.results.new_data import columns_of, default_names
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: Any  # an array, or a CSR matrix
+    y: Any  # one column for each target, or a vector
+    weights: Vector | None
+    names: list[str]
+    intercept: bool
+
+    @classmethod
+    def of(cls, model: Any, x: Any, y: Any, weights: Any, several: bool = True) -> "Problem":
+        """Nothing here reads all of X. The fit itself finds what is not finite."""
+        model._validate_params()
+        validate_data(model, x, y, skip_check_array=True)
+        if not _is_ready(x, (2,)):
+            x = check_array(x, "csr", ensure_all_finite=False, estimator=model, input_name="X")
+        if not _is_ready(y, (1, 2)):
+            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        if len(y) != x.shape[0]:
+            check_consistent_length(x, y)
+        if weights is not None:
+            weights = _check_sample_weight(weights, x, dtype=np.float64, ensure_non_negative=True)
+        model.n_features_in_ = x.shape[1]
+        names = list(getattr(model, "feature_names_in_", default_names(x.shape[1])))
+        y = y if several else column_or_1d(y, warn=True)
+        return cls(x, y, weights, _distinct(names), bool(model.fit_intercept))
+
+    @property
+    def targets(self) -> list["Problem"]:
+        return [self] if self.y.ndim == 1 else [replace(self, y=column) for column in self.y.T]
+
+    @property
+    def total_weight(self) -> float:
+        return float(len(self.y) if self.weights is None else self.weights.sum())
+
+    def take(self, rows: Indices) -> "Problem":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights)
+
+    def check_finite(self) -> None:
+        assert_all_finite(self.x, input_name="X")
+        assert_all_finite(self.y, input_name="y")
+
+    def least_squares(self, positive: bool) -> Fit:
+        if positive:
+            return self._fit(api.lasso, alpha=0.0, positive=True)
+        rows = len(self.y) if self.weights is None else np.count_nonzero(self.weights)
+        if rows < len(self.names) + self.intercept:
+            return self.ridge(0.0)  # whose limit is the shortest slopes
+        return self._fit(api.ols, vcov="classical")
+
+    def ridge(self, alpha: Any, positive: bool = False) -> Fit:
+        if positive:
+            return self.lasso(alpha / self.total_weight, 0.0, True)
+        return self._penalised(api.ridge, alpha=alpha)
+
+    def lasso(self, alpha: Any, l1_ratio: float, positive: bool, **options: Any) -> Fit:
+        options |= {"alpha": alpha, "l1_ratio": l1_ratio, "positive": positive}
+        return self._penalised(api.lasso, **options)
+
+    def _penalised(self, estimator: Callable[..., Fit], **options: Any) -> Fit:
+        return self._fit(estimator, standardize=False, **options)
+
+    def _fit(self, estimator: Callable[..., Fit], **options: Any) -> Fit:
+        options["weights"] = self.weights
+        layout = {"intercept": self.intercept, "names": self.names}
+        try:
+            fit = _quietly(Call(estimator, self.x, self.y, options | layout))
+            estimate = fit._estimate
+            if estimate.penalty and not self.intercept and estimate.design.constant_column:
+                # olskit takes a constant column for the intercept, where scikit-learn penalises it.
+                response = max(self.names, key=len) + "_y"
+                table = columns_of(self.x, self.names).vector(response, self.y)
+                table = replace(table, names=[*self.names, response])
+                fit = _quietly(Call(estimator, f"{quote(response)} ~ 0 + .", table, options))
+        except OlskitError:
+            self.check_finite()
+            raise
+        if fit._estimate.moments.dropped:
+            self.check_finite()
+        return fit
+
+    def coefficients(self, fit: Fit) -> tuple[Vector, float]:
+        """The slopes and the intercept. With an intercept, a constant column gets no slope."""
+        vectors = self.in_order(fit, fit._estimate.solution.coef[:, None])[:, 0]
+        return vectors[1:], float(vectors[0])
+
+    def in_order(self, fit: Fit, vectors: Matrix) -> Matrix:
+        """Vectors over the fit's coefficients, as vectors over the intercept and X's columns.
+
+        Where columns are dependent, the slopes are made the shortest that fit as well.
+        """
+        solution, design = fit._estimate.solution, fit._estimate.design
+        count = vectors.shape[1]
+        if solution.aliased:
+            assert design.shift is not None
+            vectors = np.hstack([vectors, solution.null_space(design.shift)])
+        result = np.zeros((len(self.names) + 1, vectors.shape[1]))
+        result[len(result) - len(vectors) :] = vectors
+        if self.intercept and len(vectors) < len(result):
+            at, value = self._constant(fit)
+            result[0], result[at] = result[at] * value, 0
+        result, null = result[:, :count], result[:, count:]
+        if solution.aliased:
+            result -= null @ np.linalg.lstsq(null[1:], result[1:], rcond=1e-300)[0]
+        return result
+
+    def _constant(self, fit: Fit) -> tuple[int, float]:
+        design = fit._estimate.design
+        if design.constant_column is not None:
+            return design.constant_column, design.constant_value
+        assert issparse(self.x)
+        least, most = (np.ravel(v.toarray()) for v in (self.x.min(axis=0), self.x.max(axis=0)))
+        at = int(np.flatnonzero((least == most) & (least != 0))[0])
+        return at + 1, float(least[at])
+
+    def store(self, model: Any, fits: Sequence[Fit], squeeze: bool = True) -> None:
+        """`squeeze`: a `y` of one column gives a vector of slopes, as in most of scikit-learn."""
+        slopes, intercepts = zip(*map(self.coefficients, fits), strict=True)
+        alone = len(fits) == 1
+        model.result_ = fits[0] if alone else list(fits)
+        model.coef_ = slopes[0] if alone and (squeeze or self.y.ndim == 1) else np.array(slopes)
+        vector = self.y.ndim == 2 and self.intercept
+        model.intercept_ = np.array(intercepts) if vector else np.float64(intercepts[0])
+
+
+def _is_ready(array: Any, dimensions: tuple[int, ...]) -> bool:
+    """Whether scikit-learn's checks, which cost as much as a small fit, would change nothing."""
+    return (
+        type(array) is np.ndarray
+        and array.dtype.kind == "f"
+        and array.ndim in dimensions
+        and array.size > 0
+    )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The features' names, unless they could not tell coefficients apart."""
+    usable = len({"Intercept", *names}) > len(names)
+    return names if usable else default_names(len(names))
+
+
+def _quietly(call: Call) -> Fit:
+    """The fit, without its warnings, which are about inference. They remain in its notes."""
+    with serial_blas():
+        fit = call.estimator.__wrapped__(call.first, call.data, **call.options)  # type: ignore[attr-defined]
+    return Fit(fit._estimate, replace(fit._context, call=call))

@@ -1,0 +1,180 @@
+"""The estimators that choose their penalty by cross-validation."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+
+from olskit.errors import OlskitError
+from olskit.estimators.penalised import Penalty
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.results.fit import Fit
+from olskit.sklearn.plain import NumPyOnly, Ridge, store_lasso
+from olskit.sklearn.problem import Problem
+
+
+class RidgeCV(NumPyOnly, linear_model.RidgeCV):  # type: ignore[misc]
+    """Ridge, with alpha chosen by exact leave-one-out error, or by `cv` if that is given."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        problem = Problem.of(self, X, y, sample_weight)
+        targets, alphas = problem.targets, np.ravel(self.alphas).astype(np.float64)
+        paths: list[Fit] = []
+        if self.cv is not None:
+            scores = self._split_scores(problem, alphas, params)
+        elif params:
+            raise OlskitError(f"{', '.join(params)} is for a splitter, so it needs cv=.")
+        elif self.scoring is None and not self.store_cv_results:
+            paths = [target.ridge(alphas) for target in targets]
+            errors = [_at(alphas, fit, _penalty(fit).scores) for fit in paths]
+            scores = -np.array(errors) * problem.total_weight / len(problem.y)
+        else:
+            scores = self._row_scores(problem, alphas)
+        each = self.alpha_per_target and len(targets) > 1
+        scores = scores if each else scores.mean(axis=0, keepdims=True)
+        chosen, best = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
+        self.alpha_, self.best_score_ = (chosen, best) if each else (float(chosen[0]), best[0])
+        fits = [
+            paths[at] if paths and paths[at].alpha == alpha else targets[at].ridge(float(alpha))
+            for at, alpha in enumerate(np.resize(chosen, len(targets)))
+        ]
+        problem.store(self, fits)
+        return self
+
+    def _split_scores(self, problem: Problem, alphas: Vector, params: dict[str, Any]) -> Matrix:
+        if self.store_cv_results or self.alpha_per_target:
+            raise OlskitError("store_cv_results and alpha_per_target are incompatible with cv=.")
+        x, y, weights = problem.x, problem.y, problem.weights
+        ridge = Ridge(fit_intercept=problem.intercept)
+        scorer, scores = check_scoring(ridge, self.scoring), []
+        for train, test in _splits(self, problem, params):
+            part = problem.take(train)
+            weighted = {} if weights is None else {"sample_weight": weights[test]}
+            fitted = (ridge.set_params(alpha=a).fit(part.x, part.y, part.weights) for a in alphas)
+            scores.append([scorer(model, x[test], y[test], **weighted) for model in fitted])
+        return np.mean(scores, axis=0, keepdims=True)  # type: ignore[no-any-return]
+
+    def _row_scores(self, problem: Problem, alphas: Vector) -> Matrix:
+        """From each row's prediction by the fit that leaves it out."""
+        y = problem.y.reshape(len(problem.y), -1)
+        weights = np.ones(len(y)) if problem.weights is None else problem.weights
+        errors = np.array([[_left_out(t, a) for t in problem.targets] for a in alphas]).T
+        if self.scoring is None:
+            results = errors**2 * weights[:, None, None]
+            scores = -results.mean(axis=0)
+        else:
+            results, scorer = y[:, :, None] - errors, check_scoring(self, self.scoring)
+            weighted = {} if problem.weights is None else {"sample_weight": weights}
+            groups = [*range(y.shape[1])] if self.alpha_per_target or y.shape[1] == 1 else [...]
+            scores = np.array(
+                [
+                    [
+                        scorer(_Echo(), row[:, at], y[:, at], **weighted)
+                        for row in _by_alpha(results)
+                    ]
+                    for at in groups
+                ]
+            )
+        if self.store_cv_results:
+            self.cv_results_ = results[:, 0] if problem.y.ndim == 1 else results
+        return scores  # type: ignore[no-any-return]
+
+
+class LassoCV(NumPyOnly, linear_model.LassoCV):  # type: ignore[misc]
+    """The lasso, with alpha chosen by the mean over `cv`'s splits of the mean squared error."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        problem = Problem.of(self, X, y, sample_weight, several=False)
+        positive, splits = bool(self.positive), _splits(self, problem, params)
+        if isinstance(self.alphas, Integral):
+            alphas = _grid(problem, int(self.alphas), self.eps, positive)
+        else:
+            alphas = np.sort(np.ravel(self.alphas).astype(np.float64))[::-1]
+
+        def validate(rows: Problem, folds: Indices) -> tuple[Fit, Matrix]:
+            fit = rows.lasso(alphas, 1.0, positive, folds=folds)
+            return fit, _at(alphas, fit, _penalty(fit).fold_scores)
+
+        fit = None
+        if (folds := _as_folds(splits, len(problem.y))) is not None:
+            fit, errors = validate(problem, folds)
+        else:  # each split is two folds of its own rows, of which the second is scored
+            runs = (
+                validate(problem.take(np.append(*split)), np.repeat([0, 1], list(map(len, split))))
+                for split in splits
+            )
+            errors = np.column_stack([scores[:, 1] for _, scores in runs])
+        self.alphas_, self.mse_path_ = alphas, errors
+        self.alpha_ = alphas[errors.mean(axis=1).argmin()]
+        if fit is None or fit.alpha != self.alpha_:
+            fit = problem.lasso(float(self.alpha_), 1.0, positive)
+        store_lasso(self, problem, [fit])
+        return self
+
+
+class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A scorer wants a model, but the predictions are made already."""
+
+    def predict(self, predictions: Any) -> Any:
+        return predictions
+
+
+def _by_alpha(results: Any) -> Any:
+    return np.moveaxis(results, -1, 0)
+
+
+def _penalty(fit: Fit) -> Penalty:
+    assert fit._estimate.penalty is not None
+    return fit._estimate.penalty
+
+
+def _at(alphas: Vector, fit: Fit, values: Any) -> Any:
+    """Values along the fit's path, which is sorted and has no repeats, at each of `alphas`."""
+    return values[np.searchsorted(-_penalty(fit).alphas, -alphas)]
+
+
+def _left_out(target: Problem, alpha: float) -> Vector:
+    """Each row's error when it is left out. A row of no weight always is."""
+    fit = target.ridge(float(alpha))
+    slopes, intercept = target.coefficients(fit)
+    errors = target.y - target.x @ slopes - intercept
+    errors[fit.rows] /= 1 - fit.leverage
+    return errors  # type: ignore[no-any-return]
+
+
+def _splits(model: Any, problem: Problem, params: dict[str, Any]) -> list[tuple[Indices, Indices]]:
+    rows, found = (
+        np.arange(len(problem.y)),
+        check_cv(model.cv).split(problem.x, problem.y, **params),
+    )
+    return [(rows[train], rows[test]) for train, test in found]
+
+
+def _as_folds(splits: list[tuple[Indices, Indices]], count: int) -> Indices | None:
+    """Each row's fold, if the splits are k-fold's. Then one pass over the rows serves them all."""
+
+    def covers(*parts: Indices) -> bool:
+        return bool((np.bincount(np.concatenate(parts), minlength=count) == 1).all())
+
+    if not covers(*(test for _, test in splits)) or not all(covers(*split) for split in splits):
+        return None
+    folds = np.empty(count, np.intp)
+    for fold, (_, test) in enumerate(splits):
+        folds[test] = fold
+    return folds
+
+
+def _grid(problem: Problem, count: int, eps: float, positive: bool) -> Vector:
+    """Down from the least alpha at which every slope is zero."""
+    y = problem.y - problem.intercept * np.average(problem.y, weights=problem.weights)
+    with np.errstate(invalid="ignore"):
+        pull = problem.x.T @ (y if problem.weights is None else y * problem.weights)
+    if not np.isfinite(pull).all():
+        problem.check_finite()
+    top = float((pull if positive else np.abs(pull)).max()) / problem.total_weight
+    least = float(np.finfo(np.float64).resolution)
+    return np.geomspace(top, top * eps, count) if top > least else np.full(count, least)
