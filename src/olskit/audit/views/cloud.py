@@ -1,0 +1,199 @@
+"""A scatter plot of any number of rows, in at most two passes.
+
+The first finds the range, the points to name, and a random sample, which for small data is all of
+it. The second counts rows on a grid, keeps each row that is nearly alone in its cell, and sums
+narrow bins for the smoother. So the trend is that of every row, and no outlier is lost.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from olskit.audit.views.points import Least, Placing, Points, scrambled
+from olskit.audit.views.residuals import Rows, Subject
+from olskit.audit.views.smoother import Trend, bin_sums, smooth
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices, Matrix, Vector
+
+# Past this many rows, single points hide each other and a density shows more.
+EVERY_ROW = 5_000
+CELLS = (150, 110)  # each is about the size of a drawn point
+LONELY = 2  # rows in a cell, up to which they are kept as points
+BINS = 256
+NAMED = 12
+
+
+@dataclass(frozen=True)
+class Density:
+    x_edges: Vector
+    y_edges: Vector
+    counts: Matrix  # x × y, of the rows that are not kept as points
+
+
+@dataclass(frozen=True)
+class Cloud:
+    points: Points  # every row, or with a density the lonely ones
+    density: Density | None
+    notable: Points  # the most salient first
+    trend: Trend | None
+    undefined: int  # rows that have no place in the plot
+
+
+@dataclass(frozen=True)
+class Scatter:
+    place: Placing
+    levels: int = 0  # how many, if x numbers the levels of a factor
+
+
+@dataclass(frozen=True)
+class _Survey:
+    rows: int
+    undefined: int
+    low: Vector
+    high: Vector
+    sample: Least
+    notable: Least
+
+    @classmethod
+    def of(cls, placed: Points) -> "_Survey":
+        points = placed.finite()
+        return cls(
+            len(points),
+            len(placed) - len(points),
+            points.values[:2].min(axis=1, initial=np.inf),
+            points.values[:2].max(axis=1, initial=-np.inf),
+            Least.of(points, scrambled(points.position), EVERY_ROW),
+            Least.of(points, -np.nan_to_num(points.salience), NAMED),
+        )
+
+    def __add__(self, other: "_Survey") -> "_Survey":
+        return _Survey(
+            self.rows + other.rows,
+            self.undefined + other.undefined,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.sample + other.sample,
+            self.notable + other.notable,
+        )
+
+
+@dataclass(frozen=True)
+class _Grid:
+    low: Vector
+    width: Vector  # of a cell
+    shape: tuple[int, int]
+    cuts: Vector  # between the smoother's bins
+    origin: tuple[float, float]
+
+    @classmethod
+    def of(cls, survey: _Survey, levels: int) -> "_Grid":
+        sample, low, extent = survey.sample.points, survey.low.copy(), survey.high - survey.low
+        flat = extent <= 1e-12 * np.abs(low)
+        extent[flat] = np.maximum(np.abs(low[flat]), 1) * 1e-3
+        if levels:
+            low[0], extent[0] = -0.5, levels
+            shape, cuts = (levels, CELLS[1]), np.arange(levels - 1) + 0.5
+        else:
+            # Each cut lies midway between two values that occur, so rounding cannot split a tie.
+            x = np.sort(sample.x)
+            distinct = x[np.append(True, np.diff(x) > 1e-9 * (x[-1] - x[0]))]
+            between = (distinct[1:] + distinct[:-1]) / 2
+            wanted = np.append(x[:: len(x) // BINS], np.linspace(x[0], x[-1], BINS // 4))
+            at = np.unique(np.searchsorted(between, wanted))
+            shape, cuts = CELLS, between[at[at < len(between)]]
+        return cls(low, extent / shape, shape, cuts, _middle(sample))
+
+    def cells(self, points: Points) -> Indices:
+        across, up = (
+            np.clip((values - self.low[j]) / self.width[j], 0, self.shape[j] - 1).astype(np.intp)
+            for j, values in enumerate((points.x, points.y))
+        )
+        cells: Indices = across * self.shape[1] + up
+        return cells
+
+    def edges(self, axis: int) -> Vector:
+        edges: Vector = self.low[axis] + self.width[axis] * np.arange(self.shape[axis] + 1)
+        return edges
+
+
+@dataclass(frozen=True)
+class _Tally:
+    counts: Vector
+    lonely: Points
+    cells: Indices  # of the lonely points
+    sums: Matrix
+
+    @classmethod
+    def of(cls, grid: _Grid, placed: Points) -> "_Tally":
+        points = placed.finite()
+        cells, bins = grid.cells(points), np.searchsorted(grid.cuts, points.x)
+        counts = np.bincount(cells, points.count, grid.shape[0] * grid.shape[1])
+        return cls.pruned(
+            counts, points, cells, bin_sums(points, bins, len(grid.cuts) + 1, grid.origin)
+        )
+
+    @classmethod
+    def pruned(cls, counts: Vector, points: Points, cells: Indices, sums: Matrix) -> "_Tally":
+        lonely = np.flatnonzero(counts[cells] <= LONELY)
+        return cls(counts, points[lonely], cells[lonely], sums)
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        counts, cells = self.counts + other.counts, np.append(self.cells, other.cells)
+        return _Tally.pruned(counts, self.lonely + other.lonely, cells, self.sums + other.sums)
+
+
+def clouds(subject: Subject, scatters: Sequence[Scatter]) -> list[Cloud]:
+    """All the scatters ride the same passes."""
+    if not scatters:
+        return []
+    surveys = subject.reduce(partial(_survey, scatters))
+    if not all(survey.rows for survey in surveys):
+        raise OlskitError("Every row is fitted exactly by a term of its own, so none can be drawn.")
+    grids = {
+        at: _Grid.of(survey, scatters[at].levels)
+        for at, survey in enumerate(surveys)
+        if survey.rows > EVERY_ROW
+    }
+    tallies = subject.reduce(partial(_tally, scatters, grids)) if grids else {}
+    return [
+        _dense(survey, grids[at], tallies[at], scatters[at].levels)
+        if at in grids
+        else _whole(survey, scatters[at].levels)
+        for at, survey in enumerate(surveys)
+    ]
+
+
+def _survey(scatters: Sequence[Scatter], rows: Rows) -> tuple[_Survey, ...]:
+    return tuple(_Survey.of(scatter.place(rows)) for scatter in scatters)
+
+
+def _tally(scatters: Sequence[Scatter], grids: dict[int, _Grid], rows: Rows) -> dict[int, _Tally]:
+    return {at: _Tally.of(grid, scatters[at].place(rows)) for at, grid in grids.items()}
+
+
+def _whole(survey: _Survey, levels: int) -> Cloud:
+    points = survey.sample.points
+    points = points[np.argsort(points.position)]
+    origin = _middle(points)
+    # Values that differ only by rounding are one value.
+    steps = np.round((points.x - origin[0]) / (np.ptp(points.x) or 1), 9)
+    distinct, bins = np.unique(steps, return_inverse=True)
+    trend = smooth(bin_sums(points, bins, len(distinct), origin), origin, bool(levels))
+    return Cloud(points, None, survey.notable.in_order(), trend, survey.undefined)
+
+
+def _dense(survey: _Survey, grid: _Grid, tally: _Tally, levels: int) -> Cloud:
+    counts = np.where(tally.counts > LONELY, tally.counts, 0).reshape(grid.shape)
+    return Cloud(
+        tally.lonely[np.argsort(tally.lonely.position)],
+        Density(grid.edges(0), grid.edges(1), counts),
+        survey.notable.in_order(),
+        smooth(tally.sums, grid.origin, bool(levels)),
+        survey.undefined,
+    )
+
+
+def _middle(points: Points) -> tuple[float, float]:
+    return float(np.median(points.x)), float(np.median(points.y))

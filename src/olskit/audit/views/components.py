@@ -1,0 +1,148 @@
+"""A term's share of the fit, and the variable to plot it along: partial residuals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from olskit.audit.views.cloud import Scatter
+from olskit.audit.views.points import Points
+from olskit.audit.views.residuals import Rows, Subject
+from olskit.audit.views.scatters import Axis
+from olskit.design.design import Design
+from olskit.design.evaluate import evaluate, evaluate_labels
+from olskit.design.levels import label_text
+from olskit.errors import OlskitError, unknown_name
+from olskit.formula.functions import column_name
+from olskit.formula.syntax import Node
+from olskit.formula.terms import Term, term_label
+from olskit.inference.anova import term_positions
+from olskit.linalg.arrays import Vector
+
+
+@dataclass(frozen=True)
+class Component:
+    """Terms that are drawn as one curve, such as `age` and `I(age^2)`."""
+
+    axis: Axis
+    names: tuple[str, ...]  # all that it answers to: its terms, coefficients and variable
+    columns: tuple[int, ...]  # of a block
+    interaction: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.axis.name)
+
+
+def components(subject: Subject) -> list[Component]:
+    design, solution = subject.estimate.design, subject.estimate.solution
+    families: dict[Node | Term, list[Term]] = {}
+    for term, positions in term_positions(design, solution).items():
+        if solution.estimated[positions].any():
+            families.setdefault(_sole_column(design, term) or term, []).append(term)
+    return [_component(subject, key, terms) for key, terms in families.items()]
+
+
+def find_component(subject: Subject, name: str) -> Component:
+    found = components(subject)
+    for component in sorted(found, key=lambda component: component.name != name):
+        if name in component.names:
+            return component
+    aliased = subject.estimate.solution.aliased
+    if name in aliased:
+        raise OlskitError(f"`{name}` adds nothing to the other columns: {aliased[name]}.")
+    raise unknown_name("term", name, [component.name for component in found])
+
+
+def _sole_column(design: Design, term: Term) -> Node | None:
+    """The one column of the data that a numeric term is a function of, in the same row."""
+    if any(variable in design.factors for variable in term):
+        return None
+    nodes = [node for variable in term for node in variable.walk()]
+    columns = {column_name(node): node for node in nodes if column_name(node) is not None}
+    if len(columns) != 1 or any(node.is_call("lag", "diff") for node in nodes):
+        return None
+    return next(iter(columns.values()))
+
+
+def _component(subject: Subject, key: Node | Term, terms: list[Term]) -> Component:
+    design, term = subject.estimate.design, terms[0]
+    columns = tuple(column for each in terms for column in design.layout.terms[each])
+    label, interaction = term_label(term), False
+    if len(term) == 1 and term[0] in design.factors:
+        levels = tuple(map(label_text, design.levels(term[0]).labels))
+        axis = Axis(label, partial(_level, term[0]), levels)
+    elif len(columns) == 1:
+        assert design.shift is not None
+        unit = np.eye(1, design.width, columns[0])[0]
+        axis = Axis(label, partial(_combination, unit, float(design.shift[columns[0]])))
+    elif isinstance(key, Node) or len(term) == 1:
+        variable = key if isinstance(key, Node) else term[0].args[0]
+        axis = Axis(variable.label, partial(_variable, variable))
+    else:
+        axis, interaction = Axis(label, partial(_combination, _slopes(subject, columns), 0.0)), True
+    names = [str(axis.name), *map(term_label, terms), *(design.layout.names[c] for c in columns)]
+    names += [key.label] if isinstance(key, Node) else []
+    return Component(axis, tuple(names), columns, interaction)
+
+
+def _level(variable: Node, rows: Rows) -> Vector:
+    design = rows.model.design
+    with np.errstate(all="ignore"):
+        codes = design.levels(variable).codes(
+            evaluate_labels(variable, rows.raw.chunk, design.state)
+        )
+    return rows.raw.of(codes).astype(np.float64)
+
+
+def _variable(variable: Node, rows: Rows) -> Vector:
+    with np.errstate(all="ignore"):
+        return rows.raw.of(evaluate(variable, rows.raw.chunk, rows.model.design.state))
+
+
+def _combination(vector: Vector, shift: float, rows: Rows) -> Vector:
+    return rows.raw.times(vector) + shift
+
+
+def _slopes(subject: Subject, columns: tuple[int, ...]) -> Vector:
+    """The coefficients of these columns of a block, and zero for the others."""
+    residual = subject.estimate.solution.residual.hi
+    slopes = np.zeros(len(residual))
+    slopes[list(columns)] = -residual[list(columns)]
+    return slopes
+
+
+def is_endogenous(subject: Subject, component: Component) -> bool:
+    return any(c in subject.estimate.design.layout.endogenous for c in component.columns)
+
+
+def partial_residuals(subject: Subject, chosen: list[Component]) -> list[Scatter]:
+    """The residual plus the component about its mean, as R's `residuals(type = "partial")`."""
+    for component in chosen:
+        if is_endogenous(subject, component):
+            raise OlskitError(
+                f"`{component.name}` is endogenous, so its partial residuals would slope even if "
+                'the model were right. Use plot("added_variable").'
+            )
+    slopes = [_slopes(subject, component.columns) for component in chosen]
+    sums = subject.reduce(_column_sums)
+    return [
+        Scatter(
+            partial(_partial, component.axis.values, own, float(own @ sums / sums[0])),
+            len(component.axis.levels),
+        )
+        for component, own in zip(chosen, slopes, strict=True)
+    ]
+
+
+def _column_sums(rows: Rows) -> Vector:
+    totals = np.zeros((1, rows.raw.width))
+    rows.raw.add_group_sums(totals, np.zeros(rows.raw.size, np.intp), rows.count)
+    return totals.ravel()
+
+
+def _partial(across: Callable[[Rows], Vector], slopes: Vector, mean: float, rows: Rows) -> Points:
+    share = rows.raw.times(slopes) - mean
+    salience, weight = np.abs(rows.whitened), rows.solved.weight
+    return Points.of(rows, across(rows), share + rows.residual, salience, share, weight)

@@ -1,0 +1,174 @@
+"""Panels that show residuals: against the fit, a term, normal quantiles, and leverage."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from olskit.audit.views import scatters
+from olskit.audit.views.cloud import Cloud, Scatter
+from olskit.audit.views.components import Component, find_component, partial_residuals
+from olskit.audit.views.quantiles import envelope, normal_quantiles
+from olskit.audit.views.residuals import Subject
+from olskit.report.numbers import number
+from olskit.report.plots import marks, style
+from olskit.report.plots.panels import Panel
+from olskit.report.plots.style import caption, short
+
+COOKS_CONTOURS = (0.5, 1.0)
+
+
+def residual_name(subject: Subject) -> str:
+    estimate = subject.estimate
+    if estimate.method == "GLS":
+        return "Whitened residual"
+    return "Weighted residual" if estimate.roles.weights or estimate.variance else "Residual"
+
+
+def _scaled_name(subject: Subject) -> str:
+    return "residual / σ" if subject.lacks_leverage else "standardised residual"
+
+
+def _axis(subject: Subject, term: str | None) -> tuple[scatters.Axis, str]:
+    if term is not None:
+        component = find_component(subject, term)
+        return component.axis, _component_name(component)
+    name = f"Fitted {short(subject.estimate.response)}"
+    return scatters.FITTED, name + ", from the instruments" * bool(subject.estimate.instruments)
+
+
+def _component_name(component: Component) -> str:
+    return "Fitted share of " * component.interaction + short(component.name)
+
+
+def residuals(subject: Subject, term: str | None = None) -> list[Panel]:
+    axis, across = _axis(subject, term)
+
+    def draw(ax: Axes, cloud: Cloud) -> None:
+        marks.draw_cloud(ax, cloud, axis.levels)
+        style.reference_line(ax)
+        marks.draw_trend(ax, cloud.trend, band=True)
+        title = f"Residuals against {short(axis.name or 'fitted', 20)}"
+        hint = "The mean should be flat, and the ±2 sd band even"
+        caption(ax, title, hint, across, residual_name(subject))
+        marks.name_points(ax, subject, cloud.notable, axis.levels)
+
+    return [Panel(draw, scatters.residuals(subject, axis))]
+
+
+def scale_location(subject: Subject, term: str | None = None) -> list[Panel]:
+    axis, across = _axis(subject, term)
+
+    def draw(ax: Axes, cloud: Cloud) -> None:
+        marks.draw_cloud(ax, cloud, axis.levels)
+        style.reference_line(ax, scatters.MEAN_ROOT)
+        marks.draw_trend(ax, cloud.trend)
+        ax.set_ylim(bottom=0)
+        hint = "A slope means that the variance changes"
+        caption(ax, "Scale-location", hint, across, f"√|{_scaled_name(subject)}|")
+        marks.name_points(ax, subject, cloud.notable, axis.levels)
+
+    return [Panel(draw, scatters.scale_location(subject, axis))]
+
+
+def qq(subject: Subject) -> list[Panel]:
+    found = normal_quantiles(subject)
+
+    def draw(ax: Axes, _: None) -> None:
+        x, y = found.expected, found.observed
+        across = np.linspace(x[0], x[-1], 120)
+        low, high = envelope(across, found.count)
+        ax.fill_between(across, low, high, color=style.PALE_ORANGE, alpha=0.8, lw=0, zorder=1)
+        ax.plot(x[[0, -1]], x[[0, -1]], color=style.ORANGE, linewidth=1.2, zorder=1.8)
+        marks.draw_points(ax, x, y, float(np.clip(220 / np.sqrt(len(x)), 7, 26)), 0.75)
+        marks.say_undefined(ax, found.undefined)
+        hint = "19 in 20 normal samples stay inside the envelope"
+        up = _scaled_name(subject)
+        caption(ax, "Normal Q-Q", hint, "Normal quantile", up[0].upper() + up[1:])
+        far = np.argsort(-np.abs(y) * (found.position >= 0), kind="stable")[: marks.NAMED_ROWS]
+        marks.name_rows(ax, x[far], y[far], subject.row_names(found.position[far]))
+
+    return [Panel(draw)]
+
+
+def leverage(subject: Subject, named: tuple[int, ...] = ()) -> list[Panel]:
+    def draw(ax: Axes, cloud: Cloud) -> None:
+        marks.draw_cloud(ax, cloud)
+        style.reference_line(ax)
+        ax.update_datalim([(0, 0)])
+        ax.margins(0.06, 0.09)
+        ax.set_xlim(0, ax.get_xlim()[1])
+        ax.set_ylim(ax.get_ylim())
+        drawn = _cooks_contours(ax, subject.estimate.parameters)
+        hint = "Rows beyond the curves move the fit the most"
+        hint = hint if drawn else "No row comes near a Cook's distance of 0.5"
+        caption(ax, "Leverage and Cook's distance", hint, "Leverage", "Standardised residual")
+        marks.name_points(ax, subject, cloud.notable, most=len(named) or marks.NAMED_ROWS)
+
+    return [Panel(draw, scatters.leverage(subject, named))]
+
+
+def _cooks_contours(ax: Axes, parameters: float) -> bool:
+    """Where r²·h/(k·(1 − h)) is constant. Says whether any is in view."""
+    right, (bottom, top) = min(ax.get_xlim()[1], 0.999), ax.get_ylim()
+    h, drawn = np.linspace(right / 400, right, 400), False
+    for distance in COOKS_CONTOURS:
+        for sign in (1, -1):
+            r = sign * np.sqrt(distance * parameters * (1 - h) / h)
+            if bottom < r[-1] < top:
+                ax.plot(h, r, color=style.ORANGE, lw=0.7 * distance + 0.5, zorder=3, gid="cook")
+                at = len(h) * (2 if distance < 1 else 3) // 5
+                at = at if bottom < r[at] < top else -1
+                look = {"ha": "center", "va": "center", "bbox": style.CLEARED | {"alpha": 1}}
+                style.note(ax, f"{distance:g}", (h[at], r[at]), (0, 0), color=style.ORANGE, **look)
+                drawn = True
+    return drawn
+
+
+def cooks(subject: Subject) -> list[Panel]:
+    def draw(ax: Axes, cloud: Cloud) -> None:
+        stems = cloud.points if len(cloud.points) <= marks.VECTOR_POINTS else cloud.notable
+        ax.vlines(stems.x, 0, stems.y, color=style.BLUE, linewidth=0.8, alpha=0.5)
+        marks.draw_cloud(ax, cloud)
+        hint = "How far the whole fit moves without each row"
+        caption(ax, "Cook's distance", hint, "Position of the row", "Cook's distance")
+        marks.name_points(ax, subject, cloud.notable)
+
+    return [Panel(draw, scatters.cooks(subject))]
+
+
+def partial(subject: Subject, chosen: list[Component]) -> list[Panel]:
+    def panel(component: Component, scatter: Scatter) -> Panel:
+        def draw(ax: Axes, cloud: Cloud) -> None:
+            marks.draw_cloud(ax, cloud, component.axis.levels)
+            if not component.axis.levels:
+                _draw_model(ax, cloud)
+            marks.draw_trend(ax, cloud.trend)
+            title = f"Partial residuals: {short(component.name, 20)}"
+            hint = "The mean should follow the dashed model"
+            hint = "Each level's effect, with its rows" if component.axis.levels else hint
+            caption(ax, title, hint, _component_name(component), "Component + residual")
+            marks.name_points(ax, subject, cloud.notable, component.axis.levels)
+
+        return Panel(draw, scatter)
+
+    return list(map(panel, chosen, partial_residuals(subject, chosen)))
+
+
+def _draw_model(ax: Axes, cloud: Cloud) -> None:
+    x, y = cloud.points.x, cloud.points.guide
+    if cloud.density is not None and cloud.trend is not None:
+        x, y = np.append(x, cloud.trend.x), np.append(y, cloud.trend.guide)
+    order = np.argsort(x)
+    ax.plot(x[order], y[order], color=style.INK, lw=1.2, ls=(0, (4, 2)), zorder=5.5, gid="model")
+
+
+def added_variable(subject: Subject, name: str) -> Panel:
+    def draw(ax: Axes, cloud: Cloud) -> None:
+        marks.draw_cloud(ax, cloud)
+        slope, ends = subject.fit.coef[name], np.array(ax.dataLim.intervalx)
+        ax.plot(ends, slope * ends, color=style.ORANGE, lw=2, zorder=5, gid="model")
+        across, up = (f"{short(n, 22)}, given the rest" for n in (name, subject.estimate.response))
+        hint = f"The slope is the coefficient, {number(slope)}"
+        caption(ax, f"Added variable: {short(name, 22)}", hint, across, up)
+        marks.name_points(ax, subject, cloud.notable)
+
+    return Panel(draw, scatters.added_variable(subject, name))

@@ -1,0 +1,219 @@
+"""Panels that show the estimates: intervals, inflation, sensitivity, and a penalty's path."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+
+from olskit.audit.views import estimates
+from olskit.audit.views.residuals import Subject
+from olskit.errors import OlskitError, unknown_name
+from olskit.estimators.penalised import Penalty
+from olskit.linalg.arrays import Vector
+from olskit.report.numbers import number
+from olskit.report.plots import style
+from olskit.report.plots.panels import Panel
+from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
+
+MOST_BARS = 40
+MOST_INFLATED = 12
+MOST_PATHS = 200
+HIGH_VIF = 10
+CRITERIA = {"loo": "Leave-one-out", "gcv": "Generalised cross-validation", "cv": "Cross-validation"}
+
+
+def coefficients(
+    subject: Subject,
+    terms: Sequence[str] | None = None,
+    level: float = 0.95,
+    standardize: bool = False,
+) -> list[Panel]:
+    fit, estimate = subject.fit, subject.estimate
+    for name in terms or ():
+        if name not in fit.names:
+            raise unknown_name("coefficient", name, fit.names)
+    spreads = estimates.column_spreads(estimate)
+    if standardize and spreads is None:
+        raise OlskitError(
+            "A GLS or wide fit keeps no standard deviations. Use scale() in its formula."
+        )
+    scale = spreads if standardize and spreads is not None else 1.0
+    coef, bounds = np.asarray(fit.coef) * scale, fit.tidy(level)
+    lower, upper = (np.asarray(bounds[end], float) * scale for end in ("lower", "upper"))
+    place = {name: at for at, name in enumerate(fit.names)}
+    at = np.array([place[name] for name in terms or estimates.slope_names(estimate)], int)
+    hint = f"{100 * level:g}% intervals, from {fit.vcov} standard errors"
+    hint = hint if np.isfinite(lower[at]).any() else "This fit has no intervals"
+    if len(at) > MOST_BARS and not terms:
+        t = np.abs(np.asarray(fit.t))
+        size = t if np.isfinite(t[at]).any() else np.abs(np.asarray(fit.coef))
+        hint += f"; the top {MOST_BARS} of {len(at):,}"
+        at = np.sort(at[np.argsort(-np.nan_to_num(size[at]), kind="stable")[:MOST_BARS]])
+
+    def draw(ax: Axes, _: None) -> None:
+        rows = np.arange(len(at))
+        unclear = ((lower[at] <= 0) & (upper[at] >= 0)) | (coef[at] == 0)
+        colours = np.where(unclear, style.RULE, style.BLUE).tolist()
+        ax.axvline(0, color=style.MUTED, linewidth=0.9, linestyle=(0, (4, 3)))
+        ax.hlines(rows, lower[at], upper[at], colors=colours, linewidth=2.2, gid="intervals")
+        ax.scatter(coef[at], rows, 34, colours, edgecolors="white", zorder=4, gid="coef")
+        _name_bars(ax, [fit.names[j] for j in at])
+        across = "Change for one standard deviation" if standardize else "Estimate"
+        caption(ax, "Coefficients", hint, across, "")
+
+    return [Panel(draw, height=max(PANEL[1], 1.2 + 0.19 * len(at)))]
+
+
+def _name_bars(ax: Axes, names: Sequence[str]) -> None:
+    name_ticks(ax.yaxis, range(len(names)), [short(name, 22) for name in names], color=style.INK)
+    spare = max(4 - len(names), 0) / 2 + 0.6
+    ax.set_ylim(len(names) - 1 + spare, -spare)
+
+
+def _log_x(ax: Axes) -> None:
+    ax.set_xscale("log")
+    ax.xaxis.set_major_locator(LogLocator(numticks=7))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def vif(subject: Subject) -> list[Panel]:
+    found = {name: value for name, value in subject.fit.vif().items() if not np.isnan(value)}
+    if not found:
+        raise OlskitError("The model has no terms, so it has no variance inflation to plot.")
+    names = sorted(found, key=lambda name: -found[name])[:MOST_INFLATED]
+    values = np.array([found[name] for name in names])
+
+    def draw(ax: Axes, _: None) -> None:
+        top = max(values[np.isfinite(values)].max(initial=1), HIGH_VIF)
+        ends = np.clip(values, 1.02, top * 2)
+        colours = np.where(values > HIGH_VIF, style.ORANGE, style.BLUE).tolist()
+        ax.barh(range(len(names)), ends - 1, 0.56, left=1, color=colours, zorder=2)
+        ax.axvline(HIGH_VIF, color=style.MUTED, linewidth=0.9, linestyle=(0, (4, 3)))
+        _log_x(ax)
+        ax.set_xlim(1, (top * 2) ** 1.25)
+        _name_bars(ax, names)
+        ax.grid(False, axis="y")
+        for row, (value, end) in enumerate(zip(values, ends, strict=True)):
+            text = number(value, 3) if np.isfinite(value) else "aliased"
+            note(ax, text, (end, row), (4, 0), va="center", color=style.INK, bbox=style.CLEARED)
+        hint = "An interval is √VIF times as wide"
+        hint += f"; top {len(names)} of {len(found):,}" * (len(found) > len(names))
+        caption(ax, "Variance inflation", hint, "VIF, generalised for several columns", "")
+
+    return [Panel(draw)]
+
+
+def sensitivity(subject: Subject, name: str) -> Panel:
+    found = estimates.sensitivity(subject.estimate, name)
+
+    def draw(ax: Axes, _: None) -> None:
+        value = found.robustness
+        reach = min(2.2 * value, 0.9999)
+        share = np.linspace(0, reach, 121)
+        left = found.share_left(share[None, :], share[:, None])
+        ax.contourf(share, share, left, [-1e300, 0], colors=[style.PALE_ORANGE], alpha=0.7)
+        ax.contour(share, share, left, [0], colors=[style.ORANGE], linewidths=2)
+        ax.contour(share, share, left, [0.5], colors=[style.BLUE], linewidths=1.2)
+        halved = estimates.Sensitivity(name, found.coef / 2, found.strength / 2).robustness
+        for at, text, colour in ((halved, "halved", style.BLUE), (value, "zero", style.ORANGE)):
+            ax.plot(at, at, "o", color=colour, ms=7, mec="white", zorder=5, clip_on=False, gid=text)
+            side = -1 if at > 0.7 * reach else 1
+            place = {"ha": "left" if side > 0 else "right", "va": "bottom" if side > 0 else "top"}
+            label = f"{text} at {100 * at:.3g}%"
+            note(ax, label, (at, at), (5 * side, 4 * side), color=style.INK, **place)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+        across, up = (f"Partial R² with {short(n, 20)}" for n in (name, subject.estimate.response))
+        hint = "How strong it must be to undo the estimate"
+        caption(ax, "An omitted confounder", hint, across, up)
+
+    return Panel(draw)
+
+
+def has_path(subject: Subject) -> bool:
+    penalty = subject.estimate.penalty
+    return penalty is not None and int(np.count_nonzero(penalty.alphas)) > 1
+
+
+def _penalty(subject: Subject) -> Penalty:
+    penalty = subject.estimate.penalty
+    if penalty is None:
+        raise OlskitError(
+            f"A {subject.fit.method} fit has no penalty to vary. Use ridge() or lasso()."
+        )
+    if not has_path(subject):
+        raise OlskitError(
+            "This fit tried one alpha, so it has no path. Give a list, or leave alpha out."
+        )
+    return penalty
+
+
+def _mark_alpha(ax: Axes, penalty: Penalty) -> str:
+    _log_x(ax)
+    ax.margins(x=0)
+    if penalty.alpha > 0:
+        ax.axvline(penalty.alpha, color=style.INK, linewidth=1, linestyle=(0, (4, 3)), gid="chosen")
+    return f"The fit uses alpha = {number(penalty.alpha, 3)}"
+
+
+def path(subject: Subject) -> list[Panel]:
+    penalty, solution = _penalty(subject), subject.estimate.solution
+    spreads, tried = estimates.column_spreads(subject.estimate), penalty.alphas > 0
+    slopes = np.flatnonzero(solution.columns != 0)
+    lines = penalty.path_coef[tried][:, penalty.path_coef.shape[1] - len(slopes) :]
+    lines = lines if spreads is None else lines * spreads[slopes]
+    order = np.argsort(-np.abs(lines).max(axis=0), kind="stable")[:MOST_PATHS]
+    named, others = order[: len(style.LINES)], order[len(style.LINES) :]
+
+    def draw(ax: Axes, _: None) -> None:
+        alphas = penalty.alphas[tried]
+        if len(others):
+            ax.plot(alphas, lines[:, others], color=style.RULE, linewidth=0.7, alpha=0.7)
+        for j, colour in zip(named, style.LINES, strict=False):
+            ax.plot(alphas, lines[:, j], color=colour, linewidth=1.7, gid="path")
+        ax.axhline(0, color=style.MUTED, linewidth=0.9, zorder=1)
+        hint = _mark_alpha(ax, penalty)
+        ax.invert_xaxis()
+        heights = _spaced(lines[-1, named], *ax.get_ylim())
+        for j, height, colour in zip(named, heights, style.LINES, strict=False):
+            name = " " + short(solution.names[slopes[j]], 16)
+            place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
+            ax.text(1, height, name, color=colour, size=style.SMALL, **place, **style.LITERAL)
+        up = "Coefficient" + " × its column's sd" * (spreads is not None)
+        caption(ax, f"{subject.fit.method} path", hint, "alpha, weakening", up)
+
+    return [Panel(draw)]
+
+
+def _spaced(heights: Vector, bottom: float, top: float) -> Vector:
+    """Heights for labels, in the same order, that do not overlap."""
+    order, gap = np.argsort(heights), 0.06 * (top - bottom)
+    steps = gap * np.arange(len(heights))
+    wanted = heights[order] - steps
+    pooled = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2
+    placed: Vector = np.clip(pooled, bottom, top - steps[-1]) + steps
+    return placed[np.argsort(order)]
+
+
+def validation(subject: Subject) -> list[Panel]:
+    penalty = _penalty(subject)
+    tried = (penalty.alphas > 0) & np.isfinite(penalty.scores)
+    if not tried.any():
+        raise OlskitError("This fit was given its alpha, so it scored no others. Leave alpha out.")
+
+    def draw(ax: Axes, _: None) -> None:
+        alphas, scores = penalty.alphas[tried], penalty.scores[tried]
+        if penalty.fold_scores is not None:
+            folds = penalty.fold_scores[tried]
+            se = folds.std(axis=1, ddof=1) / np.sqrt(folds.shape[1])
+            ax.fill_between(alphas, scores - se, scores + se, color=style.PALE_BLUE, linewidth=0)
+        ax.plot(alphas, scores, color=style.BLUE, linewidth=2, gid="score")
+        hint = _mark_alpha(ax, penalty) + "; the band is ±1 se" * (penalty.fold_scores is not None)
+        ax.invert_xaxis()
+        title = CRITERIA.get(penalty.criterion, "Validation")
+        caption(ax, title, hint, "alpha, weakening", "Mean squared error of prediction")
+
+    return [Panel(draw)]

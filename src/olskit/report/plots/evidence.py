@@ -1,0 +1,111 @@
+"""The plots behind an audit's findings."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olskit.audit.findings import Audit, Finding
+from olskit.audit.views.components import Component, components, is_endogenous
+from olskit.audit.views.estimates import slope_names
+from olskit.audit.views.residuals import Subject
+from olskit.errors import OlskitError
+from olskit.report.plots import dependence, diagnostics, estimates, style
+from olskit.report.plots.panels import Panel, compose
+
+#: Each status in words, with the colours of its text and its ground. The gravest is first.
+BADGES = {
+    "matters": ("Matters", "#ffffff", "#c2410c"),
+    "inconclusive": ("Inconclusive", "#6f4e00", "#fcefc4"),
+    "handled": ("Handled", "#0b5a42", "#d5f0e5"),
+    "untestable": ("Untestable", "#463580", "#e8e3f7"),
+    "not_checked": ("Not checked", "#45515e", "#e9edf1"),
+    "minor": ("Minor", "#1d4f85", "#dfeaf6"),
+}
+
+
+def gravest_first(audit: Audit) -> list[Finding]:
+    return sorted(audit.findings, key=lambda finding: list(BADGES).index(finding.status))
+
+
+def evidence(subject: Subject, finding: Finding) -> list[Panel]:
+    """The finding's panels, the most telling first. A fit that cannot have them has none."""
+    estimate, key, blamed = subject.estimate, finding.key, _blamed(subject, finding)
+    if key == "collinearity":
+        return estimates.vif(subject) if _has_vif(subject) else []
+    if not estimate.sigma > 0:
+        return []
+    if key == "linearity":
+        own = diagnostics.partial(subject, [blamed]) if blamed else []
+        return own + diagnostics.residuals(subject)
+    if key == "homoscedasticity":
+        name = blamed.name if blamed else None
+        return diagnostics.residuals(subject, name) + diagnostics.scale_location(subject)
+    if key == "normality":
+        return diagnostics.qq(subject)
+    if key == "independence":
+        timed = dependence.acf(subject) + dependence.time(subject) if estimate.roles.time else []
+        return (_unless_refused(dependence.clusters, subject) + timed)[:2]
+    name = finding.subject if finding.subject in slope_names(estimate) else None
+    if key == "influence" and not subject.lacks_leverage:
+        moved = _unless_refused(diagnostics.added_variable, subject, name) if name else []
+        return diagnostics.leverage(subject, finding.rows) + moved
+    if key == "exogeneity" and name:
+        return _unless_refused(estimates.sensitivity, subject, name)
+    return []
+
+
+def _blamed(subject: Subject, finding: Finding) -> Component | None:
+    if finding.subject is None:
+        return None
+    named = (each for each in components(subject) if finding.subject in each.names)
+    return next((each for each in named if not is_endogenous(subject, each)), None)
+
+
+def _has_vif(subject: Subject) -> bool:
+    """With one term there is nothing to compare, and with too few rows nothing to compute."""
+    estimate = subject.estimate
+    return len(components(subject)) + len(estimate.solution.aliased) > 1 and (
+        len(estimate.solution.names) < estimate.nobs
+    )
+
+
+def _unless_refused(make: Any, *arguments: Any) -> list[Panel]:
+    try:
+        made = make(*arguments)
+    except OlskitError:  # the plot does not apply to this kind of fit
+        return []
+    return made if isinstance(made, list) else [made]
+
+
+def checked_subject(audit: Audit) -> Subject:
+    """Changed data is refused here, so that it cannot pass for a plot that does not apply."""
+    subject = Subject(audit.fit)
+    _ = subject.context
+    return subject
+
+
+def plot_audit(audit: Audit, keys: tuple[str, ...] | None = None, figsize: Any = None) -> Figure:
+    """One panel for each finding that has a plot, or for those in `keys`, under its status."""
+    subject = checked_subject(audit)
+    panels = [
+        replace(panel, draw=partial(_headed, panel, finding))
+        for finding in (gravest_first(audit) if keys is None else [audit[key] for key in keys])
+        for panel in evidence(subject, finding)[:1]
+    ]
+    if not panels:
+        subject.check_residuals()
+        raise OlskitError("None of these findings has a plot for this fit.")
+    return compose(subject, panels, figsize=figsize)
+
+
+def _headed(panel: Panel, finding: Finding, ax: Axes, cloud: Any) -> None:
+    panel.draw(ax, cloud)
+    font: dict[str, Any] = {"fontsize": style.LARGE, "weight": "bold", "color": style.INK}
+    title = ax.set_title(finding.title, loc="left", pad=21, **font, **style.LITERAL)
+    word, colour, ground = BADGES[finding.status]
+    box = {"boxstyle": "round,pad=0.32,rounding_size=0.7", "facecolor": ground, "linewidth": 0}
+    look = {"color": colour, "weight": "bold", "fontsize": 8, "va": "center", "bbox": box}
+    style.note(ax, word, (1, 0.55), (10, 0), xycoords=title, annotation_clip=False, **look)
