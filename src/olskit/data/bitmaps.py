@@ -8,33 +8,37 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from olskit.linalg.arrays import Indices
-
 Bits: TypeAlias = NDArray[Any]
 
 # Bytes are compared in pieces that stay in the processor's cache.
 CACHED_BYTES = 1 << 18
 
 
-def find_rows(data: bytes, separator: str) -> tuple[Indices, Indices] | None:
-    """The position of each row's line end, and the row's count of cells.
+def find_rows(data: bytes, separator: str, width: int) -> tuple[int, int, int] | None:
+    """The count of whole rows, where the last of them starts, and where it ends.
 
-    None if a quote stands anywhere but around a whole cell, or doubled inside one.
+    None if there are none, if one has more or fewer than `width` cells, or if a quote stands
+    anywhere but around a whole cell or doubled inside one.
     """
     if b'"' not in data:
         newlines, separators = _bitmaps(data, "\n" + separator)
     else:
-        newlines, separators, quotes, returns = _bitmaps(data, "\n" + separator + '"\r')
-        inside = _odd_so_far(quotes)
-        edges = newlines | separators | quotes
-        after_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
-        edges |= returns
-        before_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
-        if (quotes & (inside & ~after_edge | ~inside & ~before_edge)).any():
+        newlines, separators, quotes = _bitmaps(data, "\n" + separator + '"')
+        outside = ~_odd_so_far(quotes)
+        newlines &= outside
+        separators &= outside
+        bare = outside ^ newlines ^ separators  # the bytes of unquoted cells
+        bare &= ~quotes
+        if _next_to(bare, quotes):
             return None
-        newlines, separators = newlines & ~inside, separators & ~inside
-    ends = _positions(newlines)
-    return ends, np.diff(_count_before(separators, ends), prepend=0) + 1
+        if _next_to(quotes, bare) and _next_to(quotes, bare & ~_bitmaps(data, "\r")[0]):
+            return None
+    endings = np.bitwise_count(newlines)
+    count = int(endings.sum())
+    if not count or not _even(newlines, endings, separators, width - 1):
+        return None
+    before, last = [-1, *_last_positions(newlines, endings)][-2:]
+    return count, before + 1, last + 1
 
 
 def _bitmaps(data: bytes, characters: str) -> Bits:
@@ -51,23 +55,45 @@ def _bitmaps(data: bytes, characters: str) -> Bits:
 
 def _odd_so_far(bits: Bits) -> Bits:
     """The running exclusive-or: set from each opening quote until the one that closes it."""
-    odd = bits.copy()
+    odd, shifted = bits.copy(), np.empty_like(bits)
     for shift in (1, 2, 4, 8, 16, 32):
-        odd ^= odd << shift
-    odd[1:] ^= -np.bitwise_xor.accumulate(odd[:-1] >> 63)
+        odd ^= np.left_shift(odd, shift, out=shifted)
+    carries = np.right_shift(odd.view(np.int64), 63).view(np.uint64)  # all ones, or none
+    odd[1:] ^= np.bitwise_xor.accumulate(carries[:-1], out=shifted[1:])
     return odd
 
 
-def _positions(bits: Bits) -> Indices:
-    """Where the set bits are. Most bytes of the map have none, and are not unpacked."""
-    octets = bits.view(np.uint8)
-    occupied = np.flatnonzero(octets != 0)
-    within = np.flatnonzero(np.unpackbits(octets[occupied], bitorder="little").view(bool))
-    return np.asarray(occupied[within >> 3] * 8 + (within & 7))
+def _next_to(first: Bits, second: Bits) -> bool:
+    """Whether a byte of `second` comes straight after one of `first`."""
+    moved = first << 1
+    moved[1:] |= first[:-1] >> 63
+    moved &= second
+    return bool(moved.max())
 
 
-def _count_before(bits: Bits, positions: Indices) -> Indices:
-    through = np.cumsum(np.bitwise_count(bits), dtype=np.int64)
-    word = positions >> 6
-    later = np.bitwise_count(bits[word] >> (positions & 63).astype(np.uint64))
-    return np.asarray(through[word] - later)
+def _even(newlines: Bits, endings: Bits, separators: Bits, each: int) -> bool:
+    """Whether the j-th line end has exactly j × `each` separators before it."""
+    surplus = np.bitwise_count(separators) - endings * np.int32(each)
+    surplus = np.cumsum(surplus, dtype=np.int32) - surplus  # over the words before each
+    # Each turn takes the earliest line end that is left in every word.
+    while True:
+        live = newlines != 0
+        if 2 * np.count_nonzero(live) < len(live):
+            at = np.flatnonzero(live)
+            newlines, separators, surplus, live = (
+                words.take(at) for words in (newlines, separators, surplus, live)
+            )
+            if not len(at):
+                return True
+        surplus -= each
+        lowered = newlines - 1
+        before = np.bitwise_count((lowered ^ newlines) & separators)
+        if (live & (surplus + before != 0)).any():
+            return False
+        newlines = newlines & lowered
+
+
+def _last_positions(bits: Bits, counts: Bits) -> list[int]:
+    """Where the bits are set in the last two words that have any."""
+    words = np.flatnonzero(counts != 0)[-2:].tolist()
+    return [64 * word + at for word in words for at in range(64) if int(bits[word]) >> at & 1]

@@ -1,4 +1,7 @@
-"""Turn one column of any library into a NumPy array or into codes, copying only when needed."""
+"""Turn one column of any library into a NumPy array or into codes, copying only when needed.
+
+Nothing here uses polars' thread pool, which does not survive a fork.
+"""
 
 import sys
 from typing import Any
@@ -6,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Coded, Column
+from olskit.data.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
+from olskit.data.objects import from_cells, from_distinct, unusable_error
 from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices
 
-# Integers are their own codes while their range is at most this many times their count.
-DIRECT_CODE_RANGE = 4
+__all__ = ["DIRECT_CODE_RANGE", "distinct_text", "encode", "is_instance", "is_sparse", "to_column"]
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -45,68 +50,28 @@ def to_column(name: str, vector: Any, as_labels: bool = False) -> Column:
     return encode(column) if as_labels and not isinstance(column, Coded) else column
 
 
-def encode(values: Any) -> Coded:
-    """Codes for an array of numbers or times."""
-    kind = values.dtype.kind
-    if kind == "b":
-        return Coded(values.astype(np.int8), np.array([False, True]))
-    absent = np.isnan(values) if kind in "fmM" else None
-    if absent is not None and absent.any():
-        present = encode(values[~absent])
-        codes = np.full(len(values), -1)
-        codes[~absent] = present.codes
-        return Coded(codes, present.labels)
-    if kind in "iuf" and len(values):
-        low, high = values.min().item(), values.max().item()
-        if high - low <= DIRECT_CODE_RANGE * len(values) and max(-low, high) < 2**53:
-            whole = values.astype(np.int64, copy=False)
-            if kind != "f" or (whole == values).all():
-                labels = np.arange(int(low), int(high) + 1, dtype=float if kind == "f" else None)
-                return Coded(whole - int(low) if low else whole, labels)
-    labels, codes = np.unique(values, return_inverse=True)
-    return Coded(codes, labels)
+def distinct_text(series: Any) -> tuple[Indices, Any]:
+    """Codes for a polars column of text, and its distinct cells in order of first sight."""
+    import polars as pl
+
+    categories = pl.Categories.random()
+    coded = series.alias("").cast(pl.Categorical(categories))
+    return _physical_codes(coded), categories.to_series()
 
 
 def _from_numpy(name: str, values: Any, as_labels: bool) -> Column:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise OlskitError(f"`{name}` must be one column of values, but has shape {values.shape}.")
+        raise OlskitError(
+            f"`{name.strip('<>')}` must be one column of values, but has shape {values.shape}."
+        )
     kind = values.dtype.kind
     if kind in "biufmM":
         return values  # type: ignore[no-any-return]
     if kind not in "OUST":
-        raise OlskitError(f"Column `{name}` has type {values.dtype}, which cannot be modelled.")
-    import polars as pl
-
-    if kind in "US":
-        return _from_polars(name, pl.Series(values.astype(str, copy=False)), as_labels)
-    cells = values.tolist()
-    try:
-        series = pl.Series(cells)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        series = None
-    if series is None or series.dtype == pl.Object:
-        series = _mixed_cells(cells)
-    return _from_polars(name, series, as_labels)
-
-
-def _mixed_cells(cells: list[Any]) -> Any:
-    """Python objects of several types: numbers if they all are, else text."""
-    import polars as pl
-
-    def absent(cell: Any) -> bool:
-        if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-            return True
-        return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
-
-    cells = [None if absent(cell) else cell for cell in cells]
-    if all(cell is None or (np.ndim(cell) == 0 and hasattr(cell, "__float__")) for cell in cells):
-        try:
-            return pl.Series([None if c is None else float(c) for c in cells], dtype=pl.Float64)
-        except (TypeError, ValueError, OverflowError):
-            pass  # NumPy's own strings and complex numbers have a `__float__` that fails
-    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+        raise unusable_error(name, f"values of type {values.dtype}")
+    return from_cells(name, (values.astype(str) if kind == "S" else values).tolist(), as_labels)
 
 
 def _from_pandas(name: str, series: Any, as_labels: bool) -> Column:
@@ -127,17 +92,10 @@ def _from_pandas(name: str, series: Any, as_labels: bool) -> Column:
         target = np.float32 if str(dtype) == "Float32" else np.float64
         return np.asarray(array.to_numpy(dtype=target, na_value=np.nan))
     try:
-        codes, labels = pd.factorize(array)
+        codes, labels = pd.factorize(np.asarray(array) if dtype.kind == "O" else array)
     except TypeError as error:
-        raise OlskitError(f"Column `{name}` holds values that cannot be modelled.") from error
-    # Objects may be numbers: convert each distinct value, then spread them over the rows.
-    distinct = _from_numpy(name, np.asarray(labels, dtype=object), as_labels)
-    if as_labels and not isinstance(distinct, Coded):
-        distinct = encode(distinct)
-    if isinstance(distinct, Coded):
-        return Coded(np.append(distinct.codes, -1)[codes], distinct.labels)
-    gap = np.array("NaT", distinct.dtype) if distinct.dtype.kind in "mM" else np.nan
-    return np.append(distinct, gap)[codes]  # type: ignore[no-any-return]
+        raise unusable_error(name, "lists or other containers") from error
+    return spread(from_distinct(name, labels.tolist(), as_labels), codes)
 
 
 def _label_array(name: str, categories: Any) -> Any:
@@ -147,18 +105,27 @@ def _label_array(name: str, categories: Any) -> Any:
 
 
 def _from_arrow(name: str, array: Any, as_labels: bool) -> Column:
-    import polars as pl
-
     pa = sys.modules["pyarrow"]
-    if not pa.types.is_dictionary(array.type):
+    if array.type in (pa.float64(), pa.float32()):
+        return np.asarray(array.to_numpy(zero_copy_only=False))
+    declared = pa.types.is_dictionary(array.type)
+    if not declared and array.type not in (pa.string(), pa.large_string()):
+        if pa.types.is_integer(array.type) and not array.null_count:
+            return np.asarray(array.to_numpy())
+        import polars as pl
+
         return _from_polars(name, pl.Series(array), as_labels)
+    array = array if declared else array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
-        array = array.unify_dictionaries().combine_chunks()
-    labels = _from_polars(name, pl.Series(array.dictionary), False)
-    codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    if isinstance(labels, Coded):
-        return Coded(codes, labels.labels[labels.codes], declared=True)
-    return Coded(codes, labels, declared=True)
+        array = array.combine_chunks()  # which also unifies the dictionaries
+    indices = array.indices.cast(pa.int32())
+    codes = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    if not declared:
+        return Coded(codes, array.dictionary.to_numpy(zero_copy_only=False))
+    labels: Any = to_column(name, array.dictionary)
+    if not isinstance(labels, Coded):
+        return Coded(codes, labels, declared=True)
+    return Coded(np.append(labels.codes, -1).take(codes), labels.labels, declared=True)
 
 
 def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
@@ -169,10 +136,12 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
         return series.to_numpy()  # type: ignore[no-any-return]
     series = series.alias("")  # polars would take a name such as `^a$` for a pattern
     if isinstance(dtype, pl.Enum):
-        labels = np.array(dtype.categories.to_list(), dtype=object)
-        return Coded(_physical_codes(series), labels, declared=True)
-    if dtype == pl.String or dtype == pl.Categorical:
-        return _encode_text(series.cast(pl.String))
+        return Coded(_physical_codes(series), _objects(dtype.categories), declared=True)
+    if dtype == pl.String:
+        codes, cells = distinct_text(series)
+        return Coded(codes, _objects(cells))
+    if dtype == pl.Categorical:
+        return _from_categorical(series)
     if as_labels and isinstance(dtype, pl.Decimal) and dtype.scale == 0:  # a database's IDs
         fits = (dtype.precision or 38) <= 18
         return _from_polars(name, series.cast(pl.Int64 if fits else pl.String), as_labels)
@@ -183,27 +152,34 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
         if not series.null_count():
             return series.to_numpy()  # type: ignore[no-any-return]
         if as_labels:  # through floats, long IDs would be rounded into one another
-            present = encode(series.drop_nulls().to_numpy())
-            codes = np.full(len(series), -1)
-            codes[series.is_not_null().to_numpy()] = present.codes
-            return Coded(codes, present.labels)
+            present = series.is_not_null()
+            return with_gaps(encode(series.filter(present).to_numpy()), present.to_numpy())
     elif dtype in (pl.Date, pl.Datetime, pl.Duration):
         return series.to_numpy()  # type: ignore[no-any-return]
+    elif dtype == pl.Object:
+        return from_cells(name, series.to_list(), as_labels)
     elif not (dtype.is_numeric() or dtype == pl.Null):
-        raise OlskitError(f"Column `{name}` has type {dtype}, which cannot be modelled.")
+        raise unusable_error(name, f"values of type {dtype}")
     return series.cast(pl.Float64).to_numpy()  # type: ignore[no-any-return]
 
 
-def _encode_text(series: Any) -> Coded:
-    import polars as pl
+def _from_categorical(series: Any) -> Coded:
+    """polars numbers categories across the whole process, in an order that threads decide."""
+    codes, known = _physical_codes(series), series.dtype.categories
+    used = np.flatnonzero(np.bincount(codes + 1)[1:])
+    labels = np.array([known[code] for code in used.tolist()], object)
+    order = np.argsort(labels)
+    ranks = np.full(used.max(initial=0) + 2, -1)
+    ranks[used[order]] = np.arange(len(used))
+    return Coded(ranks.take(codes), labels[order])
 
-    categories = pl.Categories.random()
-    coded = series.cast(pl.Categorical(categories))
-    labels = np.array(categories.to_series().to_list(), dtype=object)
-    return Coded(_physical_codes(coded), labels)
+
+def _objects(series: Any) -> Any:
+    return np.array(series.to_list(), dtype=object)
 
 
 def _physical_codes(series: Any) -> Any:
-    import polars as pl
-
-    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    codes = series.to_physical().to_numpy()  # as floats, if there are nulls
+    if codes.dtype.kind == "f":
+        return np.fmax(codes, -1).astype(np.int32)
+    return codes.view(np.int32) if codes.dtype == np.uint32 else codes.astype(np.int32)

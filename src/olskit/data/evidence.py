@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from olskit.data import notations
+from olskit.data.columns import distinct_text
 from olskit.data.notations import COMMA, MISSING, POINT, WHOLE, Notation
+from olskit.linalg.arrays import Indices
 
 # A notation that fits none of this many cells, evenly spread, is not tried on the others.
 PROBES = 64
@@ -52,20 +55,40 @@ class Evidence:
         return self.fitting[notation] == self.cells
 
 
+@dataclass(frozen=True)
+class Text:
+    """A column of text as its distinct cells, so that each is examined and converted once."""
+
+    codes: Indices  # −1 for an empty cell
+    cells: pl.Series  # in order of first sight
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Text":
+        return cls(*distinct_text(column))
+
+    def census(self, start: int = 0) -> pl.DataFrame:
+        """Each distinct `text`, the first `row` that has it (from `start`), and its `count`."""
+        count = len(self.cells)
+        early = self.codes[: np.argmax(self.codes == count - 1) + 1]
+        rows = np.searchsorted(np.maximum.accumulate(early), np.arange(count))
+        counts = np.bincount(self.codes + 1, minlength=count + 1)[1:]
+        return pl.DataFrame({"text": self.cells, "row": start + rows, "count": counts})
+
+
 def gather(
     column: pl.Series, as_labels: bool, na_values: Collection[str], locate: Callable[[int], str]
 ) -> Evidence:
-    """Try the notations on each distinct cell of a column of text."""
+    """What a column of text shows."""
     if not as_labels and not na_values and (plain_floats := _plain_floats(column, locate)):
         return plain_floats
-    rows = column.arg_unique()
-    distinct = pl.DataFrame(
-        {
-            "text": notations.tidy(column.gather(rows), na_values),
-            "row": rows,
-            "count": column.unique_counts(),
-        }
-    ).drop_nulls()
+    return examine(Text.of(column).census(), as_labels, na_values, locate)
+
+
+def examine(
+    census: pl.DataFrame, as_labels: bool, na_values: Collection[str], locate: Callable[[int], str]
+) -> Evidence:
+    """Try the notations on each cell of a census."""
+    distinct = census.with_columns(text=notations.tidy(census["text"], na_values)).drop_nulls()
     spelt = distinct["text"].is_in(MISSING)
     spellings = frozenset(distinct["text"].filter(spelt))
     text, rows, counts = distinct.filter(~spelt).get_columns()

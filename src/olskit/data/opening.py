@@ -7,6 +7,7 @@ from typing import Any
 
 from olskit.data.columns import is_instance
 from olskit.data.files import Scan, scan
+from olskit.data.forking import check_polars_can_run
 from olskit.data.memory import matrix_table, memory_table
 from olskit.data.source import Table
 from olskit.errors import OlskitError
@@ -34,6 +35,7 @@ def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
     if is_instance(data, "polars", "LazyFrame"):
         from olskit.data.lazy import LazyTable
 
+        check_polars_can_run("A LazyFrame")
         return LazyTable(data)
     if is_instance(data, "dask.dataframe", "DataFrame"):
         from olskit.data.dask_frames import DaskFrameTable
@@ -68,6 +70,7 @@ def open_matrix(matrix: Any) -> Table:
 def _open_files(options: Scan, wanted: Collection[str]) -> Table:
     from olskit.data.paths import find_files
 
+    check_polars_can_run("A file")
     files = find_files(options.paths)
     examples = {file.format: file.name for file in reversed(files)}
     if len(examples) > 1:

@@ -41,6 +41,10 @@ class Reading:
     na_values: tuple[str, ...]
     keeps_spellings: bool = False  # `NA` is a label like any other
 
+    @property
+    def is_numeric(self) -> bool:
+        return self.notation in (POINT, COMMA)
+
     def __call__(self, column: pl.Series) -> pl.Series | None:
         """The typed column, or None if a cell does not fit."""
         if self.notation is POINT or self.notation is WHOLE:
@@ -50,21 +54,12 @@ class Reading:
             ):
                 return notations.blank_out(numbers, self.na_values)
         if self.notation is None:
-            distinct = column.unique()  # most often they are tidy already
-            return column if self._label(distinct).equals(distinct) else self._label(column)
+            return notations.same_glyphs(self._present(column))
         cells = self._present(column)
-        if self.notation in notations.DATES:  # slow to read, and few are distinct
-            distinct = cells.drop_nulls().unique()
-            read = self.notation.read(distinct)
-            typed = read.gather(cells.cast(pl.Enum(distinct)).to_physical())
-        else:
-            typed = self.notation.read(cells)
+        typed = self.notation.read(cells)
         if typed.null_count() > cells.null_count():
             return None
         return notations.blank_out(typed, self.na_values)
-
-    def _label(self, column: pl.Series) -> pl.Series:
-        return notations.same_glyphs(self._present(column))
 
     def _present(self, column: pl.Series) -> pl.Series:
         spellings = [] if self.keeps_spellings else MISSING

@@ -23,7 +23,7 @@ from olskit.errors import OlskitError, counted
 
 # The first block shows the header and suggests each column's type, so it is read more than once.
 FIRST_BLOCK_BYTES = 1 << 17
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 # A row longer than this is a quote that never closes.
 ROW_BYTES = 32 << 20
 
@@ -111,15 +111,12 @@ def _regular(data: bytes, header: Header) -> tuple[bytes, int, int, list[str]] |
     """The whole rows in `data`, their bytes, their count and the last, if polars can be trusted."""
     if data.startswith((b"x^", b"x\x01")):  # polars would take these for compressed data
         return None
-    rows = find_rows(data, header.separator)
+    rows = find_rows(data, header.separator, len(header.names))
     if rows is None:
         return None
-    ends, widths = rows
-    if not len(ends) or (widths != len(header.names)).any():
-        return None
-    used, last_start = int(ends[-1]) + 1, int(ends[-2]) + 1 if len(ends) > 1 else 0
+    count, last_start, used = rows
     last = data[last_start:used].decode(errors="replace").split(header.separator)
-    return data[:used], used, len(ends), [cell.strip('" \r\n') for cell in last]
+    return data[:used], used, count, [cell.strip('" \r\n') for cell in last]
 
 
 def _rewritten(

@@ -9,9 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias, TypeVar
 
+import numpy as np
 import polars as pl
 
-from olskit.data.chunk import Chunk, Request
+from olskit.data.chunk import Chunk, Coded, Column, Request
+from olskit.data.coding import join
 from olskit.data.columns import to_column
 from olskit.data.memory import MemorySource, MemoryTable
 from olskit.data.progress import progress
@@ -29,10 +31,10 @@ LOADED_CELLS = 16 << 20
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows of one file, typed but not yet converted to a `Chunk`."""
+    """Consecutive rows of one file, typed but perhaps not yet converted for a `Chunk`."""
 
-    values: Mapping[str, pl.Series]
-    labels: Mapping[str, pl.Series]
+    values: Mapping[str, pl.Series | Column]
+    labels: Mapping[str, pl.Series | Column]
     size: int
     place: str = ""
     row: int = 0  # position of the first row in its file
@@ -55,6 +57,7 @@ class Stream:
 
     batches: Callable[[], Flow[Batch]]
     rows: int | None  # roughly, if that can be told without a pass
+    first: Callable[[], Batch] | None = None  # a quicker way to some early rows
 
 
 def ordered_map(function: Callable[[T], S], items: Flow[T]) -> Flow[S]:
@@ -84,6 +87,8 @@ class StreamSource(Source):
         self._head: Chunk | None = None
 
     def head(self) -> Chunk:
+        if self._head is None and self._stream.first is not None:
+            self._head = self._stream.first().chunk()
         if self._head is None:
             with closing(self._stream.batches()) as batches:
                 for batch in batches:
@@ -202,8 +207,16 @@ def _load(stream: Stream, most_rows: int) -> Batch | None:
                 return None
     places = {batch.place for batch in kept}
     return Batch(
-        {name: pl.concat([batch.values[name] for batch in kept]) for name in kept[0].values},
-        {name: pl.concat([batch.labels[name] for batch in kept]) for name in kept[0].labels},
+        {name: _joined([batch.values[name] for batch in kept]) for name in kept[0].values},
+        {name: _joined([batch.labels[name] for batch in kept]) for name in kept[0].labels},
         size,
         "the files taken together" if len(places) > 1 else kept[0].place,
     )
+
+
+def _joined(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], pl.Series):
+        return pl.concat(parts)
+    return join(parts) if isinstance(parts[0], Coded) else np.concatenate(parts)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import polars as pl
+import numpy as np
 
 from olskit.errors import OlskitError, listing
+from olskit.linalg.arrays import Vector
 
 TOTAL = re.compile(
     r"(?i)((grand |sub-?)?total(s|e|es)?|totaal|sum(me|a)?|(ins)?gesamt"
@@ -32,12 +33,14 @@ class Tally:
     last: float | None
 
     @classmethod
-    def of(cls, column: pl.Series) -> "Tally":
-        total = float(column.sum())
-        if math.isnan(total):
-            column = column.fill_nan(None)
+    def of(cls, column: Vector) -> "Tally":
+        last = None if math.isnan(column[-1]) else float(column[-1])
+        with np.errstate(all="ignore"):
             total = float(column.sum())
-        return cls(total, column.count(), int((column != 0).sum()), column[-1])
+            if math.isnan(total):
+                column = column[~np.isnan(column)]
+                total = float(column.sum())
+        return cls(total, len(column), int(np.count_nonzero(column != 0)), last)
 
     def __add__(self, later: "Tally") -> "Tally":
         return Tally(

@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from olskit.data.delimited import DelimitedTable, Part
+from olskit.data.delimited import DelimitedTable
 from olskit.data.files import Scan
 from olskit.data.header import SAMPLE_ROWS, find_header
 from olskit.data.notations import COMMA
+from olskit.data.parsing import Part
 from olskit.data.paths import DataFile, reading
 from olskit.data.reading import Marks
 from olskit.errors import OlskitError, import_extra, listing, unknown_name
