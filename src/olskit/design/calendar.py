@@ -18,27 +18,50 @@ GRID_TOLERANCE = 0.1
 
 @dataclass(frozen=True)
 class Calendar:
-    """A period is `step` units, or months, after `origin`; or it is a place among `times`."""
+    """A period is `step` units, or months, after `origin`; or `origin` plus a place in `times`."""
 
     kind: Literal["steps", "months", "ranks"]
     origin: int | float = 0
     step: int | float = 1
     times: Vector | None = None
+    dates: bool = False  # or else numbers
 
     def periods(self, instants: Vector) -> Indices:
         if self.times is not None:
-            return np.searchsorted(self.times, instants)
+            return np.searchsorted(self.times, instants) + int(self.origin)
         if self.kind == "months":
             instants = _months(instants)
         if instants.dtype.kind == "i" and self.step == 1:
             return instants - int(self.origin)
         return np.rint((instants - self.origin) / self.step).astype(np.int64)
 
+    def check(self, name: str, distinct: Vector, dates: bool) -> None:
+        """Refuse new times that cannot be counted in the fit's periods."""
+        name = name.strip("<>")
+        if dates != self.dates:
+            held = "dates" if self.dates else "numbers"
+            raise OlskitError(f"The time `{name}` held {held} in the fit, so it must in new rows.")
+        if self.kind == "steps":
+            periods = (distinct - self.origin) / self.step
+            if np.abs(periods - np.rint(periods)).max() > GRID_TOLERANCE:
+                raise OlskitError(
+                    f"The time `{name}` falls between the fit's periods in some new rows. Give "
+                    "times that continue the fit's spacing."
+                )
+
     def extended(self, distinct: Vector) -> "Calendar":
-        """The calendar for new data, whose later times continue the count."""
+        """The calendar for new data, whose earlier and later times continue the count."""
         if self.times is None:
             return self
-        return replace(self, times=np.union1d(self.times, distinct[distinct > self.times[-1]]))
+        earlier, later = distinct[distinct < self.times[0]], distinct[distinct > self.times[-1]]
+        times = np.concatenate([earlier, self.times, later])
+        return replace(self, origin=self.origin - len(earlier), times=times)
+
+    def ending(self) -> "Calendar":
+        """The same count, kept from the last time alone: all that a forecast needs."""
+        if self.times is None:
+            return self
+        return replace(self, origin=self.origin + len(self.times) - 1, times=self.times[-1:].copy())
 
 
 def instants(name: str, column: Column) -> tuple[Vector, Mask | None]:
@@ -112,7 +135,8 @@ def learn_calendar(distinct: Vector, dates: bool) -> Calendar:
         days, months = np.rint(gaps / _DAY).astype(np.int64), _months(distinct)
         weekly = days.min() >= 7 and not (days % 7).any()
         if days.min() >= 25 and np.diff(months).min() > 0 and not (weekly and len(gaps) > 3):
-            return Calendar("months", int(months[0]), int(np.gcd.reduce([12, *np.diff(months)])))
+            step = int(np.gcd.reduce([12, *np.diff(months)]))
+            return Calendar("months", int(months[0]), step, dates=True)
         if weekly:
-            return Calendar("steps", first, int(np.gcd.reduce(days)) * _DAY)
-    return Calendar("ranks", times=distinct)
+            return Calendar("steps", first, int(np.gcd.reduce(days)) * _DAY, dates=True)
+    return Calendar("ranks", times=distinct, dates=dates)

@@ -133,7 +133,7 @@ def _recurrence(node: Node, summary: Summary) -> Recurrence:
             f"`{node.text}` needs more than {summary.degree} distinct values of "
             f"`{node.args[0].label}`, but the rows used have {distinct}."
         )
-    return summary.recurrence
+    return summary.recurrence.about_mean()
 
 
 def _levels(node: Node, seen: Tally) -> Levels:

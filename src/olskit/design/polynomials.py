@@ -32,6 +32,11 @@ class Recurrence:
     def centred(self, values: Vector) -> Vector:
         return (values - self.origin) - self.alpha[0]  # type: ignore[no-any-return]
 
+    def about_mean(self) -> "Recurrence":
+        """The same polynomials, with an origin that is not one row's value."""
+        origin = float(self.origin + self.alpha[0])
+        return Recurrence(origin, self.count, self.alpha - (origin - self.origin), self.beta)
+
     @property
     def sample_sd(self) -> float:
         return float(self.beta[0] * np.sqrt(self.count / (self.count - 1)))

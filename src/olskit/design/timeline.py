@@ -67,10 +67,12 @@ def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Ti
     times, units, rows = found or (None, None, 0)
     first, last = 0, rows
     if times is not None and len(times.labels):
-        distinct = np.sort(times.labels)
+        distinct, dates = np.sort(times.labels), holds_dates(source.head().values[roles.time])
         if calendar is None:
-            calendar = learn_calendar(distinct, holds_dates(source.head().values[roles.time]))
-        calendar = calendar.extended(distinct)
+            calendar = learn_calendar(distinct, dates)
+        else:
+            calendar.check(roles.time, distinct, dates)
+            calendar = calendar.extended(distinct)
         first, last = calendar.periods(distinct[[0, -1]]).tolist()
     span = last - first + 1 + MARGIN
     if span * (1 if units is None else len(units.labels)) >= 1 << 62:

@@ -124,8 +124,8 @@ def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regres
 
 
 def near_unit_root(errors: ARErrors, nobs: float) -> bool:
-    """Whether the errors are so persistent that the sample cannot tell them from a random walk."""
-    persistence = errors.coef.sum()
+    """Whether the sample cannot tell the largest root, of either sign, from one on the circle."""
+    persistence = np.abs(np.roots(np.append(1, -errors.coef))).max()
     return bool(persistence > 0.9 and nobs * (1 - persistence) < UNIT_ROOT)
 
 

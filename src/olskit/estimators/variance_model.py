@@ -49,7 +49,8 @@ def reweight(first: Regression, variance: Sample) -> tuple[Sample, VarianceModel
     # Scaled so that a row of typical variance has a weight near 1.
     sums = logs.moments().gram.hi[0]
     slopes[0] -= slopes @ sums / sums[0]
-    coef = dict(zip(solution.names[1:], solution.coef[1:].tolist(), strict=True))
+    pairs = zip(solution.names[1:], solution.coef[1:].tolist(), strict=True)
+    coef = {name: value for name, value in pairs if name not in solution.aliased}
     model = VarianceModel(design, slopes, coef)
     return first.sample.then(partial(_weighted, model, selection)), model
 

@@ -9,19 +9,21 @@ from olskit.errors import OlskitError, unknown_name
 from olskit.formula.syntax import Node, parse_equations
 from olskit.linalg.arrays import Matrix, Vector
 
+# What looks like a level's or a basis's name, so that a misspelt one is not a syntax error.
+_INDEXED = r"[\w.]+(?:\([^()]*\))?\[[^][]*\]"
+
 
 def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Matrix, Vector]:
     """R and r in R·b = r. An expression with no `=` is set equal to zero."""
     # Names such as `poly(x, 2)[1]` are not in the grammar, so they are quoted for the parser.
     spelt = {name.replace("`", "'"): at for at, name in enumerate(names)}
     odd = [n for n in names if n in text and not n.isidentifier() and not _is_number(n)]
-    if odd:
-        pattern = "|".join(map(re.escape, sorted(odd, key=len, reverse=True)))
-        text = re.sub(
-            rf"(?<![\w.])({pattern})(?![\w.])|`[^`]*`",
-            lambda found: "`" + found[1].replace("`", "'") + "`" if found[1] else found[0],
-            text,
-        )
+    pattern = "|".join([*map(re.escape, sorted(odd, key=len, reverse=True)), _INDEXED])
+    text = re.sub(
+        rf"(?<![\w.])({pattern})(?![\w.])|`[^`]*`",
+        lambda found: "`" + found[1].replace("`", "'") + "`" if found[1] else found[0],
+        text,
+    )
     rows = []
     with np.errstate(all="ignore"):
         for equation in parse_equations(text):
@@ -48,6 +50,8 @@ def _linear(node: Node, names: dict[str, int], count: int) -> Vector:
         if node.label not in names:
             raise unknown_name("coefficient", node.label, names)
         form[names[node.label]] = 1
+    elif node.kind == "chain" and node.value[0] == ":":
+        raise unknown_name("coefficient", node.text.replace("`", ""), names)
     elif node.kind == "negative":
         form -= _linear(node.args[0], names, count)
     elif node.kind == "chain" and node.value[0] in ("+", "-", "*", "/"):

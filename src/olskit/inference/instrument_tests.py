@@ -63,7 +63,7 @@ def instrument_tests(
                 )
             ),
             subspace_test(spread, directions, effects),
-            explained / noise if noise > 0 else np.nan,
+            explained / noise if noise > 0 else np.nan if stage.solution.rss else np.inf,
             explained / total if total else np.nan,
         )
     return InstrumentTests(

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from olskit.data.source import Table
+from olskit.design.calendar import Calendar
+from olskit.design.timeline import Timeline
 from olskit.estimators.absorb import fitted_effects
 from olskit.estimators.regression import Regression
 from olskit.inference.covariance import Covariance
@@ -23,12 +25,19 @@ def assemble(
         "tss": solution.rss + solution.explained if absorbed is None else absorbed.tss,
         "data_notes": (*table.notes, *sample.notes),
         "pandas": table.is_pandas,
-        "calendar": sample.timeline and sample.timeline.calendar,
+        "calendar": _kept_calendar(sample.timeline),
     }
     if absorbed is not None:
         fields["effects"] = fitted_effects(absorbed, solution.residual.hi)
     roles = sample.selection.roles
     return Estimate(method, sample.design, roles, solution, **fields | extras)
+
+
+def _kept_calendar(timeline: Timeline | None) -> Calendar | None:
+    """A lone series' irregular times are a column of its data. A panel's say where its gaps are."""
+    if timeline is None:
+        return None
+    return timeline.calendar.ending() if timeline.unit is None else timeline.calendar
 
 
 def structural_tss(second: Regression, first: Regression) -> float:

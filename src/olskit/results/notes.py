@@ -29,8 +29,8 @@ def alarms(estimate: Estimate) -> list[str]:
         )
     if estimate.ar and near_unit_root(estimate.ar, estimate.nobs):
         notes.append(
-            "The AR errors are too near a unit root to tell from a random walk, so the standard "
-            "errors are unreliable. Consider fitting the differences."
+            "The AR errors are too near a unit root to be told from a drifting series, so the "
+            "standard errors are unreliable. Consider fitting the differences."
         )
     return notes + _undefined_errors(estimate) + list(solution.notes)
 
@@ -95,9 +95,11 @@ def remarks(estimate: Estimate) -> list[str]:
         if joint.note and joint.df:
             notes.append(f"The joint F test of the slopes is unavailable: {joint.note}.")
         if spread.kind == "CR1" and min(spread.clusters) < FEW_CLUSTERS:
+            first = set(estimate.roles.cluster[0])
+            nested = all(first <= set(effect.groups.names) for effect in estimate.effects)
             notes.append(
                 f"With only {min(spread.clusters)} clusters, CR1 intervals tend to be too narrow"
-                + (': consider vcov="CR2".' if len(spread.clusters) == 1 else ".")
+                + (': consider vcov="CR2".' if len(spread.clusters) == 1 and nested else ".")
             )
     if len(estimate.effects) > 2:
         notes.append(
@@ -105,7 +107,9 @@ def remarks(estimate: Estimate) -> list[str]:
             "the residual degrees of freedom may be slightly too few."
         )
     for name, strength in (estimate.instruments.strength if estimate.instruments else {}).items():
-        if not strength.effective_f >= WEAK_INSTRUMENTS:
+        if np.isnan(strength.effective_f):
+            notes.append(f"The strength of the instruments for `{name}` cannot be measured.")
+        elif strength.effective_f < WEAK_INSTRUMENTS:
             notes.append(
                 f"The instruments for `{name}` are weak (effective F = {strength.effective_f:.3g}),"
                 " so its estimate is biased and its interval unreliable. See anderson_rubin()."

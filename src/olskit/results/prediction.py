@@ -45,6 +45,7 @@ class Predictor:
     interval: str | None = None
     multiplier: float = np.nan
     precision: float = 1.0  # of every new row, when it is one number
+    forecast: bool = False  # whether AR errors are carried forward
     timeline: Timeline | None = None
 
     @property
@@ -78,9 +79,9 @@ class Predictor:
         if estimate.effects:
             fit += self._effects(block)
         noise: Any = 1.0
-        if self.timeline is not None and estimate.ar is not None:
+        if self.forecast:
             carried, noise = self._forecast(block)
-            fit += carried if block.precision is None else carried / np.sqrt(block.precision)
+            fit += carried / np.sqrt(self._precision(block))
         if rotated is None:
             return fit
         assert estimate.covariance is not None
@@ -158,8 +159,12 @@ def prepare(
     unseen: str = "error",
     y: Any = None,
     scoring: bool = False,
+    own_rows: bool = False,
 ) -> tuple[Table, Predictor]:
-    """`given` holds the new rows' weights, time and unit, where the fit's names do not serve."""
+    """`given` holds the new rows' weights, time and unit, where the fit's names do not serve.
+
+    Under ROW_ORDER new rows follow the fit's, unless they are its `own_rows`.
+    """
     _check_options(estimate, interval, unseen)
     design, roles = estimate.design, estimate.roles
     formulas, factors = (design.formula,), design.factors
@@ -183,19 +188,26 @@ def prepare(
 
     weights = own.weights or (None if precision is not None else carried_over(roles.weights))
     weighted = roles.weights is not None or (estimate.method == "GLS" and estimate.ar is None)
-    if interval == "prediction" and weighted and weights is None and precision is None:
-        raise OlskitError(
-            "The rows of this fit differ in variance, so a prediction interval needs the new rows' "
-            "weights (1/variance, on the fit's scale). Pass weights= with a column or a number."
-        )
     time, unit = own.time or carried_over(roles.time), own.unit or carried_over(roles.unit)
     timed = time is not None and (roles.unit is None or unit is not None)
     if plain.lags and not timed:
         needed = listing(f"`{name.strip('<>')}`" for name in (roles.time, roles.unit) if name)
         raise OlskitError(f"The formula has lags, so the new rows need {needed}.")
-    timed = timed and bool(plain.lags or estimate.ar)
+    forecast = timed and estimate.ar is not None and not (own_rows and time == ROW_ORDER_NAME)
+    if (
+        weighted
+        and weights is None
+        and precision is None
+        and (forecast or interval == "prediction")
+    ):
+        what = "a forecast" if forecast else "a prediction interval"
+        raise OlskitError(
+            f"The rows of this fit differ in variance, so {what} needs the new rows' "
+            "weights (1/variance, on the fit's scale). Pass weights= with a column or a number."
+        )
+    timed = forecast or bool(plain.lags)
     wanted = Roles(
-        weights if interval == "prediction" or scoring or (timed and estimate.ar) else None,
+        weights if interval == "prediction" or scoring or forecast else None,
         carried_over(roles.freq) if scoring else None,
         time=time if timed else None,
         unit=unit if timed else None,
@@ -206,7 +218,9 @@ def prepare(
     scale = float(precision) if isinstance(precision, Real) else 1.0
     estimate = estimate if design is estimate.design else replace(estimate, design=design)
     scores = Scores.of(estimate.solution)
-    return table, Predictor(estimate, scores, selection, unseen, interval, multiplier, scale)
+    return table, Predictor(
+        estimate, scores, selection, unseen, interval, multiplier, scale, forecast
+    )
 
 
 def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:

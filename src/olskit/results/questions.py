@@ -21,6 +21,7 @@ from olskit.inference.wald import Test, constraint_directions, subspace_test, tw
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
+from olskit.results.new_data import RESPONSE
 from olskit.results.tables import NamedVector, frame
 
 
@@ -91,7 +92,9 @@ def nested_test(estimate: Estimate, context: Context | None, smaller: Estimate) 
     kept = set(np.array(smaller.solution.names)[smaller.solution.estimated])
     if kept <= set(np.array(solution.names)[solution.estimated]) and not solution.minimum_norm:
         added = solution.estimated & np.array([name not in kept for name in solution.names])
-        return _linear_test(estimate, context, np.eye(len(added))[added], np.zeros(added.sum()))
+        matrix, right = np.eye(len(added))[added], np.zeros(added.sum())
+        _check_same_columns(estimate, smaller, constraint_directions(solution, matrix, right)[1])
+        return _linear_test(estimate, context, matrix, right)
     if context is None or estimate.method not in ("OLS", "WLS"):
         raise _not_nested()
     context.verify()
@@ -117,11 +120,27 @@ def nested_test(estimate: Estimate, context: Context | None, smaller: Estimate) 
     return subspace_test(spread, directions, directions @ values, estimate.joint_df())
 
 
+def _check_same_columns(estimate: Estimate, smaller: Estimate, added: Vector) -> None:
+    """Names can mislead, as `x2` does in two arrays. What is added must explain the fall in RSS."""
+    if any(fit.ar or fit.variance or fit.instruments for fit in (estimate, smaller)):
+        same = estimate.design.formula.response.value != RESPONSE  # these have no such identity
+    else:
+        rss = smaller.solution.rss
+        same = abs(rss - estimate.solution.rss - added @ added) <= 1e-7 * rss + 1e-14 * smaller.tss
+    if not same:
+        raise OlskitError(
+            "The other model is not nested in this one, as far as can be told: columns of the same "
+            'name may hold different values. Write the hypothesis instead, as in test("x3 = 0").'
+        )
+
+
 def rows_differ(first: Estimate, second: Estimate) -> bool:
     """Whether two fits differ in their rows, weights or response, judged by the response's sums."""
     formulas = first.design.formula, second.design.formula
     if first.nobs != second.nobs or len({(f.response, f.offsets) for f in formulas}) > 1:
         return True
+    if first.variance or second.variance:  # whose weights are estimates, not data
+        return False
     if not np.isclose(first.moments.log_precision, second.moments.log_precision, 1e-9, 1e-9):
         return True
     comparable = first.centred == second.centred and "GLS" not in (first.method, second.method)

@@ -36,7 +36,7 @@ def with_vcov(
         time=new.time or old.time,
         unit=new.unit or old.unit,
     )
-    kind = choose(vcov, lags, roles, "HC3")
+    kind = choose(vcov, lags, roles, "HC1" if estimate.instruments else "HC3")
     if sample.timeline is not None and (roles.time, roles.unit) != (old.time, old.unit):
         raise OlskitError("This fit's lags or AR errors depend on `time` and `unit`. Fit again.")
     before, wanted = sample.selection.request, roles.request
@@ -69,8 +69,8 @@ def with_vcov(
     options = {**context.call.options, **{k: v for k, v in given.items() if v is not None}}
     options |= {"vcov": kind, "lags": lags} | ({} if roles.cluster else {"cluster": None})
     call = replace(context.call, options=options)
-    tests = instrument_tests(regression, stages, kind, lags) if stages else None
     spread = covariance(regression, kind, lags)
+    tests = instrument_tests(regression, stages, kind, spread.lags) if stages else None
     estimate = replace(estimate, roles=roles, covariance=spread, instruments=tests)
     return estimate, Context(call, table, regression, moved(context.plain), stages)
 

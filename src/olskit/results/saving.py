@@ -169,5 +169,11 @@ def _checked(estimate: Any) -> Estimate:
     ]
     if not isinstance(estimate, Estimate) or any(part.shape != shape for part, shape in shapes):
         raise ValueError("parts of different sizes")
+    # Columns are laid out afresh from the formula, and must still be those that were fitted.
+    laid_out = estimate.design.layout.names
+    if any(
+        at and laid_out[at] != n for at, n in zip(solution.columns, solution.names, strict=True)
+    ):
+        raise ValueError("other columns")
     describe(estimate)
     return estimate
