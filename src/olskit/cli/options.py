@@ -177,7 +177,9 @@ def items(values: Sequence[str] | None) -> list[str]:
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass that a command takes, as flags of their own."""
     own = signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
     flat = [
         field.replace(kind=Parameter.KEYWORD_ONLY)
         for name, parameter in own.items()

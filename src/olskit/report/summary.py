@@ -70,15 +70,15 @@ class Summary:
                 for cell, side in zip(cells, sides, strict=False)
             )
 
-        facts = "<br>".join(f"{name}: {escape(text)}" for name, text in self.facts)
+        facts = "<br/>".join(f"{name}: {escape(text)}" for name, text in self.facts)
         body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in self.table[1:])
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
         return (
             '<div class="olskit tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{escape(self.title)}</b><br>{facts}</p>"
+            f"<p><b>{escape(self.title)}</b><br/>{facts}</p>"
             '<table style="font-variant-numeric:tabular-nums">'
             f"<thead><tr>{row(self.table[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
-            f"<p>{'<br>'.join(map(escape, self.measures))}</p>{notes and f'<ul>{notes}</ul>'}</div>"
+            f"<p>{'<br/>'.join(map(escape, self.measures))}</p>{notes and f'<ul>{notes}</ul>'}</div>"
         )
 
 
@@ -117,7 +117,9 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
         facts.append(("Absorbed", ", ".join(each)))
     if errors := estimate.ar:
         coef = ", ".join(map(number, errors.coef))
-        facts.append(("Errors", f"AR({len(errors.coef)}) by {_AR_METHODS[errors.method]}: {coef}"))
+        facts.append(
+            ("Errors", f"AR({len(errors.coef)}) by {_AR_METHODS.get(errors.method)}: {coef}")
+        )
     elif estimate.method == "GLS":
         facts.append(("Errors", "covariance as given, up to scale"))
     if estimate.variance:
@@ -129,7 +131,7 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     if penalty := estimate.penalty:
         text = f"alpha = {penalty.alpha:.4g}"
         text += f", l1_ratio = {penalty.l1_ratio:g}" * (estimate.method == "Elastic net")
-        text += f", chosen by {_CRITERIA[penalty.criterion]}" if penalty.criterion else ""
+        text += f", chosen by {_CRITERIA.get(penalty.criterion)}" if penalty.criterion else ""
         facts.append(("Penalty", text + ", on standardised columns" * penalty.standardize))
     if estimate.covariance:
         facts.append(("Standard errors", estimate.covariance.label))

@@ -293,12 +293,15 @@ class Fit:
         unit: Any = None,
     ) -> Any:
         """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
-        if new is None:
+        given, own = {"weights": weights, "time": time, "unit": unit}, new is None
+        if own:
             call = self._data().call
             new = call.data if isinstance(call.first, str) else call.first
-        given = {"weights": weights, "time": time, "unit": unit}
+            given = {k: call.options.get(k) if v is None else v for k, v in given.items()}
         with serial_blas():
-            prepared = prediction.prepare(self._estimate, new, given, interval, level, unseen)
+            prepared = prediction.prepare(
+                self._estimate, new, given, interval, level, unseen, own_rows=own
+            )
             return prediction.predict(*prepared, new)
 
     def score(

@@ -16,6 +16,7 @@ from sklearn.utils.validation import (
 )
 
 from olskit import api
+from olskit.data.source import Table
 from olskit.errors import OlskitError
 from olskit.formula.syntax import quote
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -91,20 +92,32 @@ class Problem:
         options["weights"] = self.weights
         layout = {"intercept": self.intercept, "names": self.names}
         try:
-            fit = _quietly(Call(estimator, self.x, self.y, options | layout))
-            estimate = fit._estimate
-            if estimate.penalty and not self.intercept and estimate.design.constant_column:
-                # olskit takes a constant column for the intercept, where scikit-learn penalises it.
-                response = max(self.names, key=len) + "_y"
-                table = columns_of(self.x, self.names).vector(response, self.y)
-                table = replace(table, names=[*self.names, response])
-                fit = _quietly(Call(estimator, f"{quote(response)} ~ 0 + .", table, options))
+            # From (X, y), olskit takes a constant column for the intercept and never penalises it.
+            # From a formula, it is a column like any other, as it is to scikit-learn.
+            fit = None
+            if estimator is api.ols or not self._is_one_constant():
+                fit = _quietly(Call(estimator, self.x, self.y, options | layout))
+            if fit is None or (not self.intercept and _spares_a_column(fit)):
+                fit = _quietly(Call(estimator, *self._as_formula(), options))
         except OlskitError:
             self.check_finite()
             raise
         if fit._estimate.moments.dropped:
             self.check_finite()
         return fit
+
+    def _is_one_constant(self) -> bool:
+        if len(self.names) > 1:
+            return False
+        used = self.x if self.weights is None else self.x[self.weights > 0]
+        return bool(used.min() == used.max())
+
+    def _as_formula(self) -> tuple[str, Table]:
+        response = max(self.names, key=len) + "_y" if "y" in self.names else "y"
+        table = columns_of(self.x, self.names).vector(response, self.y)
+        return f"{quote(response)} ~ {self.intercept:d} + .", replace(
+            table, names=[*self.names, response]
+        )
 
     def coefficients(self, fit: Fit) -> tuple[Vector, float]:
         """The slopes and the intercept. With an intercept, a constant column gets no slope."""
@@ -158,6 +171,10 @@ def _is_ready(array: Any, dimensions: tuple[int, ...]) -> bool:
         and array.ndim in dimensions
         and array.size > 0
     )
+
+
+def _spares_a_column(fit: Fit) -> bool:
+    return bool(fit._estimate.penalty and fit._estimate.design.constant_column)
 
 
 def _distinct(names: list[str]) -> list[str]:

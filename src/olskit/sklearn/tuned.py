@@ -20,6 +20,8 @@ from olskit.sklearn.problem import Problem
 class RidgeCV(NumPyOnly, linear_model.RidgeCV):  # type: ignore[misc]
     """Ridge, with alpha chosen by exact leave-one-out error, or by `cv` if that is given."""
 
+    alpha_: Any
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = Problem.of(self, X, y, sample_weight)
         targets, alphas = problem.targets, np.ravel(self.alphas).astype(np.float64)
@@ -28,6 +30,8 @@ class RidgeCV(NumPyOnly, linear_model.RidgeCV):  # type: ignore[misc]
             scores = self._split_scores(problem, alphas, params)
         elif params:
             raise OlskitError(f"{', '.join(params)} is for a splitter, so it needs cv=.")
+        elif len(problem.y) == 1:
+            raise OlskitError("With 1 sample, none can be left out. Use Ridge(alpha).")
         elif self.scoring is None and not self.store_cv_results:
             paths = [target.ridge(alphas) for target in targets]
             errors = [_at(alphas, fit, _penalty(fit).scores) for fit in paths]
@@ -170,8 +174,8 @@ def _as_folds(splits: list[tuple[Indices, Indices]], count: int) -> Indices | No
 
 def _grid(problem: Problem, count: int, eps: float, positive: bool) -> Vector:
     """Down from the least alpha at which every slope is zero."""
-    y = problem.y - problem.intercept * np.average(problem.y, weights=problem.weights)
     with np.errstate(invalid="ignore"):
+        y = problem.y - problem.intercept * np.average(problem.y, weights=problem.weights)
         pull = problem.x.T @ (y if problem.weights is None else y * problem.weights)
     if not np.isfinite(pull).all():
         problem.check_finite()
