@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from olskit import limits
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.syntax import Node, parse_equations
 from olskit.linalg.arrays import Matrix, Vector
@@ -30,8 +31,12 @@ def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Matrix, Vector]:
             sides = [_linear(side, spelt, len(names)) for side in equation]
             rows += [side - sides[-1] for side in sides[:-1]] or sides
     matrix = np.array(rows)
-    if not np.isfinite(matrix).all():
-        raise OlskitError("The hypothesis holds a number that is not finite.")
+    sizes = np.abs(matrix[matrix != 0])
+    if not ((sizes >= 1 / limits.MAGNITUDE) & (sizes <= limits.MAGNITUDE)).all():
+        raise OlskitError(
+            "The hypothesis holds a number that is not finite, or is outside the range "
+            f"{1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g} in size. Rescale it."
+        )
     if not matrix[:, :-1].any(axis=1).all():
         raise OlskitError("Each equation of a hypothesis must involve a coefficient.")
     return matrix[:, :-1], -matrix[:, -1]

@@ -31,7 +31,7 @@ from olskit.inference.covariance import Covariance
 from olskit.inference.instrument_tests import InstrumentTests, Strength
 from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
-from olskit.results.describing import describe
+from olskit.results.consistency import check_estimate, check_fields
 from olskit.results.estimate import Estimate
 
 FORMAT = "olskit model"
@@ -80,7 +80,7 @@ def load(path: str | os.PathLike[str]) -> Estimate:
                 raise ValueError("unknown format")
             if document["sha256"] != _digest(document["model"]):
                 raise ValueError("wrong checksum")
-            return _checked(_decode(document["model"]))
+            return check_estimate(_decode(document["model"]))
     except _DAMAGE as error:
         raise OlskitError(damaged) from error
     raise OlskitError(
@@ -149,31 +149,5 @@ def _decode(value: Any) -> Any:
     fields = {
         name: _decode(item) for name, item in value.items() if name not in {"type", *_DERIVED}
     }
+    check_fields(_RECORDS[value["type"]], fields)
     return _RECORDS[value["type"]](**fields)
-
-
-def _checked(estimate: Any) -> Estimate:
-    """The estimate, once its parts are seen to fit one another."""
-    solution, width = estimate.solution, estimate.design.width
-    count, rank = len(solution.names), solution.rank
-    shapes = [
-        (estimate.design.shift, (width,)),
-        *((part, (width,)) for part in (solution.residual.hi, solution.residual.lo)),
-        *((part, (width, rank)) for part in (solution.basis.hi, solution.basis.lo)),
-        *(
-            (part, (count,))
-            for part in (solution.coef, solution.base, solution.columns, estimate.se)
-        ),
-        (solution.loadings, (count, rank)),
-        (solution.null, (width, len(solution.aliased))),
-    ]
-    if not isinstance(estimate, Estimate) or any(part.shape != shape for part, shape in shapes):
-        raise ValueError("parts of different sizes")
-    # Columns are laid out afresh from the formula, and must still be those that were fitted.
-    laid_out = estimate.design.layout.names
-    if any(
-        at and laid_out[at] != n for at, n in zip(solution.columns, solution.names, strict=True)
-    ):
-        raise ValueError("other columns")
-    describe(estimate)
-    return estimate
