@@ -1,0 +1,155 @@
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+from scipy import sparse
+from statsmodels.tsa.arima_process import arma_acf
+
+import olskit as ok
+from olskit.estimators import ar_errors
+from tests.oracles.stored import close, table
+
+SURVEY, PANEL = table("survey.csv"), table("panel.csv")
+BANDED = sparse.diags_array([0.3, 0.5, 2.0, 0.5, 0.3], offsets=range(-2, 3), shape=(90, 90))
+SIGMA = BANDED.toarray() + np.diag(SURVEY["w"])
+
+
+def correlation(fit, first, second):
+    """Of the errors in two sets of rows of the panel."""
+    lags = np.abs(first["t"].to_numpy()[:, None] - second["t"].to_numpy())
+    same = first["firm"].to_numpy()[:, None] == second["firm"].to_numpy()
+    return arma_acf(np.append(1, -fit.ar_coef), [1], 60)[lags] * same
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.diag, sparse.diags_array])
+def test_diagonal_sigma_is_wls(form):
+    fit = ok.gls("y ~ x + g", SURVEY, sigma=form(1 / SURVEY["w"].to_numpy()))
+    wls = ok.ols("y ~ x + g", SURVEY, weights="w", vcov="classical")
+    for name in ("coef", "cov", "sigma", "r2", "f_stat", "loglik", "aic", "residuals", "leverage"):
+        close(getattr(fit, name), getattr(wls, name))
+    close(fit.with_vcov("HC3").se, wls.with_vcov("HC3").se)
+    close(fit.predict(SURVEY, "prediction", weights="w"), wls.predict(SURVEY, "prediction"))
+    close(list(fit.vif().values()), list(wls.vif().values()))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.coo_matrix])
+def test_sigma_loses_the_rows_that_the_data_loses(form):
+    data = SURVEY.with_columns(x=pl.when(pl.col("fold") > 1).then("x"))
+    fit, kept = ok.gls("y ~ x + z", data, sigma=form(SIGMA)), (data["fold"] > 1).to_numpy()
+    x = sm.add_constant(data["x", "z"].to_numpy()[kept])
+    expected = sm.GLS(data["y"].to_numpy()[kept], x, SIGMA[kept][:, kept]).fit()
+    close([fit.coef, fit.se], [expected.params, expected.bse])
+    close([fit.loglik, fit.r2, fit.f_stat], [expected.llf, expected.rsquared, expected.fvalue])
+    close(fit.residuals, expected.resid)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("sigma", "words"),
+    [
+        (SIGMA[1:, 1:], "90 rows"),
+        (np.triu(SIGMA), "symmetric"),
+        (np.where(SIGMA == 0.3, np.nan, SIGMA), "finite"),
+        (SIGMA - 2.2 * np.eye(90), "positive definite"),
+        (np.ones((90, 90)), "positive definite"),
+        (-SIGMA, "positive definite"),
+    ],
+)
+def test_bad_sigma_is_refused(form, sigma, words):
+    with pytest.raises(ok.OlskitError, match=words):
+        ok.gls("y ~ x", SURVEY, sigma=form(sigma))
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_feasible_wls_weights_by_the_fit_of_log_squared_residuals(weights):
+    y, x = SURVEY["y"].to_numpy(), sm.add_constant(SURVEY["x", "e1"].to_numpy())
+    z, w = sm.add_constant(np.log(SURVEY["z"].to_numpy())), SURVEY["w"].to_numpy() ** bool(weights)
+    logs = sm.OLS(np.log(sm.WLS(y, x, w).fit().wresid ** 2), z).fit()
+    precision = w / np.exp(logs.fittedvalues)
+    expected = sm.WLS(y, x, precision).fit()
+    fit = ok.gls("y ~ x + e1", SURVEY, variance="log(z)", weights=weights)
+    close([fit.coef, fit.se], [expected.params, expected.HC3_se])
+    close([fit.variance_coef["log(z)"], fit.loglik], [logs.params[1], expected.llf])
+    found = fit.with_vcov("classical").predict(SURVEY, "prediction")["lower", "upper"]
+    close(found, expected.get_prediction(x, weights=precision).conf_int(obs=True))
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_ar_fit_is_gls_with_its_own_correlations(order):
+    fit = ok.gls("y ~ x + g", PANEL, ar=order, time="t", unit="firm")
+    known = ok.gls(fit.formula, PANEL, sigma=correlation(fit, PANEL, PANEL))
+    for name in ("coef", "se", "sigma", "r2", "loglik", "residuals", "fitted"):
+        close(getattr(fit, name), getattr(known, name))
+    close(list(fit.vif().values()), list(known.vif().values()))
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_forecast_is_the_conditional_mean_given_all_residuals(order):
+    fit = ok.gls("y ~ x", PANEL, ar=order, time="t", unit="firm")
+    new = pl.DataFrame({"firm": [2, 1, 2, 5, 6, 99], "t": [33, 31, 31, 32, 40, 31], "x": range(6)})
+    across = correlation(fit, new, PANEL)
+    gain = across @ np.linalg.inv(correlation(fit, PANEL, PANEL))
+    whole, mean = (fit.predict(new, interval) for interval in ("prediction", "confidence"))
+    close(whole["fit"], fit.coef[0] + fit.coef[1] * np.arange(6) + gain @ fit.residuals)
+    close(whole["se"] ** 2 - mean["se"] ** 2, fit.sigma**2 * (1 - (gain * across).sum(axis=1)))
+
+
+def test_weighted_forecast_needs_weights_and_ignores_their_scale():
+    options, new = {"ar": 1, "time": "t", "unit": "firm"}, {"firm": 1, "t": 31, "x": 0}
+    fit, scaled = (ok.gls("y ~ x", PANEL, weights=PANEL["w"] * s, **options) for s in (1, 100))
+    close(fit.predict(new, weights=[2]), scaled.predict(new, weights=200))
+    with pytest.raises(ok.OlskitError, match="forecast needs the new rows' weights"):
+        fit.predict(new)
+
+
+@pytest.mark.parametrize("time", ["t", ok.ROW_ORDER])
+def test_the_fits_own_rows_are_not_forecast(time):
+    fit = ok.gls("y ~ x", PANEL.sort("t"), ar=1, time=time, unit="firm")
+    close(fit.predict(), fit.fitted)
+
+
+def test_prais_winsten_is_the_fixed_point_of_its_two_steps():
+    data = table("real/LakeHuron.csv")
+    y, x, rho = data["level"].to_numpy(), sm.add_constant(data["year"].to_numpy() - 1920.0), 0
+    for _ in range(50):
+        whiten = np.eye(len(y)) - rho * np.eye(len(y), k=-1)
+        whiten[0, 0] = np.sqrt(1 - rho**2)
+        expected = sm.OLS(whiten @ y, whiten @ x).fit()
+        e = y - x @ expected.params
+        rho = e[1:] @ e[:-1] / (e[:-1] @ e[:-1])
+    fit = ok.gls("level ~ I(year - 1920)", data, ar=1, method="prais", time="year")
+    close([*fit.ar_coef, *fit.coef, *fit.se], [rho, *expected.params, *expected.bse])
+
+
+@pytest.mark.parametrize("method", ["ml", "reml", "prais"])
+@pytest.mark.parametrize("growth", [1.0, 1.05, -1.05])
+@pytest.mark.filterwarnings("error::olskit.OlskitWarning")
+def test_errors_that_are_not_stationary_never_pass_as_a_normal_fit(method, growth):
+    x, shocks = np.random.default_rng(1).normal(size=(2, 200))
+    y = x + np.convolve(shocks, growth ** np.arange(200))[:200]
+    with pytest.raises((ok.OlskitError, ok.OlskitWarning), match=r"unit (root|circle)"):
+        ok.gls(x, y, ar=1, method=method, time=ok.ROW_ORDER)
+
+
+def test_iteration_that_does_not_converge_is_an_error(monkeypatch):
+    monkeypatch.setattr(ar_errors, "PRAIS_STEPS", 2)
+    with pytest.raises(ok.OlskitError, match="did not converge"):
+        ok.gls("y ~ x", PANEL, ar=1, method="prais", time="t", unit="firm")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"ar": 1}, "time="),
+        ({"ar": 1, "time": "t"}, "repeated"),
+        ({"ar": 0}, "whole number"),
+        ({"ar": 2, "method": "prais"}, "ar=1"),
+        ({"ar": 1, "time": PANEL["t"] * 5, "unit": "firm"}, "consecutive periods"),
+        ({"ar": 1, "variance": "x"}, "exactly one"),
+        ({}, "exactly one"),
+        ({"variance": "xx"}, "no column `xx`"),
+    ],
+)
+def test_bad_description_of_the_errors_is_refused(options, words):
+    with pytest.raises(ok.OlskitError, match=words):
+        ok.gls("y ~ x", PANEL, **options)
