@@ -4,7 +4,8 @@ import textwrap
 
 from olskit.audit.findings import Audit, Finding
 from olskit.errors import listing, printable
-from olskit.report.summary import escape, wrap
+from olskit.report.markup import escape
+from olskit.report.summary import wrap
 
 _INDENT = "    "
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
+from operator import attrgetter
 
 import numpy as np
 
@@ -41,7 +42,8 @@ def autocorrelation(subject: Subject, lags: int | None = None) -> Correlogram:
     elif isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 < lags <= limits.LAGS:
         raise OlskitError(f"lags must be a whole number from 1 to {limits.LAGS:,}, not {lags!r}.")
     lags = max(min(lags, longest), 1)
-    history = sample.history(partial(_whitened, model), lags, model.scores.exact)
+    sample = sample.then(partial(_whitened, model))
+    history = sample.history(attrgetter("dense"), lags, model.scores.exact)
     pairs, sums, products = sample.reduce(partial(_lagged, history, lags), model.scores.exact)
     mean = sums[0] / pairs[0] / 2
     centred = products - mean * sums + mean**2 * pairs
@@ -60,8 +62,8 @@ def _timed(subject: Subject) -> Sample:
     return subject.sample
 
 
-def _whitened(model: Model, block: Block) -> Matrix:
-    return Rows(model, block).whitened[:, None]
+def _whitened(model: Model, block: Block) -> Block:
+    return block.holding(Rows(model, block).whitened[:, None])
 
 
 def _lagged(history: Callable[[Block], tuple[Indices, Matrix]], lags: int, block: Block) -> Matrix:

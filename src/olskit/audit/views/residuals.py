@@ -95,8 +95,7 @@ class Rows:
         assert self.model.deletion is not None
         with np.errstate(divide="ignore"):
             odds = self.leverage / (1 - self.leverage)
-        squares: Vector = self.standardised**2
-        return squares * odds / self.model.deletion.parameters
+        return np.asarray(self.standardised**2 * odds / self.model.deletion.parameters)
 
     @property
     def count(self) -> Vector:

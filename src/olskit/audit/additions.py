@@ -1,0 +1,223 @@
+"""Terms that the model might lack, as extra columns transformed just as its own are."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from olskit.audit.rows import Lens, Rows
+from olskit.audit.study import Study
+from olskit.audit.variables import SEARCHED, Range, Survey, Variable, most
+from olskit.design.block import Block
+from olskit.design.design import Design
+from olskit.design.sample import Step
+from olskit.estimators.absorb import absorb, find_panel
+from olskit.estimators.known_covariance import whiten
+from olskit.linalg.arrays import Indices, Matrix, Vector
+
+Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"]
+
+#: The columns that are always there. The additions' own follow, and last the residual.
+CONSTANT, RESET, LOG_RESPONSE, FIRST = 0, (1, 2), 3, 4
+INTERACTION_COLUMNS = 60
+CROSSED_LEVELS = 12  # a factor with more is not tried in interactions
+KNOTS = (0.2, 0.4, 0.6, 0.8)
+# A polynomial in a variable with values this many standard deviations out fits those rows alone.
+POLYNOMIAL_REACH = 12.0
+
+
+@dataclass(frozen=True)
+class Addition:
+    kind: Kind
+    variables: tuple[Variable, ...]
+    columns: tuple[int, ...]
+    knots: tuple[float, ...] = ()  # standardised
+
+
+@dataclass(frozen=True)
+class Additions:
+    design: Design
+    choices: tuple[Addition, ...]
+    searched: int  # how many there would be without the caps: the multiplicity of the search
+    width: int
+    fitted: Range
+    response: Range | None  # if its logarithm is worth trying
+    transform: Step | None = None
+
+    def raw_columns(self, rows: Rows, wanted: Collection[int] | None = None) -> Matrix:
+        """Columns that are not wanted are left at zero."""
+        design, raw = self.design, rows.raw
+        out = (np.empty if wanted is None else np.zeros)((self.width, rows.size))
+        out[CONSTANT], out[1:FIRST], out[-1] = 1, 0, 0
+        if self.fitted.varies:
+            fitted = self.fitted.standardised(rows.fitted)
+            np.multiply(fitted, fitted, out=out[RESET[0]])
+            np.multiply(fitted, out[RESET[0]], out=out[RESET[1]])
+        if self.response is not None:
+            out[LOG_RESPONSE] = self.response.logarithm(raw.dense[:, -1])
+        columns = cache(lambda variable: variable.columns(design, raw))
+        for choice in self.choices:
+            if choice.kind == "intercept" or (
+                wanted is not None and choice.columns[-1] not in wanted
+            ):
+                continue
+            variable, at = choice.variables[0], choice.columns[-1]
+            z = columns(variable)
+            if choice.kind == "log":
+                out[at] = variable.range.logarithm(variable.values(design, raw))
+            elif choice.kind == "quadratic":
+                np.multiply(z[0], z[0], out=out[at])
+            elif choice.kind == "cubic":
+                np.multiply(z[0] * z[0], z[0], out=out[at])
+            elif choice.kind == "spline":
+                out[at - len(KNOTS) + 1 : at + 1] = _natural(z[0], variable.range, choice.knots)
+            else:
+                other = columns(choice.variables[1])
+                here = out[at + 1 - len(z) * len(other) : at + 1]
+                np.multiply(z[:, None], other, out=here.reshape(len(z), len(other), -1))
+        return out.T
+
+    def columns(self, rows: Rows, wanted: Collection[int] | None = None) -> Matrix:
+        """Of order 1, whitened, and followed by the residual."""
+        columns = self.raw_columns(rows, wanted)
+        if self.transform is not None:
+            columns = self.transform(rows.raw.holding(columns)).dense
+        if rows.root is not None:
+            columns *= rows.root[:, None]
+        columns[:, -1] = rows.e
+        return columns
+
+
+def _natural(z: Vector, span: Range, knots: Sequence[float]) -> Matrix:
+    """The curved part of a natural cubic spline, by truncated powers (Hastie et al., 2009)."""
+    starts = np.array([(span.low - span.mean) / span.sd, *knots])[:, None]
+    beyond = np.maximum(z - starts, 0)
+    cubes = beyond * beyond
+    cubes *= beyond
+    cubes *= 1 / ((span.high - span.mean) / span.sd - starts)
+    return cubes[:-1] - cubes[-1]
+
+
+def _knots(span: Range) -> tuple[float, ...]:
+    """Quintiles of the beta distribution with this range, mean and variance: no sort is needed."""
+    width = span.high - span.low
+    mean = (span.mean - span.low) / width
+    total = mean * (1 - mean) / (span.sd / width) ** 2 - 1
+    shares = special.betaincinv(mean * total, (1 - mean) * total, KNOTS)
+    knots = (shares - mean) * width / span.sd
+    apart = np.diff([-mean * width / span.sd, *knots, (1 - mean) * width / span.sd]).min()
+    return tuple(knots.tolist()) if apart > 0.02 else ()
+
+
+def propose(study: Study, lens: Lens, survey: Survey) -> Additions:
+    choices: list[Addition] = []
+    width = FIRST
+    base = () if study.has_constant else (CONSTANT,)
+
+    def add(kind: Kind, variables: tuple[Variable, ...], count: int, *shared: int) -> int:
+        nonlocal width
+        knots = _knots(variables[0].range) if kind == "spline" else ()
+        if kind != "spline" or knots:
+            columns = (*base, *shared, *range(width, width + count))
+            choices.append(Addition(kind, variables, columns, knots))
+            width += count
+        return width - 1
+
+    if base:
+        choices.append(Addition("intercept", (), base))
+    curved = [variable for variable in survey.numbers if not variable.range.binary]
+    for variable in most(curved, [variable.bend for variable in curved], SEARCHED):
+        own, loggable = (variable,), variable.range.positive and variable.column is not None
+        if loggable and len(variable.positions) == 1:
+            add("log", own, 1)
+        if variable.range.reach < POLYNOMIAL_REACH or not loggable:
+            add("cubic", own, 1, add("quadratic", own, 1))
+        if not variable.crossed:
+            add("spline", own, len(KNOTS))
+    bends = round(len(choices) * max(len(curved) / SEARCHED, 1))
+    room, pairs = INTERACTION_COLUMNS, _pairs(study, survey)
+    for pair in pairs:
+        count = max(pair[0].levels - 1, 1) * max(pair[1].levels - 1, 1)
+        if count <= room:
+            add("interaction", pair, count)
+            room -= count
+    searched = bends + sum(choice.kind == "interaction" for choice in choices)
+    additions = Additions(
+        study.design, tuple(choices), searched, width + 1, *_fit_and_response(study, survey)
+    )
+    return replace(additions, transform=_transform(study, lens, additions))
+
+
+def _fit_and_response(study: Study, survey: Survey) -> tuple[Range, Range | None]:
+    fitted, response, formula = survey.fitted, survey.response, study.design.formula
+    if not study.has_constant:  # powers are then taken about zero
+        size = float(np.hypot(fitted.sd, fitted.origin + fitted.mean))
+        fitted = replace(fitted, mean=-fitted.origin, sd=size)
+    plain = formula.response.kind == "name" and not formula.offsets and study.has_constant
+    loggable = plain and response.positive and response.varies and not response.binary
+    return fitted, response if loggable and study.estimate.method not in ("GLS", "2SLS") else None
+
+
+def _pairs(study: Study, survey: Survey) -> list[tuple[Variable, Variable]]:
+    """Interactions not yet in the model, those of the strongest main effects first."""
+    solution = study.regression.solution
+    with np.errstate(all="ignore"):
+        t = np.abs(solution.coef) / np.linalg.norm(solution.loadings, axis=1)
+    if study.focus:
+        t[study.judged] = 1e6 * np.nanmax(t[np.isfinite(t)])
+    variables = [variable for variable in survey.variables if variable.levels <= CROSSED_LEVELS]
+    strength = {variable: float(t[list(variable.positions)].max()) for variable in variables}
+    strongest = most(variables, list(strength.values()), 2 * SEARCHED)
+    present = {frozenset(term) for term in study.terms}
+    pairs = [p for p in combinations(strongest, 2) if frozenset(v.node for v in p) not in present]
+    return sorted(pairs, key=lambda pair: -np.log(strength[pair[0]] * strength[pair[1]] + 1e-300))
+
+
+def _transform(study: Study, lens: Lens, additions: Additions) -> Step | None:
+    """The step that demeans or whitens the additions. Finding it takes passes of its own."""
+    if lens.original is None:
+        return None
+    sample, estimate, width = study.regression.sample, study.estimate, additions.width
+    blank = np.zeros(width)
+    added = sample.then(
+        partial(_holding, lens, additions), names=("",) * width, shift=blank, rounding=blank
+    )
+    if estimate.ar is not None:
+        history = added.history(_weighted, len(estimate.ar.coef))
+        return partial(_quasi_difference, history, estimate.ar.coef)
+    if estimate.effects:
+        panel, _ = find_panel(sample.source, sample.selection, study.design.formula.absorbed)
+        return absorb(added, panel)[0].blocks.steps[-1]
+    index = getattr(study.context.table, "index", None)
+    return whiten(added, study.context.call.options["sigma"], index)[0].blocks.steps[-1]
+
+
+def _holding(lens: Lens, additions: Additions, block: Block) -> Block:
+    with np.errstate(all="ignore"):
+        return block.holding(additions.raw_columns(Rows(lens, block, lens.raw(block))))
+
+
+def _weighted(block: Block) -> Matrix:
+    dense = block.dense
+    return dense if block.precision is None else dense * np.sqrt(block.precision)[:, None]
+
+
+def _quasi_difference(
+    history: Callable[[Block], tuple[Indices, Matrix]], phi: Vector, block: Block
+) -> Block:
+    """A row without a full past is left at zero: any function of X gives a valid test."""
+    clock, rows = history(block)
+    order, whitened = len(phi), np.zeros(rows.shape, order="F")
+    if len(clock) > order:
+        whitened[order:] = rows[order:]
+        for lag, weight in enumerate(phi, 1):
+            whitened[order:] -= weight * rows[order - lag : -lag]
+        whitened[order:] *= (clock[order:] - clock[:-order] == order)[:, None]
+    whitened = whitened[-block.size :]
+    if block.precision is not None:
+        whitened /= np.sqrt(block.precision)[:, None]
+    return block.holding(whitened)

@@ -1,0 +1,106 @@
+"""Correlation within groups, and how many of the groups really count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from olskit.audit.curves import Curve
+from olskit.audit.evidence import Cleaner, Evidence
+from olskit.audit.rows import Lens
+from olskit.audit.study import Study
+from olskit.design.block import Block
+from olskit.design.groups import Groups, learn_groups
+from olskit.estimators.absorb import is_nested
+from olskit.inference.vcov import covariance
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.compiled import add_rows
+from olskit.linalg.products import times
+
+# Each group keeps a sum for each coefficient, so only so many are examined.
+COEFFICIENTS = 30
+
+
+@dataclass(frozen=True)
+class Clusters:
+    dimensions: tuple[tuple[str, ...], ...]
+    label: str
+    count: int  # of the dimension with the fewest
+    effective: Vector  # for the first of the judged coefficients
+    ratio: Vector  # clustered standard errors, over those robust to heteroscedasticity alone
+    within: float  # the correlation of two residuals in one group
+    size: float  # of the group that a typical row is in
+    bend_inflation: float  # what clustering does to the variance of the bend's coefficients
+    adjustable: bool  # CR2 can be computed
+
+
+def grouping(study: Study) -> tuple[tuple[str, ...], ...]:
+    """The clusters, or failing those any groups that the fit was told of."""
+    roles = study.roles
+    return roles.cluster or (((roles.unit,),) if roles.unit else study.design.formula.absorbed[:1])
+
+
+def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
+    regression, dimensions, lens = study.regression, grouping(study), evidence.lens
+    sample, spread = regression.sample, study.estimate.covariance
+    if spread is None or not spread.kind.startswith("CR"):
+        selection = replace(sample.selection, roles=replace(study.roles, cluster=dimensions))
+        clustered = replace(sample, blocks=replace(sample.blocks, selection=selection))
+        spread = covariance(replace(regression, sample=clustered), "CR1")
+    groups = [learn_groups(sample.source, names) for names in dimensions]
+    directions, curve = (
+        study.directions[:COEFFICIENTS],
+        evidence.cleaner.bend or evidence.curves.reset,
+    )
+    sizes, width = [group.count for group in groups], 2 + curve.rank + len(directions)
+    *totals, squares = sample.fold(
+        lambda: (*(np.zeros((size, width)) for size in sizes), np.zeros(1 + curve.rank)),
+        partial(_add, lens, groups, directions, evidence.cleaner, curve),
+        lens.scores.exact,
+    )
+    effective, within, size, inflation = [], [], [], []
+    for total in totals:
+        counts, residuals, shares = total[:, 0], total[:, 1], total[:, 2 + curve.rank :]
+        # Carter, Schnepel and Steigerwald (2017), with each group's partial leverage.
+        effective.append(shares.sum(axis=0) ** 2 / (shares * shares).sum(axis=0))
+        size.append(counts @ counts / counts.sum())
+        within.append((residuals @ residuals / squares[0] - 1) / max(size[-1] - 1, 1))
+        inflation.append((total[:, 2 : 2 + curve.rank] ** 2).sum() / squares[1:].sum())
+    # With no clustering CR1 is about HC1, except that it does not count nested effects as fitted.
+    plain = evidence.sums["hc0"] * regression.nobs / study.df * study.estimate.sigma**2
+    factors = regression.absorbed.factors if regression.absorbed else ()
+    strongest = int(np.argmax(np.multiply(np.square(within), size)))
+    return Clusters(
+        dimensions,
+        " and ".join(f"`{group.label}`" for group in groups),
+        min(spread.clusters),
+        np.min(effective, axis=0),
+        np.sqrt(spread.variances(study.directions) / plain),
+        float(within[strongest]),
+        float(size[strongest]),
+        float(np.nan_to_num(np.max(inflation), nan=1)),
+        len(groups) == 1 and all(is_nested(sample, factor, groups[0]) for factor in factors),
+    )
+
+
+def _add(
+    lens: Lens,
+    groups: Sequence[Groups],
+    directions: Matrix,
+    cleaner: Cleaner,
+    curve: Curve,
+    summary: tuple[Matrix, ...],
+    block: Block,
+) -> None:
+    *totals, squares = summary
+    with np.errstate(all="ignore"):
+        for rows in lens.pieces(block):
+            columns = curve.columns(rows, cleaner.additions.columns(rows, curve.needs))
+            e = rows.e if cleaner.bend is None else rows.e - columns @ curve.effects
+            shares = times(rows.q, directions.T) ** 2
+            values = np.concatenate([[np.ones(rows.size), e], columns.T * e, shares.T]).T
+            squares += rows.total(values[:, 1 : 2 + curve.rank] ** 2)
+            for group, total in zip(groups, totals, strict=True):
+                codes = rows.block.of(group.codes(rows.block.chunk))
+                add_rows(total, codes, rows.counted(values))

@@ -1,0 +1,178 @@
+"""The few rows that move the coefficients most, and the exact effect of deleting them together."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from olskit.audit.rows import Rows, usable
+from olskit.audit.study import LEVEL, Study
+from olskit.data.chunk import Chunk
+from olskit.inference.leverage import LEVERAGE_ONE
+from olskit.inference.wald import two_sided_p
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.products import times
+
+POOL = 24
+MOST_DELETED = 10
+DF_FOR_EACH = 6  # residual degrees of freedom for each row that may be set aside
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """A bounded summary: the rows with the largest `key`. Columns are times √freq."""
+
+    key: Vector
+    positions: Indices
+    places: Any  # for each row: its file or partition, and where that starts
+    count: Vector
+    levels: Indices
+    level_share: Vector
+    free: Vector
+    q: Matrix
+    added: Matrix  # the additions, and last the residual
+
+    def __add__(self, other: "Suspects") -> "Suspects":
+        if len(self.key) == POOL and self.key[-1] > other.key[0]:
+            return self
+        parts = [np.concatenate([getattr(s, f.name) for s in (self, other)]) for f in fields(self)]
+        order = np.lexsort((parts[1], -parts[0]))[:POOL]
+        return Suspects(*(part[order] for part in parts))
+
+    def locate(self, row: int) -> str:
+        return Chunk({}, {}, 1, int(self.positions[row]), *self.places[row]).locate(0)
+
+
+@dataclass(frozen=True)
+class Leverages:
+    largest: float
+    cooks: float  # the largest Cook's distance, times the number of parameters
+    pull: float  # Σ of each row's greatest squared pull on a judged coefficient
+    alone: Vector  # the share of each judged coefficient that rests on rows of leverage 1
+    first_alone: tuple[int, str] | None
+
+    def __add__(self, other: "Leverages") -> "Leverages":
+        return Leverages(
+            max(self.largest, other.largest),
+            max(self.cooks, other.cooks),
+            self.pull + other.pull,
+            self.alone + other.alone,
+            min(filter(None, (self.first_alone, other.first_alone)), default=None),
+        )
+
+
+def find_suspects(
+    directions: Matrix, nobs: float, rows: Rows, added: Matrix
+) -> tuple[Suspects, Leverages]:
+    """With `freq`, a row is deleted with all its repeats, as `drop_rows` does it."""
+    block, count = rows.block, np.ones(rows.size) if rows.freq is None else rows.freq
+    weights = times(rows.q, directions.T)
+    weights *= weights
+    free = 1 - count * (1 - rows.free)
+    divisor = usable(free)
+    pull = count * count * (weights.max(axis=1, initial=0) + 1 / nobs) / divisor
+    squares = rows.e * rows.e
+    key = pull * squares / divisor
+    top = np.argpartition(-key, POOL)[:POOL] if rows.size > POOL else np.arange(rows.size)
+    positions = block.positions()
+    top = top[np.lexsort((positions[top], -key[top]))]
+    places = np.empty((len(top), 2), object)
+    places[:] = block.chunk.place, block.chunk.place_start
+    root = np.sqrt(count[top])[:, None]
+    share = rows.level_share[top] * count[top]
+    suspects = Suspects(
+        key[top], positions[top], places, count[top], rows.levels[top], share, free[top],
+        rows.q[top] * root, added[top] * root,
+    )  # fmt: skip
+    alone, first = np.flatnonzero(rows.free <= LEVERAGE_ONE), None
+    if len(alone):
+        at = alone[positions[alone].argmin()]
+        first = int(positions[at]), block.chunk.locate(block.of(np.arange(block.chunk.size))[at])
+    cooks = (squares * (1 - rows.free) / usable(rows.free) ** 2).max()
+    leverages = Leverages(1 - rows.free.min(), cooks, pull.sum(), weights[alone].sum(axis=0), first)
+    return suspects, leverages
+
+
+@dataclass(frozen=True)
+class Deleted:
+    """The fit without some of the suspects."""
+
+    suspects: Suspects
+    rows: list[int]  # among the suspects, in the order taken
+    p: float  # that noise alone would put such rows in such places, allowing for the search
+    t: Vector  # each row's residual from the fit without it and those before, studentised
+    shift: Vector  # the effects in Q fall by this
+    directions: Matrix  # each judged coefficient's weights on the remaining rows are Q·directionsᵀ
+    classical: Vector  # their variances without the rows, over the classical ones with them
+    sigma: float  # without the rows, over that with them
+    df: float
+
+    @property
+    def positions(self) -> Indices:
+        return self.suspects.positions[self.rows]
+
+    def others(self, rows: Rows) -> Vector:
+        """1 for the rows that remain, and whose residuals the deleted ones have not bent."""
+        if rows.lens.effects is None:
+            return 1.0 - np.isin(rows.block.positions(), self.positions, kind="sort")
+        return 1.0 - np.isin(rows.levels, self.suspects.levels[self.rows], kind="sort")
+
+    def gram(self, residual: Matrix, basis: Matrix) -> Matrix:
+        """The additions' residual cross-products, without the rows."""
+        own = (self.suspects.added - self.suspects.q @ basis)[self.rows]
+        free = _annihilator(self.suspects)[np.ix_(self.rows, self.rows)]
+        return residual - own.T @ np.linalg.solve(free, own)  # type: ignore[no-any-return]
+
+
+def _annihilator(suspects: Suspects) -> Matrix:
+    """The suspects' block of I − H."""
+    root = np.sqrt(suspects.level_share)
+    same = suspects.levels == suspects.levels[:, None]
+    return np.eye(len(root)) - suspects.q @ suspects.q.T - same * np.outer(root, root)  # type: ignore[no-any-return]
+
+
+def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | None:
+    """Take rows one by one, up to the last that is an outlier, so that none can mask another.
+
+    That is Rosner's (1983) rule. The level is shared among rows by their pull on the judged
+    coefficients. If no row is an outlier, the result is for the one that moves them most.
+    """
+    free, q, e = _annihilator(suspects), suspects.q.copy(), suspects.added[:, -1].copy()
+    count, rss, df, nobs = suspects.count, study.df, study.df, study.regression.nobs
+    directions, shift = study.directions, np.zeros(q.shape[1])
+    taken: list[int] = []
+    steps = []
+    for _ in range(int(np.clip(study.df // DF_FOR_EACH, 1, MOST_DELETED))):
+        divisor, left = usable(free.diagonal()), df - count
+        rest = np.maximum(rss - e * e / divisor, 1e-15 * study.df)
+        # With repeats, it is the error of one of them that must be unusual.
+        spread = 1 + (1 / divisor - 1) / count
+        t = e / np.sqrt(count * spread * rest / np.maximum(left, 1)) / divisor
+        pull = count * (((q @ directions.T) ** 2).max(axis=1, initial=0) + count / nobs) / divisor
+        possible = (left >= 2) & (pull > 0)
+        if not possible.any():
+            break
+        tail = two_sided_p(t, np.maximum(left, 1)) + 1e-300
+        p = np.where(possible, tail * np.maximum(leverages.pull / (pull + 1e-300), 1), np.inf)
+        row = int(np.lexsort((-np.abs(t), p))[0])
+        if not steps and p[row] >= LEVEL:  # nothing stands out yet, so begin where it would tell
+            row = int(np.argmax(np.where(possible, pull * t * t, -1)))
+        column, pivot = free[:, row].copy(), free[row, row]
+        shift = shift + q[row] * (e[row] / pivot)
+        rss, df = rest[row], left[row]
+        taken.append(row)
+        steps.append((p[row], t[row], shift, rss, df))
+        e -= column * (e[row] / pivot)
+        q -= np.outer(column, q[row] / pivot)
+        free -= np.outer(column, column / pivot)
+    if not steps:
+        return None
+    last = max((at for at, step in enumerate(steps) if step[0] < LEVEL), default=0)
+    rows, (_, _, shift, rss, df) = taken[: last + 1], steps[last]
+    own = suspects.q[rows]
+    inverse = np.linalg.solve(_annihilator(suspects)[np.ix_(rows, rows)], own)
+    reweighted = directions + directions @ own.T @ inverse
+    classical = (reweighted * directions).sum(axis=1) * rss / df
+    least = min(1.0, *(step[0] for step in steps[: last + 1]))
+    t = np.array([step[1] for step in steps[: last + 1]])
+    return Deleted(suspects, rows, least, t, shift, reweighted, classical, np.sqrt(rss / df), df)

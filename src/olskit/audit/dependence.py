@@ -1,0 +1,56 @@
+"""Whatever ties the rows together, and how much less the other tests should therefore believe."""
+
+from dataclasses import dataclass
+
+from olskit.audit.clusters import Clusters, examine_clusters, grouping
+from olskit.audit.evidence import Evidence
+from olskit.audit.serial import Serial, examine_serial
+from olskit.audit.study import Study
+from olskit.errors import OlskitError
+from olskit.inference.wald import Test, f_test
+
+
+@dataclass(frozen=True)
+class Dependence:
+    serial: Serial | None
+    clusters: Clusters | None
+    obstacle: str = ""  # why a time or a group that was given could not be used
+
+    def of_bend(self, test: Test) -> Test:
+        """A slow wander or a group's shared shock looks like a curve."""
+        factor, df = 1.0, test.df_resid
+        if self.serial is not None:
+            factor = _long_run(self.serial.clean.rho * self.serial.bend_rho)
+            df /= factor
+        if (clusters := self.clusters) is not None and clusters.bend_inflation > 1:
+            spare = max(clusters.count - 1 - test.df, 1)
+            factor = max(factor, clusters.bend_inflation * clusters.count / spare)
+            df = min(df, spare)
+        return f_test(test.statistic / factor, test.df, df)
+
+    @property
+    def of_squares(self) -> float:
+        """The squares of normal errors have the square of their correlation."""
+        factor = _long_run(self.serial.clean.rho**2) if self.serial else 1.0
+        if self.clusters is not None:
+            factor = max(factor, 1 + (self.clusters.size - 1) * self.clusters.within**2)
+        return factor
+
+
+def _long_run(rho: float) -> float:
+    """The variance of a mean of AR(1) terms, over that of independent ones."""
+    return (1 + rho) / (1 - rho) if rho > 0 else 1.0
+
+
+def examine_dependence(study: Study, evidence: Evidence) -> Dependence:
+    serial, clusters, obstacle = None, None, ""
+    # The fit did not need these columns to be in order, or to have two groups, so it may be fine.
+    try:
+        serial = examine_serial(study, evidence) if study.roles.time else None
+    except OlskitError as error:
+        obstacle = str(error)
+    try:
+        clusters = examine_clusters(study, evidence) if grouping(study) else None
+    except OlskitError as error:
+        obstacle = obstacle or str(error)
+    return Dependence(serial, clusters, obstacle)

@@ -1,0 +1,65 @@
+"""Which terms are collinear by construction: powers, products and dummies of one thing."""
+
+import numpy as np
+
+from olskit.audit.evidence import Evidence
+from olskit.audit.study import Study
+from olskit.formula.functions import references
+from olskit.formula.terms import Term
+
+# A column's part in a power or product, beside the largest, below which it is rounding.
+INVOLVED = 1e-4
+
+
+def kin(study: Study, evidence: Evidence | None) -> dict[Term, set[Term]]:
+    """For each term, the others that read the same column, or that were made from it beforehand."""
+    reading: dict[object, set[Term]] = {}
+    for term in study.terms:
+        for source in {pair for node in term for pair in references(node)}:
+            reading.setdefault(source, set()).add(term)
+    families = list(reading.values())
+    if evidence is not None:
+        families += _precomputed(study, evidence) + _dummies(study, evidence)
+    related: dict[Term, set[Term]] = {term: set() for term in study.terms}
+    for family in families:
+        for term in family:
+            related[term] |= family - {term}
+    return related
+
+
+def _precomputed(study: Study, evidence: Evidence) -> list[set[Term]]:
+    """A square or product that the model spans already is a column such as `age_squared`."""
+    products, solution, families = evidence.products, study.regression.solution, []
+    spanned = products.residual.diagonal() <= products.floor
+    lengths = np.linalg.norm(solution.loadings, axis=1)
+    owner = {at: term for term, positions in study.terms.items() for at in positions}
+    for choice in evidence.cleaner.additions.choices:
+        column = choice.columns[-1]
+        if choice.kind not in ("spline", "intercept") and spanned[column]:
+            t = np.abs(solution.loadings @ products.basis[:, column]) / np.where(
+                lengths, lengths, 1
+            )
+            terms = {owner[at] for at in np.flatnonzero(t > INVOLVED * t.max()) if at in owner}
+            own = {term for variable in choice.variables for term in variable.terms}
+            if (
+                choice.kind == "interaction"
+            ):  # a product is kin to its factors, not they to each other
+                families += [(terms - own) | set(variable.terms) for variable in choice.variables]
+            else:
+                families.append(terms | own)
+    return families
+
+
+def _dummies(study: Study, evidence: Evidence) -> list[set[Term]]:
+    """Two-valued columns that are never high together are levels of one factor."""
+    dummies = [v for v in evidence.survey.numbers if v.range.binary and v.column is not None]
+    if len(dummies) < 2 or evidence.lens.original is not None:
+        return []
+    gram, count = study.regression.moments.gram.hi, len(dummies)
+    lift = np.zeros((len(gram), count))
+    lift[0] = [-variable.range.low for variable in dummies]
+    lift[[variable.column for variable in dummies], range(count)] = 1  # type: ignore[index]
+    overlap = lift.T @ gram @ lift
+    sizes = np.sqrt(overlap.diagonal())
+    apart = np.argwhere(np.triu(np.abs(overlap) < 1e-10 * np.outer(sizes, sizes)))
+    return [{dummies[i].terms[0], dummies[j].terms[0]} for i, j in apart.tolist()]

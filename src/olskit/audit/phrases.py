@@ -1,0 +1,60 @@
+"""Quantities as a finding's message puts them."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from olskit.errors import listing
+from olskit.linalg.arrays import Vector
+
+WRONG_ERRORS = "This fit's standard errors and p-values are wrong"
+
+
+def percent(share: float) -> str:
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return f"{100 * share:.{0 if abs(share) >= 0.095 or not share else 1}f}%"
+
+
+def factor(ratio: float) -> str:
+    return f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}"
+
+
+def compared(ratio: float) -> str:
+    """'12% larger than', '2.3 times'."""
+    if ratio >= 2:
+        return f"{factor(ratio)} times"
+    return f"{percent(abs(ratio - 1))} {'larger' if ratio >= 1 else 'smaller'} than"
+
+
+def chance(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {min(p, 1):.2g}"
+
+
+def change(before: float, after: float) -> str:
+    """With enough digits to tell the two apart."""
+    gap = abs(after - before)
+    digits = 2 + math.ceil(math.log10(abs(before) / gap)) if gap and before else 3
+    digits = min(max(digits, 3), 12)
+    return f"from {before:.{digits}g} to {after:.{digits}g}"
+
+
+def named(names: Iterable[str], most: int = 5) -> str:
+    return listing((f"`{name}`" for name in dict.fromkeys(names)), most)
+
+
+def farthest(ratios: Vector) -> int:
+    """Which ratio is farthest from 1, either way. Ties go to the first, whatever the rounding."""
+    return largest(np.abs(np.log(ratios)))
+
+
+def largest(values: Vector) -> int:
+    values = np.where(np.isnan(values), -np.inf, values)
+    return int(np.argmax(np.isclose(values, values.max(), rtol=1e-8, atol=0)))
+
+
+def each(measure: str, names: Iterable[str], values: Vector) -> dict[str, float]:
+    """One measure for each coefficient: `se_ratio[x]`."""
+    pairs = zip(names, values.tolist(), strict=False)
+    return {f"{measure}[{name}]": value for name, value in pairs}

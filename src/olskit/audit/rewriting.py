@@ -1,0 +1,53 @@
+"""The fit's formula with some terms changed, as text that parses back."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from olskit.audit.study import Study
+from olskit.formula.syntax import Node, quote
+from olskit.formula.terms import Term, term_text
+
+
+def response_text(study: Study) -> str:
+    response = study.design.formula.response
+    return quote(study.estimate.response) if response.value == "<y>" else response.text
+
+
+def rewrite(
+    study: Study,
+    replaced: Mapping[Term, str | None],
+    added: Sequence[str] = (),
+    *,
+    response: str | None = None,
+    intercept: bool = False,
+    others: Callable[[Term], str] = term_text,
+) -> str:
+    """A term replaced by None is dropped. `others` spells the rest, instruments included."""
+    design, formula = study.design, study.design.formula
+
+    def spelt(terms: Sequence[Term]) -> list[str]:
+        texts = (replaced[term] if term in replaced else others(term) for term in terms)
+        return [text for text in texts if text is not None]
+
+    terms = spelt([term for term in study.terms if term not in formula.endogenous])
+    intercept = intercept or formula.intercept or design.constant_column is not None
+    terms = ["0"] * (not intercept) + terms + list(added) + [o.text for o in formula.offsets]
+    parts = [" + ".join(terms) or "1"]
+    if formula.absorbed:
+        parts.append(" + ".join(":".join(map(quote, names)) for names in formula.absorbed))
+    if formula.endogenous:
+        endogenous, instruments = spelt(formula.endogenous), spelt(formula.instruments)
+        parts.append(f"{' + '.join(endogenous)} ~ {' + '.join(instruments)}")
+    return f"{response or response_text(study)} ~ {' | '.join(parts)}"
+
+
+def substitute(node: Node, texts: Mapping[Node, str]) -> str:
+    """A node as it was typed, but for some of its parts."""
+    if node in texts:
+        return texts[node]
+    done = node.text.index("(") + 1 if node.kind == "call" else 0
+    result = node.text[:done]
+    for child in node.args:
+        at = node.text.index(child.text, done)
+        result += node.text[done:at] + substitute(child, texts)
+        done = at + len(child.text)
+    return result + node.text[done:]

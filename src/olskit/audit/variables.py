@@ -1,0 +1,215 @@
+"""The model's variables, and the first pass, which finds their ranges and screens them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olskit.audit.rows import Lens, Rows
+from olskit.audit.study import Study
+from olskit.design.block import Block
+from olskit.design.design import Design
+from olskit.design.evaluate import evaluate, evaluate_labels
+from olskit.formula.functions import BASES, column_name, references
+from olskit.formula.syntax import Node
+from olskit.formula.terms import Term
+from olskit.linalg.arrays import Matrix, Vector
+
+# Of more numeric variables than this, only the most suspect are searched in depth.
+SEARCHED = 12
+# A spread this small beside the values themselves is rounding.
+FLAT = 1e-12
+
+
+@dataclass(frozen=True)
+class Range:
+    """Of some values, after `origin` was taken from them."""
+
+    origin: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    mean: float = 0.0
+    sd: float = 0.0
+
+    @property
+    def varies(self) -> bool:
+        return self.sd > 0 and self.high - self.low > FLAT * abs(self.origin + self.mean)
+
+    @property
+    def positive(self) -> bool:
+        return self.origin + self.low > 0
+
+    @property
+    def binary(self) -> bool:
+        """Only two values reach this bound on the variance (Bhatia and Davis, 2000)."""
+        return self.sd**2 >= (self.mean - self.low) * (self.high - self.mean) * (1 - 1e-9)
+
+    @property
+    def reach(self) -> float:
+        """How many standard deviations the farthest value is from the mean."""
+        return max(self.high - self.mean, self.mean - self.low) / self.sd
+
+    def standardised(self, values: Vector) -> Vector:
+        return (values - self.mean) * (1 / self.sd)
+
+    def logarithm(self, values: Vector) -> Vector:
+        """log(x/mean), which is free of units."""
+        return np.log((values + self.origin) * (1 / (self.origin + self.mean)))
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A factor, or a number together with all its own terms: x, for `x + I(x^2)` or `ns(x, 3)`."""
+
+    node: Node
+    terms: tuple[Term, ...]
+    positions: tuple[int, ...]  # of their coefficients
+    column: int | None  # of a block, if the variable is one as it stands
+    levels: int  # 0 for a number
+    crossed: bool  # it is in an interaction too
+    range: Range = Range()
+    bend: float = 0.0  # scores for screening
+    fan: float = 0.0
+
+    def values(self, design: Design, raw: Block) -> Vector:
+        if self.column is None:
+            return raw.of(evaluate(self.node, raw.chunk, design.state)) - self.range.origin
+        if raw.at is None:
+            return raw.dense[:, self.column]
+        place = int(np.searchsorted(raw.at, self.column))
+        if raw.at[place] == self.column:
+            return raw.dense[:, place]
+        return raw.times(np.eye(1, raw.width, self.column)[0])
+
+    def columns(self, design: Design, raw: Block) -> Matrix:
+        """One row for each column that it makes: dummies, or the standardised number."""
+        if not self.levels:
+            return self.range.standardised(self.values(design, raw))[None]
+        labels = evaluate_labels(self.node, raw.chunk, design.state)
+        codes = raw.of(design.levels(self.node).codes(labels))
+        return (codes == np.arange(1, self.levels)[:, None]).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Survey:
+    variables: list[Variable]
+    fitted: Range
+    response: Range
+    moments: Vector  # the sums of the residuals' powers 1 to 4
+
+    @property
+    def numbers(self) -> list[Variable]:
+        return [variable for variable in self.variables if not variable.levels]
+
+
+@dataclass(frozen=True)
+class _Extremes:
+    low: Vector
+    high: Vector
+
+    def __add__(self, other: "_Extremes") -> "_Extremes":
+        return _Extremes(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+
+def survey(study: Study, lens: Lens) -> Survey:
+    design, count = study.design, study.regression.nobs
+    assert design.shift is not None
+    variables = _variables(study)
+    numbers = [variable for variable in variables if not variable.levels]
+    screened = len(numbers) > SEARCHED
+    summarise = partial(_sums, design, numbers, screened)
+    extremes, sums, squares, moments, screen = lens.reduce(study.regression.sample, summarise)
+    means = sums / count
+    sds = np.sqrt(np.maximum(squares / count - means**2, 0))
+    origins = [variable.range.origin for variable in numbers] + [design.shift[-1]] * 2
+    table = np.column_stack([origins, extremes.low, extremes.high, means, sds])
+    *ranges, fitted, response = (Range(*row) for row in table.tolist())
+    scores = np.zeros((len(numbers), 2))
+    if screened:
+        scores = _screen(means[:-2], sds[:-2], screen / count, moments[1] / count)
+    surveyed = {
+        variable: replace(variable, range=span, bend=bend, fan=fan)
+        for variable, span, (bend, fan) in zip(numbers, ranges, scores.tolist(), strict=True)
+    }
+    variables = [surveyed.get(variable, variable) for variable in variables]
+    return Survey([v for v in variables if v.levels or v.range.varies], fitted, response, moments)
+
+
+def _variables(study: Study) -> list[Variable]:
+    """Instrumented columns are left out: functions of them are correlated with the error."""
+    design, solution, estimated = (
+        study.design,
+        study.regression.solution,
+        ~study.estimate.is_aliased,
+    )
+    assert design.shift is not None
+    own: dict[Node, list[Term]] = {}
+    for term, positions in study.terms.items():
+        if len(term) == 1 and estimated[positions].any() and term not in design.formula.endogenous:
+            own.setdefault(term[0].args[0] if term[0].is_call(*BASES) else term[0], []).append(term)
+    plain = {column_name(node): node for node in own if node not in design.factors}
+    for node in [n for n in own if column_name(n) is None and n not in design.factors]:
+        (name, lag), *others = references(node)
+        if not others and not lag and name in plain:
+            own[plain[name]] += own.pop(node)
+    crossed = {node for term in study.terms if len(term) > 1 for node in term}
+    variables = []
+    for node, terms in own.items():
+        positions = [at for term in terms for at in study.terms[term] if estimated[at]]
+        levels = len(design.levels(node)) if node in design.factors else 0
+        column, origin = None, 0.0
+        if not levels and (node,) in terms:
+            column = int(solution.columns[study.terms[node,][0]])
+            origin = float(design.shift[column])
+        elif not levels:
+            head = study.regression.sample.source.head().slice(0, 64)
+            with np.errstate(all="ignore"):
+                early = evaluate(node, head, design.state)
+            origin = float(np.append(early[np.isfinite(early)], 0)[0])
+        is_crossed = any(term[0] in crossed for term in terms)
+        variables.append(
+            Variable(
+                node, tuple(terms), tuple(positions), column, levels, is_crossed, Range(origin)
+            )
+        )
+    return variables
+
+
+def _sums(design: Design, numbers: Sequence[Variable], screened: bool, rows: Rows) -> Any:
+    raw = rows.raw.densified() if design.sparse_matrix else rows.raw
+    columns = [variable.values(design, raw) for variable in numbers]
+    values = np.array([*columns, rows.fitted, raw.dense[:, -1]]).T
+    squares, e = values * values, rows.e
+    u = e * e
+    moments = rows.total(np.array([e, u, u * e, u * u]).T)
+    screen = None
+    if screened:
+        x, xx = values[:, :-2], squares[:, :-2]
+        score = e if rows.root is None else e * rows.root / rows.lens.size
+        targets = rows.counted(np.column_stack([score, u]))
+        screen = np.array(
+            [*targets.T @ x, *targets.T @ xx, rows.total(xx * x), rows.total(xx * xx)]
+        )
+    extremes = _Extremes(values.min(axis=0), values.max(axis=0))
+    return extremes, rows.total(values), rows.total(squares), moments, screen
+
+
+def _screen(mean: Vector, sd: Vector, means: Matrix, typical: float) -> Matrix:
+    """The squared covariance of e with each variable's unit quadratic, and of e² with both parts."""
+    xe, xu, xxe, xxu, cubes, fourths = means
+    with np.errstate(all="ignore"):
+        second = sd**2 + mean**2
+        slope = (cubes - mean * second) / sd**2
+        spread = fourths - second**2 - slope**2 * sd**2
+        spread = np.where(spread > 1e-9 * fourths, spread, np.inf)
+        linear = xu - mean * typical
+        bend = (xxe - slope * xe) ** 2 / spread
+        fan = linear**2 / sd**2 + (xxu - second * typical - slope * linear) ** 2 / spread
+    return np.nan_to_num(np.column_stack([bend, fan]))
+
+
+def most(variables: Sequence[Variable], scores: Sequence[float], count: int) -> list[Variable]:
+    """Those with the highest scores, in their own order."""
+    return [variables[at] for at in np.sort(np.argsort(np.negative(scores), kind="stable")[:count])]

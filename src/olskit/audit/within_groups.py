@@ -1,0 +1,83 @@
+"""The verdict on correlation within groups, and its remedies."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from olskit.audit.clusters import Clusters
+from olskit.audit.findings import Finding, Remedy
+from olskit.audit.phrases import compared, each, factor, farthest
+from olskit.audit.study import LEVEL, SUGGESTIVE, WRONG_SE, Study
+from olskit.inference.wald import critical_t
+
+# With fewer effective clusters, the clustered standard error is itself a rough guess.
+FEW_CLUSTERS = 10
+# CR1 intervals that should be this much wider, for want of clusters, are wrong.
+TOO_NARROW = 1.15
+# Clustering by unit needs no model of the lags, and is the first choice with this many units.
+MANY_UNITS = 20
+
+
+def cluster_remedy(study: Study, clusters: Clusters) -> Remedy:
+    (names,) = clusters.dimensions
+    given: Any = study.context.call.options.get("unit") if names[0] == "<unit>" else ":".join(names)
+    few = clusters.adjustable and np.nanmin(clusters.effective) < 2 * MANY_UNITS
+    kind = "CR2" if few else "CR1"
+    if not isinstance(given, str):
+        return study.with_vcov("Use standard errors that allow for it (HAC).", "HAC")
+    return study.with_vcov(f"Cluster the standard errors by {clusters.label}.", kind, cluster=given)
+
+
+def within_groups(study: Study, clusters: Clusters) -> Finding:
+    worst, scarce = farthest(clusters.ratio), int(np.argmin(clusters.effective.round(6)))
+    ratio, subject, count = float(clusters.ratio[worst]), study.names[worst], clusters.count
+    effective = float(clusters.effective[scarce])
+    measures = {"se_ratio": ratio, "cluster_ratio": ratio, "clusters": count}
+    measures |= {"effective_clusters": effective, "within_correlation": clusters.within}
+    measures |= each("cluster_ratio", study.names, clusters.ratio)
+    size = "cannot be estimated" if np.isnan(ratio) else f"is {compared(ratio)} the unclustered one"
+    message = (
+        f"Clustered by {clusters.label} ({count:,} groups, effectively {effective:,.0f}), the "
+        f"standard error of `{subject}` {size}."
+    )
+    # With no correlation, a squared ratio is about χ²/df, on the effective number of clusters.
+    df = max(float(clusters.effective[min(worst, len(clusters.effective) - 1)]) / 2 - 1, 1)
+    p = float(special.chdtrc(df, df * ratio**2)) * len(clusters.ratio)
+    remedies, status = [], "minor"
+    if not study.roles.cluster:
+        if ratio >= WRONG_SE and p < SUGGESTIVE and study.vcov not in ("DK",):
+            remedies = [cluster_remedy(study, clusters)]
+            allowed = study.vcov == "HAC" or study.estimate.ar is not None
+            short = ratio >= WRONG_SE * study.reported[worst] or not allowed
+            status = "handled" if not short else "matters" if p < LEVEL else "inconclusive"
+            message += {
+                "matters": " This fit does not cluster, so its intervals are too narrow.",
+                "inconclusive": " That could be noise.",
+            }.get(status, "")
+    else:
+        widening = _widening(count, effective) if study.vcov == "CR1" else 1.0
+        measures["few_clusters_widening"] = widening
+        if ratio >= WRONG_SE or clusters.within * (clusters.size - 1) >= WRONG_SE**2 - 1:
+            status = "handled"
+        message += f" This fit's {study.vcov} standard errors allow for it."
+        if widening >= TOO_NARROW:
+            status, subject = "matters", study.names[scarce]
+            message += (
+                f" But so few groups carry `{subject}` that its interval should be about "
+                f"{factor(widening)} times as wide."
+            )
+        elif effective < FEW_CLUSTERS and study.vcov == "CR1":
+            status = "inconclusive"
+            message += " But with so few groups, they are themselves rough guesses."
+        if status in ("matters", "inconclusive") and clusters.adjustable:
+            description = "Use CR2, which corrects the errors and their degrees of freedom."
+            remedies = [study.with_vcov(description, "CR2")]
+    return Finding("independence", status, message, measures, {}, remedies, subject)  # type: ignore[arg-type]
+
+
+def _widening(count: int, effective: float) -> float:
+    """CR1 corrects for G equal clusters. This is what the effective number would ask for besides."""
+    effective = min(max(effective, 2.0), count)
+    bias = (1 - 1 / count) / (1 - 1 / effective)
+    return float(critical_t(0.95, effective - 1) / critical_t(0.95, count - 1) * np.sqrt(bias))
