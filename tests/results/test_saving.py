@@ -40,7 +40,11 @@ def test_version_1_file_still_opens(kind):
     fit = ok.load(MODELS / f"{kind}.v1.json")
     close(predictions(fit, kind), expected.pop("predictions"), 1e-10)
     for key, value in expected.items():
-        assert fit.to_dict()[key] == pytest.approx(value, rel=1e-10)
+        found = fit.to_dict()[key]
+        if isinstance(value, dict):
+            assert list(found) == list(value)
+            found, value = list(found.values()), list(value.values())
+        close(found, value, 1e-10)
     assert fit.method in str(fit)
 
 
