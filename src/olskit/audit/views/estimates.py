@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from olskit.audit.exogeneity import robustness_value
 from olskit.errors import OlskitError, unknown_name
 from olskit.linalg.arrays import Vector
 from olskit.results.estimate import Estimate
@@ -47,8 +48,7 @@ class Sensitivity:
     @property
     def robustness(self) -> float:
         """The R² with both that leaves nothing."""
-        f = self.strength
-        return float(2 * f / (np.sqrt(f**2 + 4) + f))
+        return float(robustness_value(np.array([self.strength]), 0.0)[0])
 
 
 def sensitivity(estimate: Estimate, name: str) -> Sensitivity:

@@ -169,7 +169,9 @@ class Subject:
             )
 
     def row_names(self, positions: Vector) -> list[str]:
-        """Index labels if the data has them, else positions from 0, as `drop_rows` takes."""
+        """By the index if there is one, else counting from 1, as the audit's messages do."""
         at = positions.astype(np.int64)
         labels = self.context.table.row_labels(at)
-        return [str(label) for label in (at if labels is None else labels)]
+        if labels is None:
+            return [f"row {position + 1:,}" for position in at]
+        return [f"index {label}" if type(label) is int else str(label) for label in labels.tolist()]

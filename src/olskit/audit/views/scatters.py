@@ -68,7 +68,7 @@ def cooks(subject: Subject) -> Scatter:
 
 
 def _cooks(rows: Rows) -> Points:
-    return Points.of(rows, rows.raw.positions().astype(float), rows.cooks, rows.cooks)
+    return Points.of(rows, rows.raw.positions() + 1.0, rows.cooks, rows.cooks)
 
 
 def _check_leverage(subject: Subject) -> None:

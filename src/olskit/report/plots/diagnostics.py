@@ -98,7 +98,7 @@ def leverage(subject: Subject, named: tuple[int, ...] = ()) -> list[Panel]:
         ax.set_xlim(0, ax.get_xlim()[1])
         ax.set_ylim(ax.get_ylim())
         drawn = _cooks_contours(ax, subject.estimate.parameters)
-        hint = "Rows beyond the curves move the fit the most"
+        hint = "Rows past the Cook's distance curves steer the fit"
         hint = hint if drawn else "No row comes near a Cook's distance of 0.5"
         caption(ax, "Leverage and Cook's distance", hint, "Leverage", "Standardised residual")
         marks.name_points(ax, subject, cloud.notable, most=len(named) or marks.NAMED_ROWS)
@@ -129,7 +129,7 @@ def cooks(subject: Subject) -> list[Panel]:
         ax.vlines(stems.x, 0, stems.y, color=style.BLUE, linewidth=0.8, alpha=0.5)
         marks.draw_cloud(ax, cloud)
         hint = "How far the whole fit moves without each row"
-        caption(ax, "Cook's distance", hint, "Position of the row", "Cook's distance")
+        caption(ax, "Cook's distance", hint, "Row", "Cook's distance")
         marks.name_points(ax, subject, cloud.notable)
 
     return [Panel(draw, scatters.cooks(subject))]

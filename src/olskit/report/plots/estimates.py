@@ -120,7 +120,7 @@ def sensitivity(subject: Subject, name: str) -> Panel:
         halved = estimates.Sensitivity(name, found.coef / 2, found.strength / 2).robustness
         for at, text, colour in ((halved, "halved", style.BLUE), (value, "zero", style.ORANGE)):
             ax.plot(at, at, "o", color=colour, ms=7, mec="white", zorder=5, clip_on=False, gid=text)
-            side = -1 if at > 0.7 * reach else 1
+            side = -1 if at > 0.5 * reach else 1
             place = {"ha": "left" if side > 0 else "right", "va": "bottom" if side > 0 else "top"}
             label = f"{text} at {100 * at:.3g}%"
             note(ax, label, (at, at), (5 * side, 4 * side), color=style.INK, **place)

@@ -34,9 +34,8 @@ def draw_cloud(ax: Axes, cloud: Cloud, levels: Sequence[str] = ()) -> None:
         ax.use_sticky_edges = False
     size = 5 if density is not None else float(np.clip(260 / np.sqrt(len(points)), 5, 26))
     alpha = 0.55 if density is not None else float(np.clip(9 / np.sqrt(len(points)), 0.25, 0.75))
-    draw_points(
-        ax, _across(points, levels), points.y, size * np.minimum(points.count, 16) ** 0.5, alpha
-    )
+    sizes = size * np.minimum(points.count, 16) ** 0.5 if (points.count > 1).any() else size
+    draw_points(ax, _across(points, levels), points.y, sizes, alpha)
     if levels:
         _name_levels(ax, levels)
     say_undefined(ax, cloud.undefined)

@@ -1,0 +1,191 @@
+"""The audit as one HTML page that needs no script and no network."""
+
+import base64
+import io
+import math
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from matplotlib.axes import Axes
+
+from olskit.audit.findings import Audit, Finding
+from olskit.audit.views.residuals import Subject
+from olskit.data.writing import atomic_write
+from olskit.errors import OlskitError, OlskitWarning, listing, printable
+from olskit.report.comparison import compare
+from olskit.report.numbers import number, p_value
+from olskit.report.plots.evidence import BADGES, checked_subject, evidence, gravest_first
+from olskit.report.plots.panels import prepare
+from olskit.report.plots.style import PANEL, new_figure
+from olskit.results.fit import Fit
+
+MOST_COMPARED = 12  # coefficients in a before-and-after table
+MOST_LISTED = 200  # in the model's own table, or among a finding's measures
+CHANGED = 0.1  # a standard error, or an estimate in standard errors, that moves this much is marked
+# Text is left as text, for the browser to set in any script. The salt makes the file repeatable.
+SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "olskit", "svg.image_inline": True}
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One coefficient, before and after a mend."""
+
+    name: str
+    before: list[str]  # the estimate and its standard error
+    after: list[str]
+    moved: list[bool]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the first remedy does."""
+
+    changes: list[Change]
+    unlisted: int
+    statistics: list[list[str]]
+    notes: list[str]
+    status: str | None  # of the same finding, in the mended fit
+
+
+@dataclass(frozen=True)
+class Section:
+    finding: Finding
+    pictures: list[Picture]
+    outcome: Outcome | None
+    refusal: str | None  # why the first remedy could not be tried
+
+
+def write_report(audit: Audit, path: str | os.PathLike[str]) -> Path:
+    page = render(audit).encode()
+    with atomic_write(path) as file:
+        file.write(page)
+    return Path(path)
+
+
+def render(audit: Audit) -> str:
+    subject, findings = checked_subject(audit), gravest_first(audit)
+    sections = [
+        Section(finding, pictures, *_tried(audit, finding))
+        for finding, pictures in zip(findings, _pictures(subject, findings), strict=True)
+    ]
+    environment = Environment(
+        loader=PackageLoader("olskit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"number": _number, "p_value": p_value, "prose": _prose}
+    summary = audit.fit.summary()
+    return environment.get_template("report.html").render(
+        method=audit.fit.method,
+        formula=summary.title.partition(": ")[2],
+        focus=listing(audit.focus),
+        summary=summary,
+        sections=sections,
+        grave=[finding for finding in findings if finding.status == "matters"],
+        badges=BADGES,
+        most=MOST_LISTED,
+    )
+
+
+def _number(value: float) -> str:
+    whole = math.isfinite(value) and value == int(value) and abs(value) < 1e15
+    return f"{int(value):,}" if whole else number(value)
+
+
+def _prose(text: str) -> Markup:
+    """A message, with its `names` set as code."""
+    parts = printable(text).split("`")
+    if len(parts) % 2 == 0:
+        return escape(printable(text))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def _pictures(subject: Subject, findings: list[Finding]) -> list[list[Picture]]:
+    panels = [evidence(subject, finding) for finding in findings]
+    drawings = iter(prepare(subject, [panel for own in panels for panel in own]))
+    return [[_picture(next(drawings)) for _ in own] for own in panels]
+
+
+def _picture(draw: Callable[[Axes], None]) -> Picture:
+    figure, image = new_figure(*PANEL), io.BytesIO()
+    draw(ax := figure.add_subplot())
+    unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with matplotlib.rc_context(SVG), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(image, format="svg", dpi=170, facecolor="white", metadata=unsigned)
+    source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    across, up = ax.get_xlabel(), ax.get_ylabel() or "Each term"
+    return Picture(source, f"{ax.get_title('left')}. {up} against {across}.")
+
+
+def _tried(audit: Audit, finding: Finding) -> tuple[Outcome | None, str | None]:
+    if not finding.remedies:
+        return None, None
+    # What a mended fit would warn of is among its notes, which the page shows.
+    with warnings.catch_warnings(action="ignore", category=OlskitWarning):
+        try:
+            mended = finding.remedies[0].apply()
+        except OlskitError as error:
+            return None, str(error)
+        return _outcome(audit, finding, mended), None
+
+
+def _outcome(audit: Audit, finding: Finding, mended: Fit) -> Outcome:
+    fit = audit.fit
+    both = compare(fit, mended, names=["“Before”", "“After”"])
+    alike = fit._estimate.response == mended._estimate.response
+    old, new = _estimates(fit), _estimates(mended)
+    changes: list[Change] = []
+    for name, before, after in both.coefficients:
+        if not name:  # standard errors, under their estimates
+            changes[-1].before[1], changes[-1].after[1] = before.strip("()"), after.strip("()")
+            continue
+        moved = _moved(old.get(name), new.get(name)) if alike else [False, False]
+        changes.append(Change(name, [before, ""], [after, ""], moved))
+    first = {*audit.focus, finding.subject}
+    ranked = sorted(changes, key=lambda c: (c.name not in first, c.name in old, not any(c.moved)))
+    shown = {change.name for change in ranked[:MOST_COMPARED]}
+    statistics = [["Response", *both.head[1][1:]], *both.statistics]
+    notes = both.notes[any(each.vcov for each in (fit, mended)) :]
+    return Outcome(
+        [change for change in changes if change.name in shown],
+        len(changes) - len(shown),
+        [row for row in statistics if row[1] != row[2] and row[0] not in ("Adjusted R²", "BIC")],
+        notes + [note for note in mended.notes if note not in fit.notes],
+        _status_after(audit, finding, mended),
+    )
+
+
+def _estimates(fit: Fit) -> dict[str, tuple[float, float]]:
+    return dict(zip(fit.names, zip(fit.coef, fit.se, strict=True), strict=True))
+
+
+def _moved(before: tuple[float, float] | None, after: tuple[float, float] | None) -> list[bool]:
+    if before is None or after is None:
+        return [after is not None] * 2
+    return [abs(new - old) > CHANGED * before[1] for old, new in zip(before, after, strict=True)]
+
+
+def _status_after(audit: Audit, finding: Finding, mended: Fit) -> str | None:
+    try:
+        focus = [name for name in audit.focus if name in mended.names]
+        return mended.audit(focus or None)[finding.key].status
+    except OlskitError:  # a penalised fit, say, has no audit
+        return None

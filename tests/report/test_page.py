@@ -1,0 +1,170 @@
+"""The HTML report and the audit's figure."""
+
+import base64
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+
+import olskit as ok
+from olskit.audit.findings import Audit, Finding, Remedy
+from olskit.data.opening import Streamed
+
+ENGEL = Path(__file__).parents[2] / "examples/engel.csv"
+HOSTILE = ["<script>alert(1)</script>", r"$\nope{$", "[red]{{7*7}}", '"><img src=x>', "价格"]
+
+
+class Page(HTMLParser):
+    """Each tag with its attributes, and the text and pictures under each id."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.source = path.read_text(encoding="utf-8")
+        self.tags, self.text, self.pictures, self.place = [], {"": ""}, {}, ""
+        self.feed(self.source)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.append((tag, attributes))
+        if "id" in attributes:
+            self.place = attributes["id"]
+            self.text[self.place], self.pictures[self.place] = "", []
+        if tag == "img":
+            svg = base64.b64decode(attributes["src"].removeprefix("data:image/svg+xml;base64,"))
+            self.pictures[self.place].append(ElementTree.fromstring(svg))
+
+    def handle_data(self, data):
+        self.text[self.place] += data
+
+    def pictured(self, key):
+        return " ".join(text for svg in self.pictures[key] for text in svg.itertext())
+
+
+def report(audit, folder):
+    return Page(audit.report(folder / "report.html"))
+
+
+def simulated(n=150):
+    x, z, e, v = np.random.default_rng(0).normal(size=(4, n))
+    columns = {"x": x, "z": z, "d": z + e + v, "y": x + x**2 + z + e * np.exp(z / 2)}
+    return pl.DataFrame(columns | {"t": np.arange(n), "g": np.arange(n) % 15})
+
+
+@pytest.fixture(scope="module")
+def audit():
+    return ok.ols("foodexp ~ income", ENGEL, vcov="classical").audit()
+
+
+@pytest.fixture(scope="module")
+def page(audit, tmp_path_factory):
+    before = dict(dict.items(matplotlib.rcParams))
+    written = report(audit, tmp_path_factory.mktemp("page"))
+    assert dict(dict.items(matplotlib.rcParams)) == before
+    return written
+
+
+def test_findings_come_first_and_those_that_matter_lead(audit, page):
+    _, index, *keys, last = page.text
+    assert (index, last) == ("findings", "model")
+    assert sorted(keys) == sorted(finding.key for finding in audit)
+    matters = [audit[key].status == "matters" for key in keys]
+    assert matters[0] and matters == sorted(matters, reverse=True)
+
+
+def test_each_finding_has_its_message_its_mends_and_its_plot(audit, page):
+    for finding in audit:
+        assert finding.message.replace("`", "") in page.text[finding.key]
+        assert all(remedy.code in page.text[finding.key] for remedy in finding.remedies)
+    assert "Scale-location" in page.pictured("homoscedasticity")
+    assert "Normal Q-Q" in page.pictured("normality")
+    assert "row 138" in page.pictured("influence") and "138" in audit["influence"].message
+
+
+def test_the_page_fetches_and_runs_nothing(page):
+    links = [own[key] for _, own in page.tags for key in ("src", "href") if key in own]
+    inside = (
+        element for pictures in page.pictures.values() for svg in pictures for element in svg.iter()
+    )
+    links += [value for e in inside for key, value in e.attrib.items() if key.endswith("href")]
+    assert links and all(link.startswith(("#", "data:")) for link in links)
+    assert not re.search(r"<script|url\(|@import|https?://", page.source)
+
+
+def with_remedy(fit, *call):
+    return Audit(fit, [Finding("independence", "matters", "", remedies=[Remedy("", fit, *call)])])
+
+
+def test_the_table_shows_the_estimates_before_and_after(audit, tmp_path):
+    text = report(with_remedy(audit.fit, "with_vcov", ("HC3",)), tmp_path).text["independence"]
+    model = smf.ols("foodexp ~ income", pl.read_csv(ENGEL).to_pandas())
+    fits = model.fit(), model.fit(cov_type="HC3")
+    expected = [value for fit in fits for value in (fit.params["income"], fit.bse["income"])]
+    shown = re.findall(r"\d\.\d+", text.partition("income")[2])[:4]
+    assert list(map(float, shown)) == pytest.approx(expected, rel=5e-4)
+
+
+def test_a_new_response_is_said_not_to_compare(audit, tmp_path):
+    page = report(with_remedy(audit.fit, "refit", ("log(foodexp) ~ income",)), tmp_path)
+    assert "The responses differ" in page.text["independence"]
+    assert not any(own.get("class") == "moved" for _, own in page.tags)
+
+
+def test_a_mend_that_fails_gives_its_reason(audit, tmp_path):
+    page = report(with_remedy(audit.fit, "refit", ("foodexp ~ wealth",)), tmp_path)
+    assert re.search("could not be applied.*wealth", page.text["independence"])
+
+
+def test_names_stay_text_on_the_page_and_in_its_pictures(tmp_path):
+    x = np.random.default_rng(0).normal(size=(200, 6))
+    data = dict(zip(HOSTILE, x.T, strict=False)) | {"<b>y": x[:, 0] ** 2 + x.sum(axis=1)}
+    page = report(ok.ols("`<b>y` ~ .", data).audit(), tmp_path)
+    assert all(name in page.text["model"] for name in HOSTILE)
+    assert all(name[:12] in page.pictured("collinearity") for name in HOSTILE)
+    assert "<b>y" in page.text[""]
+    assert "<script" not in page.source and "<img src=x" not in page.source
+
+
+FITS = {
+    "streamed": lambda d: ok.ols("y ~ x + z", Streamed(d.lazy(), 40), time="t", cluster="g"),
+    "ar": lambda d: ok.gls("y ~ x + z", d, ar=1, time="t"),
+    "absorbed": lambda d: ok.ols("y ~ x + z | g", d),
+    "iv": lambda d: ok.iv("y ~ x | d ~ z", d),
+    "lasso": lambda d: ok.lasso(d.select("x", "z").to_numpy(), d["y"]),
+}
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_every_estimator_has_a_report(name, tmp_path):
+    page = report(FITS[name](simulated()).audit(), tmp_path)
+    assert "Residuals against" in page.pictured("linearity")
+    assert ("Autocorrelation" in page.pictured("independence")) == (name in ("streamed", "ar"))
+
+
+def test_an_exact_fit_has_a_report_without_pictures(tmp_path):
+    with pytest.warns(ok.OlskitWarning):
+        fit = ok.ols("y ~ x", {"x": [1, 2], "y": [3, 5]})
+    assert not any(report(fit.audit(), tmp_path).pictures.values())
+
+
+def test_a_failed_report_leaves_the_old_file(tmp_path):
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    audit, path = ok.ols(x, np.arange(50.0)).audit(), tmp_path / "report.html"
+    path.write_text("old")
+    x[3] += 1
+    with pytest.raises(ok.OlskitError, match="has changed"):
+        audit.report(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_audits_figure_heads_each_panel_with_its_finding(audit):
+    changed = [replace(f, status="matters" if f.key == "normality" else "minor") for f in audit]
+    axes = replace(audit, findings=changed).plot().axes
+    assert [ax.get_title("left") for ax in axes[:2]] == ["Normal errors", "Linearity"]
+    assert [ax.texts[-1].get_text() for ax in axes[:2]] == ["Matters", "Minor"]
