@@ -11,9 +11,9 @@ from olskit.data.chunk import Chunk
 from olskit.design.parts import Compressed, Part, multiply
 from olskit.linalg import extended
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.compiled import add_rows
 from olskit.linalg.extended import Extended, extend, two_product
-from olskit.linalg.products import cross, row_dots, times
+from olskit.linalg.loops import add_rows
+from olskit.linalg.products import LINE, cross, row_dots, scale_rows, take_rows, times
 
 DENSE_CELLS = 1 << 19  # of a piece that is made dense: 4 MB
 # Double-double keeps a dozen temporaries alive, and all should stay in cache.
@@ -75,13 +75,13 @@ class Block:
             )
         parts = tuple(part[rows] for part in self.parts)
         precision, freq, low = cut(self.precision), cut(self.freq), cut(self.low)
-        dense = self.dense[rows] if isinstance(rows, slice) else self.dense.T.take(rows, axis=1).T
+        dense = self.dense[rows] if isinstance(rows, slice) else take_rows(self.dense, rows)
         return Block(dense, self.chunk, kept, precision, freq, parts, self.at, low)
 
     def pieces(self, cells: int = DENSE_CELLS, width: int | None = None) -> Iterator["Block"]:
         """Runs of rows that are small enough to make dense."""
         width = width or self.width
-        step = max(cells // width, min(width, 1024), 256)
+        step = max(cells // width, min(width, 1024), 256) // LINE * LINE
         if self.size <= step:
             yield self
         else:
@@ -127,9 +127,9 @@ class Block:
         dense = self.dense
         if self.at is None:
             if weight is not None:
-                dense = dense * np.sqrt(weight)[:, None]
+                dense = scale_rows(dense, np.sqrt(weight))
             return cross(dense, dense)
-        weighted = dense if weight is None else dense * weight[:, None]
+        weighted = dense if weight is None else scale_rows(dense, weight)
         result = np.empty((self.width, self.width))
         _place(result, self.at, self.at, cross(weighted, dense))
         parts: Any = self.parts
@@ -176,10 +176,10 @@ class Block:
 
     def add_group_sums(self, totals: Matrix, codes: Indices, scale: Vector) -> None:
         """totals[codes[i]] += scale[i]·zᵢ, in place."""
-        scaled = self.dense * scale[:, None]
         if self.at is None:
-            add_rows(totals, codes, scaled)
+            add_rows(totals, codes, self.dense, scale)
             return
+        scaled = self.dense * scale[:, None]
         flat, starts = totals.reshape(-1), codes * totals.shape[1]
         for column, values in zip(self.at, scaled.T, strict=True):
             np.add.at(flat[column:], starts, values)

@@ -11,6 +11,7 @@ from olskit import limits
 from olskit.data.chunk import Chunk, Request
 from olskit.data.memory import MATRIX, MemorySource
 from olskit.data.source import Source, Table
+from olskit.design.block import Block
 from olskit.design.calendar import Calendar
 from olskit.design.design import Design
 from olskit.design.learning import learn_state
@@ -21,7 +22,8 @@ from olskit.errors import unknown_name
 from olskit.formula.functions import column_name, references
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Indices, Vector
+from olskit.linalg.extended import power_of_two
 
 SHIFT_ROWS = 63
 # BLAS beats counting for a factor this narrow, and for any in a design this small.
@@ -94,21 +96,26 @@ def learn_sample(
     timeline: Timeline | None,
     matrix_names: tuple[str, ...] | None = None,
 ) -> Sample:
-    head = source.head()
-    small = isinstance(source, MemorySource) and head.size <= SMALL_ROWS
+    head, state = source.head(), learn_state(formula, source, selection)
     matrix: Any = head.values.get(MATRIX)
-    design = Design(
-        formula,
-        learn_state(formula, source, selection),
-        None,
-        SMALL_LEVELS if small else DENSE_LEVELS,
-        matrix_names,
-        hasattr(matrix, "nnz") and matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1],
-    )
-    shift = _middle(design, head, selection)
-    blocks = Blocks(replace(design, shift=shift), selection)
+    sparse = hasattr(matrix, "nnz") and matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
+    if state:
+        small = isinstance(source, MemorySource) and head.size <= SMALL_ROWS
+        design = Design(formula, state, None, SMALL_LEVELS if small else DENSE_LEVELS)
+    else:
+        design = _plain_design(formula, matrix_names, sparse)
+    shift, alike = _middle(design, head, selection)
+    blocks = Blocks(design.shifted(shift), selection)
     names, notes = design.layout.names, tuple(_time_notes(design, head))
-    return Sample(source, blocks, names, shift, rounding(design, head), timeline, notes=notes)
+    return Sample(
+        source, blocks, names, shift, rounding(design, head), timeline, None, notes, alike
+    )
+
+
+@lru_cache(maxsize=32)
+def _plain_design(formula: Formula, names: tuple[str, ...] | None, sparse: bool) -> Design:
+    """A design with nothing to learn is laid out once, however many fits use it."""
+    return Design(formula, {}, None, 0, names, sparse)
 
 
 def _time_notes(design: Design, head: Chunk) -> Iterable[str]:
@@ -120,19 +127,31 @@ def _time_notes(design: Design, head: Chunk) -> Iterable[str]:
                 yield f"`{run.source}` holds times, which enter the model as seconds{since}."
 
 
-def _middle(design: Design, head: Chunk, selection: Selection) -> Vector:
-    """The median of some early rows. Being a value of the column, it keeps integers whole."""
+def _middle(design: Design, head: Chunk, selection: Selection) -> tuple[Vector, tuple[int, ...]]:
+    """A round number near each column's median, and the regressors that look constant.
+
+    Both come from some early rows. Rounding keeps integers whole, and cells out of saved models.
+    """
     shift = np.zeros(design.width)
     block = design.block(head.slice(0, SHIFT_ROWS), selection)[0] if head.size else None
-    if block is not None and block.size:
-        at = slice(None) if block.at is None else block.at
-        ranked = np.sort(block.dense.T)
-        shift[at], shift[0] = ranked[:, block.size // 2], 0
-        largest = np.maximum(ranked[:, -1], -ranked[:, 0])
-        tiny = (largest > 0) & (largest < 1 / limits.MAGNITUDE**2)  # its square would vanish
-        if tiny.any():
-            raise magnitude_error(np.array(design.layout.names)[at][tiny.argmax()])
-    return shift
+    if block is None or not block.size:
+        return shift, ()
+    at, ranked, quarter = _dense_columns(block), block.dense.T, block.size // 4
+    ranked.sort()
+    middle, spread = ranked[:, block.size // 2], ranked[:, -1 - quarter] - ranked[:, quarter]
+    shift[at], shift[0] = middle - np.fmod(middle, power_of_two(spread) / 8) * (spread > 0), 0
+    if spread[1:].min() > 1 / limits.MAGNITUDE:
+        return shift, ()
+    largest = np.maximum(ranked[:, -1], -ranked[:, 0])
+    tiny = (largest > 0) & (largest < 1 / limits.MAGNITUDE**2)  # its square would vanish
+    if tiny.any():
+        raise magnitude_error(design.layout.names[at[tiny.argmax()]])
+    alike = (ranked[:, 0] == ranked[:, -1]) & (largest > 0)
+    return shift, tuple(at[1:-1][alike[1:-1]].tolist())
+
+
+def _dense_columns(block: Block) -> Indices:
+    return np.arange(block.width) if block.at is None else block.at
 
 
 def rounding(design: Design, head: Chunk) -> Vector:
@@ -147,23 +166,17 @@ def rounding(design: Design, head: Chunk) -> Vector:
 
 def with_constant_column(sample: Sample) -> Sample:
     """The sample, knowing which of its columns, if any, is a constant other than zero."""
-    head = sample.source.head().slice(0, SHIFT_ROWS)
-    if not head.size:
+    suspects = list(sample.alike)
+    if not suspects:
         return sample
-    block = sample.design.block(head, sample.selection)[0]
-    suspect = np.zeros(len(sample.names), bool)
-    suspect[slice(None) if block.at is None else block.at] = ~block.dense.any(axis=0)
-    suspect &= sample.shift != 0
-    suspect[-1] = False
-    if not suspect.any():
-        return sample
-    at = np.flatnonzero(suspect)
-    places = at if block.at is None else np.searchsorted(block.at, at)
+
+    def varying(block: Block) -> Any:
+        return block.dense[:, _dense_columns(block).searchsorted(suspects)].any(axis=0)
+
     if len(sample.names) <= limits.COLUMNS:
-        varies = sample.moments().gram.hi[at, at] > 0
+        varies = sample.moments().gram.hi[suspects, suspects] > 0
     else:
-        varies = sample.reduce(lambda block: np.asarray(block.dense[:, places].any(axis=0)))
+        varies = sample.reduce(varying)
     if varies.all():
         return sample
-    design = replace(sample.design, constant_column=int(at[varies.argmin()]))
-    return sample.with_design(design)
+    return sample.with_design(replace(sample.design, constant_column=suspects[varies.argmin()]))

@@ -30,12 +30,15 @@ from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import two_sum
+from olskit.linalg.loops import subtract_columns
+from olskit.linalg.products import empty_columns, take_rows
 
-BLOCK_CELLS = 200_000  # 1.6 MB: near the cache, and long enough to hide Python's overhead
+BLOCK_CELLS = 130_000  # 1 MB: near the cache, and long enough to hide Python's overhead
 MOST_BLOCK_ROWS = 1 << 15
 FEWEST_BLOCK_ROWS = 1 << 11
 LARGEST_BLOCK_CELLS = 1 << 23
 SQUARABLE = 1e150
+_FLOAT = np.dtype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,12 @@ class Design:
     def __post_init__(self) -> None:
         if self.layout is None:
             object.__setattr__(self, "layout", lay_out(self.formula, self.state, self.matrix_names))
+
+    def shifted(self, shift: Vector) -> "Design":
+        """As `replace`, but keeping what was worked out from the layout."""
+        design = object.__new__(Design)
+        vars(design).update(vars(self), shift=shift, block_rows=self.block_rows)
+        return design
 
     @property
     def width(self) -> int:
@@ -105,28 +114,37 @@ class Design:
         return min(max(rows, self.width**2 // dense), max(LARGEST_BLOCK_CELLS // dense, 64))
 
     def block(
-        self, chunk: Chunk, selection: Selection, *, exact: bool = False, unseen: str | None = None
+        self,
+        chunk: Chunk,
+        selection: Selection,
+        *,
+        exact: bool = False,
+        unseen: str | None = None,
+        trusting: bool = False,
     ) -> tuple[Block, dict[str, int]]:
         """The block, and the rows dropped. `exact` keeps what rounding would take.
 
         New rows pass `unseen`: their response is taken as zero, and "nan" drops unseen levels.
+        `trusting` may leave NaN or infinity in the block, for a caller that would notice.
         """
         places, at, plain = self._storage
         shift = np.zeros(self.width) if self.shift is None else self.shift
         shift = shift if at is None else shift[at]
-        columns = np.empty((len(shift), chunk.size))
+        columns = empty_columns(chunk.size, len(shift)).T
         low = np.zeros(columns.shape) if exact else None
         codes: dict[Node, Indices] = {}
         with np.errstate(all="ignore"):
             now = np.zeros(len(shift)) if exact else shift
             parts = self._fill(places, chunk, columns, now, low, codes)
             self._fill_response(chunk, columns[-1], now[-1], unseen is not None)
-            finite = _all_finite(columns, parts)
-            rows = selection.rows(chunk, plain if finite else ())
+            rows = selection.rows(chunk, plain)
+            finite = (trusting and rows.kept is None) or _all_finite(columns, parts)
+            if not finite:
+                rows = selection.rows(chunk)
             if codes:
                 rows = self._known_levels(codes, chunk, rows, unseen)
             if rows.kept is not None:
-                columns, parts = columns.take(rows.kept, axis=1), [p[rows.kept] for p in parts]
+                columns, parts = take_rows(columns.T, rows.kept).T, [p[rows.kept] for p in parts]
                 low = None if low is None else low.take(rows.kept, axis=1)
                 finite = finite or _all_finite(columns, parts)
             if low is not None and finite:
@@ -151,15 +169,17 @@ class Design:
         values: dict[Node, Matrix] = {}
         for run, place in places:
             if run.source is not None and run.source != MATRIX:
-                column = as_numbers(run.source, chunk.values[run.source])
-                np.subtract(column, shift[place], out=columns[place], dtype=np.float64)
+                column: Any = chunk.values[run.source]
+                if getattr(column, "dtype", None) is not _FLOAT:
+                    column = as_numbers(run.source, column).astype(_FLOAT, copy=False)
+                np.subtract(column, shift[place, ...], columns[place])
                 continue
             here = slice(place, place + len(run.columns))
             if run.source == MATRIX:
                 matrix: Any = chunk.values[MATRIX]
                 if place:
                     matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-                    np.subtract(matrix.T, shift[here, None], out=columns[here], dtype=np.float64)
+                    subtract_columns(matrix, shift[here], columns[here])
                 else:
                     from scipy.sparse import csr_array
 
@@ -262,8 +282,8 @@ def unseen_error(name: str, level: str, where: str, unseen: str | None) -> Olski
 
 
 def _all_finite(columns: Matrix, parts: list[Part]) -> bool:
-    flat = columns.reshape(-1)
-    total = flat @ flat
+    sums = np.ones(len(columns)) @ columns
+    total = sums @ sums
     for part in parts:
         if part.values is not None:
             total += part.values @ part.values

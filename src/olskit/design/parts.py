@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
-from olskit.linalg.compiled import group_sums
+from olskit.linalg.loops import group_sums
 
 
 @dataclass(frozen=True, slots=True)

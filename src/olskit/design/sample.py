@@ -15,11 +15,13 @@ from olskit.data.chunk import Chunk
 from olskit.data.source import Source, merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
+from olskit.design.layout import Layout
 from olskit.design.selection import Selection, no_rows_error
 from olskit.design.timeline import CLOCK, Timeline, carry_forward, in_order, rows_before, survey
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import Extended, extend
+from olskit.linalg.products import LINE
 
 S = TypeVar("S")
 
@@ -45,20 +47,29 @@ class Blocks:
     design: Design
     selection: Selection
     steps: tuple[Step, ...] = ()
+    #: The layouts whose columns a pass has found finite in every row, and so need no more checks.
+    finite: list[Layout] = field(default_factory=list)
 
-    def of(
-        self, chunk: Chunk, exact: bool = False, dropped: list[dict[str, int]] | None = None
-    ) -> Iterator[Block]:
+    def parts(self, chunk: Chunk) -> Iterator[Chunk]:
         count = -(-chunk.size // self.design.block_rows)
-        rows = -(-chunk.size // count) if count else 1
-        for at in range(0, chunk.size, rows):
-            block, gone = self.design.block(chunk.slice(at, at + rows), self.selection, exact=exact)
-            if dropped is not None:
-                dropped.append(gone)
-            if block.size:
-                for step in self.steps:
-                    block = step(block)
-                yield block
+        rows = -(-chunk.size // (count * LINE)) * LINE if count else 1
+        return (chunk.slice(at, at + rows) for at in range(0, chunk.size, rows))
+
+    def one(
+        self, part: Chunk, exact: bool, trusting: bool = False
+    ) -> tuple[Block | None, dict[str, int]]:
+        """The block, if any rows are left, and the rows dropped."""
+        trusting = trusting or any(layout is self.design.layout for layout in self.finite)
+        block, dropped = self.design.block(part, self.selection, exact=exact, trusting=trusting)
+        if not block.size:
+            return None, dropped
+        for step in self.steps:
+            block = step(block)
+        return block, dropped
+
+    def of(self, chunk: Chunk, exact: bool = False) -> Iterator[Block]:
+        blocks = (self.one(part, exact)[0] for part in self.parts(chunk))
+        return (block for block in blocks if block is not None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +85,7 @@ class Sample:
     #: The norm of the error that steps have left in each column.
     noise: Vector | None = None
     notes: tuple[str, ...] = ()
+    alike: tuple[int, ...] = ()  # regressors that hold one value, not zero, in the first rows
     _moments: dict[int, Moments] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -171,10 +183,12 @@ class Sample:
                 f"The design has {len(self.names) - 1:,} columns, above the limit of "
                 f"{limits.COLUMNS:,}. Absorb large factors after `|`."
             )
-        sums, dropped = self.source.reduce(partial(_moments, self.blocks, slices)) or (None, {})
-        if sums is None:
-            raise no_rows_error(dropped or {})
-        gram, nobs, log_precision = sums
+        found = self.source.reduce(partial(_moments, self.blocks, slices))
+        gram, nobs, log_precision, dropped, checked = found or (None, 0, 0, {}, 0)
+        if gram is None:
+            raise no_rows_error(dropped)
+        if not checked and not dropped:
+            self.blocks.finite.append(self.design.layout)
         moments = Moments(extend(gram), slices, nobs, log_precision, dropped)
         self._check_magnitude(moments)
         return moments
@@ -212,13 +226,25 @@ def _with_history(
 
 
 def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
-    def sums(block: Block) -> tuple[Any, float, float]:
-        logs = 0.0
-        if block.precision is not None:
-            each = np.log(block.precision)
-            logs = float(each.sum() if block.freq is None else each @ block.freq)
-        return block.exact_gram(slices) if slices else block.gram(block.weight), block.count, logs
+    """Clean data needs no check, since NaN and infinity show in its cross-product's diagonal."""
+    trusting = not slices and not blocks.steps
 
-    dropped: list[dict[str, int]] = []
+    def sums(part: Chunk) -> tuple[Any, float, float, dict[str, int], int]:
+        nonlocal trusting
+        block, dropped = blocks.one(part, slices > 0, trusting)
+        if block is None:
+            return None, 0, 0.0, dropped, 1
+        gram: Any = block.exact_gram(slices) if slices else block.gram(block.weight)
+        if trusting and not gram.trace() < np.inf:
+            trusting = False
+            return sums(part)
+        logs = 0.0 if block.precision is None else _log_sum(block.precision, block.freq)
+        return gram, block.count, logs, dropped, int(not trusting)
+
     with np.errstate(over="ignore", invalid="ignore"):
-        return merge_all(map(sums, blocks.of(chunk, slices > 0, dropped))), merge_all(dropped)
+        return merge_all(map(sums, blocks.parts(chunk)))
+
+
+def _log_sum(values: Vector, freq: Vector | None) -> float:
+    logs = np.log(values)
+    return float(logs.sum() if freq is None else logs @ freq)

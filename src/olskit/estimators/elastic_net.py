@@ -37,6 +37,13 @@ class Quadratic:
         columns, y = np.ascontiguousarray(both[:, :-1].T), both[:, -1]
         return cls(columns @ y, float(y @ y), np.zeros((0, 0)), columns)
 
+    def scaled(self, scale: Vector) -> "Quadratic":
+        """The problem with each column divided by its scale."""
+        correlation = self.correlation / scale
+        if self.columns is None:
+            return Quadratic(correlation, self.squares, self.gram / scale / scale[:, None])
+        return Quadratic(correlation, self.squares, self.gram, self.columns / scale[:, None])
+
     def among(self, at: Indices) -> Matrix:
         if self.columns is None:
             return self.gram.take(at, 0).take(at, 1)

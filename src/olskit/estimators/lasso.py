@@ -27,6 +27,8 @@ PATH_RATIO = 1e-3
 WIDE_PATH_RATIO = 1e-2
 # A single alpha is reached by halving from the top, which is quicker than a cold start.
 APPROACH = 0.5
+# With this small a share of its variance outside a fold, a column is constant there.
+CONSTANT_IN_FOLD = 1e-10
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,11 @@ def _fold_errors(
     settings: Settings,
 ) -> tuple[Vector, float]:
     """Each alpha's squared error on a fold, when fitted without it, and the fold's weight."""
-    path, _ = _path(_problem(columns, data, fold), alphas, top, settings)
+    problem, scale = _problem(columns, data, fold), np.ones(len(columns.columns) - 1)
+    if settings.standardize:
+        scale = _training_scale(columns, data, fold)
+        problem = problem.scaled(scale)
+    path = _path(problem, alphas, top, settings)[0] / scale[:, None]
     residuals = columns.to_block(np.vstack([-path, np.ones(len(alphas))]))
     if isinstance(data, Rows):
         errors = data.values @ residuals
@@ -136,6 +142,18 @@ def _fold_errors(
     rest = data[0] - fold[0]
     residuals[0] -= columns.intercept * (rest @ residuals) / rest[0]
     return ((fold @ residuals) * residuals).sum(axis=0), fold[0, 0]
+
+
+def _training_scale(columns: Standardised, data: Rows | Matrix, fold: Any) -> Vector:
+    """Each column's spread outside a fold, over that in all rows: held-out rows must not set it."""
+    if isinstance(data, Rows):
+        weight = data.weight * ~fold
+        total, sums, squares = weight.sum(), weight @ data.values, weight @ data.values**2
+    else:
+        sums, squares = data[0] - fold[0], data.diagonal() - fold.diagonal()
+        total = sums[0]
+    variance = (squares / total - (sums / total) ** 2)[columns.columns] / columns.scale**2
+    return np.sqrt(np.where(variance > CONSTANT_IN_FOLD, variance, 1))[:-1]
 
 
 def _held_out(sample: Sample, rows: Rows | None, settings: Settings) -> list[Any]:

@@ -13,17 +13,25 @@ import numpy as np
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
 # Importing numba and loading a cached loop takes about half a second. A process that has already
-# spent this many seconds in stand-ins is likely to spend that much more.
+# lost this many seconds to stand-ins is likely to lose that much more.
 PATIENCE = 0.25
 
 _spent = 0.0
 
 
 class Loop:
-    """A plain Python loop over arrays, and the function that stands in until it is compiled."""
+    """A plain Python loop over arrays, and the function that stands in until it is compiled.
 
-    def __init__(self, loop: Callable[..., Any], stand_in: Callable[..., Any] | None = None):
-        self.loop, self.stand_in = loop, stand_in or loop
+    `saving` is the share of the stand-in's time that compiling would save.
+    """
+
+    def __init__(
+        self,
+        loop: Callable[..., Any],
+        stand_in: Callable[..., Any] | None = None,
+        saving: float = 1.0,
+    ):
+        self.loop, self.stand_in, self.saving = loop, stand_in or loop, saving
         self.native: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any) -> Any:
@@ -32,7 +40,7 @@ class Loop:
             return self.compiled()(*args)
         began = time.thread_time()
         result = self.stand_in(*args)
-        _spent += time.thread_time() - began
+        _spent += (time.thread_time() - began) * self.saving
         return result
 
     def compiled(self) -> Callable[..., Any]:
@@ -47,7 +55,7 @@ class Loop:
         return self.native
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Loop, (self.loop, self.stand_in)
+        return Loop, (self.loop, self.stand_in, self.saving)
 
 
 def _add_rows(totals: Matrix, codes: Indices, columns: Matrix) -> None:

@@ -1,0 +1,207 @@
+"""Every public feature as a job from data to answer, with the peers that can do it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from benchmarks import peers
+
+
+@dataclass(frozen=True)
+class Feature:
+    ours: Callable  # (olskit, inputs) to numbers
+    peers: dict[str, Callable]
+    r: dict[str, str] = field(default_factory=dict)  # R code, with {terms} for the regressors
+    flags: str | None = None  # for `olskit fit`, if its JSON holds the answer
+    needs_formula: bool = False
+    rtol: float = 1e-6
+    most_cells: float = np.inf  # beyond this the peers take minutes
+
+
+def both(fit):
+    return np.append(fit.coef, fit.se)
+
+
+def first_slope(fit):
+    return fit.coef["x1"], fit.se["x1"]
+
+
+def plain(ok, inputs):
+    return inputs.fit(ok.ols, vcov="classical")
+
+
+def influence(fit):
+    table = fit.influence()
+    return table["cooks_d"], table["leverage"], table["std_resid"]
+
+
+def iv_formula(inputs):
+    return f"y ~ {' + '.join(inputs.names[1:])} | x1 ~ z"
+
+
+def lasso_cv(ok, inputs):
+    path = peers.lasso_path(inputs)
+    return inputs.fit(ok.lasso, alpha=path, folds="fold", standardize=False).coef
+
+
+def fixest(arguments, slope="x1"):
+    return {"fixest": f"m <- feols({arguments}); c(coef(m)['{slope}'], se(m)['{slope}'])"}
+
+
+FEATURES = {
+    "OLS": Feature(
+        lambda ok, i: both(plain(ok, i)),
+        {"polars-ds": peers.polars_ds, "statsmodels": peers.statsmodels},
+        flags="--vcov classical",
+    ),
+    "HC3": Feature(
+        lambda ok, i: both(i.fit(ok.ols)),
+        {
+            "polars-ds": partial(peers.polars_ds, std_err="hc3"),
+            "statsmodels": partial(peers.statsmodels, cov_type="HC3"),
+        },
+        flags="",
+    ),
+    "WLS": Feature(
+        lambda ok, i: both(i.fit(ok.ols, weights="w", vcov="classical")),
+        {
+            "polars-ds": peers.polars_ds_weighted,
+            "statsmodels": partial(peers.statsmodels, weights=True),
+        },
+        flags="--weights w --vcov classical",
+    ),
+    "CR1": Feature(
+        lambda ok, i: first_slope(i.fit(ok.ols, cluster="g")),
+        {
+            "statsmodels": lambda i: peers.statsmodels(i, "g")[1 :: i.width + 1],
+            "pyfixest": lambda i: peers.pyfixest(i, i.formula, "g", vcov={"CRV1": "g"}),
+        },
+        fixest("y ~ {terms}, d, cluster = ~g"),
+        "--cluster g",
+    ),
+    "CR2": Feature(
+        lambda ok, i: first_slope(i.fit(ok.ols, cluster="g", vcov="CR2")),
+        {},
+        {
+            "estimatr": "m <- estimatr::lm_robust(y ~ {terms}, d, clusters = g); "
+            "c(coef(m)['x1'], m$std.error['x1'])"
+        },
+        most_cells=1e6,
+    ),
+    "CR3": Feature(
+        lambda ok, i: first_slope(i.fit(ok.ols, cluster="g", vcov="CR3")),
+        {},
+        {
+            "sandwich": "m <- lm(y ~ {terms}, d); v <- sandwich::vcovCL(m, d$g, type = 'HC3', "
+            "cadjust = FALSE); c(coef(m)['x1'], sqrt(v['x1', 'x1']))"
+        },
+        most_cells=1e6,
+    ),
+    "HAC": Feature(
+        lambda ok, i: both(i.fit(ok.ols, time="t", lags=peers.LAGS)),
+        {
+            "statsmodels": partial(
+                peers.statsmodels,
+                cov_type="HAC",
+                cov_kwds={"maxlags": peers.LAGS, "use_correction": True},
+            )
+        },
+        flags=f"--time t --lags {peers.LAGS}",
+    ),
+    "Driscoll-Kraay": Feature(
+        lambda ok, i: first_slope(i.fit(ok.ols, vcov="DK", time="p", lags=peers.LAGS)),
+        {},
+        fixest(f"y ~ {{terms}}, d, vcov = DK({peers.LAGS}) ~ p"),
+    ),
+    "Wald test": Feature(
+        lambda ok, i: plain(ok, i).test("x1 = x2, x3 = 0").statistic,
+        {"statsmodels": lambda i: peers.fitted(i).f_test("x1 = x2, x3 = 0").fvalue},
+    ),
+    "ANOVA": Feature(lambda ok, i: plain(ok, i).anova()["sum_sq"], {"statsmodels": peers.anova}),
+    "VIF": Feature(
+        lambda ok, i: list(plain(ok, i).vif().values()),
+        {},
+        {"car": "car::vif(lm(y ~ {terms}, d))"},
+    ),
+    "influence": Feature(
+        lambda ok, i: influence(plain(ok, i)),
+        {"statsmodels": lambda i: peers.influence(peers.fitted(i))},
+    ),
+    "prediction intervals": Feature(
+        lambda ok, i: plain(ok, i).predict(i.held, "prediction")["lower"],
+        {"statsmodels": lambda i: peers.intervals(peers.fitted(i))},
+    ),
+    "ridge": Feature(
+        lambda ok, i: i.fit(ok.ridge, alpha=10, standardize=False).coef,
+        {
+            "scikit-learn": partial(peers.scikit_learn, name="Ridge", alpha=10, tol=1e-8),
+            "polars-ds": partial(peers.polars_ds_coefficients, l2_reg=10),
+        },
+        flags="--ridge 10 --no-standardize",
+    ),
+    "ridge, 30 alphas": Feature(
+        lambda ok, i: i.fit(ok.ridge, alpha=peers.ALPHAS, standardize=False).coef,
+        {
+            "scikit-learn": partial(
+                peers.scikit_learn, name="RidgeCV", sparse=False, alphas=peers.ALPHAS
+            )
+        },
+        rtol=1e-4,  # neighbouring alphas can tie to the last digits
+    ),
+    "lasso": Feature(
+        lambda ok, i: i.fit(ok.lasso, alpha=peers.LASSO_ALPHA, standardize=False).coef,
+        {
+            "scikit-learn": partial(peers.scikit_learn, name="Lasso", alpha=peers.LASSO_ALPHA),
+            "polars-ds": partial(peers.polars_ds_coefficients, l1_reg=peers.LASSO_ALPHA),
+        },
+        flags=f"--lasso {peers.LASSO_ALPHA} --no-standardize",
+        rtol=1e-2,  # the peers stop at their default tolerances
+    ),
+    "lasso, 10 folds": Feature(lasso_cv, {"scikit-learn": peers.lasso_cv}, rtol=1e-2),
+    "feasible WLS": Feature(
+        lambda ok, i: both(i.fit(ok.gls, variance="x1", vcov="HC1")),
+        {"statsmodels": peers.feasible_wls},
+        flags="--variance x1 --vcov HC1",
+    ),
+    "AR(1)": Feature(
+        lambda ok, i: both(i.fit(ok.gls, ar=1, time="t")),
+        {"statsmodels": peers.autoregressive},
+        flags="--ar 1 --time t",
+        rtol=5e-2,  # GLSAR drops the first row, which shows at 100 rows
+    ),
+    "spline": Feature(
+        lambda ok, i: first_slope(ok.ols(i.formula + " + bs(w, df=6)", i.held, vcov="classical")),
+        {"statsmodels": peers.spline},
+        fixest("y ~ {terms} + splines::bs(w, df = 6), d, vcov = 'iid'"),
+        needs_formula=True,
+    ),
+    "lag": Feature(
+        lambda ok, i: both(ok.ols(i.formula + " + lag(y)", i.held, time="t", vcov="classical")),
+        {"polars-ds": peers.lagged},
+        needs_formula=True,
+    ),
+    "fixed effects": Feature(
+        lambda ok, i: first_slope(ok.ols(i.formula + " | g + p", i.held)),
+        {
+            "pyfixest": lambda i: peers.pyfixest(
+                i, i.formula + " | g + p", "g", "p", vcov={"CRV1": "g"}
+            )
+        },
+        fixest("y ~ {terms} | g + p, d, cluster = ~g"),
+        needs_formula=True,
+        rtol=1e-5,
+    ),
+    "IV": Feature(
+        lambda ok, i: first_slope(ok.iv(iv_formula(i), i.held)),
+        {"pyfixest": lambda i: peers.pyfixest(i, iv_formula(i), "z", vcov="HC1")},
+        fixest("y ~ {terms} - x1 | x1 ~ z, d, vcov = 'hetero'", "fit_x1"),
+        needs_formula=True,
+    ),
+    "audit": Feature(
+        lambda ok, i: i.fit(ok.ols).audit()["homoscedasticity"].tests["breusch_pagan"].statistic,
+        {"statsmodels": peers.diagnostics},
+        most_cells=1e6,
+    ),
+}

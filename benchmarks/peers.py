@@ -1,0 +1,155 @@
+"""Each job as a user of another library would do it. Imports are local, so that a whole process
+pays only for the library that it uses: `python -m benchmarks.peers FEATURE PEER WIDTH FILE`."""
+
+import numpy as np
+
+ALPHAS = np.geomspace(1e-2, 1e4, 30)
+LASSO_ALPHA = 0.05
+LAGS = 5
+
+
+def fitted(inputs, *extra, weights=False, **options):
+    import statsmodels.api as sm
+
+    x, y, *rest = inputs.arrays(*extra, *"w" * weights)
+    x = sm.add_constant(x)
+    model = sm.WLS(y, x, rest[-1]) if weights else sm.OLS(y, x)
+    if extra == ("g",):
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": rest[0]}}
+    return model.fit(**options)
+
+
+def statsmodels(inputs, *extra, **options):
+    fit = fitted(inputs, *extra, **options)
+    return np.append(fit.params, fit.bse)
+
+
+def polars_ds_weighted(inputs):
+    """Its `weights` option fails on polars 2, so the rows are scaled first."""
+    import polars as pl
+
+    root, names = pl.col("w").sqrt(), [*inputs.names, "w"]
+    frame = inputs.polars("w").select(pl.col(*inputs.names, "y") * root, root)
+    return polars_ds(inputs, frame, names, add_bias=False)
+
+
+def polars_ds(inputs, frame=None, names=None, **options):
+    import polars_ds as pds
+
+    frame = inputs.polars() if frame is None else frame
+    options = {"target": "y", "add_bias": True} | options
+    report = frame.select(pds.lin_reg_report(*(names or inputs.names), **options))
+    report = report.unnest(report.columns[0])
+    return np.roll(report[:, 1:3].to_numpy(), 1, axis=0).T  # it puts the intercept last
+
+
+def polars_ds_coefficients(inputs, **options):
+    import polars_ds as pds
+
+    solved = pds.lin_reg(*inputs.names, target="y", add_bias=True, **options)
+    return np.roll(inputs.polars().select(solved).item().to_numpy(), 1)
+
+
+def pyfixest(inputs, formula, *extra, **options):
+    import pyfixest as pf
+
+    fit = pf.feols(formula, inputs.pandas(*extra), lean=True, copy_data=False, **options)
+    return fit.coef()["x1"], fit.se()["x1"]
+
+
+def scikit_learn(inputs, name, sparse=True, **options):
+    from sklearn import linear_model
+
+    model = getattr(linear_model, name)(**options).fit(*inputs.arrays(sparse=sparse))
+    return np.append(model.intercept_, model.coef_)
+
+
+def lasso_path(inputs):
+    """Alphas and folds that every contestant shares."""
+    return np.geomspace(4, 0.004 if inputs.width < 1000 else 0.04, 100)
+
+
+def lasso_cv(inputs, **options):
+    from sklearn.linear_model import LassoCV
+    from sklearn.model_selection import PredefinedSplit
+
+    x, y, fold = inputs.arrays("fold", sparse=True)
+    model = LassoCV(alphas=lasso_path(inputs), cv=PredefinedSplit(fold), **options).fit(x, y)
+    return np.append(model.intercept_, model.coef_)
+
+
+def influence(fit):
+    """Without DFFITS and DFBETAS, for which statsmodels refits once for each row."""
+    found = fit.get_influence()
+    return found.cooks_distance[0], found.hat_matrix_diag, found.resid_studentized_internal
+
+
+def vif(x):
+    from statsmodels.stats.outliers_influence import variance_inflation_factor
+
+    return [variance_inflation_factor(x, j) for j in range(1, x.shape[1])]
+
+
+def intervals(fit):
+    return fit.get_prediction(fit.model.exog).conf_int(obs=True)[:, 0]
+
+
+def anova(inputs):
+    import statsmodels.formula.api as smf
+    from statsmodels.stats.anova import anova_lm
+
+    return anova_lm(smf.ols(inputs.formula, inputs.pandas()).fit(), typ=2)["sum_sq"]
+
+
+def feasible_wls(inputs):
+    import statsmodels.api as sm
+
+    first = fitted(inputs)
+    x, y = first.model.exog, first.model.endog
+    weights = np.exp(-sm.OLS(np.log(first.resid**2), x[:, :2]).fit().fittedvalues)
+    fit = sm.WLS(y, x, weights).fit(cov_type="HC1")
+    return np.append(fit.params, fit.bse)
+
+
+def autoregressive(inputs):
+    import statsmodels.api as sm
+
+    x, y = inputs.arrays()
+    fit = sm.GLSAR(y, sm.add_constant(x), 1).iterative_fit(maxiter=10)
+    return np.append(fit.params, fit.bse)
+
+
+def spline(inputs):
+    import statsmodels.formula.api as smf
+
+    fit = smf.ols(inputs.formula + " + bs(w, df=6)", inputs.pandas("w")).fit()
+    return fit.params["x1"], fit.bse["x1"]
+
+
+def lagged(inputs):
+    import polars as pl
+
+    frame = inputs.polars("t").sort("t").with_columns(before=pl.col("y").shift()).slice(1)
+    return polars_ds(inputs, frame=frame, names=[*inputs.names, "before"])
+
+
+def diagnostics(inputs):
+    from statsmodels.stats import diagnostic
+
+    fit = fitted(inputs)
+    x = fit.model.exog
+    vif(x), fit.HC3_se, diagnostic.het_white(fit.resid, x), fit.get_influence().cooks_distance
+    diagnostic.linear_reset(fit, 3, use_f=True)
+    return diagnostic.het_breuschpagan(fit.resid, x)[0]
+
+
+if __name__ == "__main__":
+    import json
+    import sys
+
+    from benchmarks.features import FEATURES
+    from benchmarks.inputs import Inputs
+
+    feature, peer, width, path = sys.argv[1:]
+    answer = FEATURES[feature].peers[peer](Inputs("CSV", int(width), path, {}))
+    print(json.dumps(np.asarray(answer, float).ravel().tolist()))

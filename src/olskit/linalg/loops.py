@@ -1,0 +1,74 @@
+"""Moving and adding rows: each a loop for numba, beside the NumPy call that stands in for it."""
+
+import numpy as np
+
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.compiled import Loop
+from olskit.linalg.products import LINE, SHORT
+
+
+def _transpose(matrix: Matrix, shift: Vector, out: Matrix) -> None:
+    rows, whole = len(matrix), len(matrix) // LINE * LINE
+    for first in range(0, whole, LINE):
+        for j in range(len(shift)):
+            middle, line = shift[j], out[j, first : first + LINE]
+            for i in range(LINE):
+                line[i] = matrix[np.uint64(first + i), j] - middle
+    for row in range(whole, rows):
+        for j in range(len(shift)):
+            out[j, row] = matrix[row, j] - shift[j]
+
+
+def _subtract_numpy(matrix: Matrix, shift: Vector, out: Matrix) -> None:
+    with np.errstate():  # which also restores the buffer's size
+        np.setbufsize(SHORT)  # or NumPy copies short columns into its buffer and out again
+        np.subtract(matrix.T, shift[:, None], out=out, dtype=np.float64)
+
+
+_TRANSPOSE = Loop(_transpose, _subtract_numpy, saving=0.4)
+
+
+def subtract_columns(matrix: Matrix, shift: Vector, out: Matrix) -> None:
+    """out[j] = matrix[:, j] − shift[j], in float64."""
+    if len(matrix) < SHORT:
+        np.subtract(matrix.T, shift[:, None], out=out, dtype=np.float64)
+    elif matrix.flags.c_contiguous and matrix.dtype in (np.float64, np.float32):
+        _TRANSPOSE(_read_only(matrix), shift, out)
+    else:
+        _subtract_numpy(matrix, shift, out)
+
+
+def _read_only(array: Matrix) -> Matrix:
+    """One type for numba, which would compile again for each kind of array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _add_rows(totals: Matrix, codes: Indices, columns: Matrix, scale: Vector) -> None:
+    for row in range(len(codes)):
+        total, factor = totals[codes[row]], scale[row]
+        for j in range(len(total)):
+            total[j] += columns[j, row] * factor
+
+
+def _add_rows_numpy(totals: Matrix, codes: Indices, columns: Matrix, scale: Vector) -> None:
+    flat, starts = totals.reshape(-1), codes * totals.shape[1]
+    for j, column in enumerate(columns):
+        np.add.at(flat[j:], starts, column * scale)
+
+
+_ADD_ROWS = Loop(_add_rows, _add_rows_numpy, saving=0.7)
+
+
+def add_rows(totals: Matrix, codes: Indices, rows: Matrix, scale: Vector) -> None:
+    """totals[codes[i]] += scale[i]·rows[i], in place."""
+    codes, scale = np.ascontiguousarray(codes, np.intp), np.ascontiguousarray(scale)
+    _ADD_ROWS(totals, _read_only(codes), np.ascontiguousarray(rows.T), _read_only(scale))
+
+
+def group_sums(codes: Indices, rows: Matrix | Vector, count: int) -> Matrix:
+    """The sum of the rows in each of `count` groups."""
+    if rows.ndim == 1:
+        return np.bincount(codes, rows, count)
+    return np.column_stack([np.bincount(codes, column, count) for column in rows.T])
