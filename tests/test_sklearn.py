@@ -186,6 +186,17 @@ def test_columns_of_very_different_size_keep_their_digits():
     assert list(model.feature_names_in_) == ["revenue", "x"]
 
 
+def test_a_refit_on_an_array_forgets_the_names():
+    model = ours.LinearRegression().fit(pd.DataFrame(X, columns=list("abcd")), Y).fit(X[:, :2], Y)
+    assert not hasattr(model, "feature_names_in_")
+    assert model.result_[0].names == ["Intercept", "x1", "x2"]
+
+
+def test_a_series_is_matched_by_position_as_in_scikit_learn():
+    y = pd.Series(Y[:, 0], index=np.arange(50)[::-1])
+    assert_alike(*both("LinearRegression", pd.DataFrame(X), y, pd.Series(W, index=y.index)))
+
+
 def test_the_result_is_a_whole_fit():
     model = ours.LinearRegression().fit(X, Y[:, 0])
     assert_allclose(model.result_.with_vcov("HC3").se, ok.ols(X, Y[:, 0]).se)

@@ -74,6 +74,15 @@ def test_a_closed_pipe_ends_the_command_quietly(panel, words):
     assert (done.returncode, done.stderr) == (141, "")
 
 
+def test_names_in_other_scripts_work_under_an_ascii_locale():
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    rows = "größe,温度,вес\n1,1,1\n3,2,2\n4,3,1\n8,4,2\n"
+    done = run(
+        "fit", "-", "größe ~ 温度", "--weights", "вес", input=rows, env=os.environ | ascii_only
+    )
+    assert done.stdout.startswith("WLS: größe ~ 温度")
+
+
 def test_the_file_behind_standard_input_is_not_overwritten(panel):
     with open("data.csv") as data:
         done = run("fit", "-", "y ~ x", "--save", "data.csv", stdin=data)

@@ -57,7 +57,7 @@ def test_every_estimator_fits_in_one_table():
     [
         (lambda: ok.ols("log(y) ~ x", DATA), "responses differ"),
         (lambda: ok.ols("y ~ x", DATA[:30]), "different rows (39 and 30)"),
-        (lambda: ok.ols("y ~ x", DATA[:39]), "(2) differs from (1) in rows"),
+        (lambda: ok.ols("y ~ x", DATA[:39]), "(1) differs from (2) in rows"),
         (lambda: ok.ols("y ~ x", DATA[1:], weights="w"), "how rows are weighted"),
         (lambda: ok.gls("y ~ x", DATA[1:], variance="x"), "how rows are weighted"),
         (lambda: ok.gls("y ~ x", DATA[1:], ar=1, time=ok.ROW_ORDER, method="reml"), "REML"),

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 ERRORS, ORDER, PENALTY = "Standard errors", "Order of the rows", "Ridge and lasso"
 ROWS, GLS, READING, OUTPUT = "Rows", "Generalised least squares", "Reading DATA", "Output"
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
+_PATHS = ("data", "model", "sigma", "save", "output", "report")
 
 
 def flag(group: str, usage: str, text: str, *suggestions: str) -> Any:
@@ -190,6 +191,7 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
+        given |= {name: _as_utf8(value) for name, value in given.items() if name not in _PATHS}
         for name, group in groups.items():
             given[name] = group(**{field: given.pop(field) for field in group.__annotations__})
         command(**given)
@@ -197,6 +199,15 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = signature(command).replace(parameters=flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
+
+
+def _as_utf8(value: Any) -> Any:
+    """Under an ASCII locale, Python leaves the other bytes of a column's name undecoded."""
+    if isinstance(value, list):
+        return list(map(_as_utf8, value))
+    if type(value) is str:
+        return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return value
 
 
 class GroupedHelp(TyperCommand):

@@ -98,4 +98,4 @@ def _as_flags(message: str) -> str:
         for keyword, flag in _FLAGS.items()
         if re.search(rf"(?<![\w-]){re.escape(keyword)}", message) and flag not in message
     ]
-    return f"\nOn the command line, {listing(pairs)}." if pairs else ""
+    return f" (On the command line, {listing(pairs)}.)" if pairs else ""

@@ -179,6 +179,6 @@ def _unlike_samples(labels: Sequence[str], estimates: Sequence[Estimate]) -> lis
             why = "in rows or the response's values, so R², AIC and BIC cannot be compared"
         unlike.setdefault((name, why), []).append(label)
     return [
-        f"{listing(others)} {'differs' if len(others) == 1 else 'differ'} from {name} {why}."
+        f"The fit {name} differs from {listing(others)} {why}."
         for (name, why), others in unlike.items()
     ]

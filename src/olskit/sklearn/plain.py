@@ -41,6 +41,11 @@ class LinearRegression(NumPyOnly, linear_model.LinearRegression):  # type: ignor
             self.rank_ = max(solution.rank - problem.intercept, 0)
         return self
 
+    def _validate_params(self) -> None:
+        """The full check costs a fifth of a small fit, and only these two have any effect."""
+        if not (isinstance(self.fit_intercept, bool) and isinstance(self.positive, bool)):
+            super()._validate_params()
+
     @property
     def singular_(self) -> Vector:
         """The singular values of X, centred and weighted as in the fit."""

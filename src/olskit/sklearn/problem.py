@@ -16,6 +16,7 @@ from sklearn.utils.validation import (
 )
 
 from olskit import api
+from olskit.data.columns import is_instance
 from olskit.data.source import Table
 from olskit.errors import OlskitError
 from olskit.formula.syntax import quote
@@ -38,8 +39,11 @@ class Problem:
     def of(cls, model: Any, x: Any, y: Any, weights: Any, several: bool = True) -> "Problem":
         """Nothing here reads all of X. The fit itself finds what is not finite."""
         model._validate_params()
-        validate_data(model, x, y, skip_check_array=True)
-        if not _is_ready(x, (2,)):
+        y = y.to_numpy() if is_instance(y, "pandas", "Series") else y
+        if _is_ready(x, (2,)) and y is not None:
+            vars(model).pop("feature_names_in_", None)
+        else:
+            validate_data(model, x, y, skip_check_array=True)
             x = check_array(x, "csr", ensure_all_finite=False, estimator=model, input_name="X")
         if not _is_ready(y, (1, 2)):
             y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
