@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from olskit.data.memory import MATRIX
 from olskit.design.design import Design
 from olskit.design.evaluate import is_raw_power
 from olskit.design.levels import Levels
 from olskit.design.polynomials import Recurrence
 from olskit.design.splines import Spline
 from olskit.formula.functions import options
+from olskit.formula.syntax import column
 from olskit.results.describing import describe
 from olskit.results.estimate import Estimate
 
@@ -75,6 +77,7 @@ def _is_a(value: Any, hint: Any) -> bool:
 def _check_design(design: Design) -> None:
     _require(design.shift is not None and design.shift.shape == (design.width,), "the shift")
     formula = design.formula
+    _require((design.matrix_names is None) != (column(MATRIX) in formula.variables), "X's names")
     for variable in (formula.response, *formula.offsets, *formula.variables):
         for node in variable.walk():
             if node.is_call(*_LEARNED) and not is_raw_power(node):
@@ -83,6 +86,7 @@ def _check_design(design: Design) -> None:
                 if isinstance(learned, Recurrence) and not node.is_call("center"):
                     degree = options(node).get("degree", 1)
                     _require(len(learned.alpha) - 1 == len(learned.beta) == degree, node.text)
+                    _require(learned.count > 1, node.text)
                 if isinstance(learned, Spline):
                     learned.basis(learned.knots)
 
