@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from olskit.data.chunk import Chunk, Request
 from olskit.data.source import Source, Table, merge
 from olskit.design.building import read, rounding, select
 from olskit.design.sample import Blocks, Moments, Sample
+from olskit.design.selection import Selection
 from olskit.errors import OlskitError, listing
 from olskit.estimators.regression import regress
 from olskit.inference.instrument_tests import instrument_tests
@@ -105,6 +107,10 @@ def update(
         source, blocks, design.layout.names, design.shift, rounding(design, source.head())
     )
     if spread.kind == "classical":
+        usable, dropped = source.reduce(partial(_usable, selection)) or (0, {})
+        if not usable:
+            moments = replace(estimate.moments, dropped=merge(estimate.moments.dropped, dropped))
+            return replace(estimate, moments=moments), None
         regression = regress(fresh, moments=_joined(estimate.moments, fresh))
         return assemble(
             estimate.method, regression, covariance(regression, "classical"), table
@@ -122,13 +128,20 @@ def update(
     return replace(updated, pandas=False), Context(call, _Unlabelled(table.names), regression, both)
 
 
+def _usable(selection: Selection, chunk: Chunk) -> tuple[int, dict[str, int]]:
+    rows = selection.rows(chunk)
+    return chunk.size if rows.kept is None else len(rows.kept), rows.dropped
+
+
 def _joined(earlier: Moments, fresh: Sample) -> Callable[[int], Moments]:
     def moments(slices: int) -> Moments:
         # Once extended precision has been needed, it is kept, since old rows cannot be read again.
-        later = fresh.moments(earlier.slices)
+        # If it is first needed now, the old rows' rounding met its bound, and still does.
+        slices = max(slices, earlier.slices)
+        later = fresh.moments(slices)
         return Moments(
             extend(earlier.gram) + later.gram,
-            earlier.slices,
+            slices,
             earlier.nobs + later.nobs,
             earlier.log_precision + later.log_precision,
             merge(earlier.dropped, later.dropped),
