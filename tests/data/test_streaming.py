@@ -109,9 +109,11 @@ def test_a_lazy_map_runs_only_when_collected():
 
 def test_a_refusal_inside_a_lazy_map_keeps_its_type():
     def refuse(chunk):
-        raise OlskitError(chunk.locate(2))
+        if chunk.start == 0:
+            raise OlskitError(chunk.locate(0))
+        return [chunk.values["y"]]
 
-    with pytest.raises(OlskitError, match="row 3"):
+    with pytest.raises(OlskitError, match="row 1$"):
         open_table(FRAME.lazy()).lazy_map(Request(("y",)), ["fit"], refuse).collect()
 
 

@@ -52,6 +52,7 @@ class Chunk:
     place: str = ""  # the file or partition, when the source has several
     place_start: int = 0  # the value of `start` at the first row of `place`
     positions: Indices | None = None  # of each row in the user's data, if it has been reordered
+    places: tuple[tuple[int, str], ...] = ()  # for files loaded as one: each one's start and name
 
     def slice(self, begin: int, end: int) -> "Chunk":
         rows = slice(begin, min(end, self.size))
@@ -65,6 +66,7 @@ class Chunk:
             self.place,
             self.place_start,
             None if self.positions is None else self.positions[rows],
+            self.places,
         )
 
     def take(self, rows: Indices) -> "Chunk":
@@ -77,6 +79,7 @@ class Chunk:
             self.place,
             self.place_start,
             rows + self.start if self.positions is None else self.positions[rows],
+            self.places,
         )
 
     def row_positions(self) -> Indices:
@@ -86,8 +89,9 @@ class Chunk:
 
     def locate(self, row: int) -> str:
         """'row 5', or 'row 5 of sales.csv': data rows count from 1."""
-        number = int(self.row_positions()[row]) - self.place_start + 1
-        return f"row {number:,}" + (f" of {self.place}" if self.place else "")
+        at = int(self.row_positions()[row]) - self.place_start
+        start, place = next((p for p in reversed(self.places) if p[0] <= at), (0, self.place))
+        return f"row {at - start + 1:,}" + (f" of {place}" if place else "")
 
 
 def missing(column: Column) -> Mask | None:

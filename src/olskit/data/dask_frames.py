@@ -22,6 +22,7 @@ FAN_IN = 8
 
 class DaskSource(PartitionedSource):
     def __init__(self, partitions: Sequence[Any], convert: Callable[[Any], Chunk], empty: Any):
+        super().__init__()
         self._partitions, self._convert, self._empty = partitions, convert, empty
         self._head: Chunk | None = None
 

@@ -79,7 +79,9 @@ class DelimitedTable(StreamTable):
             {name: judge.labels(name, evidence[name]) for name in request.labels},
             len(self._parts) > 1,
         )
-        return Stream(lambda: self._batches(parsed, decoder), rows, lambda: decoder(parse(first)))
+        return Stream(
+            lambda: self._batches(parsed, decoder), rows, first=lambda: decoder(parse(first))
+        )
 
     def _check_unchanged(self) -> None:
         for part in self._parts:

@@ -50,7 +50,7 @@ class LazyTable(StreamTable):
             except (OSError, *POLARS_FAULTS) as error:
                 raise _failed(error) from error
 
-        return Stream(batches, None)
+        return Stream(batches, None, steady=False)
 
     def lazy_map(
         self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]

@@ -12,6 +12,7 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.data.sizing import chunk_rows_for
 from olskit.data.source import Source, merge_all
+from olskit.data.steadiness import Witness
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
@@ -69,11 +70,17 @@ class PartitionedSource(Source):
     _starts: Sequence[int] | None = None
     _numbered: Source | None = None
 
+    def __init__(self) -> None:
+        self._witness = Witness("Persist the frame first.")
+
     @abstractmethod
     def run(self, job: Job) -> tuple[Any, Final | None] | None:
         """Run `job` on each partition, and merge the results in the order of the partitions."""
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        return self._witness.watch(self._reduce, summarise)  # type: ignore[no-any-return]
+
+    def _reduce(self, summarise: Callable[[Chunk], Any]) -> Any:
         summary, refusal = self.run(Job(summarise, self._starts)) or (None, None)
         if refusal is not None:
             raise OlskitError(refusal.value)

@@ -28,6 +28,7 @@ _SUMMARIES = "part long, summary binary"
 
 class SparkSource(PartitionedSource):
     def __init__(self, frame: Any, request: Request) -> None:
+        super().__init__()
         self._frame, self._request = frame, request
 
     def head(self) -> Chunk:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from olskit.data.columns import to_column
 from olskit.data.memory import MemorySource, MemoryTable
 from olskit.data.progress import progress
 from olskit.data.source import Source, Table, merge_all
+from olskit.data.steadiness import Witness
 from olskit.errors import OlskitError
 from olskit.linalg.threads import serial_blas, thread_count
 
@@ -57,6 +59,7 @@ class Stream:
 
     batches: Callable[[], Flow[Batch]]
     rows: int | None  # roughly, if that can be told without a pass
+    steady: bool = True  # False for a query, which may give other rows each time it runs
     first: Callable[[], Batch] | None = None  # a quicker way to some early rows
 
 
@@ -85,6 +88,7 @@ class StreamSource(Source):
         self._chunk_rows = chunk_rows
         self._rows: int | None = None  # exactly, once a pass has ended
         self._head: Chunk | None = None
+        self._witness = Witness("Collect it or save it first.")
 
     def head(self) -> Chunk:
         if self._head is None and self._stream.first is not None:
@@ -103,6 +107,11 @@ class StreamSource(Source):
                 yield from self._cut(batch.chunk(start))
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        if self._stream.steady:
+            return self._reduce(summarise)
+        return self._witness.watch(self._reduce, summarise)  # type: ignore[no-any-return]
+
+    def _reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
         def work(item: tuple[Batch, int]) -> S | None:
             batch, start = item
             return merge_all(map(summarise, self._cut(batch.chunk(start))))
@@ -125,11 +134,6 @@ class StreamSource(Source):
                     yield batch, start
                 start += batch.size
                 show(start)
-        if self._rows not in (None, start):
-            raise OlskitError(
-                f"The data changed between passes: it had {self._rows:,} rows, then {start:,}. "
-                "Collect it or save it first."
-            )
         self._rows = start
 
 
@@ -188,7 +192,7 @@ class StreamTable(Table):
         if self.chunk_rows is None and (stream.rows or 0) <= most_rows:
             whole = _load(stream, most_rows)
             if whole is not None:
-                return MemorySource(whole.chunk())
+                return MemorySource(whole)
         return StreamSource(stream, self.chunk_rows)
 
 
@@ -196,8 +200,8 @@ def _only(request: Request, keep: Callable[[str], bool]) -> Request:
     return Request(tuple(filter(keep, request.values)), tuple(filter(keep, request.labels)))
 
 
-def _load(stream: Stream, most_rows: int) -> Batch | None:
-    """All the rows as one batch, or None if there turn out to be too many."""
+def _load(stream: Stream, most_rows: int) -> Chunk | None:
+    """All the rows as one chunk, or None if there turn out to be too many."""
     kept, size = [], 0
     with closing(stream.batches()) as batches:
         for batch in batches:
@@ -205,13 +209,14 @@ def _load(stream: Stream, most_rows: int) -> Batch | None:
             size += batch.size
             if size > most_rows:
                 return None
-    places = {batch.place for batch in kept}
-    return Batch(
+    whole = Batch(
         {name: _joined([batch.values[name] for batch in kept]) for name in kept[0].values},
         {name: _joined([batch.labels[name] for batch in kept]) for name in kept[0].labels},
         size,
-        "the files taken together" if len(places) > 1 else kept[0].place,
     )
+    starts = accumulate((batch.size for batch in kept), initial=0)
+    places = [(at, batch.place) for at, batch in zip(starts, kept, strict=False) if not batch.row]
+    return replace(whole.chunk(), places=tuple(places))
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -1,0 +1,183 @@
+"""Threads, forked workers and read-only installs give the answers that a plain run gives."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import olskit as ok
+from olskit.data.opening import Streamed
+
+N = 60_000  # enough that a fit uses its own threads
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(N, 4))
+Y = X.sum(axis=1) + RNG.normal(size=N)
+COLUMNS = {"y": Y, "a": X[:, 0], "b": X[:, 1], "z": X[:, 1] + X[:, 2], "id": np.arange(N) % 300}
+COLUMNS |= {"g": RNG.choice(list("pqrstuvwx"), N), "h": [None, *"km" * (N // 2)][:N]}
+PANDAS, POLARS = pd.DataFrame(COLUMNS), pl.DataFrame(COLUMNS)
+FORMULA = "y ~ a + b + g + h"
+
+IN_MEMORY = {
+    "arrays": lambda: ok.ols(X, Y),
+    "dict": lambda: ok.ols(FORMULA, COLUMNS, cluster="id"),
+    "pandas": lambda: ok.ols(FORMULA, PANDAS),
+    "objects": lambda: ok.ols(
+        FORMULA, PANDAS.astype({"g": object, "h": "category", "a": "Float64"})
+    ),
+    "arrow": lambda: ok.ols(FORMULA, pd.DataFrame(COLUMNS).convert_dtypes(dtype_backend="pyarrow")),
+    "polars": lambda: ok.ols(FORMULA, POLARS),
+    "absorbed": lambda: ok.iv("y ~ a | id + g | b ~ z", PANDAS),
+    "lasso": lambda: ok.lasso(X, Y),
+    "ar": lambda: ok.gls(X[:500], Y[:500], ar=1, time=ok.ROW_ORDER),
+}
+JOBS = IN_MEMORY | {"stream": lambda: ok.ols(FORMULA, Streamed(POLARS.lazy(), 20_000))}
+
+needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="forks, as only Linux does safely")
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+
+
+def blas_threads():
+    return {entry["num_threads"] for entry in threadpool_info() if entry["user_api"] == "blas"}
+
+
+def answer(job):
+    fit = JOBS[job]()
+    return np.asarray(fit.coef).tobytes(), np.asarray(fit.se).tobytes(), len(fit.tidy()), str(fit)
+
+
+def in_fork(function, items):
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        return pool.map_async(function, items).get(timeout=120)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return {job: answer(job) for job in JOBS}
+
+
+@pytest.fixture
+def three_blas_threads():
+    with threadpool_limits(3, "blas"):
+        yield
+
+
+def test_eight_threads_get_the_same_bits_and_leave_blas_alone(expected, three_blas_threads):
+    jobs = list(JOBS) * 3
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(answer, jobs)) == [expected[job] for job in jobs]
+    assert blas_threads() == {3}
+
+
+def test_threads_can_share_one_streamed_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr("olskit.data.streaming.LOADED_CELLS", 1000)
+    monkeypatch.setattr("olskit.data.records.BLOCK_BYTES", 1 << 18)
+    POLARS[:10_000].write_csv(tmp_path / "t.csv")
+    fit = ok.ols(FORMULA, tmp_path / "t.csv")
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: fit.residuals.tobytes(), range(8))) == {
+            fit.residuals.tobytes()
+        }
+
+
+def test_a_refused_fit_leaves_blas_alone(three_blas_threads):
+    with pytest.raises(ok.OlskitError):
+        ok.ols("y ~ log(a)", PANDAS)
+    assert blas_threads() == {3}
+
+
+def answer_and_threads(job):
+    return answer(job), blas_threads()
+
+
+@needs_fork
+def test_forked_workers_get_the_same_bits_and_leave_blas_alone(expected, three_blas_threads):
+    assert in_fork(answer_and_threads, IN_MEMORY) == [(expected[job], {3}) for job in IN_MEMORY]
+
+
+@needs_fork
+def test_a_fork_during_another_threads_fit_is_not_left_waiting(expected, three_blas_threads):
+    inside, forked = threading.Event(), threading.Event()
+
+    class Slow(dict):
+        def items(self):
+            inside.set()
+            forked.wait()
+            return super().items()
+
+    with ThreadPoolExecutor(1) as pool:
+        fit = pool.submit(ok.ols, "y ~ a", Slow(COLUMNS))
+        try:
+            assert inside.wait(60)
+            assert in_fork(answer_and_threads, ["arrays"]) == [(expected["arrays"], {3})]
+        finally:
+            forked.set()
+    assert fit.result().nobs == N
+
+
+def coefficients(data):
+    return ok.ols("y ~ a", data).coef.to_dict()
+
+
+@needs_fork
+def test_a_file_is_refused_where_polars_would_hang(tmp_path):
+    POLARS[:50].write_csv(tmp_path / "t.csv")
+    coefficients(tmp_path / "t.csv")
+    with pytest.raises(ok.OlskitError, match=r"forked.*spawn"):
+        in_fork(coefficients, [tmp_path / "t.csv"])
+
+
+def run(script, *arguments, **options):
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+READ_IN_WORKERS = """
+import multiprocessing, sys, polars, olskit as ok
+def slope(path):
+    return ok.ols("y ~ a", path).coef["a"]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(slope, sys.argv[1:]).get(120))
+"""
+
+
+@needs_fork
+def test_forked_workers_read_files_if_their_parent_has_not_run_polars(tmp_path):
+    POLARS[:50].write_csv(tmp_path / "t.csv")
+    assert float(run(READ_IN_WORKERS, tmp_path / "t.csv")) == coefficients(tmp_path / "t.csv")["a"]
+
+
+COMPILE_AND_FIT = """
+import sys, numpy as np, olskit as ok
+from olskit.linalg import compiled
+compiled.PATIENCE = -1
+x, y = np.load(sys.argv[1]).T
+fit = ok.ols(x, y, cluster=np.arange(len(y)) % 300)
+print(ok.__file__, "numba" in sys.modules, fit.se[1])
+"""
+
+
+def test_a_read_only_install_compiles_its_loops_without_a_cache(tmp_path):
+    package = tmp_path / "site" / "olskit"
+    shutil.copytree(Path(ok.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # Permissions do not bind root, but nobody can make a folder where a file stands.
+    for blocked in (*(module.parent for module in package.rglob("__init__.py")), tmp_path):
+        (blocked / "__pycache__").touch()
+    home = str(tmp_path / "__pycache__")
+    environment = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
+    environment |= {"PYTHONPATH": str(package.parent), "HOME": home, "XDG_CACHE_HOME": home}
+    np.save(tmp_path / "rows.npy", np.column_stack([X[:, 0], Y]))
+    before = set(tmp_path.rglob("*"))
+    where, compiled, se = run(COMPILE_AND_FIT, "rows.npy", env=environment, cwd=tmp_path).split()
+    assert (Path(where).parent, compiled) == (package, "True")
+    assert float(se) == ok.ols(X[:, 0], Y, cluster=COLUMNS["id"]).se[1]
+    assert set(tmp_path.rglob("*")) == before
