@@ -219,7 +219,8 @@ def test_audit_prints_the_librarys_findings_and_writes_its_page(olskit):
     expected = ok.ols("y ~ x + z", "data.csv", cluster="firm").audit(["x"])
     line = "audit data.csv 'y ~ x + z' --cluster firm --focus x"
     assert as_json(olskit(f"{line} --json")) == expected.to_dict()
-    assert olskit(f"{line} --report out.html --save m.json").stdout == f"{expected}\n"
+    text = olskit(f"{line} --report out.html --save m.json").stdout
+    assert " ".join(expected["exogeneity"].message.split()) in " ".join(text.split())
     assert "<html" in Path("out.html").read_text(encoding="utf-8")
     assert ok.load("m.json").vcov == "CR1"
 
@@ -231,6 +232,33 @@ def test_fail_on_is_status_1_only_for_a_finding_of_that_status(olskit, panel):
     assert "linearity" in result.stderr
     olskit("audit bent.csv 'y ~ x + z'")
     olskit("audit data.csv 'y ~ x + z' --fail-on matters")
+
+
+@pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--vcov classical", {"vcov": "classical"}),
+        ("--row-order --weights w", {"time": ok.ROW_ORDER, "weights": "w"}),
+        ("--cluster '`a,b`' --drop-rows 3", {"cluster": "a,b", "drop_rows": [3]}),
+    ],
+)
+def test_each_remedy_is_a_command_that_runs_as_printed(olskit, flags, options):
+    rng = np.random.default_rng(1)
+    x, w, z, near, noise = rng.uniform(1, 3, (5, 300))
+    errors = np.convolve(noise - 2, 0.8 ** np.arange(20), "same") * x**2
+    columns = {"x": x, "w": w, "it's": z, "near": z + near / 100, "a,b": np.arange(300) // 50}
+    frame = pl.DataFrame(columns | {"y": 30 + 8 * (x - 2) ** 2 + errors})
+    frame[0, "y"], frame[1, "y"] = 300, -999
+    frame.write_csv("my data.csv", separator=":")
+    formula, data = "y ~ x + `it's` + near", ok.scan("my data.csv", separator=":", na_values=-999)
+    remedies = [r for f in ok.ols(formula, data, **options).audit().findings for r in f.remedies]
+    line = f"audit 'my data.csv' {shlex.quote(formula)} --separator : --na-values -999 {flags}"
+    commands = re.findall(r"^ +olskit (fit .*)$", olskit(line).stdout, re.M)
+    assert len(commands) == len(remedies) > 1
+    found = [as_json(olskit(f"{command} --json"))["se"] for command in commands]
+    for remedy in remedies:
+        assert pytest.approx(remedy.apply().to_dict()["se"]) in found, remedy.code
 
 
 def test_compare_shows_saved_models(olskit):

@@ -150,6 +150,7 @@ def audit(
     with reported():
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model
+        from olskit.cli.remedies import with_commands
 
         failing, terms = items(fail_on), items(focus)
         for status in failing:
@@ -165,10 +166,10 @@ def audit(
         if as_json:
             show_json(found.to_dict())
         else:
-            show(str(found))
-        failed = [f"{f.key} is {f.status}" for f in found.findings if f.status in failing]
+            show(with_commands(found, data, model, reading))
+        failed = [f"{f.key} ({f.status})" for f in found.findings if f.status in failing]
     if failed:
-        complain("failed", f"{listing(failed).replace(' is matters', ' matters')}.")
+        complain("failed", f"{listing(failed)}.")
         raise typer.Exit(FINDING)
 
 
