@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
@@ -18,6 +18,7 @@ from olskit.design.sample import Step
 from olskit.estimators.absorb import absorb, find_panel
 from olskit.estimators.known_covariance import whiten
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.products import empty_columns
 
 Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"]
 
@@ -49,9 +50,11 @@ class Additions:
     transform: Step | None = None
 
     def raw_columns(self, rows: Rows, wanted: Collection[int] | None = None) -> Matrix:
-        """Columns that are not wanted are left at zero."""
+        """Columns that are not wanted must not be read."""
         design, raw = self.design, rows.raw
-        out = (np.empty if wanted is None else np.zeros)((self.width, rows.size))
+        out = empty_columns(rows.size, self.width).T
+        if wanted is not None and self.transform is not None:
+            out[:] = 0
         out[CONSTANT], out[1:FIRST], out[-1] = 1, 0, 0
         if self.fitted.varies:
             fitted = self.fitted.standardised(rows.fitted)
@@ -59,14 +62,13 @@ class Additions:
             np.multiply(fitted, out[RESET[0]], out=out[RESET[1]])
         if self.response is not None:
             out[LOG_RESPONSE] = self.response.logarithm(raw.dense[:, -1])
-        columns = cache(lambda variable: variable.columns(design, raw))
         for choice in self.choices:
             if choice.kind == "intercept" or (
                 wanted is not None and choice.columns[-1] not in wanted
             ):
                 continue
             variable, at = choice.variables[0], choice.columns[-1]
-            z = columns(variable)
+            z = variable.columns(design, rows)
             if choice.kind == "log":
                 out[at] = variable.range.logarithm(variable.values(design, raw))
             elif choice.kind == "quadratic":
@@ -74,11 +76,12 @@ class Additions:
             elif choice.kind == "cubic":
                 np.multiply(z[0] * z[0], z[0], out=out[at])
             elif choice.kind == "spline":
-                out[at - len(KNOTS) + 1 : at + 1] = _natural(z[0], variable.range, choice.knots)
+                _natural(z[0], variable.range, choice.knots, out[at - len(KNOTS) + 1 : at + 1])
             else:
-                other = columns(choice.variables[1])
-                here = out[at + 1 - len(z) * len(other) : at + 1]
-                np.multiply(z[:, None], other, out=here.reshape(len(z), len(other), -1))
+                other = choice.variables[1].columns(design, rows)
+                for place, column in enumerate(z):
+                    first = at + 1 - (len(z) - place) * len(other)
+                    np.multiply(column, other, out=out[first : first + len(other)])
         return out.T
 
     def columns(self, rows: Rows, wanted: Collection[int] | None = None) -> Matrix:
@@ -87,19 +90,22 @@ class Additions:
         if self.transform is not None:
             columns = self.transform(rows.raw.holding(columns)).dense
         if rows.root is not None:
-            columns *= rows.root[:, None]
+            for column in range(self.width - 1) if wanted is None else wanted:
+                columns[:, column] *= rows.root
         columns[:, -1] = rows.e
         return columns
 
 
-def _natural(z: Vector, span: Range, knots: Sequence[float]) -> Matrix:
+def _natural(z: Vector, span: Range, knots: Sequence[float], out: Matrix) -> None:
     """The curved part of a natural cubic spline, by truncated powers (Hastie et al., 2009)."""
-    starts = np.array([(span.low - span.mean) / span.sd, *knots])[:, None]
-    beyond = np.maximum(z - starts, 0)
-    cubes = beyond * beyond
-    cubes *= beyond
-    cubes *= 1 / ((span.high - span.mean) / span.sd - starts)
-    return cubes[:-1] - cubes[-1]
+    starts = np.array([(span.low - span.mean) / span.sd, *knots])
+    cubes, beyond = empty_columns(len(z), len(starts)).T, np.empty(len(z))
+    zero = np.zeros(len(z))  # which NumPy compares with far quicker than with a scalar
+    for start, cube in zip(starts, cubes, strict=True):
+        np.maximum(np.subtract(z, start, out=beyond), zero, out=beyond)
+        np.multiply(np.square(beyond, out=cube), beyond, out=cube)
+    contrasts = np.column_stack([np.eye(len(knots)), -np.ones(len(knots))])
+    np.matmul(contrasts / ((span.high - span.mean) / span.sd - starts), cubes, out=out)
 
 
 def _knots(span: Range) -> tuple[float, ...]:
@@ -131,7 +137,7 @@ def propose(study: Study, lens: Lens, survey: Survey) -> Additions:
         choices.append(Addition("intercept", (), base))
     curved = [variable for variable in survey.numbers if not variable.range.binary]
     for variable in most(curved, [variable.bend for variable in curved], SEARCHED):
-        own, loggable = (variable,), variable.range.positive and variable.column is not None
+        own, loggable = (variable,), variable.range.loggable and variable.column is not None
         if loggable and len(variable.positions) == 1:
             add("log", own, 1)
         if variable.range.reach < POLYNOMIAL_REACH or not loggable:
@@ -158,7 +164,7 @@ def _fit_and_response(study: Study, survey: Survey) -> tuple[Range, Range | None
         size = float(np.hypot(fitted.sd, fitted.origin + fitted.mean))
         fitted = replace(fitted, mean=-fitted.origin, sd=size)
     plain = formula.response.kind == "name" and not formula.offsets and study.has_constant
-    loggable = plain and response.positive and response.varies and not response.binary
+    loggable = plain and response.loggable and response.varies and not response.binary
     return fitted, response if loggable and study.estimate.method not in ("GLS", "2SLS") else None
 
 

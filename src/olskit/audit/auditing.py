@@ -17,7 +17,7 @@ from olskit.audit.exogeneity import exogeneity
 from olskit.audit.findings import TITLES, Audit, Finding, Status
 from olskit.audit.homoscedasticity import homoscedasticity
 from olskit.audit.independence import independence
-from olskit.audit.influence import influence
+from olskit.audit.influence import CURVE, influence
 from olskit.audit.linearity import linearity
 from olskit.audit.normality import normality
 from olskit.audit.study import LEVEL, Study, open_study
@@ -26,6 +26,8 @@ from olskit.results.fit import Fit
 
 # With fewer residual degrees of freedom, the residuals' pattern is fixed by X alone.
 FEWEST_DF = 2
+# Kass and Raftery's (1995) mark of very strong evidence.
+DECISIVE_BIC = 10
 UNPENALISED = " (Judged by least squares on the same columns.)"
 
 
@@ -59,6 +61,7 @@ def _findings(study: Study) -> list[Finding]:
         evidence = gather(study)
         found = _from_residuals(study, evidence)
     found += [exogeneity(study), collinearity(study, evidence)]
+    found = [replace(f, remedies=list(filter(study.can_apply, f.remedies))) for f in found]
     if study.penalised:
         return [
             f if f.status == "not_checked" else replace(f, message=f.message + UNPENALISED)
@@ -70,13 +73,18 @@ def _findings(study: Study) -> list[Finding]:
 def _from_residuals(study: Study, evidence: Evidence) -> list[Finding]:
     dependence = examine_dependence(study, evidence)
     mean = linearity(study, evidence, dependence)
-    variance = homoscedasticity(study, evidence, dependence)
     bent = evidence.cleaner.bend is not None and mean.measures["p"] < LEVEL
-    cause = None
-    if bent and evidence.explains_outliers(variance=False):
-        cause = "the curve in the mean"
-    elif variance.measures["p"] < LEVEL and evidence.explains_outliers(variance=True):
+    variance = homoscedasticity(study, evidence, dependence, bent)
+    cause, logged = None, evidence.curves.logged
+    several = evidence.deleted is not None and len(evidence.deleted.rows) > 1
+    if bent and evidence.explains_outliers("bend"):
+        cause = CURVE
+    elif variance.measures["p"] < LEVEL and evidence.explains_outliers("variance"):
         cause = "the changing variance"
+    elif (
+        several and logged and logged.advantage > DECISIVE_BIC and evidence.explains_outliers("log")
+    ):
+        cause = "a response that is better taken in logarithms"
     return [
         mean,
         variance,

@@ -15,7 +15,7 @@ from olskit.design.groups import Groups, learn_groups
 from olskit.estimators.absorb import is_nested
 from olskit.inference.vcov import covariance
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.compiled import add_rows
+from olskit.linalg.loops import add_rows
 from olskit.linalg.products import times
 
 # Each group keeps a sum for each coefficient, so only so many are examined.
@@ -32,6 +32,7 @@ class Clusters:
     within: float  # the correlation of two residuals in one group
     size: float  # of the group that a typical row is in
     bend_inflation: float  # what clustering does to the variance of the bend's coefficients
+    clean_ratio: Vector  # about `ratio`, once a bend is taken out
     adjustable: bool  # CR2 can be computed
 
 
@@ -53,24 +54,25 @@ def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
         study.directions[:COEFFICIENTS],
         evidence.cleaner.bend or evidence.curves.reset,
     )
-    sizes, width = [group.count for group in groups], 2 + curve.rank + len(directions)
+    sizes, scored = [group.count for group in groups], 1 + curve.rank + len(directions)
     *totals, squares = sample.fold(
-        lambda: (*(np.zeros((size, width)) for size in sizes), np.zeros(1 + curve.rank)),
+        lambda: (*(np.zeros((n, 1 + scored + len(directions))) for n in sizes), np.zeros(scored)),
         partial(_add, lens, groups, directions, evidence.cleaner, curve),
         lens.scores.exact,
     )
-    effective, within, size, inflation = [], [], [], []
+    effective, sizes_met, inflations = [], [], []
     for total in totals:
-        counts, residuals, shares = total[:, 0], total[:, 1], total[:, 2 + curve.rank :]
+        counts, scores, shares = total[:, 0], total[:, 1 : 1 + scored], total[:, 1 + scored :]
         # Carter, Schnepel and Steigerwald (2017), with each group's partial leverage.
         effective.append(shares.sum(axis=0) ** 2 / (shares * shares).sum(axis=0))
-        size.append(counts @ counts / counts.sum())
-        within.append((residuals @ residuals / squares[0] - 1) / max(size[-1] - 1, 1))
-        inflation.append((total[:, 2 : 2 + curve.rank] ** 2).sum() / squares[1:].sum())
+        sizes_met.append(counts @ counts / counts.sum())
+        inflations.append((scores * scores).sum(axis=0) / squares)
+    size, inflation = np.array(sizes_met), np.array(inflations)
+    within = (inflation[:, 0] - 1) / np.maximum(size - 1, 1)
     # With no clustering CR1 is about HC1, except that it does not count nested effects as fitted.
     plain = evidence.sums["hc0"] * regression.nobs / study.df * study.estimate.sigma**2
     factors = regression.absorbed.factors if regression.absorbed else ()
-    strongest = int(np.argmax(np.multiply(np.square(within), size)))
+    strongest = int(np.argmax(within**2 * size))
     return Clusters(
         dimensions,
         " and ".join(f"`{group.label}`" for group in groups),
@@ -79,7 +81,8 @@ def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
         np.sqrt(spread.variances(study.directions) / plain),
         float(within[strongest]),
         float(size[strongest]),
-        float(np.nan_to_num(np.max(inflation), nan=1)),
+        float(inflation[:, 1 : 1 + curve.rank].mean(axis=1).max()) if curve.rank else 1.0,
+        np.sqrt(inflation[:, 1 + curve.rank :].max(axis=0)),
         len(groups) == 1 and all(is_nested(sample, factor, groups[0]) for factor in factors),
     )
 
@@ -98,9 +101,12 @@ def _add(
         for rows in lens.pieces(block):
             columns = curve.columns(rows, cleaner.additions.columns(rows, curve.needs))
             e = rows.e if cleaner.bend is None else rows.e - columns @ curve.effects
-            shares = times(rows.q, directions.T) ** 2
-            values = np.concatenate([[np.ones(rows.size), e], columns.T * e, shares.T]).T
-            squares += rows.total(values[:, 1 : 2 + curve.rank] ** 2)
+            weights = times(rows.q, directions.T).T
+            scores = np.concatenate([[e], columns.T * e, weights * e])
+            squares += rows.total(scores.T**2)
+            values = np.concatenate([[np.ones(rows.size)], scores, weights**2]).T
             for group, total in zip(groups, totals, strict=True):
                 codes = rows.block.of(group.codes(rows.block.chunk))
-                add_rows(total, codes, rows.counted(values))
+                add_rows(
+                    total, codes, values, np.ones(rows.size) if rows.freq is None else rows.freq
+                )

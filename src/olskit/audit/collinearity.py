@@ -94,7 +94,7 @@ def collinearity(study: Study, evidence: Evidence | None) -> Finding:
             message = _describe(inflation, essential, related, high)
             if status != "matters":
                 message += " With so many columns for so few rows, chance alone could do that."
-            remedies = _remedies(study, inflation, related, judged, vif)
+            remedies = _remedies(study, inflation, related, judged)
         elif len(essential) > 1:
             message = (
                 f"The largest VIF{' that is not by construction' * any(related.values())} is "
@@ -160,20 +160,20 @@ def _remedies(
     inflation: _Inflation,
     related: dict[Term, set[Term]],
     judged: list[Term],
-    vif: float,
 ) -> list[Remedy]:
     """Of each dependency the later term is dropped, but never one in focus or instrumented."""
     kept = {*(judged if study.focus else ()), *study.design.formula.endogenous}
-    order, dropped = list(inflation.own), list[Term]()
+    order, dropped, duplicates = list(inflation.own), list[Term](), True
     suspects = [term for term in judged if inflation.without(term, related[term]) >= HIGH_VIF]
     for term in suspects:
         while term not in dropped and len(dropped) < MOST_DROPPED:
             gone = related[term].union(dropped)
-            if inflation.without(term, gone) < HIGH_VIF:
+            if (vif := inflation.without(term, gone)) < HIGH_VIF:
                 break
             options = [t for t in (term, *inflation.partners(term, gone)) if t not in kept]
             if not options:
                 break
+            duplicates &= vif >= DUPLICATE_VIF
             dropped.append(max(options[:2], key=order.index))
     remedies = []
     if dropped:
@@ -187,7 +187,7 @@ def _remedies(
             "Use ridge regression. It stabilises the estimates by shrinking them, and does not "
             "identify the separate effects."
         )
-        first = vif < DUPLICATE_VIF or len(dropped) == MOST_DROPPED
+        first = not duplicates or len(dropped) == MOST_DROPPED
         remedies.insert(
             0 if first else len(remedies), study.refit(description, estimator=api.ridge)
         )

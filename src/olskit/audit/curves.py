@@ -66,6 +66,7 @@ class Logged:
     projection: Vector  # Qᵀ log y
     sigma: float
     advantage: float  # in BIC, with the Jacobian, over the best model for y itself
+    simpler: bool  # it needs fewer terms than that model
     formula: str
 
     def standardised(self, rows: Rows, added: Matrix) -> Vector:
@@ -177,6 +178,7 @@ def _logged(
         products.basis[:, LOG_RESPONSE],
         math.sqrt(rss / (study.df - curve.rank)),
         advantage - extra * math.log(count),
+        extra < 0,
         _formula(study, curve, dropped, f"log({response_text(study)})"),
     )
 
@@ -199,7 +201,7 @@ def _replaceable(
             loading = loading / np.linalg.norm(loading)
             moved = loading @ curve.on_basis
             loss = (loading @ effects - moved @ curve.effects) ** 2 / (1 + moved @ moved)
-            slight = rss * max(math.log(study.df) / study.df, LEAST_SHARE / 3)
+            slight = rss * max(math.log(study.df) / study.df, 2 * LEAST_SHARE)
             if variable not in multiplied and loss < slight:
                 found.add(variable)
     return found

@@ -102,6 +102,7 @@ class Deleted:
     p: float  # that noise alone would put such rows in such places, allowing for the search
     t: Vector  # each row's residual from the fit without it and those before, studentised
     shift: Vector  # the effects in Q fall by this
+    first_shift: Vector  # without the first row alone
     directions: Matrix  # each judged coefficient's weights on the remaining rows are Q·directionsᵀ
     classical: Vector  # their variances without the rows, over the classical ones with them
     sigma: float  # without the rows, over that with them
@@ -175,4 +176,6 @@ def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | 
     classical = (reweighted * directions).sum(axis=1) * rss / df
     least = min(1.0, *(step[0] for step in steps[: last + 1]))
     t = np.array([step[1] for step in steps[: last + 1]])
-    return Deleted(suspects, rows, least, t, shift, reweighted, classical, np.sqrt(rss / df), df)
+    return Deleted(
+        suspects, rows, least, t, shift, steps[0][2], reweighted, classical, np.sqrt(rss / df), df
+    )

@@ -8,7 +8,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -89,9 +89,11 @@ class Evidence:
     variance: VarianceFit | None
     weighting: Weighting | None
 
-    def explains_outliers(self, *, variance: bool) -> bool:
-        """Whether the outliers are ordinary once the bend, and perhaps the variance, is modelled."""
-        sizes = self.weighting.outliers if variance and self.weighting else self.sums["outliers"]
+    def explains_outliers(self, model: Literal["bend", "variance", "log"]) -> bool:
+        """Whether the outliers are ordinary rows under that model."""
+        sizes = self.sums["outliers"].get(model, [])
+        if model == "variance" and self.weighting is not None:
+            sizes = self.weighting.outliers
         return bool(max(sizes, default=np.inf) < ORDINARY)
 
 
@@ -180,7 +182,10 @@ class _Third:
             "hc2": rows.counted(standard * standard) @ weights,
             "hc3": rows.counted(errors) @ weights,
             "bands": _bands(rows, self.fitted, np.abs(standard) > self.limit),
-            "outliers": cleaner.of_outliers(rows, clean) if cleaner.bend else [],
+            "outliers": {
+                "bend": cleaner.of_outliers(rows, clean) if cleaner.bend else [],
+                "log": [] if logged is None else cleaner.of_outliers(rows, logged),
+            },
             "tails": self._tails(rows, standard, clean, logged),
         }
         # Do the rows that weigh most on a coefficient have the larger errors?

@@ -5,7 +5,7 @@ from scipy import special
 
 from olskit import api
 from olskit.audit.dependence import Dependence
-from olskit.audit.evidence import ORDINARY, Evidence, Weighting
+from olskit.audit.evidence import Evidence, Weighting
 from olskit.audit.findings import Finding, Remedy, Status
 from olskit.audit.linearity import log_remedy
 from olskit.audit.phrases import (
@@ -31,9 +31,12 @@ LEFT_BY_LOG = 0.2
 DECILES = 2 * 1.2816
 # Robust errors this many times the classical ones deserve a word, whatever the reason.
 FAR_OFF = 1.33
+WILD = 5.5  # studentised residuals
 
 
-def homoscedasticity(study: Study, evidence: Evidence, dependence: Dependence) -> Finding:
+def homoscedasticity(
+    study: Study, evidence: Evidence, dependence: Dependence, bent: bool
+) -> Finding:
     sums, tests, cleaner = evidence.sums, evidence.variance_tests, evidence.cleaner
     known = np.where(evidence.leverages.alone > UNDEFINED_SHARE, np.nan, 1)
     # HC3 is what a user would turn to, but it errs high in small samples, and HC2 does not.
@@ -55,15 +58,15 @@ def homoscedasticity(study: Study, evidence: Evidence, dependence: Dependence) -
             subject = study.fit.names[evidence.variance.drivers[0].variable.positions[0]]
     gain, robust = measures.get("wls_se_ratio", 1.0), study.vcov != "classical"
     certain, material = p < LEVEL, wrong or gain <= WORTHWHILE_SE
-    trace = "the curve in the mean" if cleaner.bend else "a few outlying rows"
+    trace = "the curve in the mean" if bent else "a few outlying rows"
     usual = tests["breusch_pagan"]
     seen = wrong and chi_squared_test(usual.statistic / dependence.of_squares, usual.df).p < LEVEL
-    if seen and not certain and (robust or _merely_noisy(evidence)):
+    if seen and not certain and (robust or not (bent or _has_wild_rows(evidence))):
         certain, cause = (
             True,
             f"The errors' spread is not constant (Breusch-Pagan, {chance(usual.p)})",
         )
-        cause += f", mostly through {trace}." if cleaner.bend or cleaner.outliers else "."
+        cause += f", mostly through {trace}." if bent or cleaner.outliers else "."
     status: Status
     if certain and material and robust:
         status = "handled"
@@ -79,12 +82,12 @@ def homoscedasticity(study: Study, evidence: Evidence, dependence: Dependence) -
         message = f"The variance model leaves no pattern in the weighted residuals.{errors}"
     elif wrong and not robust and (seen or p < SUGGESTIVE or fair[worst] > FAR_OFF):
         status = "inconclusive"
-        reason = f"may come from {trace}" if cleaner.bend or cleaner.outliers else "could be noise"
+        reason = f"may come from {trace}" if bent or cleaner.outliers else "could be noise"
         message = f"No pattern in the errors' spread is certain.{errors} But that {reason}."
     else:
         status = "minor" if study.df >= TELLING_DF else "inconclusive"
-        message = f"No pattern in the errors' spread stands out from noise.{errors}"
-        message += " With so few rows, only a gross one would." * (status != "minor")
+        message = "No pattern in the errors' spread stands out from noise."
+        message += " With so few rows, only a gross one would." * (status != "minor") + errors
     remedies = _remedies(study, evidence, gain) if pattern < LEVEL else []
     if not robust and (certain or (wrong and status == "inconclusive")):
         kind = "HC1" if len(study.estimate.effects) > 1 or study.estimate.instruments else "HC3"
@@ -94,10 +97,10 @@ def homoscedasticity(study: Study, evidence: Evidence, dependence: Dependence) -
     return Finding("homoscedasticity", status, message, measures, tests, remedies, blamed)
 
 
-def _merely_noisy(evidence: Evidence) -> bool:
-    """Whether the rows set aside could as well be the noisy end of the data as mistakes."""
+def _has_wild_rows(evidence: Evidence) -> bool:
+    """Outliers that are too far out to be merely the noisy end of the data."""
     outliers = evidence.cleaner.outliers
-    return not evidence.cleaner.bend and outliers is not None and abs(outliers.t).max() < ORDINARY
+    return outliers is not None and abs(outliers.t).max() >= WILD
 
 
 def _weighting(variance: VarianceFit, weighting: Weighting, known: Vector) -> dict[str, float]:
@@ -161,5 +164,8 @@ def _remedies(study: Study, evidence: Evidence, gain: float) -> list[Remedy]:
         remedies.append(study.refit(description + ".", estimator=api.gls, variance=model, **robust))
     if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
         # Weights keep the coefficients' meaning, and so come first unless the mean bends too.
-        remedies.insert(0 if evidence.cleaner.bend else len(remedies), log_remedy(study, evidence))
+        remedies.insert(
+            0 if evidence.cleaner.bend and logged.simpler else len(remedies),
+            log_remedy(study, evidence),
+        )
     return remedies

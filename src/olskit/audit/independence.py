@@ -16,7 +16,7 @@ _URGENCY = ("matters", "inconclusive", "handled", "minor")
 def independence(study: Study, dependence: Dependence, bent: bool) -> Finding:
     serial, clusters = dependence.serial, dependence.clusters
     parts = [over_time(study, serial, clusters, bent)] if serial else []
-    parts += [within_groups(study, clusters)] if clusters else []
+    parts += [within_groups(study, clusters, bent)] if clusters else []
     if not parts:
         return _unchecked(study, dependence.obstacle)
     parts.sort(key=lambda part: _URGENCY.index(part.status))
@@ -32,6 +32,9 @@ def independence(study: Study, dependence: Dependence, bent: bool) -> Finding:
 
 
 def _unchecked(study: Study, obstacle: str) -> Finding:
+    if study.vcov == "DK":
+        message = "This fit's Driscoll-Kraay errors allow for correlation across units and over time. Pass unit= to have it measured."
+        return Finding("independence", "handled", message)
     if obstacle:
         return Finding("independence", "not_checked", f"This could not be checked. {obstacle}")
     found = hints(study)
@@ -45,6 +48,11 @@ def _unchecked(study: Study, obstacle: str) -> Finding:
     if found.groups:
         looks = "look like groups" if found.groups[1:] else "looks like a group"
         message += f" {named(found.groups)} {looks}: pass cluster= to check."
-    if not found.times and not found.groups:
+    if found.places:
+        message += (
+            f" {named(found.places)} may be a location: neighbours share shocks, so pass cluster= "
+            "with a region."
+        )
+    if not found.places and not found.times and not found.groups:
         message += " Pass time= (or time=ok.ROW_ORDER) or cluster= to check."
     return Finding("independence", "not_checked", message)

@@ -15,8 +15,11 @@ from olskit.inference.covariance import UNDEFINED_SHARE
 WORTHWHILE_SHIFT = 1.0
 # or widen every classical interval by this factor.
 WIDENING = 1.5
-# Past this shift they matter even if a curve or a changing variance is why they lie so far out.
-GROSS_SHIFT = 2.0
+# A mild outlier, of the kind that heavy tails make in small samples, must move it this far.
+MILD_SHIFT, MILD_P = 2.0, LEVEL**2
+# One row that moves it this far matters even if a changing variance put it there.
+GROSS_SHIFT = 2.5
+CURVE = "the curve in the mean"
 
 
 def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Finding:
@@ -34,7 +37,10 @@ def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Fin
     dependent = np.fmax(study.reported / np.sqrt(evidence.sums["hc3"]), 1)
     errors = np.sqrt(np.fmax(deleted.classical, evidence.sums["hc3_without"]))
     moves = -study.directions @ deleted.shift
-    shifts = np.abs(moves) / errors / (dependent if study.vcov[:2] in ("CR", "HA", "DK") else 1)
+    errors *= dependent if study.vcov[:2] in ("CR", "HA", "DK") else 1
+    shifts = np.abs(moves) / errors
+    first = (np.abs(study.directions @ deleted.first_shift) / errors).max()
+    gross = first >= GROSS_SHIFT and explained_by != CURVE  # which the other rows confirm
     at = largest(shifts)
     shift, subject, widening = float(shifts[at]), study.names[at], float(1 / deleted.sigma)
     before = float(study.regression.solution.coef[study.judged[at]])
@@ -46,22 +52,22 @@ def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Fin
     approximate = study.estimate.method in ("GLS", "2SLS") or len(study.estimate.effects) > 1
     effect = (
         f"Without {listing(row_names(study, positions, places), 5)}, `{subject}` would go "
-        f"{'roughly ' * approximate}{change(before, after)}, a move of {factor(shift)} standard errors"
+        f"{'roughly ' * approximate}{change(before, after)}, a move of {factor(shift)} standard errors of the fit without {'them' if positions[1:] else 'it'}"
     )
     if widening >= 1.1:
         effect += f", and the residual standard deviation would fall by {percent(1 - 1 / widening)}"
     large = shift >= WORTHWHILE_SHIFT or widening >= WIDENING
     they = "those rows" if positions[1:] else "that row"
     status: Status = "inconclusive"
-    if large and deleted.p < LEVEL and explained_by and shift < GROSS_SHIFT:
+    if large and deleted.p < LEVEL and explained_by and not gross:
         message = f"{effect}. But {explained_by} can explain {they}: mend that first."
-    elif large and deleted.p < LEVEL:
+    elif large and deleted.p < (LEVEL if shift >= MILD_SHIFT else MILD_P):
         status = "matters"
         damage = "The estimate" if shift >= WORTHWHILE_SHIFT else "The width of the intervals"
         message = f"{effect}. {damage} rests on {they}, far from where the others point. Check {they} for errors"
         message += f", though {explained_by} may be the cause." if explained_by else "."
     elif large:
-        message = f"{effect}. But noise alone could do as much: no row is clearly an outlier."
+        message = f"{effect}. But noise, if its tails are a little heavy, could do as much."
     else:
         status, message = "minor", f"No few rows decide the fit. {effect}."
     remedies = [_without(study, deleted)] if large else []
@@ -94,7 +100,7 @@ def _without(study: Study, deleted: Deleted) -> Remedy:
     already = study.context.call.options.get("drop_rows")
     earlier = [] if already is None else np.ravel(already).tolist()
     return study.refit(
-        "Fit without them, for comparison (positions count from 0). Report both fits unless the "
+        f"Fit without {'them' if deleted.rows[1:] else 'it'}, for comparison (positions count from 0). Report both fits unless the "
         "rows are known to be wrong.",
         drop_rows=sorted({*earlier, *deleted.positions.tolist()}),
     )

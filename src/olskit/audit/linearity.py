@@ -58,19 +58,21 @@ def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Findi
     if shift >= 0.5:
         cost += f", and move `{moved}` {change(before, after)} ({shift:.1f} standard errors)"
     what, serial = _describe(best.curve), dependence.serial
+    bent = [variable for addition in best.curve.additions for variable in addition.variables]
+    subject = study.regression.solution.names[bent[0].positions[0]] if bent else None
     status: Status = "inconclusive"
     if large and serial is not None and serial.own.unit_root and serial.clean.rho > 0.5:
         message = (
             f"Allowing for {what} would {cost}, but errors that wander like a random walk trace "
             "such curves by chance. Mend independence first, and audit again."
         )
-        return Finding("linearity", status, message, measures, tests)
+        return Finding("linearity", status, message, measures, tests, subject=subject)
     if large and curves.suspected and evidence.cleaner.bend is None:
         message = (
             f"Allowing for {what} would {cost}, but the evidence for it is in a few outlying "
             "rows. See influence."
         )
-        return Finding("linearity", status, message, measures, tests)
+        return Finding("linearity", status, message, measures, tests, subject=subject)
     if large and p < LEVEL:
         status = "matters"
         message = (
@@ -103,8 +105,6 @@ def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Findi
         message = f"No curve or interaction, of {tried} tried, stands out from noise."
         message += " With so few rows, only a gross one would." * (status != "minor")
         return Finding("linearity", status, message, measures, tests)
-    bent = [variable for addition in best.curve.additions for variable in addition.variables]
-    subject = study.regression.solution.names[bent[0].positions[0]] if bent else None
     remedies = _remedies(study, evidence, trials)
     return Finding("linearity", status, message, measures, tests, remedies, subject)
 
@@ -161,8 +161,11 @@ def _remedies(study: Study, evidence: Evidence, trials: list[_Trial]) -> list[Re
             )
             remedies[formula] = study.refit(description, formula)
     logged = evidence.curves.logged
-    first = [log_remedy(study, evidence)] if logged and logged.advantage > 0 else []
-    return (first + list(remedies.values()))[:REMEDIES]
+    ordered = list(remedies.values())
+    if logged and logged.advantage > 0:
+        # Uneven variance alone favours the logarithm, so it leads only if it straightens the mean.
+        ordered.insert(0 if logged.simpler else 1, log_remedy(study, evidence))
+    return ordered[:REMEDIES]
 
 
 def log_remedy(study: Study, evidence: Evidence) -> Remedy:

@@ -8,7 +8,7 @@ from olskit.audit.findings import Finding, Remedy, Status
 from olskit.audit.phrases import WRONG_ERRORS, chance, compared, each, farthest, percent
 from olskit.audit.rewriting import response_text, rewrite
 from olskit.audit.serial import Serial
-from olskit.audit.study import LEVEL, SUGGESTIVE, WORTHWHILE_SE, WRONG_SE, Study
+from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, WORTHWHILE_SE, WRONG_SE, Study
 from olskit.audit.within_groups import MANY_UNITS, cluster_remedy
 from olskit.estimators.ar_errors import near_unit_root
 from olskit.formula.functions import BASES, references
@@ -64,7 +64,8 @@ def over_time(study: Study, serial: Serial, clusters: Clusters | None, bent: boo
     elif present:
         status, message = "minor", f"{found} It costs the coefficients little.{cost}"
     else:
-        status, message = "minor", f"No correlation over time stands out from noise. {found}"
+        status = "minor" if study.df >= TELLING_DF else "inconclusive"
+        message = f"No correlation over time stands out from noise. {found}"
     if present and status == "handled" and _dynamic(study):
         status = "matters"
         message += " But with the lagged response as a regressor, it biases the estimates too."

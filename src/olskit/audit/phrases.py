@@ -36,7 +36,8 @@ def change(before: float, after: float) -> str:
     """With enough digits to tell the two apart."""
     gap = abs(after - before)
     digits = 2 + math.ceil(math.log10(abs(before) / gap)) if gap and before else 3
-    digits = min(max(digits, 3), 12)
+    whole = len(f"{max(abs(before), abs(after)):.0f}")
+    digits = min(max(digits, 3, whole if whole < 8 else 0), 12)
     return f"from {before:.{digits}g} to {after:.{digits}g}"
 
 

@@ -15,12 +15,13 @@ from olskit.design.sample import Blocks, Sample
 from olskit.estimators.scores import Scores
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.products import cross, row_dots
+from olskit.linalg.products import cross, row_dots, scale_rows
 
 S = TypeVar("S")
 
-# A piece has room for this many auxiliary columns and stays near the cache.
-AUXILIARY_WIDTH = 100
+# Added to a block's width when it is cut into pieces. Shorter pieces would fit the cache, but
+# lose more than that to the interpreter.
+AUXILIARY_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -96,17 +97,18 @@ class Rows:
         self.root = None if block.precision is None else np.sqrt(block.precision)
         self.rotated = lens.scores.rotated(block)
         whitened = self.whiten(self.rotated)
+        self.made: dict[object, Matrix] = {}  # columns that several summaries share
         self.q: Matrix = whitened[:, :-1]
         self.e: Vector = whitened[:, -1] / lens.sigma
 
     def whiten(self, columns: Matrix) -> Matrix:
-        return columns if self.root is None else columns * self.root[:, None]
+        return columns if self.root is None else scale_rows(columns, self.root)
 
     def counted(self, values: Matrix) -> Matrix:
         return values if self.freq is None else (values.T * self.freq).T
 
     def total(self, values: Any) -> Any:
-        return self.counted(values).sum(axis=0)
+        return values.sum(axis=0) if self.freq is None else self.freq @ values
 
     def cross(self, a: Matrix, b: Matrix) -> Matrix:
         return cross(self.counted(a), b)

@@ -1,7 +1,6 @@
 """Regressions of the squared residuals: Breusch-Pagan, White, and a model for the variance."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -12,12 +11,14 @@ from olskit.audit.variables import SEARCHED, Survey, Variable, most
 from olskit.design.design import Design
 from olskit.inference.wald import Test, chi_squared_test, slopes
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.products import times
+from olskit.linalg.products import empty_columns, times
 
 # White's test has a column for each pair of regressors. It is taken in full for up to the first
 # number of them, or up to the second while rows × pairs² stays below the third.
 WHITE_ALWAYS, WHITE_MOST, WHITE_WORK = 12, 30, 2e9
 DUMMIES = 40
+# A quadratic log variance gives absurd weights to values this many standard deviations out.
+QUADRATIC_REACH = 6.0
 # A further term must explain this share of the spread to join the variance model.
 LEAST_SHARE = 0.005
 #: The last columns of the variance regression.
@@ -49,7 +50,7 @@ class Auxiliary:
         count, q = self.count, rows.unwhitened[:, :-1]
         q = q[:, self.first :] if self.slopes is None else times(q, self.slopes)
         at = 1 + count
-        out = np.empty((at + (count * at // 2 if self.full else 2) + 1, rows.size))
+        out = empty_columns(rows.size, at + (count * at // 2 if self.full else 2) + 1).T
         out[0], out[-1] = 1, rows.e * rows.e
         np.multiply(q.T, rows.lens.size, out=out[1:at])
         if self.full:
@@ -112,10 +113,10 @@ class Drivers:
         for variable in most(numbers, [variable.fan for variable in numbers], SEARCHED):
             text, span = variable.node.text, variable.range
             choices.append(Driver(variable, text, (at,)))
-            if not span.binary:
+            if not span.binary and not (span.loggable and span.reach > QUADRATIC_REACH):
                 choices.append(Driver(variable, f"poly({text}, 2)", (at, at + 1)))
-                if span.positive:
-                    choices.append(Driver(variable, f"log({text})", (at + 2,)))
+            if not span.binary and span.loggable:
+                choices.append(Driver(variable, f"log({text})", (choices[-1].columns[-1] + 1,)))
             at = choices[-1].columns[-1] + 1
         searched, room = len(choices) * max(len(numbers) / SEARCHED, 1), DUMMIES
         for variable in survey.variables:
@@ -126,18 +127,17 @@ class Drivers:
         return cls(study.design, tuple(choices), max(round(searched), 1), at + 3)
 
     def columns(self, rows: Rows, choices: tuple[Driver, ...] | None = None) -> Matrix:
-        out = np.zeros((self.width, rows.size))
-        out[0] = 1
-        columns = cache(lambda variable: variable.columns(self.design, rows.raw))
+        out = empty_columns(rows.size, self.width).T
+        out[0], out[1 if choices else ROOT :] = 1, 0
         for driver in self.choices if choices is None else choices:
             variable, at = driver.variable, driver.columns[0]
             if driver.text == variable.node.text:
-                out[at : at + len(driver.columns)] = columns(variable)
+                out[at : at + len(driver.columns)] = variable.columns(self.design, rows)
             elif len(driver.columns) == 1:
                 out[at] = variable.range.logarithm(variable.values(self.design, rows.raw))
             else:
-                out[at] = columns(variable)[0]
-                out[at + 1] = out[at] * out[at]
+                out[at] = z = variable.columns(self.design, rows)[0]
+                np.square(z, out=out[at + 1])
         return out.T
 
     def gram(self, rows: Rows, squares: Vector, logged: Vector | None, kept: Vector) -> Matrix:
@@ -162,6 +162,13 @@ class Drivers:
         steps = forward(about, floor, choices, ROOT, df, LEAST_SHARE)
         if not steps or not about[ROOT, ROOT] > floor[ROOT]:
             return None
+        # Residuals are not independent, and carry only as much as their degrees of freedom.
+        first = about[ROOT] @ steps[0].columns
+        test = added_test(first @ first, len(first), about[ROOT, ROOT], df + 1 - parameters)
+        # The terms' form is best chosen on the logarithm, which is what feasible WLS fits.
+        logs = forward(about, floor, choices, LOG, df, LEAST_SHARE)
+        if logs and choices[logs[0].choice][0] is choices[steps[0].choice][0]:
+            steps = logs
         basis = np.hstack([step.columns for step in steps])
         root, logged, log = (about[target] @ basis for target in (ROOT, LOGGED_ROOT, LOG))
         slopes = basis @ log
@@ -174,8 +181,5 @@ class Drivers:
                 / about[LOGGED_ROOT, LOGGED_ROOT]
                 / (root @ root / about[ROOT, ROOT])
             )
-        # Residuals are not independent, and carry only as much as their degrees of freedom.
-        first = about[ROOT] @ steps[0].columns
-        test = added_test(first @ first, len(first), about[ROOT, ROOT], df + 1 - parameters)
         drivers = tuple(self.choices[step.choice] for step in steps)
         return VarianceFit(drivers, test, self.searched, slopes, np.sqrt(log @ log / df), left)

@@ -8,6 +8,7 @@ import numpy as np
 
 from olskit import api
 from olskit.audit.findings import Remedy
+from olskit.data.memory import MemoryTable
 from olskit.design.design import Design
 from olskit.design.selection import Roles
 from olskit.errors import OlskitError, unknown_name
@@ -103,7 +104,19 @@ class Study:
         return changes * self.lengths * self.estimate.sigma
 
     def refit(self, description: str, *formula: str, **options: Any) -> Remedy:
+        if "estimator" in options and self.context.call.options.get("solver") == "svd":
+            options |= {"solver": "auto"} if options["estimator"] is api.gls else {}
         return Remedy(description, self.fit, "refit", formula, options)
+
+    def can_apply(self, remedy: Remedy) -> bool:
+        """An updated fit has no one call to repeat, and distributed arrays take no formula."""
+        call = self.context.call
+        if remedy.method != "refit":
+            return True
+        by_name = isinstance(call.first, str) or isinstance(self.context.table, MemoryTable)
+        return call.data is not None and (
+            by_name or not (remedy.arguments or "variance" in remedy.options)
+        )
 
     def with_vcov(self, description: str, vcov: str, **options: Any) -> Remedy:
         if self.penalised:

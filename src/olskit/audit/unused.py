@@ -64,6 +64,7 @@ GROUPS = frozenset(
         "worker",
     ]
 )
+PLACES = frozenset({"lat", "latitude", "lng", "lon", "longitude"})
 # Only so many other columns are looked into, and only if that reads few rows.
 COLUMNS, ROWS, FILE_ROWS = 20, 2_000, 50_000
 FEWEST_GROUPS = 5
@@ -73,6 +74,7 @@ FEWEST_GROUPS = 5
 class Hints:
     times: list[str]
     groups: list[str]
+    places: list[str]
 
 
 def hints(study: Study) -> Hints:
@@ -88,13 +90,13 @@ def hints(study: Study) -> Hints:
         column = contents.get(name)
         kind = "" if column is None else column.labels.dtype.kind
         distinct = 0 if column is None else len(np.unique(column.codes))
-        repeats = column is None or 1 < distinct <= len(column) / 2
-        grouped = GROUPS.intersection(words[-1:]) or (kind == "O" and distinct >= FEWEST_GROUPS)
+        repeats = column is None or FEWEST_GROUPS <= distinct <= len(column) / 2
+        grouped = GROUPS.intersection(words[-1:]) or kind == "O"
         if kind == "M" or TIMES.intersection(words[-1:]) or {"date", "time"} & set(words[:1]):
             times.append(name)
         elif name not in factors and repeats and grouped:
             groups.append(name)
-    return Hints(times, groups)
+    return Hints(times, groups, [name for name in names if name.lower() in PLACES])
 
 
 def row_names(study: Study, positions: Sequence[int], places: Sequence[str]) -> list[str]:

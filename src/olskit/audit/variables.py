@@ -21,6 +21,8 @@ from olskit.linalg.arrays import Matrix, Vector
 SEARCHED = 12
 # A spread this small beside the values themselves is rounding.
 FLAT = 1e-12
+# Unless the largest value is this many times the least, a logarithm is all but a straight line.
+LOG_RANGE = 1.5
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Range:
         return self.sd > 0 and self.high - self.low > FLAT * abs(self.origin + self.mean)
 
     @property
-    def positive(self) -> bool:
-        return self.origin + self.low > 0
+    def loggable(self) -> bool:
+        return 0 < LOG_RANGE * (self.origin + self.low) < self.origin + self.high
 
     @property
     def binary(self) -> bool:
@@ -83,13 +85,16 @@ class Variable:
             return raw.dense[:, place]
         return raw.times(np.eye(1, raw.width, self.column)[0])
 
-    def columns(self, design: Design, raw: Block) -> Matrix:
+    def columns(self, design: Design, rows: Rows) -> Matrix:
         """One row for each column that it makes: dummies, or the standardised number."""
-        if not self.levels:
-            return self.range.standardised(self.values(design, raw))[None]
-        labels = evaluate_labels(self.node, raw.chunk, design.state)
-        codes = raw.of(design.levels(self.node).codes(labels))
-        return (codes == np.arange(1, self.levels)[:, None]).astype(np.float64)
+        if self not in rows.made:
+            if self.levels:
+                labels = evaluate_labels(self.node, rows.raw.chunk, design.state)
+                codes = rows.raw.of(design.levels(self.node).codes(labels))
+                rows.made[self] = (codes == np.arange(1, self.levels)[:, None]).astype(np.float64)
+            else:
+                rows.made[self] = self.range.standardised(self.values(design, rows.raw))[None]
+        return rows.made[self]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from olskit.audit.clusters import Clusters
-from olskit.audit.findings import Finding, Remedy
+from olskit.audit.findings import Finding, Remedy, Status
 from olskit.audit.phrases import compared, each, factor, farthest
 from olskit.audit.study import LEVEL, SUGGESTIVE, WRONG_SE, Study
 from olskit.inference.wald import critical_t
@@ -29,7 +29,7 @@ def cluster_remedy(study: Study, clusters: Clusters) -> Remedy:
     return study.with_vcov(f"Cluster the standard errors by {clusters.label}.", kind, cluster=given)
 
 
-def within_groups(study: Study, clusters: Clusters) -> Finding:
+def within_groups(study: Study, clusters: Clusters, bent: bool) -> Finding:
     worst, scarce = farthest(clusters.ratio), int(np.argmin(clusters.effective.round(6)))
     ratio, subject, count = float(clusters.ratio[worst]), study.names[worst], clusters.count
     effective = float(clusters.effective[scarce])
@@ -44,17 +44,24 @@ def within_groups(study: Study, clusters: Clusters) -> Finding:
     # With no correlation, a squared ratio is about χ²/df, on the effective number of clusters.
     df = max(float(clusters.effective[min(worst, len(clusters.effective) - 1)]) / 2 - 1, 1)
     p = float(special.chdtrc(df, df * ratio**2)) * len(clusters.ratio)
-    remedies, status = [], "minor"
+    remedies: list[Remedy] = []
+    status: Status = "minor"
     if not study.roles.cluster:
-        if ratio >= WRONG_SE and p < SUGGESTIVE and study.vcov not in ("DK",):
-            remedies = [cluster_remedy(study, clusters)]
-            allowed = study.vcov == "HAC" or study.estimate.ar is not None
-            short = ratio >= WRONG_SE * study.reported[worst] or not allowed
-            status = "handled" if not short else "matters" if p < LEVEL else "inconclusive"
-            message += {
-                "matters": " This fit does not cluster, so its intervals are too narrow.",
-                "inconclusive": " That could be noise.",
-            }.get(status, "")
+        allowed = study.vcov in ("HAC", "DK") or study.estimate.ar is not None
+        if ratio < WRONG_SE or not p < SUGGESTIVE:
+            message += " That could be noise." * (ratio >= WRONG_SE)
+        elif allowed and ratio < WRONG_SE * study.reported[worst]:
+            status = "handled"
+        elif bent and clusters.clean_ratio.max() < WRONG_SE**2:
+            status = "inconclusive"
+            message += " But little of that is left once the curve is fitted: mend linearity first."
+        else:
+            status, remedies = (
+                "matters" if p < LEVEL else "inconclusive",
+                [cluster_remedy(study, clusters)],
+            )
+            verb = "are" if p < LEVEL else "may be"
+            message += f" This fit does not cluster, so its intervals {verb} too narrow."
     else:
         widening = _widening(count, effective) if study.vcov == "CR1" else 1.0
         measures["few_clusters_widening"] = widening
@@ -73,11 +80,11 @@ def within_groups(study: Study, clusters: Clusters) -> Finding:
         if status in ("matters", "inconclusive") and clusters.adjustable:
             description = "Use CR2, which corrects the errors and their degrees of freedom."
             remedies = [study.with_vcov(description, "CR2")]
-    return Finding("independence", status, message, measures, {}, remedies, subject)  # type: ignore[arg-type]
+    return Finding("independence", status, message, measures, {}, remedies, subject)
 
 
 def _widening(count: int, effective: float) -> float:
     """CR1 corrects for G equal clusters. This is what the effective number would ask for besides."""
     effective = min(max(effective, 2.0), count)
     bias = (1 - 1 / count) / (1 - 1 / effective)
-    return float(critical_t(0.95, effective - 1) / critical_t(0.95, count - 1) * np.sqrt(bias))
+    return float(critical_t(0.95, effective) / critical_t(0.95, count) * np.sqrt(bias))

@@ -13,7 +13,7 @@ import numpy as np
 
 from olskit.audit.views.points import Least, Placing, Points, scrambled
 from olskit.audit.views.residuals import Rows, Subject
-from olskit.audit.views.smoother import Trend, bin_sums, smooth
+from olskit.audit.views.smoother import TRIMMED, Trend, bin_sums, smooth
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
@@ -23,6 +23,11 @@ CELLS = (150, 110)  # each is about the size of a drawn point
 LONELY = 2  # rows in a cell, up to which they are kept as points
 BINS = 256
 NAMED = 12
+SAME_VALUE = 1e-13
+# With fewer distinct values of x than this, there are this many cells across, so that each shows.
+COARSE = 50
+# If far rows would squeeze the middle 99% into less than this share of the x axis, it is cut.
+SQUEEZED = 0.15
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,23 @@ class Cloud:
     notable: Points  # the most salient first
     trend: Trend | None
     undefined: int  # rows that have no place in the plot
+    extent: tuple[float, float]  # of x
+    window: tuple[float, float]  # the part of that to show; rows beyond it are drawn at its edge
 
 
 @dataclass(frozen=True)
 class Scatter:
     place: Placing
     levels: int = 0  # how many, if x numbers the levels of a factor
+    rounding: float = 0.0  # in x, beyond that of its own last digits
+    whole: bool = False  # the far rows belong in the picture, so its axis is never cut
+
+    def cuts(self, x: Vector) -> Vector:
+        """Midway between the distinct values of x. Those that differ by rounding are one value."""
+        x = np.sort(x)
+        apart = np.diff(x) > max(self.rounding, SAME_VALUE * np.abs(x).max())
+        cuts: Vector = (x[1:][apart] + x[:-1][apart]) / 2
+        return cuts
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,20 @@ class _Survey:
             Least.of(points, -np.nan_to_num(points.salience), NAMED),
         )
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        return float(self.low[0]), float(self.high[0])
+
+    def window(self, scatter: Scatter) -> tuple[float, float]:
+        x, (low, high) = np.sort(self.sample.points.x), self.extent
+        if scatter.whole or scatter.levels or len(scatter.cuts(x)) < COARSE:
+            return low, high
+        far = max(round(TRIMMED * len(x)), 2)
+        begin, end = float(x[far]), float(x[-1 - far])
+        if not 0 < end - begin < SQUEEZED * (high - low):
+            return low, high
+        return max(begin - (end - begin) / 4, low), min(end + (end - begin) / 4, high)
+
     def __add__(self, other: "_Survey") -> "_Survey":
         return _Survey(
             self.rows + other.rows,
@@ -88,21 +118,22 @@ class _Grid:
     origin: tuple[float, float]
 
     @classmethod
-    def of(cls, survey: _Survey, levels: int) -> "_Grid":
+    def of(cls, survey: _Survey, scatter: Scatter) -> "_Grid":
         sample, low, extent = survey.sample.points, survey.low.copy(), survey.high - survey.low
-        flat = extent <= 1e-12 * np.abs(low)
-        extent[flat] = np.maximum(np.abs(low[flat]), 1) * 1e-3
-        if levels:
+        begin, end = survey.window(scatter)
+        low[0], extent[0] = begin, end - begin
+        flat = extent <= np.maximum(10 * SAME_VALUE * np.abs(low), [scatter.rounding, 0])
+        extent[flat] = np.where(np.abs(low) > scatter.rounding, np.abs(low), 1)[flat]
+        low[flat] -= 0.505 * extent[flat]  # which puts the one value inside a middle cell
+        if levels := scatter.levels:
             low[0], extent[0] = -0.5, levels
             shape, cuts = (levels, CELLS[1]), np.arange(levels - 1) + 0.5
         else:
-            # Each cut lies midway between two values that occur, so rounding cannot split a tie.
-            x = np.sort(sample.x)
-            distinct = x[np.append(True, np.diff(x) > 1e-9 * (x[-1] - x[0]))]
-            between = (distinct[1:] + distinct[:-1]) / 2
-            wanted = np.append(x[:: len(x) // BINS], np.linspace(x[0], x[-1], BINS // 4))
+            x, between = np.sort(sample.x), scatter.cuts(sample.x)
+            wanted = np.append(x[:: len(x) // BINS], np.linspace(begin, end, BINS // 4))
             at = np.unique(np.searchsorted(between, wanted))
-            shape, cuts = CELLS, between[at[at < len(between)]]
+            shape = CELLS if len(between) >= COARSE else (COARSE, CELLS[1])
+            cuts = between if len(between) < BINS else between[at[at < len(between)]]
         return cls(low, extent / shape, shape, cuts, _middle(sample))
 
     def cells(self, points: Points) -> Indices:
@@ -152,15 +183,15 @@ def clouds(subject: Subject, scatters: Sequence[Scatter]) -> list[Cloud]:
     if not all(survey.rows for survey in surveys):
         raise OlskitError("Every row is fitted exactly by a term of its own, so none can be drawn.")
     grids = {
-        at: _Grid.of(survey, scatters[at].levels)
+        at: _Grid.of(survey, scatters[at])
         for at, survey in enumerate(surveys)
         if survey.rows > EVERY_ROW
     }
     tallies = subject.reduce(partial(_tally, scatters, grids)) if grids else {}
     return [
-        _dense(survey, grids[at], tallies[at], scatters[at].levels)
+        _dense(survey, grids[at], tallies[at], scatters[at])
         if at in grids
-        else _whole(survey, scatters[at].levels)
+        else _whole(survey, scatters[at])
         for at, survey in enumerate(surveys)
     ]
 
@@ -173,25 +204,33 @@ def _tally(scatters: Sequence[Scatter], grids: dict[int, _Grid], rows: Rows) -> 
     return {at: _Tally.of(grid, scatters[at].place(rows)) for at, grid in grids.items()}
 
 
-def _whole(survey: _Survey, levels: int) -> Cloud:
+def _whole(survey: _Survey, scatter: Scatter) -> Cloud:
     points = survey.sample.points
     points = points[np.argsort(points.position)]
-    origin = _middle(points)
-    # Values that differ only by rounding are one value.
-    steps = np.round((points.x - origin[0]) / (np.ptp(points.x) or 1), 9)
-    distinct, bins = np.unique(steps, return_inverse=True)
-    trend = smooth(bin_sums(points, bins, len(distinct), origin), origin, bool(levels))
-    return Cloud(points, None, survey.notable.in_order(), trend, survey.undefined)
+    origin, cuts = _middle(points), scatter.cuts(points.x)
+    sums = bin_sums(points, np.searchsorted(cuts, points.x), len(cuts) + 1, origin)
+    trend = smooth(sums, origin, bool(scatter.levels))
+    return Cloud(
+        points,
+        None,
+        survey.notable.in_order(),
+        trend,
+        survey.undefined,
+        survey.extent,
+        survey.window(scatter),
+    )
 
 
-def _dense(survey: _Survey, grid: _Grid, tally: _Tally, levels: int) -> Cloud:
+def _dense(survey: _Survey, grid: _Grid, tally: _Tally, scatter: Scatter) -> Cloud:
     counts = np.where(tally.counts > LONELY, tally.counts, 0).reshape(grid.shape)
     return Cloud(
         tally.lonely[np.argsort(tally.lonely.position)],
         Density(grid.edges(0), grid.edges(1), counts),
         survey.notable.in_order(),
-        smooth(tally.sums, grid.origin, bool(levels)),
+        smooth(tally.sums, grid.origin, bool(scatter.levels)),
         survey.undefined,
+        survey.extent,
+        survey.window(scatter),
     )
 
 

@@ -88,7 +88,7 @@ def through_time(subject: Subject) -> tuple[Scatter, bool]:
     """Residuals against time, and whether that is a date, given in days since 1970."""
     sample, time = _timed(subject), str(subject.estimate.roles.time)
     dates = time != ROW_ORDER_NAME and holds_dates(sample.source.head().values[time])
-    return Scatter(partial(_in_time, time, dates)), dates
+    return Scatter(partial(_in_time, time, dates), whole=True), dates
 
 
 def _in_time(time: str, dates: bool, rows: Rows) -> Points:

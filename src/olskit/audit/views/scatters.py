@@ -32,9 +32,17 @@ def _fitted(rows: Rows) -> Vector:
 FITTED = Axis(None, _fitted)
 
 
-def residuals(subject: Subject, axis: Axis = FITTED) -> Scatter:
+def _against(subject: Subject, axis: Axis, place: Callable[..., Points]) -> Scatter:
     subject.check_residuals()
-    return Scatter(partial(_residuals, axis.values), len(axis.levels))
+    estimate, rounding = subject.estimate, 0.0
+    if axis is FITTED and (gram := estimate.moments.gram.hi).size:
+        # A fitted value is the response less its residual, and so has the rounding of both.
+        rounding = 1e-12 * float(np.sqrt(estimate.solution.rss / gram[0, 0]))
+    return Scatter(partial(place, axis.values), len(axis.levels), rounding)
+
+
+def residuals(subject: Subject, axis: Axis = FITTED) -> Scatter:
+    return _against(subject, axis, _residuals)
 
 
 def _residuals(across: Callable[[Rows], Vector], rows: Rows) -> Points:
@@ -42,8 +50,7 @@ def _residuals(across: Callable[[Rows], Vector], rows: Rows) -> Points:
 
 
 def scale_location(subject: Subject, axis: Axis = FITTED) -> Scatter:
-    subject.check_residuals()
-    return Scatter(partial(_scale_location, axis.values), len(axis.levels))
+    return _against(subject, axis, _scale_location)
 
 
 def _scale_location(across: Callable[[Rows], Vector], rows: Rows) -> Points:
@@ -54,7 +61,7 @@ def _scale_location(across: Callable[[Rows], Vector], rows: Rows) -> Points:
 def leverage(subject: Subject, named: tuple[int, ...] = ()) -> Scatter:
     """The rows in `named` are the most salient, and then those with the largest Cook's distance."""
     _check_leverage(subject)
-    return Scatter(partial(_leverage, named))
+    return Scatter(partial(_leverage, named), whole=True)
 
 
 def _leverage(named: tuple[int, ...], rows: Rows) -> Points:
@@ -64,7 +71,7 @@ def _leverage(named: tuple[int, ...], rows: Rows) -> Points:
 
 def cooks(subject: Subject) -> Scatter:
     _check_leverage(subject)
-    return Scatter(_cooks)
+    return Scatter(_cooks, whole=True)
 
 
 def _cooks(rows: Rows) -> Points:
@@ -100,7 +107,8 @@ def added_variable(subject: Subject, name: str) -> Scatter:
         raise OlskitError(f"`{name}` adds nothing to the other columns: {solution.aliased[name]}.")
     at = solution.names.index(name)
     loadings = solution.loadings[at]
-    return Scatter(partial(_added, loadings / (loadings @ loadings), float(solution.coef[at])))
+    place = partial(_added, loadings / (loadings @ loadings), float(solution.coef[at]))
+    return Scatter(place, whole=True)
 
 
 def _added(direction: Vector, slope: float, rows: Rows) -> Points:
