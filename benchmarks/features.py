@@ -122,7 +122,7 @@ FEATURES = {
     "ANOVA": Feature(lambda ok, i: plain(ok, i).anova()["sum_sq"], {"statsmodels": peers.anova}),
     "VIF": Feature(
         lambda ok, i: list(plain(ok, i).vif().values()),
-        {},
+        {"statsmodels": peers.vif_alone},
         {"car": "car::vif(lm(y ~ {terms}, d))"},
     ),
     "influence": Feature(

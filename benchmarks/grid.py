@@ -17,6 +17,7 @@ SIZES = {"100": (100, 4), "20,000": (20_000, 12), "1M": (1_000_000, 9), "wide": 
 SPARSE_DENSITY = {"100": 0.5, "20,000": 0.1, "1M": 0.1, "wide": 0.02}
 # The peers round their arithmetic to float32, or stop iterating early on a sparse matrix.
 LOOSE = {"float32": 2e-2, "sparse": 1e-4}
+USUAL = ("statsmodels", "scikit-learn")  # the peers to match at 100 rows
 WRAPPERS = {
     "LinearRegression": {},
     "Ridge": {"alpha": 10},
@@ -54,13 +55,16 @@ def races(wanted):
                 for name, feature in chosen.items():
                     rtol = max(feature.rtol, LOOSE.get(interface, 0))
                     ours, others = _contestants(name, interface, inputs)
+                    alone = not others or (name, size) == ("VIF", "wide")
                     # R is timed on a frame in memory, so it meets ours; or any, if it is alone.
-                    if interface in FRAMES or (interface != "command" and not others):
+                    if interface in FRAMES or (interface != "command" and alone):
                         for peer, code in feature.r.items():
                             key = name, peer, own is columns or interface
                             code = code.replace("{terms}", inputs.terms)
                             if interface not in FILES:
                                 others[peer] = in_r.setdefault(key, R(own, code))
+                    usual = {name: others[name] for name in USUAL if name in others}
+                    others = usual if usual and rows == 100 else others
                     if others:
                         yield Race((name, interface, size), ours, others, target, rtol)
             yield from _wrappers(wanted, size, columns, target)

@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 
 import olskit as ok
 from benchmarks import peers
-from benchmarks.features import FEATURES, both, first_slope, influence
+from benchmarks.features import FEATURES, both, first_slope
 from benchmarks.grid import table
 from benchmarks.inputs import Inputs
 from benchmarks.outside import OLSKIT, REFERENCE, R, process
@@ -140,22 +140,10 @@ def inference():
         ("CR1, 100,000 clusters", "pandas", size), partial(feature.ours, ok, inputs), others, 4
     )
     inputs = Inputs.of("C array", columns)
-    feature, fit, theirs = (
-        FEATURES["HAC"],
-        inputs.fit(ok.ols, vcov="classical"),
-        peers.fitted(inputs),
-    )
-    for name, ours, peer in (
-        ("HAC", partial(feature.ours, ok, inputs), partial(feature.peers["statsmodels"], inputs)),
-        ("influence alone", lambda: influence(fit), lambda: peers.influence(theirs)),
-        ("VIF alone", lambda: list(fit.vif().values()), lambda: peers.vif(theirs.model.exog)),
-        (
-            "prediction intervals alone",
-            lambda: fit.predict(inputs.held, "prediction")["lower"],
-            lambda: peers.intervals(theirs),
-        ),
-    ):
-        yield Race((name, "C array", size), ours, {"statsmodels": peer}, 5)
+    for name in ("HAC", "influence", "VIF", "prediction intervals"):
+        feature = FEATURES[name]
+        peer = {"statsmodels": partial(feature.peers["statsmodels"], inputs)}
+        yield Race((f"fit and {name}", "C array", size), partial(feature.ours, ok, inputs), peer, 5)
     inputs, feature = Inputs.of("pandas", table(200_000, 10)), FEATURES["audit"]
     peer = {"statsmodels": partial(peers.diagnostics, inputs)}
     yield Race(

@@ -90,6 +90,13 @@ def vif(x):
     return [variance_inflation_factor(x, j) for j in range(1, x.shape[1])]
 
 
+def vif_alone(inputs):
+    """It regresses each column on the others, which takes minutes for a wide design."""
+    from statsmodels.api import add_constant
+
+    return vif(add_constant(inputs.arrays()[0])) if inputs.width < 100 else None
+
+
 def intervals(fit):
     return fit.get_prediction(fit.model.exog).conf_int(obs=True)[:, 0]
 

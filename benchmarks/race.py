@@ -45,6 +45,8 @@ class Result:
     def rows(self):
         """One for each peer that has a target."""
         targets = self.race.target
+        if not self.peers:
+            return
         if not isinstance(targets, dict):
             targets = {min(self.peers, key=lambda name: self.peers[name].seconds): targets}
         for name, target in targets.items():

@@ -62,6 +62,8 @@ def races(wanted):
                 others = {"fixest": in_r, "statsmodels": partial(_statsmodels, formula, held)}
                 if numeric:
                     others["polars-ds"] = partial(_polars_ds, inputs, more)
+                if rows == 100:
+                    others = {"statsmodels": others["statsmodels"]}
                 if wanted(job, interface, size):
                     ours = partial(_ours, formula, held)
                     yield Race((job, interface, size), ours, others, 1 + (rows > 100), 1e-4)

@@ -80,3 +80,16 @@ def test_every_solver_agrees_on_a_tame_design(solver):
 def test_california_housing_has_its_known_answer():
     fit = ok.ols("MedHouseVal ~ .", reference("california/california.csv"))
     assert digits([fit.r2, fit.coef["Intercept"]], [0.606232685199805, -36.94192020718444]) >= 12
+
+
+@pytest.mark.parametrize("blur", [0, 1e-9])
+@pytest.mark.parametrize("size", [10**4, 10**6, 10**9])
+def test_whole_numbers_keep_their_digits_whether_or_not_their_sums_are_exact(size, blur):
+    rng = np.random.default_rng(0)
+    base = rng.integers(-size, size, 40)
+    x = np.column_stack([base, base + rng.integers(0, 2, 40)]).astype(float)
+    x[-1, 0] += blur * size
+    y = rng.integers(0, 9, 40)
+    coef, classical, _ = exact_fit(x, y)
+    fit = ok.ols(x, y, vcov="classical")
+    assert min(digits(fit.coef, coef), digits(fit.se, classical)) >= 11

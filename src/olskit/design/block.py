@@ -139,6 +139,13 @@ class Block:
                 _place(result, part.columns, other.columns, part.cross(other, weight))
         return result
 
+    def is_whole(self) -> bool:
+        """Whether it holds only whole numbers, whose products float64 can add up exactly."""
+        if self.precision is not None or any(v % 1 for v in self.dense[0, -3:].tolist()):
+            return False
+        values = [self.dense, *(part.values for part in self.parts if part.values is not None)]
+        return all((np.rint(v) == v).all() for v in values)
+
     def exact_gram(self, slices: int) -> Extended:
         """ZᵀWZ in double-double."""
         as_dense = any(isinstance(part, Compressed) for part in self.parts)

@@ -12,6 +12,7 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk
+from olskit.data.memory import MemorySource
 from olskit.data.source import Source, merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
@@ -20,7 +21,7 @@ from olskit.design.selection import Selection, no_rows_error
 from olskit.design.timeline import CLOCK, Timeline, carry_forward, in_order, rows_before, survey
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.extended import Extended, extend
+from olskit.linalg.extended import ALL_SLICES, Extended, extend
 from olskit.linalg.products import LINE
 
 S = TypeVar("S")
@@ -149,13 +150,24 @@ class Sample:
                 "Values for each row would bring a distributed frame to this machine. "
                 "Use predict(), which stays lazy."
             )
-        found = self.reduce(lambda block: [(block.positions(), compute(block))], exact)
-        positions = np.concatenate([at for at, _ in found])
-        values = np.concatenate([rows.T for _, rows in found], axis=-1).T
-        if self.source.head().positions is None:
-            return positions, values
-        order = np.argsort(positions)
-        return positions[order], values[order]
+        if not isinstance(self.source, MemorySource):
+            found = self.reduce(lambda block: [(block.positions(), compute(block))], exact)
+            values = np.concatenate([rows.T for _, rows in found], axis=-1).T
+            return np.concatenate([at for at, _ in found]), values
+        # Each block writes its rows into place, so that no second copy of them is held.
+        used = np.zeros(self.source.whole.size, bool)
+        made: dict[str, Matrix] = {}
+
+        def place(block: Block) -> int:
+            rows, chunk = compute(block).T, block.chunk
+            result = made.setdefault("result", np.empty((*rows.shape[:-1], len(used)), rows.dtype))
+            plain = block.kept is None and chunk.positions is None
+            at = slice(chunk.start, chunk.start + chunk.size) if plain else block.positions()
+            result[..., at], used[at] = rows, True
+            return block.size
+
+        count, result = self.reduce(place, exact), made["result"]
+        return np.flatnonzero(used), (result if count == len(used) else result.compress(used, -1)).T
 
     def history(
         self, rows: Callable[[Block], Matrix], depth: int, exact: bool = False
@@ -174,7 +186,9 @@ class Sample:
     def moments(self, slices: int = 0) -> Moments:
         """The cross-products, taken once for each precision."""
         if slices not in self._moments:
-            self._moments[slices] = self.measure(slices)
+            known = self._moments.get(0)
+            enough = known is not None and known.slices >= slices
+            self._moments[slices] = known if known and enough else self.measure(slices)
         return self._moments[slices]
 
     def measure(self, slices: int) -> Moments:
@@ -184,20 +198,22 @@ class Sample:
                 f"{limits.COLUMNS:,}. Absorb large factors after `|`."
             )
         found = self.source.reduce(partial(_moments, self.blocks, slices))
-        gram, nobs, log_precision, dropped, checked = found or (None, 0, 0, {}, 0)
+        gram, nobs, log_precision, dropped, rounded = found or (None, 0, 0, {}, 0)
         if gram is None:
             raise no_rows_error(dropped)
-        if not checked and not dropped:
+        if not dropped:
             self.blocks.finite.append(self.design.layout)
+        if not rounded and gram.diagonal().max() < 2.0**53:
+            slices = ALL_SLICES
         moments = Moments(extend(gram), slices, nobs, log_precision, dropped)
         self._check_magnitude(moments)
         return moments
 
     def _check_magnitude(self, moments: Moments) -> None:
-        sizes = moments.gram.hi.diagonal() / moments.nobs
-        usable = (sizes < limits.MAGNITUDE**2) & ((sizes > limits.MAGNITUDE**-2) | (sizes == 0))
-        if not usable.all():
-            raise magnitude_error(self.names[usable.argmin()] if usable[0] else "weights")
+        least, most = moments.nobs / limits.MAGNITUDE**2, moments.nobs * limits.MAGNITUDE**2
+        for at, size in enumerate(moments.gram.hi.diagonal().tolist()):
+            if size and not least < size < most:
+                raise magnitude_error(self.names[at] if at else "weights")
 
     def _some(self, summary: S | None) -> S:
         if summary is None:
@@ -227,19 +243,20 @@ def _with_history(
 
 def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
     """Clean data needs no check, since NaN and infinity show in its cross-product's diagonal."""
-    trusting = not slices and not blocks.steps
+    trusting = whole = not slices and not blocks.steps
 
     def sums(part: Chunk) -> tuple[Any, float, float, dict[str, int], int]:
-        nonlocal trusting
+        nonlocal trusting, whole
         block, dropped = blocks.one(part, slices > 0, trusting)
         if block is None:
-            return None, 0, 0.0, dropped, 1
+            return None, 0, 0.0, dropped, int(not whole)
         gram: Any = block.exact_gram(slices) if slices else block.gram(block.weight)
         if trusting and not gram.trace() < np.inf:
             trusting = False
             return sums(part)
         logs = 0.0 if block.precision is None else _log_sum(block.precision, block.freq)
-        return gram, block.count, logs, dropped, int(not trusting)
+        whole = whole and block.is_whole()
+        return gram, block.count, logs, dropped, int(not whole)
 
     with np.errstate(over="ignore", invalid="ignore"):
         return merge_all(map(sums, blocks.parts(chunk)))

@@ -18,6 +18,9 @@ from olskit.errors import OlskitError
 from olskit.estimators.cells import Cells, components, drop_singletons, tabulate
 from olskit.estimators.schur import TOLERANCE, Schur
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.loops import add_rows, subtract_rows
+from olskit.linalg.products import scale_rows
+from olskit.linalg.threads import parallel_map
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Panel:
 class Absorbed:
     factors: tuple[Groups, ...]
     weights: list[Vector]  # of each level
-    effects: list[Matrix]  # column of a block × level
+    effects: list[Matrix]  # level × column of a block, from column 1
     linked: dict[tuple[int, int], tuple[Indices, Indices]]  # the components of each two factors
     tss: float  # of the response about its mean, before demeaning
 
@@ -92,20 +95,22 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     if cells.weight is not None:
         weights = [np.bincount(c, cells.weight, n) for c, n in zip(cells.codes, sizes, strict=True)]
     *sums, squares = sample.fold(
-        lambda: (*(np.zeros((width - 1, size)) for size in sizes), np.zeros(width - 1)),
+        lambda: (*(np.zeros((size, width - 1)) for size in sizes), np.zeros(width - 1)),
         partial(_add_sums, factors),
     )
-    linked = {
-        (i, j): components(cells.codes[i], cells.codes[j], sizes[i], sizes[j])
-        for i, j in combinations(range(len(factors)), 2)
-    }
+    pairs = list(combinations(range(len(factors)), 2))
+
+    def link(pair: tuple[int, int]) -> tuple[Indices, Indices]:
+        i, j = pair
+        return components(cells.codes[i], cells.codes[j], sizes[i], weights[j] > 0)
+
+    linked = dict(zip(pairs, parallel_map(link, pairs), strict=True))
     if len(factors) == 1:
-        effects = [sums[0] / np.where(weights[0] > 0, weights[0], 1)]
+        effects = [sums[0] / np.where(weights[0] > 0, weights[0], 1)[:, None]]
     else:
-        found = Schur(cells, weights).solve([s.T for s in sums], squares)
-        effects = [np.ascontiguousarray(effect.T) for effect in found]
+        effects = list(map(np.ascontiguousarray, Schur(cells, weights).solve(sums, squares)))
     total = weights[0].sum()
-    tss = max(squares[-1] - sums[0][-1].sum() ** 2 / total, 0.0)
+    tss = max(squares[-1] - sums[0][:, -1].sum() ** 2 / total, 0.0)
     norms = np.sqrt(np.append(total, squares))
     noise = np.maximum(TOLERANCE * norms, sample.rounding * np.abs(sample.shift) * norms[0])
     noise = np.maximum(noise, sample.rounding * norms)
@@ -117,20 +122,18 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
 
 def _add_sums(factors: Sequence[Groups], summary: tuple[Matrix, ...], block: Block) -> None:
     *sums, squares = summary
-    codes = [block.of(factor.codes(block.chunk)) for factor in factors]
-    columns, weight = block.densified().dense.T[1:], block.weight
-    for j, column in enumerate(columns):
-        weighted = column if weight is None else column * weight
-        squares[j] += weighted @ column
-        for total, levels in zip(sums, codes, strict=True):
-            np.add.at(total[j], levels, weighted)
+    rows, weight = block.densified().dense[:, 1:], block.weight
+    weighted = rows if weight is None else scale_rows(rows, weight)
+    squares += np.vecdot(weighted.T, rows.T)
+    for total, factor in zip(sums, factors, strict=True):
+        add_rows(total, block.of(factor.codes(block.chunk)), weighted)
 
 
 def _demean(factors: Sequence[Groups], effects: list[Matrix], block: Block) -> Block:
     """Column 0 stays a column of ones, which no regression uses but sums of weights do."""
     dense = block.densified().dense
     for factor, effect in zip(factors, effects, strict=True):
-        dense.T[1:] -= effect.take(block.of(factor.codes(block.chunk)), axis=1)
+        subtract_rows(dense[:, 1:], effect, block.of(factor.codes(block.chunk)))
     return block.holding(dense)
 
 
@@ -177,7 +180,7 @@ class Effect:
 
 def fitted_effects(absorbed: Absorbed, residual: Vector) -> tuple[Effect, ...]:
     """In each connected set, the first level of every factor but the largest is zero."""
-    values = [residual[1:] @ effect for effect in absorbed.effects]
+    values = [effect @ residual[1:] for effect in absorbed.effects]
     present = [np.flatnonzero(weight > 0) for weight in absorbed.weights]
     values = [value[levels] for value, levels in zip(values, present, strict=True)]
     groups = [factor.only(at) for factor, at in zip(absorbed.factors, present, strict=True)]

@@ -99,22 +99,23 @@ def drop_singletons(cells: Cells, sizes: Sequence[int]) -> tuple[Cells, list[Vec
 
 
 def components(
-    large: Indices, small: Indices, large_size: int, small_size: int
+    large: Indices, small: Indices, large_size: int, present: Mask
 ) -> tuple[Indices, Indices]:
-    """The connected component of each level of two factors, where a cell joins its two levels."""
-    partner = np.zeros(large_size, np.intp)
+    """The connected component of each level of two factors, where a cell joins its two levels.
+
+    `present` marks the levels of the smaller factor that have rows.
+    """
+    partner, size = np.zeros(large_size, np.intp), len(present)
     partner[large] = small
-    step = max(1, len(small) // (TRIAL_EDGES * small_size))
-    labels = _connect(partner[large[::step]], small[::step], small_size)
-    if step > 1 and len(np.unique(labels[small[::step]])) + _unvisited(small, step, small_size) > 1:
+    # Steps of the golden ratio sample the cells evenly, whatever period the rows have.
+    trial = np.arange(min(TRIAL_EDGES * max(size, 256), len(small))) * (5**0.5 - 1) / 2 % 1
+    trial = (trial * len(small)).astype(np.intp)
+    labels = _connect(partner[large[trial]], small[trial], size)
+    if np.ptp(labels[present]):
         ends, starts = labels[small], labels[partner][large]
         across = np.flatnonzero(ends != starts)
-        labels = _connect(starts[across], ends[across], small_size)[labels]
+        labels = _connect(starts[across], ends[across], size)[labels]
     return labels[partner], labels
-
-
-def _unvisited(codes: Indices, step: int, size: int) -> int:
-    return size - int(np.count_nonzero(np.bincount(codes[::step], minlength=size)))
 
 
 def _connect(starts: Indices, ends: Indices, size: int) -> Indices:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from olskit.design.sample import Moments, Sample
 from olskit.errors import OlskitError, listing
 from olskit.estimators.solution import Solution, describe_dependency, unshift, weighted_sum
 from olskit.linalg import extended
-from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import ALL_SLICES, Extended, extend
 from olskit.linalg.orthogonal import Orthogonal, orthogonalise, refine
 
@@ -43,7 +42,7 @@ def solve(
     `moments(slices)` stands in for the sample's own cross-products.
     """
     taken = (moments or sample.moments)(0)
-    problem = _Problem(sample, np.array([*columns, response % len(sample.names)]), taken.gram.hi)
+    problem = _Problem(sample, [*columns, response % len(sample.names)], taken.gram.hi)
     everything = np.ones(len(columns), bool)
     if solver in ("qr", "svd"):
         return _solve_by_qr(problem, everything, solver), taken
@@ -57,7 +56,8 @@ def solve(
             f"The normal equations are singular, or too nearly so, at {names}. Use "
             'solver="auto", which names the dependency, or "svd" for the minimum-norm solution.'
         )
-    if moments is None and not settled.all() and not (independent & vanishing).any():
+    unsure = moments is None and not taken.slices and not settled.all()
+    if unsure and not (independent & vanishing).any():
         redundant |= _confirm_redundant(problem, transform, ~independent & ~redundant)
     excess = np.inf
     if (settled | redundant).all():
@@ -79,55 +79,34 @@ def solve(
     return solution, taken
 
 
-@dataclass(frozen=True)
 class _Problem:
     """The chosen columns, response last. With no intercept, their shifts are put back."""
 
-    sample: Sample
-    at: Indices
-    whole: Matrix  # the float64 cross-products of all the columns of a block
-
-    @cached_property
-    def has_intercept(self) -> bool:
-        return len(self.at) > 1 and bool(self.at[0] == 0)
-
-    @cached_property
-    def lift(self) -> Vector | None:
-        shift = self.sample.shift[self.at]
-        return None if self.has_intercept or not shift.any() else shift
-
-    @cached_property
-    def gram(self) -> Matrix:
-        gram = self.whole
-        if self.at.tolist() != list(range(len(gram))):
-            gram = gram[np.ix_(self.at, self.at)]
-        if self.lift is None:
-            return gram
-        half = np.outer(self.lift, self.whole[0, self.at] + self.lift * self.whole[0, 0] / 2)
-        return gram + half + half.T  # type: ignore[no-any-return]
-
-    @cached_property
-    def sizes(self) -> Vector:
-        """A bound on each column's norm before it was shifted."""
-        squares = self.whole.diagonal() + self.sample.shift**2 * self.whole[0, 0]
-        return np.sqrt(squares[self.at])  # type: ignore[no-any-return]
-
-    @cached_property
-    def norms(self) -> Vector:
-        return np.sqrt(self.gram.diagonal()) if self.lift is None else self.sizes
-
-    @cached_property
-    def rounding(self) -> Vector:
-        """What may be left of a regressor that is a combination of others, as it was stored."""
-        rounding = self.sample.rounding[self.at] * self.sizes
+    def __init__(self, sample: Sample, columns: list[int], whole: Matrix):
+        """`whole` holds the float64 cross-products of all the columns of a block."""
+        self.sample, self.at, self.whole = sample, np.array(columns), whole
+        self.has_intercept = len(columns) > 1 and columns[0] == 0
+        self.is_all = columns == list(range(len(whole)))
+        self.shift = shift = sample.shift[self.at]
+        self.lift = None if self.has_intercept or not shift.any() else shift
+        self.gram = whole if self.is_all else whole[np.ix_(self.at, self.at)]
+        #: A bound on each column's norm before it was shifted.
+        self.sizes = np.sqrt(self.gram.diagonal() + shift**2 * whole[0, 0])
+        self.norms = np.sqrt(self.gram.diagonal()) if self.lift is None else self.sizes
+        if self.lift is not None:
+            half = np.outer(shift, whole[0, self.at] + shift * whole[0, 0] / 2)
+            self.gram = self.gram + half + half.T
+        #: What may be left of a regressor that is a combination of others, as it was stored.
+        self.rounding = sample.rounding[self.at] * self.sizes
         if self.has_intercept:
-            rounding[0] = 4 * EPS * self.norms[0]
-        if self.sample.noise is not None:
-            rounding = np.maximum(rounding, self.sample.noise[self.at])
-        return rounding
+            self.rounding[0] = 4 * EPS * self.norms[0]
+        if sample.noise is not None:
+            self.rounding = np.maximum(self.rounding, sample.noise[self.at])
 
     def embed(self, vectors: Extended | Matrix) -> Extended:
         """Combinations of our columns as combinations of a block's."""
+        if self.is_all:
+            return extend(vectors)
         shape = len(self.whole), extend(vectors).hi.shape[1]
         result = Extended(np.zeros(shape), np.zeros(shape))
         if isinstance(vectors, Extended):
@@ -178,7 +157,7 @@ class _Problem:
         plain = transform.hi if isinstance(transform, Extended) else transform
         user = plain
         if self.has_intercept:
-            user = unshift(transform, sample.shift[self.at])
+            user = unshift(transform, self.shift)
         if isinstance(transform, Extended) or self.lift is not None:
             basis = block[:, kept] * (1 / lengths)
             response = gram[self.at[-1]]
@@ -190,13 +169,14 @@ class _Problem:
             effects = self.whole[self.at[-1]] @ basis.hi
         base, constant = np.zeros(count), None
         if self.has_intercept:
-            base[0], constant = sample.shift[self.at[-1]], np.eye(1, len(lengths))[0]
+            constant = np.zeros(len(lengths))
+            base[0], constant[0] = self.shift[-1], 1
         spread = self.norms**2 @ plain**2
         rss = max(float(squares[-1]), 0.0)
-        lost = np.flatnonzero(~independent)
+        (lost,) = (~independent).nonzero()
         null = block.hi[:, lost]
         return Solution(
-            names=tuple(sample.names[at] for at in columns),
+            names=tuple(sample.names[at] for at in columns.tolist()),
             columns=columns,
             residual=block[:, -1].copy(),
             basis=basis,
@@ -218,9 +198,8 @@ class _Problem:
         )
 
     def _raw_norms(self) -> Vector:
-        columns = self.at[:-1]
-        squares = self.sizes[:-1] ** 2 + 2 * self.sample.shift[columns] * self.whole[0, columns]
-        return np.sqrt(np.maximum(squares, 0))  # type: ignore[no-any-return]
+        squares = self.sizes**2 + 2 * self.shift * self.whole[0][self.at]
+        return np.sqrt(np.maximum(squares[:-1], 0))  # type: ignore[no-any-return]
 
     def _describe(self, null: Vector, column: int) -> str:
         sample, sizes = self.sample, np.sqrt(self.whole.diagonal())
@@ -245,12 +224,12 @@ def _excess_error(problem: _Problem, solution: Solution) -> float:
     excess = GRAM_ERROR * max(solution.inflation, solution.cancellation**2) / TOLERANCE
     scaled = solution.basis.hi[problem.at[:-1]] * problem.norms[:-1, None]
     reach = solution.loadings @ scaled.T
-    error = GRAM_ERROR * solution.cancellation * np.sqrt((reach * reach).sum(axis=1))
+    error = np.vecdot(reach, reach) * (GRAM_ERROR * solution.cancellation) ** 2
     allowed = np.maximum(
-        TOLERANCE / np.sqrt(solution.rss) * np.abs(solution.coef),
-        ZERO_TOLERANCE * np.sqrt((solution.loadings**2).sum(axis=1)),
+        TOLERANCE**2 / solution.rss * solution.coef**2,
+        ZERO_TOLERANCE**2 * np.vecdot(solution.loadings, solution.loadings),
     )
-    return max(excess, float((error / np.where(allowed > 0, allowed, 1)).max(initial=0)))
+    return max(excess, float((error / (allowed + (allowed == 0))).max(initial=0)) ** 0.5)
 
 
 def _with_lost_digits(solution: Solution, excess: float, mend: str) -> Solution:

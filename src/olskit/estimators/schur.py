@@ -5,7 +5,7 @@ S = D₂ᵀWD₂ − CᵀN⁻¹C, where N holds the largest factor's weights and
 """
 
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ TOLERANCE = 1e-10
 FLOOR = 1e-14
 # Conjugate gradients settle a well-connected graph within this many steps.
 QUICK_STEPS = 25
+TRIAL_STEPS = 4  # after these, the rate so far shows whether they will
 MOST_STEPS = 20_000
 FEW_LEVELS = 600  # so few that factoring is quicker than any iteration
 FEW_CELLS = 50_000
@@ -46,13 +47,14 @@ class Schur:
             return _cross_tabulate(cells.codes[i], cells.codes[j], cells.weight, shape)
 
         self.tables = dict(zip(pairs, parallel_map(cross, pairs), strict=True))
+        self.transposed = {pair: table.T for pair, table in self.tables.items()}
 
     def solve(self, sums: list[Matrix], squares: Vector) -> list[Matrix]:
         """Each factor's effects, from each level's weighted sums and each column's squares."""
         count = len(squares)
         left = squares - np.einsum("g,gj,gj->j", self.major, sums[0], sums[0])
         means = sums[0] * self.major[:, None]
-        right = np.vstack([sums[j] - self.tables[0, j].T @ means for j in self.spans]).T.copy()
+        right = np.vstack([sums[j] - self.transposed[0, j] @ means for j in self.spans]).T.copy()
         dense = all(isinstance(table, np.ndarray) for table in self.tables.values())
         direct = len(self.diagonal) <= FEW_LEVELS and (dense or self.cells <= FEW_CELLS)
 
@@ -62,7 +64,7 @@ class Schur:
         found = [None] * count if direct else parallel_map(iterate, range(count))
         slow = [j for j, effects in enumerate(found) if effects is None]
         if slow and self._factored is not None:
-            retried = [self._refine(right[j], squares[j]) for j in slow]
+            retried = parallel_map(lambda j: self._refine(right[j], squares[j]), slow)
         else:
             retried = parallel_map(lambda j: iterate(j, MOST_STEPS), slow)
         for j, effects in zip(slow, retried, strict=True):
@@ -86,9 +88,9 @@ class Schur:
         for (i, j), table in self.tables.items():
             if i:
                 result[self.spans[i]] += table @ effects[self.spans[j]]
-                result[self.spans[j]] += table.T @ effects[self.spans[i]]
+                result[self.spans[j]] += self.transposed[i, j] @ effects[self.spans[i]]
             else:
-                result[self.spans[j]] -= table.T @ means
+                result[self.spans[j]] -= self.transposed[i, j] @ means
         return result  # type: ignore[no-any-return]
 
     def _conjugate_gradients(
@@ -97,9 +99,14 @@ class Schur:
         effects, residual = np.zeros(len(right)), right.copy()
         direction = self.jacobi * residual
         size: Any = residual @ direction
-        for _ in range(steps):
-            if size <= max(TOLERANCE**2 * (left - float(effects @ right)), FLOOR**2 * squares):
+        first = size
+        for step in range(steps):
+            goal = max(TOLERANCE**2 * (left - float(effects @ right)), FLOOR**2 * squares)
+            if size <= goal:
                 return effects
+            hopeless = step >= TRIAL_STEPS and size / first > (goal / first) ** (step / steps)
+            if hopeless and steps == QUICK_STEPS:
+                break
             image = self._apply(direction)
             curvature = direction @ image
             if curvature <= 0:
@@ -127,23 +134,19 @@ class Schur:
         from scipy.sparse.linalg import splu
 
         crossed = [self.tables[0, j] for j in self.spans]
-        if all(isinstance(table, np.ndarray) for table in crossed):
-            whole = np.hstack(crossed)
-            through = sparse.csr_array(whole.T @ (whole * self.major[:, None]))
-        else:
-            whole = sparse.hstack([sparse.csr_array(table) for table in crossed], "csr")
-            whole.sum_duplicates()
-            if (np.diff(whole.indptr).astype(float) ** 2).sum() > MOST_FACTOR_WORK / 100:
-                return None
-            through = whole.T.tocsr() @ (sparse.diags_array(self.major) @ whole)
+        spread = sum(np.diff(t.indptr) for t in crossed if not isinstance(t, np.ndarray))
+        if np.sum(np.square(spread, dtype=float)) > MOST_FACTOR_WORK / 100:
+            return None
         grid: Any = [[None] * len(self.spans) for _ in self.spans]
-        for j, span in self.spans.items():
-            grid[j - 1][j - 1] = sparse.diags_array((1 + REGULARISER) / self.jacobi[span])
-        for (i, j), table in self.tables.items():
-            if i:
-                grid[i - 1][j - 1] = sparse.csr_array(table)
-                grid[j - 1][i - 1] = grid[i - 1][j - 1].T
-        system = sparse.block_array(grid, format="csr") - through
+        for i, j in combinations_with_replacement(self.spans, 2):
+            through = self.transposed[0, i] @ (sparse.diags_array(self.major) @ self.tables[0, j])
+            if i == j:
+                own = sparse.diags_array((1 + REGULARISER) / self.jacobi[self.spans[j]])
+            else:
+                own = sparse.csr_array(self.tables[i, j])
+            grid[i - 1][j - 1] = own - sparse.csr_array(through)
+            grid[j - 1][i - 1] = grid[i - 1][j - 1].T
+        system = sparse.block_array(grid, format="csr")
         if len(self.diagonal) ** 3 > MOST_FACTOR_WORK and _envelope_work(system) > MOST_FACTOR_WORK:
             return None
         return splu(
@@ -161,7 +164,12 @@ def _cross_tabulate(
 
     # Repeated entries are left unsummed: products add them up, and sorting them would be slower.
     values = np.ones(len(rows)) if weight is None else weight
-    return sparse.coo_array((values, (rows, columns)), shape)
+    narrow = np.int32 if max(len(rows), *shape) < 2**31 else np.int64
+    table = sparse.coo_array((values, (rows.astype(narrow), columns.astype(narrow))), shape)
+    table.has_canonical_format = True
+    table = table.tocsr()
+    table.has_canonical_format = False
+    return table
 
 
 def _envelope_work(system: Any) -> float:

@@ -27,9 +27,8 @@ class Scores:
     @classmethod
     def of(cls, solution: Solution, with_bread: bool = False) -> "Scores":
         basis, residual = solution.basis, solution.residual
-        both = Extended(
-            np.column_stack([basis.hi, residual.hi]), np.column_stack([basis.lo, residual.lo])
-        )
+        both = Extended(*np.empty((2, len(residual.hi), solution.rank + 1)))
+        both[:, :-1], both[:, -1] = basis, residual
         exact = solution.inflation > PLAIN_INFLATION or solution.cancellation > PLAIN_CANCELLATION
         direct = not exact and solution.inflation <= DIRECT_INFLATION
         return cls(both, exact, direct, basis.hi @ basis.hi.T if direct and with_bread else None)

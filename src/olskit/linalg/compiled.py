@@ -8,10 +8,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from olskit.linalg.arrays import Indices, Matrix, Vector
-
 # Importing numba and loading a cached loop takes about half a second. A process that has already
 # lost this many seconds to stand-ins is likely to lose that much more.
 PATIENCE = 0.25
@@ -56,31 +52,3 @@ class Loop:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Loop, (self.loop, self.stand_in, self.saving)
-
-
-def _add_rows(totals: Matrix, codes: Indices, columns: Matrix) -> None:
-    for row in range(len(codes)):
-        total = totals[codes[row]]
-        for j in range(len(total)):
-            total[j] += columns[j, row]
-
-
-def _add_rows_numpy(totals: Matrix, codes: Indices, columns: Matrix) -> None:
-    flat, starts = totals.reshape(-1), codes * totals.shape[1]
-    for j, column in enumerate(columns):
-        np.add.at(flat[j:], starts, column)
-
-
-_ADD_ROWS = Loop(_add_rows, _add_rows_numpy)
-
-
-def add_rows(totals: Matrix, codes: Indices, rows: Matrix) -> None:
-    """totals[codes[i]] += rows[i], in place."""
-    _ADD_ROWS(totals, np.ascontiguousarray(codes, np.intp), np.ascontiguousarray(rows.T))
-
-
-def group_sums(codes: Indices, rows: Matrix | Vector, count: int) -> Matrix:
-    """The sum of the rows in each of `count` groups."""
-    if rows.ndim == 1:
-        return np.bincount(codes, rows, count)
-    return np.column_stack([np.bincount(codes, column, count) for column in rows.T])

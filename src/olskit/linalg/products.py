@@ -100,4 +100,6 @@ def times(rows: Matrix, matrix: Matrix) -> Matrix:
 
 def row_dots(a: Matrix, b: Matrix) -> Vector:
     """The diagonal of a bᵀ."""
+    if a.size < SHORT:
+        return np.vecdot(a, b)  # type: ignore[no-any-return]
     return np.einsum("ij,ij->i", a, b)  # type: ignore[no-any-return]

@@ -78,7 +78,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
     Of several errors, that of the earliest item is raised, as in a plain loop.
     """
-    lanes = min(thread_count(), len(items))
+    lanes = min(thread_count(), len(items)) if len(items) > 1 else 1
     if lanes < 2 or getattr(_process.local, "busy", False):
         return [function(item) for item in items]
     results: dict[int, R] = {}
