@@ -208,6 +208,24 @@ def test_repeats_smooth_as_repeated_rows_do():
     close(drawn(counted, "trend"), drawn(repeated, "trend"))
 
 
+@pytest.mark.parametrize("rows", [50, 6_000])
+@pytest.mark.parametrize(("terms", "groups"), [("1", 1), ("g", 4)])
+def test_rounding_does_not_split_equal_fitted_values(rows, terms, groups):
+    data = simulated(rows)
+    figure = ok.ols(f"y ~ {terms}", data.assign(y=data.y - data.y.mean())).plot("residuals")
+    close(drawn(figure, "trend")[1], np.zeros(groups))
+
+
+@pytest.mark.parametrize("rows", [300, 9_000])
+def test_a_far_row_is_drawn_at_the_edge_and_leaves_room_for_the_rest(rows):
+    data = simulated(rows)
+    fit = ok.ols("y ~ x + w", data.assign(w=data.w.mask(data.t == 9, 1234)))
+    figure = fit.plot("residuals", term="w")
+    assert 3 < figure.axes[0].get_xlim()[1] < 4
+    close(drawn(figure, ">")[1], [fit.residuals[9]])
+    assert figure.axes[0].get_xlabel().endswith("to 1,234 in all)")
+
+
 def test_the_envelope_holds_most_normal_samples():
     assert 0.92 <= share_inside(60, 1000) <= 0.99
 
@@ -283,12 +301,17 @@ def test_a_dask_frame_plots_as_memory_does(dask_client):
     import dask.dataframe as dd
 
     data = simulated(6_000)
-    assert_same_plots(*(ok.ols("y ~ x", d, time="t") for d in (data, dd.from_pandas(data, 3))))
+    assert_same_plots(
+        *(ok.ols("y ~ x", d, time="t") for d in (pl.from_pandas(data), dd.from_pandas(data, 3)))
+    )
 
 
 def test_a_spark_frame_plots_as_memory_does(spark):
     data = simulated(6_000)[["x", "y"]]
-    one, two = (ok.ols("y ~ x", d).plot("residuals") for d in (data, spark.createDataFrame(data)))
+    one, two = (
+        ok.ols("y ~ x", d).plot("residuals")
+        for d in (pl.from_pandas(data), spark.createDataFrame(data))
+    )
     assert texts(one) == texts(two)
     close(drawn(one), drawn(two))
 

@@ -27,14 +27,16 @@ from olskit.report.plots.style import PANEL, new_figure
 from olskit.results.fit import Fit
 
 MOST_COMPARED = 12  # coefficients in a before-and-after table
+MOST_ADDED = 5  # more than this are the columns of a basis, which mean little one by one
 MOST_LISTED = 200  # in the model's own table, or among a finding's measures
-CHANGED = 0.1  # a standard error, or an estimate in standard errors, that moves this much is marked
+# An estimate, and a standard error, is marked if it moves by this many standard errors.
+MARKED = (0.5, 0.1)
 # Text is left as text, for the browser to set in any script. The salt makes the file repeatable.
 SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "olskit", "svg.image_inline": True}
 
 
 @dataclass(frozen=True)
-class Picture:
+class Image:
     source: str
     description: str
 
@@ -63,7 +65,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Section:
     finding: Finding
-    pictures: list[Picture]
+    pictures: list[Image]
     outcome: Outcome | None
     refusal: str | None  # why the first remedy could not be tried
 
@@ -117,13 +119,13 @@ def _prose(text: str) -> Markup:
     return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-def _pictures(subject: Subject, findings: list[Finding]) -> list[list[Picture]]:
+def _pictures(subject: Subject, findings: list[Finding]) -> list[list[Image]]:
     panels = [evidence(subject, finding) for finding in findings]
     drawings = iter(prepare(subject, [panel for own in panels for panel in own]))
     return [[_picture(next(drawings)) for _ in own] for own in panels]
 
 
-def _picture(draw: Callable[[Axes], None]) -> Picture:
+def _picture(draw: Callable[[Axes], None]) -> Image:
     figure, image = new_figure(*PANEL), io.BytesIO()
     draw(ax := figure.add_subplot())
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -132,7 +134,7 @@ def _picture(draw: Callable[[Axes], None]) -> Picture:
         figure.savefig(image, format="svg", dpi=170, facecolor="white", metadata=unsigned)
     source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
     across, up = ax.get_xlabel(), ax.get_ylabel() or "Each term"
-    return Picture(source, f"{ax.get_title('left')}. {up} against {across}.")
+    return Image(source, f"{ax.get_title('left')}. {up} against {across}.")
 
 
 def _tried(audit: Audit, finding: Finding) -> tuple[Outcome | None, str | None]:
@@ -160,8 +162,10 @@ def _outcome(audit: Audit, finding: Finding, mended: Fit) -> Outcome:
         moved = _moved(old.get(name), new.get(name)) if alike else [False, False]
         changes.append(Change(name, [before, ""], [after, ""], moved))
     first = {*audit.focus, finding.subject}
-    ranked = sorted(changes, key=lambda c: (c.name not in first, c.name in old, not any(c.moved)))
-    shown = {change.name for change in ranked[:MOST_COMPARED]}
+    kept = [change for change in changes if change.name in old]
+    kept.sort(key=lambda change: (change.name not in first, not any(change.moved)))
+    added = new.keys() - old.keys()
+    shown = {c.name for c in kept[:MOST_COMPARED]} | (added if len(added) <= MOST_ADDED else set())
     statistics = [["Response", *both.head[1][1:]], *both.statistics]
     notes = both.notes[any(each.vcov for each in (fit, mended)) :]
     return Outcome(
@@ -180,7 +184,7 @@ def _estimates(fit: Fit) -> dict[str, tuple[float, float]]:
 def _moved(before: tuple[float, float] | None, after: tuple[float, float] | None) -> list[bool]:
     if before is None or after is None:
         return [after is not None] * 2
-    return [abs(new - old) > CHANGED * before[1] for old, new in zip(before, after, strict=True)]
+    return [abs(after[at] - before[at]) > least * before[1] for at, least in enumerate(MARKED)]
 
 
 def _status_after(audit: Audit, finding: Finding, mended: Fit) -> str | None:

@@ -48,8 +48,8 @@ def residuals(subject: Subject, term: str | None = None) -> list[Panel]:
         marks.draw_trend(ax, cloud.trend, band=True)
         title = f"Residuals against {short(axis.name or 'fitted', 20)}"
         hint = "The mean should be flat, and the ±2 sd band even"
-        caption(ax, title, hint, across, residual_name(subject))
-        marks.name_points(ax, subject, cloud.notable, axis.levels)
+        caption(ax, title, hint, marks.axis_name(across, cloud), residual_name(subject))
+        marks.name_points(ax, subject, cloud, axis.levels)
 
     return [Panel(draw, scatters.residuals(subject, axis))]
 
@@ -63,8 +63,14 @@ def scale_location(subject: Subject, term: str | None = None) -> list[Panel]:
         marks.draw_trend(ax, cloud.trend)
         ax.set_ylim(bottom=0)
         hint = "A slope means that the variance changes"
-        caption(ax, "Scale-location", hint, across, f"√|{_scaled_name(subject)}|")
-        marks.name_points(ax, subject, cloud.notable, axis.levels)
+        caption(
+            ax,
+            "Scale-location",
+            hint,
+            marks.axis_name(across, cloud),
+            f"√|{_scaled_name(subject)}|",
+        )
+        marks.name_points(ax, subject, cloud, axis.levels)
 
     return [Panel(draw, scatters.scale_location(subject, axis))]
 
@@ -95,13 +101,13 @@ def leverage(subject: Subject, named: tuple[int, ...] = ()) -> list[Panel]:
         style.reference_line(ax)
         ax.update_datalim([(0, 0)])
         ax.margins(0.06, 0.09)
-        ax.set_xlim(0, ax.get_xlim()[1])
+        ax.set_xlim(-0.02 * ax.get_xlim()[1], ax.get_xlim()[1])
         ax.set_ylim(ax.get_ylim())
         drawn = _cooks_contours(ax, subject.estimate.parameters)
         hint = "Rows past the Cook's distance curves steer the fit"
         hint = hint if drawn else "No row comes near a Cook's distance of 0.5"
         caption(ax, "Leverage and Cook's distance", hint, "Leverage", "Standardised residual")
-        marks.name_points(ax, subject, cloud.notable, most=len(named) or marks.NAMED_ROWS)
+        marks.name_points(ax, subject, cloud, most=len(named) or marks.NAMED_ROWS)
 
     return [Panel(draw, scatters.leverage(subject, named))]
 
@@ -130,7 +136,7 @@ def cooks(subject: Subject) -> list[Panel]:
         marks.draw_cloud(ax, cloud)
         hint = "How far the whole fit moves without each row"
         caption(ax, "Cook's distance", hint, "Row", "Cook's distance")
-        marks.name_points(ax, subject, cloud.notable)
+        marks.name_points(ax, subject, cloud)
 
     return [Panel(draw, scatters.cooks(subject))]
 
@@ -145,8 +151,9 @@ def partial(subject: Subject, chosen: list[Component]) -> list[Panel]:
             title = f"Partial residuals: {short(component.name, 20)}"
             hint = "The mean should follow the dashed model"
             hint = "Each level's effect, with its rows" if component.axis.levels else hint
-            caption(ax, title, hint, _component_name(component), "Component + residual")
-            marks.name_points(ax, subject, cloud.notable, component.axis.levels)
+            across = marks.axis_name(_component_name(component), cloud)
+            caption(ax, title, hint, across, "Component + residual")
+            marks.name_points(ax, subject, cloud, component.axis.levels)
 
         return Panel(draw, scatter)
 
@@ -169,6 +176,6 @@ def added_variable(subject: Subject, name: str) -> Panel:
         across, up = (f"{short(n, 22)}, given the rest" for n in (name, subject.estimate.response))
         hint = f"The slope is the coefficient, {number(slope)}"
         caption(ax, f"Added variable: {short(name, 22)}", hint, across, up)
-        marks.name_points(ax, subject, cloud.notable)
+        marks.name_points(ax, subject, cloud)
 
     return Panel(draw, scatters.added_variable(subject, name))

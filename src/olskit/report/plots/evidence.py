@@ -15,6 +15,7 @@ from olskit.errors import OlskitError
 from olskit.report.plots import dependence, diagnostics, estimates, style
 from olskit.report.plots.panels import Panel, compose
 
+MOST_NAMED = 5
 #: Each status in words, with the colours of its text and its ground. The gravest is first.
 BADGES = {
     "matters": ("Matters", "#ffffff", "#c2410c"),
@@ -51,7 +52,7 @@ def evidence(subject: Subject, finding: Finding) -> list[Panel]:
     name = finding.subject if finding.subject in slope_names(estimate) else None
     if key == "influence" and not subject.lacks_leverage:
         moved = _unless_refused(diagnostics.added_variable, subject, name) if name else []
-        return diagnostics.leverage(subject, finding.rows) + moved
+        return diagnostics.leverage(subject, finding.rows[:MOST_NAMED]) + moved
     if key == "exogeneity" and name:
         return _unless_refused(estimates.sensitivity, subject, name)
     return []

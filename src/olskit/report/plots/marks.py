@@ -1,6 +1,7 @@
 """The marks that scatter plots share: points or a density, the trend, and the names of rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,32 +14,58 @@ from olskit.audit.views.residuals import Subject
 from olskit.audit.views.smoother import Trend
 from olskit.errors import counted
 from olskit.linalg.arrays import Vector
+from olskit.report.numbers import number
 from olskit.report.plots import style
 
 NAMED_ROWS = 3
 # More points than this are stored as pixels in vector formats, to keep the file small.
 VECTOR_POINTS = 400
 MOST_LEVELS_NAMED = 24
+STRIP = 0.5  # the width of a level's rows
 HALO = [withStroke(linewidth=3.6, foreground="white")]
 
 
 def draw_cloud(ax: Axes, cloud: Cloud, levels: Sequence[str] = ()) -> None:
     density, points = cloud.density, cloud.points
     if density is not None and density.counts.any():
-        counts = np.ma.masked_equal(density.counts.T, 0)
+        edges, cells = density.x_edges, density.counts
+        if levels:  # a strip for each, with a gap between them
+            edges = (np.arange(len(levels))[:, None] + [-STRIP / 2, STRIP / 2]).ravel()
+            cells = np.insert(cells, np.arange(1, len(levels)), 0, axis=0)
+        counts = np.ma.masked_equal(cells.T, 0)
         norm = LogNorm(1, max(counts.max(), 10))
         mesh = ax.pcolormesh(
-            density.x_edges, density.y_edges, counts, cmap=style.DENSITY, norm=norm, zorder=1.5
+            edges, density.y_edges, counts, cmap=style.DENSITY, norm=norm, zorder=1.5
         )
         mesh.set_rasterized(True)
         ax.use_sticky_edges = False
     size = 5 if density is not None else float(np.clip(260 / np.sqrt(len(points)), 5, 26))
     alpha = 0.55 if density is not None else float(np.clip(9 / np.sqrt(len(points)), 0.25, 0.75))
+    if cloud.window != cloud.extent:
+        points = _cut_axis(ax, cloud)
     sizes = size * np.minimum(points.count, 16) ** 0.5 if (points.count > 1).any() else size
     draw_points(ax, _across(points, levels), points.y, sizes, alpha)
     if levels:
         _name_levels(ax, levels)
     say_undefined(ax, cloud.undefined)
+
+
+def _cut_axis(ax: Axes, cloud: Cloud) -> Points:
+    """Draw the rows beyond the window as arrows at its edges, and return the others."""
+    points, (begin, end) = cloud.points, cloud.window
+    for edge, beyond, marker in ((begin, points.x < begin, "<"), (end, points.x > end, ">")):
+        heights = points.y[beyond]
+        look: dict[str, Any] = {"color": style.BLUE, "alpha": 0.7, "linewidths": 0, "gid": marker}
+        ax.scatter(np.full(len(heights), edge), heights, 20, marker=marker, **look)
+    ax.set_xlim(begin - 0.03 * (end - begin), end + 0.03 * (end - begin))
+    return points[(points.x >= begin) & (points.x <= end)]
+
+
+def axis_name(name: str, cloud: Cloud) -> str:
+    if cloud.window == cloud.extent:
+        return name
+    low, high = (number(x, 3) for x in cloud.extent)
+    return f"{style.short(name, 20)} (axis cut: {low} to {high} in all)"
 
 
 def draw_points(ax: Axes, x: Vector, y: Vector, size: Vector | float, alpha: float) -> None:
@@ -54,7 +81,7 @@ def say_undefined(ax: Axes, rows: int) -> None:
 
 def _across(points: Points, levels: Sequence[str]) -> Vector:
     """The rows of one level are spread sideways, so that they can be seen."""
-    return points.x + (scrambled(points.position) / 2.0**53 - 0.5) * 0.5 if levels else points.x
+    return points.x + (scrambled(points.position) / 2.0**53 - 0.5) * STRIP if levels else points.x
 
 
 def _name_levels(ax: Axes, levels: Sequence[str]) -> None:
@@ -94,10 +121,11 @@ def draw_trend(ax: Axes, trend: Trend | None, band: bool = False) -> None:
 
 
 def name_points(
-    ax: Axes, subject: Subject, points: Points, levels: Sequence[str] = (), most: int = NAMED_ROWS
+    ax: Axes, subject: Subject, cloud: Cloud, levels: Sequence[str] = (), most: int = NAMED_ROWS
 ) -> None:
-    points = points[np.arange(min(most, len(points)))]
-    name_rows(ax, _across(points, levels), points.y, subject.row_names(points.position))
+    points = cloud.notable[np.arange(min(most, len(cloud.notable)))]
+    across = _across(points, levels) if levels else np.clip(points.x, *cloud.window)
+    name_rows(ax, across, points.y, subject.row_names(points.position))
 
 
 def name_rows(ax: Axes, x: Vector, y: Vector, names: Sequence[str]) -> None:
@@ -112,8 +140,8 @@ def name_rows(ax: Axes, x: Vector, y: Vector, names: Sequence[str]) -> None:
         inward = -1 if across > 0.6 else 1
         for side, lift in ((inward, 0), (-inward, 0), (inward, 1), (inward, -1)):
             start, end = sorted((across + side * 0.02, across + side * (0.02 + length)))
-            height = up + 0.055 * lift
-            clear = all(end < a or start > b or abs(height - c) > 0.045 for a, b, c in taken)
+            height = up + 0.06 * lift
+            clear = all(end < a or start > b or abs(height - c) > 0.055 for a, b, c in taken)
             if clear and start > -0.01 and end < 1.02 and 0 < height < 1:
                 taken.append((start, end, height))
                 align = "left" if side > 0 else "right"
@@ -121,7 +149,7 @@ def name_rows(ax: Axes, x: Vector, y: Vector, names: Sequence[str]) -> None:
                     ax,
                     name,
                     at,
-                    (6 * side, 9 * lift),
+                    (6 * side, 10 * lift),
                     ha=align,
                     bbox=style.CLEARED,
                     va="center",
