@@ -1,6 +1,7 @@
 """The `olskit` command. Only what a run needs is imported, since start-up is most of its time."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -11,9 +12,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     # By unwinding, rather than dying on the spot, a run removes its unfinished output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115  (None if it is closed)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        setattr(sys, name, stream)
     try:
         from olskit.cli.commands import app
 

@@ -66,7 +66,7 @@ def check_outputs(inputs: Sequence[str | None], outputs: dict[str, str | None]) 
     for flag, given in outputs.items():
         if given is None:
             continue
-        if given == "-":
+        if given in ("", "-"):
             raise OlskitError(f"{flag} needs the name of a file.")
         path = Path(os.path.realpath(os.path.expanduser(given)))
         if path.is_dir() or not path.parent.is_dir():

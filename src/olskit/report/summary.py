@@ -78,7 +78,8 @@ class Summary:
             f"<p><b>{escape(self.title)}</b><br/>{facts}</p>"
             '<table style="font-variant-numeric:tabular-nums">'
             f"<thead><tr>{row(self.table[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
-            f"<p>{'<br/>'.join(map(escape, self.measures))}</p>{notes and f'<ul>{notes}</ul>'}</div>"
+            f"<p>{'<br/>'.join(map(escape, self.measures))}</p>"
+            f"{f'<ul>{notes}</ul>' if notes else ''}</div>"
         )
 
 
