@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from olskit.audit.views import dependence
 from olskit.audit.views.cloud import Cloud
 from olskit.audit.views.residuals import Subject
+from olskit.design.selection import ROW_ORDER_NAME
 from olskit.report.plots import marks, style
 from olskit.report.plots.diagnostics import residual_name
 from olskit.report.plots.panels import Panel
@@ -15,6 +16,7 @@ from olskit.report.plots.style import caption, short
 
 Z = 1.959964  # the normal quantile for 95%
 JOINED_ROWS = 600  # beyond this, a line through every period is a blot
+UNNAMED = {ROW_ORDER_NAME: "Position, from 0", "<time>": "Time"}
 
 
 def acf(subject: Subject, lags: int | None = None) -> list[Panel]:
@@ -53,7 +55,7 @@ def time(subject: Subject) -> list[Panel]:
             ax.xaxis.set_major_locator(locator)
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, usetex=False))  # type: ignore[no-untyped-call]
         hint = "Long runs on one side mean dependence"
-        across = short(str(roles.time).strip("<>"))
+        across = short(UNNAMED.get(str(roles.time), str(roles.time)))
         caption(ax, "Residuals through time", hint, across, residual_name(subject))
 
     return [Panel(draw, scatter)]

@@ -105,7 +105,7 @@ def leverage(subject: Subject, named: tuple[int, ...] = ()) -> list[Panel]:
         ax.set_ylim(ax.get_ylim())
         drawn = _cooks_contours(ax, subject.estimate.parameters)
         hint = "Rows past the Cook's distance curves steer the fit"
-        hint = hint if drawn else "No row comes near a Cook's distance of 0.5"
+        hint = hint if drawn else "No row reaches a Cook's distance of 0.5"
         caption(ax, "Leverage and Cook's distance", hint, "Leverage", "Standardised residual")
         marks.name_points(ax, subject, cloud, most=len(named) or marks.NAMED_ROWS)
 
