@@ -63,9 +63,10 @@ class Additions:
         if self.response is not None:
             out[LOG_RESPONSE] = self.response.logarithm(raw.dense[:, -1])
         for choice in self.choices:
-            if choice.kind == "intercept" or (
-                wanted is not None and choice.columns[-1] not in wanted
-            ):
+            unwanted = wanted is not None and all(
+                c < FIRST or c not in wanted for c in choice.columns
+            )
+            if choice.kind == "intercept" or unwanted:
                 continue
             variable, at = choice.variables[0], choice.columns[-1]
             z = variable.columns(design, rows)

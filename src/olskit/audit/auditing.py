@@ -107,7 +107,7 @@ def _too_wide(fit: Fit) -> list[Finding]:
     penalised = fit._estimate.penalty is not None
     message = (
         "There are no more rows than coefficients, so many sets of coefficients fit alike. The "
-        f"{'penalty' if penalised else 'minimum norm'} picks one, but does not identify the effects."
+        f"{'penalty' if penalised else 'minimum norm'} picks one, and identifies nothing."
     )
     status: Status = "handled" if penalised else "matters"
     return [*found, exogeneity(None), Finding("collinearity", status, message)]

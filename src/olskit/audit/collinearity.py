@@ -50,7 +50,7 @@ class _Inflation:
             value *= (
                 _volumes(self.duals[gone + own])[len(gone) :] / _volumes(self.duals[own])
             ).prod() ** 2
-        return max(float(value), 1.0) ** (1 / len(own))
+        return float(max(value, 1.0) ** (1 / len(own)))
 
     def partners(self, term: Term, excluded: set[Term]) -> list[Term]:
         """The terms that weigh most in its regression on the others."""
@@ -68,7 +68,7 @@ class _Inflation:
 
 
 def _volumes(rows: Matrix) -> Matrix:
-    return np.abs(np.linalg.qr(rows.T, mode="r").diagonal())
+    return np.asarray(np.abs(np.asarray(np.linalg.qr(rows.T, mode="r")).diagonal()))
 
 
 def collinearity(study: Study, evidence: Evidence | None) -> Finding:

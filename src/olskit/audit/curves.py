@@ -25,12 +25,12 @@ ALTERNATIVES = 2
 
 @dataclass(frozen=True)
 class Curve:
-    """The model with more columns. With F the additions, R = F·on_added − Q·on_basis is orthonormal."""
+    """More columns for the model. With F the additions, F·on_added − Q·on_basis is orthonormal."""
 
     additions: tuple[Addition, ...]
     on_added: Matrix
     on_basis: Matrix
-    effects: Vector  # Rᵀe
+    effects: Vector  # of those columns, on the residuals
     test: Test  # classical
 
     @property
@@ -50,7 +50,7 @@ class Curve:
         return target - columns @ self.effects, rows.free - row_dots(columns, columns)
 
     def trial(self, rows: Rows, added: Matrix) -> tuple[float, Matrix]:
-        """PRESS, and the HC3 meat of R. A row that only the new columns fit earns them nothing."""
+        """PRESS, and the HC3 meat. A row that only the new columns fit earns them nothing."""
         columns = self.columns(rows, added)
         residuals, free = self.residuals(rows, columns, rows.e)
         errors = np.where(free > LEVERAGE_ONE, residuals / usable(free), rows.e / usable(rows.free))
@@ -86,7 +86,7 @@ class Products:
     @property
     def floor(self) -> Vector:
         sizes = self.own.diagonal()
-        return np.where(sizes > 0, SPANNED * sizes + 1e-15 * sizes[CONSTANT], 0)
+        return np.asarray((SPANNED * sizes + 1e-15 * sizes[CONSTANT]) * (sizes > 0))
 
     @property
     def residual(self) -> Matrix:

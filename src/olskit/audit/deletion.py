@@ -142,7 +142,7 @@ def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | 
     count, rss, df, nobs = suspects.count, study.df, study.df, study.regression.nobs
     directions, shift = study.directions, np.zeros(q.shape[1])
     taken: list[int] = []
-    steps = []
+    steps: list[tuple[float, float, Vector, float, float]] = []
     for _ in range(int(np.clip(study.df // DF_FOR_EACH, 1, MOST_DELETED))):
         divisor, left = usable(free.diagonal()), df - count
         rest = np.maximum(rss - e * e / divisor, 1e-15 * study.df)

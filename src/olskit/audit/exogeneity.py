@@ -1,4 +1,4 @@
-"""Are the errors unrelated to X? Residuals cannot say. What can be said is how much it would take."""
+"""Are the errors unrelated to X? Residuals cannot say, but it is known how much it would take."""
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def robustness_value(f: Vector, critical: float) -> Vector:
     value = 2 * excess / (np.sqrt(excess**2 + 4) + excess)
     # Past this point, the worst confounder explains less of the response than of the regressor.
     extreme = (f * critical > 1) & (excess > 0)
-    return np.where(extreme, (f**2 - critical**2) / (1 + f**2), value)
+    return np.asarray(np.where(extreme, (f**2 - critical**2) / (1 + f**2), value))
 
 
 def _instrumented(study: Study, found: InstrumentTests) -> Finding:
@@ -87,7 +87,8 @@ def _instrumented(study: Study, found: InstrumentTests) -> Finding:
     tests: dict[str, Test] = {"first_stage": stages[at].f, "wu_hausman": found.wu_hausman}
     if not np.isnan(found.wu_hausman.p):
         verdict = "differs" if found.wu_hausman.p < SUGGESTIVE else "does not clearly differ"
-        message += f" The estimate {verdict} from least squares (Wu-Hausman, {chance(found.wu_hausman.p)})."
+        p = chance(found.wu_hausman.p)
+        message += f" The estimate {verdict} from least squares (Wu-Hausman, {p})."
     if (over := found.overidentification) is not None:
         tests["overidentification"] = over
         if over.p < SUGGESTIVE:

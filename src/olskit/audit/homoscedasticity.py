@@ -1,4 +1,4 @@
-"""Is the errors' variance constant? Judged by the standard errors, and by what weights would gain."""
+"""Is the errors' variance constant? Judged by the standard errors, and the gain from weights."""
 
 import numpy as np
 from scipy import special
@@ -61,7 +61,8 @@ def homoscedasticity(
     trace = "the curve in the mean" if bent else "a few outlying rows"
     usual = tests["breusch_pagan"]
     seen = wrong and chi_squared_test(usual.statistic / dependence.of_squares, usual.df).p < LEVEL
-    if seen and not certain and (robust or not (bent or _has_wild_rows(evidence))):
+    excused = bent or (_has_wild_rows(evidence) and p >= SUGGESTIVE)
+    if seen and not certain and (robust or not excused):
         certain, cause = (
             True,
             f"The errors' spread is not constant (Breusch-Pagan, {chance(usual.p)})",

@@ -1,4 +1,4 @@
-"""Are the errors uncorrelated? It takes a time or a group to ask: the order of rows is never used."""
+"""Are the errors uncorrelated? It takes a time or a group to ask: row order proves nothing."""
 
 from dataclasses import replace
 
@@ -33,7 +33,10 @@ def independence(study: Study, dependence: Dependence, bent: bool) -> Finding:
 
 def _unchecked(study: Study, obstacle: str) -> Finding:
     if study.vcov == "DK":
-        message = "This fit's Driscoll-Kraay errors allow for correlation across units and over time. Pass unit= to have it measured."
+        message = (
+            "This fit's Driscoll-Kraay errors allow for correlation across units and over time. "
+            "Pass unit= to have it measured."
+        )
         return Finding("independence", "handled", message)
     if obstacle:
         return Finding("independence", "not_checked", f"This could not be checked. {obstacle}")

@@ -50,21 +50,23 @@ def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Fin
     positions = deleted.positions.tolist()
     places = [deleted.suspects.locate(row) for row in deleted.rows]
     approximate = study.estimate.method in ("GLS", "2SLS") or len(study.estimate.effects) > 1
+    they, them = ("those rows", "them") if positions[1:] else ("that row", "it")
     effect = (
         f"Without {listing(row_names(study, positions, places), 5)}, `{subject}` would go "
-        f"{'roughly ' * approximate}{change(before, after)}, a move of {factor(shift)} standard errors of the fit without {'them' if positions[1:] else 'it'}"
+        f"{'roughly ' * approximate}{change(before, after)}, a move of {factor(shift)} standard "
+        f"errors of the fit without {them}"
     )
     if widening >= 1.1:
         effect += f", and the residual standard deviation would fall by {percent(1 - 1 / widening)}"
     large = shift >= WORTHWHILE_SHIFT or widening >= WIDENING
-    they = "those rows" if positions[1:] else "that row"
     status: Status = "inconclusive"
     if large and deleted.p < LEVEL and explained_by and not gross:
         message = f"{effect}. But {explained_by} can explain {they}: mend that first."
     elif large and deleted.p < (LEVEL if shift >= MILD_SHIFT else MILD_P):
         status = "matters"
         damage = "The estimate" if shift >= WORTHWHILE_SHIFT else "The width of the intervals"
-        message = f"{effect}. {damage} rests on {they}, far from where the others point. Check {they} for errors"
+        message = f"{effect}. {damage} rests on {they}, far from where the others point."
+        message += f" Check {them} for errors"
         message += f", though {explained_by} may be the cause." if explained_by else "."
     elif large:
         message = f"{effect}. But noise, if its tails are a little heavy, could do as much."
@@ -100,7 +102,7 @@ def _without(study: Study, deleted: Deleted) -> Remedy:
     already = study.context.call.options.get("drop_rows")
     earlier = [] if already is None else np.ravel(already).tolist()
     return study.refit(
-        f"Fit without {'them' if deleted.rows[1:] else 'it'}, for comparison (positions count from 0). Report both fits unless the "
-        "rows are known to be wrong.",
+        f"Fit without {'them' if deleted.rows[1:] else 'it'}, for comparison (positions count from "
+        "0). Report both fits unless the data is known to be wrong.",
         drop_rows=sorted({*earlier, *deleted.positions.tolist()}),
     )

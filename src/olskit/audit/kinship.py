@@ -39,7 +39,8 @@ def _precomputed(study: Study, evidence: Evidence) -> list[set[Term]]:
             t = np.abs(solution.loadings @ products.basis[:, column]) / np.where(
                 lengths, lengths, 1
             )
-            terms = {owner[at] for at in np.flatnonzero(t > INVOLVED * t.max()) if at in owner}
+            least = INVOLVED * t[list(owner)].max()
+            terms = {term for at, term in owner.items() if t[at] > least}
             own = {term for variable in choice.variables for term in variable.terms}
             if (
                 choice.kind == "interaction"

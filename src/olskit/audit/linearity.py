@@ -87,7 +87,7 @@ def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Findi
             "predictions are biased in parts of the range. Powers of the fit would cut the "
             f"leave-one-out squared error by {percent(reset.gain)}. No one term is to blame."
         )
-    elif large and (p < SUGGESTIVE or curves.suspected):
+    elif large and min(p, curves.path[0].test.p * curves.searched) < SUGGESTIVE:
         message = f"Allowing for {what} would {cost}, but that could be noise ({chance(p)})."
     elif p < LEVEL:
         status = "minor"
@@ -116,7 +116,7 @@ def _trial(
     robust = curve.test
     if not math.isnan(robust.p):
         meat = meat + 1e-15 * np.eye(curve.rank)
-        wald = curve.effects @ np.linalg.solve(meat, curve.effects)
+        wald = float(curve.effects @ np.linalg.solve(meat, curve.effects))
         robust = f_test(wald / curve.rank, curve.rank, curve.test.df_resid)
     weaker = robust if robust.statistic < curve.test.statistic else curve.test
     p = dependence.of_bend(weaker).p * max(math.comb(searched, len(curve.additions)), 1)

@@ -12,7 +12,7 @@ from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, WORTHWHILE_SE, WRO
 from olskit.audit.within_groups import MANY_UNITS, cluster_remedy
 from olskit.estimators.ar_errors import near_unit_root
 from olskit.formula.functions import BASES, references
-from olskit.formula.terms import Term, term_text
+from olskit.formula.terms import Term, term_label, term_text
 
 # Errors with less autocorrelation than this, once a curve is fitted, owe the rest to the curve.
 SLIGHT = 0.15
@@ -120,6 +120,8 @@ def _differences(study: Study) -> Remedy:
             return term_text(term)
         return f"diff({' * '.join(node.text for node in term)})"
 
-    trend = {t: None for t in study.terms if len(t) == 1 and t[0].label == study.roles.time}
-    formula = rewrite(study, trend, response=f"diff({response_text(study)})", others=differenced)
+    trend = [term for term in study.terms if term_label(term) == study.roles.time]
+    formula = rewrite(
+        study, dict.fromkeys(trend), response=f"diff({response_text(study)})", others=differenced
+    )
     return study.refit("Relate changes to changes. A real relation survives this.", formula)

@@ -34,7 +34,7 @@ class Lens:
     original: Blocks | None  # if the regression's own columns are whitened or demeaned
     instrumented: bool
     looks_back: bool  # whitening needs the rows before, so blocks cannot be cut
-    #: Absorbed effects: the largest factor, the weight of its levels, and the others' mean leverage.
+    #: Absorbed effects: the largest factor, its levels' weights, and the others' mean leverage.
     effects: tuple[Groups, Vector, float] | None
 
     @classmethod
@@ -147,7 +147,8 @@ class Rows:
         if self.lens.effects is None:
             return free
         free -= self.level_share
-        return free - np.minimum(self.lens.effects[2], free / 2)
+        free -= np.minimum(self.lens.effects[2], free / 2)
+        return free
 
 
 def usable(free: Vector) -> Vector:

@@ -92,7 +92,7 @@ class Study:
     @cached_property
     def directions(self) -> Matrix:
         """Each judged coefficient as a unit vector in Q, which frees every cost of units."""
-        return self.regression.solution.loadings[self.judged] / self.lengths[:, None]
+        return np.asarray(self.regression.solution.loadings[self.judged] / self.lengths[:, None])
 
     @cached_property
     def reported(self) -> Vector:

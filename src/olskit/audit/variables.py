@@ -202,7 +202,7 @@ def _sums(design: Design, numbers: Sequence[Variable], screened: bool, rows: Row
 
 
 def _screen(mean: Vector, sd: Vector, means: Matrix, typical: float) -> Matrix:
-    """The squared covariance of e with each variable's unit quadratic, and of e² with both parts."""
+    """How e follows each variable's square, and how e² follows the variable and its square."""
     xe, xu, xxe, xxu, cubes, fourths = means
     with np.errstate(all="ignore"):
         second = sd**2 + mean**2
@@ -212,7 +212,7 @@ def _screen(mean: Vector, sd: Vector, means: Matrix, typical: float) -> Matrix:
         linear = xu - mean * typical
         bend = (xxe - slope * xe) ** 2 / spread
         fan = linear**2 / sd**2 + (xxu - second * typical - slope * linear) ** 2 / spread
-    return np.nan_to_num(np.column_stack([bend, fan]))
+    return np.asarray(np.nan_to_num(np.column_stack([bend, fan])))
 
 
 def most(variables: Sequence[Variable], scores: Sequence[float], count: int) -> list[Variable]:

@@ -84,7 +84,7 @@ def within_groups(study: Study, clusters: Clusters, bent: bool) -> Finding:
 
 
 def _widening(count: int, effective: float) -> float:
-    """CR1 corrects for G equal clusters. This is what the effective number would ask for besides."""
+    """CR1 corrects for G equal clusters. The effective number would ask for this much more."""
     effective = min(max(effective, 2.0), count)
     bias = (1 - 1 / count) / (1 - 1 / effective)
     return float(critical_t(0.95, effective) / critical_t(0.95, count) * np.sqrt(bias))
