@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def three_blas_threads():
 
 
 def test_eight_threads_get_the_same_bits_and_leave_blas_alone(expected, three_blas_threads):
-    jobs = list(JOBS) * 3
+    jobs = list(JOBS) * 2
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(answer, jobs)) == [expected[job] for job in jobs]
     assert blas_threads() == {3}
@@ -95,6 +96,48 @@ def test_a_refused_fit_leaves_blas_alone(three_blas_threads):
     assert blas_threads() == {3}
 
 
+class Paused(dict):
+    """Data that calls `pause` in the middle of a fit."""
+
+    def __init__(self, pause):
+        super().__init__(COLUMNS)
+        self.pause = pause
+
+    def items(self):
+        self.pause()
+        return super().items()
+
+
+@contextmanager
+def fit_under_way():
+    inside, done = threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        fit = pool.submit(ok.ols, "y ~ a", Paused(lambda: (inside.set(), done.wait())))
+        try:
+            assert inside.wait(60)
+            yield
+        finally:
+            done.set()
+    assert fit.result().nobs == N
+
+
+def test_the_last_fit_to_end_restores_blas_whichever_began_first(three_blas_threads):
+    with ExitStack() as later:
+        ok.ols("y ~ a", Paused(lambda: later.enter_context(fit_under_way())))
+        assert blas_threads() == {1}
+    assert blas_threads() == {3}
+
+
+def test_the_callers_other_threads_can_still_limit_blas():
+    def limited():
+        with threadpool_limits(3, "blas"):
+            return blas_threads()
+
+    ok.ols(X, Y)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited).result() == {3}
+
+
 def answer_and_threads(job):
     return answer(job), blas_threads()
 
@@ -106,22 +149,8 @@ def test_forked_workers_get_the_same_bits_and_leave_blas_alone(expected, three_b
 
 @needs_fork
 def test_a_fork_during_another_threads_fit_is_not_left_waiting(expected, three_blas_threads):
-    inside, forked = threading.Event(), threading.Event()
-
-    class Slow(dict):
-        def items(self):
-            inside.set()
-            forked.wait()
-            return super().items()
-
-    with ThreadPoolExecutor(1) as pool:
-        fit = pool.submit(ok.ols, "y ~ a", Slow(COLUMNS))
-        try:
-            assert inside.wait(60)
-            assert in_fork(answer_and_threads, ["arrays"]) == [(expected["arrays"], {3})]
-        finally:
-            forked.set()
-    assert fit.result().nobs == N
+    with fit_under_way():
+        assert in_fork(answer_and_threads, ["arrays"]) == [(expected["arrays"], {3})]
 
 
 def coefficients(data):

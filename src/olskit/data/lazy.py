@@ -11,6 +11,8 @@ from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 
 POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+# Below this share of a full chunk, Python's cost for each piece outweighs that of joining them.
+LEAST_SHARE = 0.25
 
 
 def select(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
@@ -19,15 +21,24 @@ def select(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
     return frame.select(pl.nth([positions[name] for name in names] or [0]))
 
 
-def frames(query: pl.LazyFrame) -> Flow[pl.DataFrame]:
-    """Run a query in pieces whose size does not depend on polars' threads. Yields at least one."""
+def frames(query: pl.LazyFrame, as_stored: bool = False) -> Flow[pl.DataFrame]:
+    """Run a query in pieces that are the same each time. Yields at least one.
+
+    A plain scan of a file can keep its pieces `as_stored`, which saves copying them into others.
+    """
     schema = query.collect_schema()
-    empty = True
-    for frame in query.collect_batches(chunk_size=chunk_rows_for(len(schema))):
-        empty = False
-        yield frame
-    if empty:
-        yield pl.DataFrame(schema=schema)
+    rows = chunk_rows_for(len(schema))
+    held: list[pl.DataFrame] = []
+    size, empty = 0, True
+    for frame in query.collect_batches(chunk_size=None if as_stored else rows):
+        held.append(frame)
+        size += frame.height
+        if size >= rows * LEAST_SHARE:
+            joined, pieces = pl.concat(held), -(-size // rows)
+            yield from joined.iter_slices(-(-size // pieces))
+            held, size, empty = [], 0, False
+    if held or empty:
+        yield pl.concat(held) if held else pl.DataFrame(schema=schema)
 
 
 class LazyTable(StreamTable):

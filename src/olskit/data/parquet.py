@@ -79,7 +79,7 @@ class ParquetTable(StreamTable):
         place, row = file.name if len(self._scans) > 1 else "", 0
         file.check_unchanged()
         with reading(file.name, *POLARS_FAULTS):
-            for frame in frames(select(self._scans[file], request.names)):
+            for frame in frames(select(self._scans[file], request.names), as_stored=True):
                 if types:
                     columns = (frame.get_column(n).cast(dtype) for n, dtype in types.items())
                     frame = pl.DataFrame([blank_out(c, self._na_values) for c in columns])

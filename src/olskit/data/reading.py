@@ -174,7 +174,7 @@ class Judge:
 def _hint(cell: Cell, evidence: Evidence) -> str:
     if TOTAL.fullmatch(cell.text):
         return "If that is a totals row, delete it. "
-    if cell.where.startswith("row 1 "):
+    if cell.where.startswith("row 1 ") and not any(map(str.isdecimal, cell.text[:1])):
         return "If that row holds units or a second header, delete it. "
     return ""
 
