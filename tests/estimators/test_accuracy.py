@@ -93,3 +93,10 @@ def test_whole_numbers_keep_their_digits_whether_or_not_their_sums_are_exact(siz
     coef, classical, _ = exact_fit(x, y)
     fit = ok.ols(x, y, vcov="classical")
     assert min(digits(fit.coef, coef), digits(fit.se, classical)) >= 11
+
+
+def test_hac_with_no_lags_is_hc1_on_an_ill_conditioned_design():
+    t = np.arange(12_000)
+    data = {"x": 1.7e9 + t, "t": t, "y": np.cos(t)}
+    hac = ok.ols("y ~ poly(x, 2, raw=True)", data, time="t", lags=0)
+    assert digits(hac.se, hac.with_vcov("HC1").se) >= 10

@@ -114,7 +114,7 @@ class Block:
         for piece in self.pieces(EXTENDED_CELLS):
             piece = piece.densified()
             # Slices are cut from each row's largest entry, so columns must be of one size.
-            size = extended.power_of_two(np.abs(piece.dense).max(axis=0))
+            size = extended.power_of_two(np.abs(piece.dense).max(axis=0, initial=0))
             rows = piece.dense / size
             left = rows if piece.low is None else Extended(rows, piece.low / size)
             product = extended.matmul(matrix.scaled(size[:, None]).T, left.T, 1)

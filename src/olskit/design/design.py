@@ -121,11 +121,13 @@ class Design:
         exact: bool = False,
         unseen: str | None = None,
         trusting: bool = False,
+        rows: Rows | None = None,
     ) -> tuple[Block, dict[str, int]]:
         """The block, and the rows dropped. `exact` keeps what rounding would take.
 
         New rows pass `unseen`: their response is taken as zero, and "nan" drops unseen levels.
         `trusting` may leave NaN or infinity in the block, for a caller that would notice.
+        `rows` are those to use, if another block of this chunk has settled that.
         """
         places, at, plain = self._storage
         shift = np.zeros(self.width) if self.shift is None else self.shift
@@ -137,10 +139,10 @@ class Design:
             now = np.zeros(len(shift)) if exact else shift
             parts = self._fill(places, chunk, columns, now, low, codes)
             self._fill_response(chunk, columns[-1], now[-1], unseen is not None)
-            rows = selection.rows(chunk, plain)
+            settled, rows = rows, rows or selection.rows(chunk, plain)
             finite = (trusting and rows.kept is None) or _all_finite(columns, parts)
             if not finite:
-                rows = selection.rows(chunk)
+                rows = settled or selection.rows(chunk)
             if codes:
                 rows = self._known_levels(codes, chunk, rows, unseen)
             if rows.kept is not None:
@@ -178,7 +180,6 @@ class Design:
             if run.source == MATRIX:
                 matrix: Any = chunk.values[MATRIX]
                 if place:
-                    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
                     subtract_columns(matrix, shift[here], columns[here])
                 else:
                     from scipy.sparse import csr_array

@@ -60,13 +60,12 @@ class Quadratic:
 
 def descend(
     problem: Quadratic, start: Vector, gradient: Vector, l1: float, l2: float, positive: bool
-) -> tuple[Vector, Vector, float]:
-    """The minimum, its gradient, and the gap that bounds how far above the true one it can be."""
+) -> tuple[Vector, Vector]:
+    """The minimum and its gradient."""
     slopes, sweeps = start.copy(), 4
     for turn in range(MOST_ROUNDS):
         pull = gradient if positive else np.abs(gradient)
-        wanted = np.flatnonzero((pull > l1) & (slopes == 0))
-        active = np.flatnonzero(slopes)
+        (wanted,), (active,) = ((pull > l1) & (slopes == 0)).nonzero(), slopes.nonzero()
         room = max(len(active) // 4, 64)
         if len(wanted) > room:
             wanted = wanted[np.argpartition(-pull[wanted], room)[:room]]
@@ -82,16 +81,43 @@ def descend(
                 sweeps = min(2 * sweeps, MOST_SWEEPS)
             slopes[at] = mine
             gradient = problem.gradient(slopes)
-        gap, violation = _duality_gap(problem, slopes, gradient, l1, l2, positive)
+        gap, violation = duality_gap(problem, slopes, gradient, l1, l2, positive)
         # With no l1 penalty the gap is not defined, so the optimality conditions decide alone.
         if violation <= 1e-12 or (
             turn > 8 and gap <= GAP * problem.squares / 2 and violation < 1e-7
         ):
-            return slopes, gradient, gap
+            return slopes, gradient
     raise OlskitError(
         "The lasso did not converge. Raise alpha, keep standardize=True, or drop columns that "
         "nearly repeat others."
     )
+
+
+def coast(
+    problem: Quadratic, slopes: Vector, gradient: Vector, l1: float, later: Vector, positive: bool
+) -> tuple[Matrix, Matrix]:
+    """The lasso's minima and gradients at `later` penalties, for as long as no sign changes.
+
+    Until one does, both are straight lines in the penalty.
+    """
+    (at,) = slopes.nonzero()
+    signs, direction = np.sign(slopes), np.zeros(len(slopes))
+    if len(at):
+        inner = problem.among(at)
+        root, direction[at], failed = lapack.dposv(inner.T, signs[at])
+        later = later[:0] if failed or _is_singular(root, inner, 1e-4) else later
+    fall = (l1 - later)[:, None]
+    path = slopes + fall * direction
+    pulls = gradient + fall * (problem.gradient(direction) - problem.correlation)
+    held = np.where(
+        signs, path * signs > 0, (pulls if positive else np.abs(pulls)) <= later[:, None]
+    )
+    count = np.append(held.all(axis=1), False).argmin()
+    return path[:count], pulls[:count]
+
+
+def _is_singular(root: Matrix, gram: Matrix, share: float) -> bool:
+    return bool((root.diagonal() ** 2 < share * gram.diagonal()).any())
 
 
 def _guess_signs(
@@ -100,11 +126,11 @@ def _guess_signs(
     """A primal-dual active-set search. On success `slopes` becomes the exact minimum."""
     signs = np.where(slopes != 0, np.sign(slopes), np.sign(left))
     for _ in range(GUESSES):
-        at, trial = np.flatnonzero(signs), np.zeros(len(signs))
+        (at,), trial = signs.nonzero(), np.zeros(len(signs))
         if len(at):
             inner = gram if len(at) == len(signs) else gram.take(at, 0).take(at, 1)
             root, trial[at], failed = lapack.dposv(inner.T, target[at] - l1 * signs[at])
-            if failed or (root.diagonal() ** 2 < 1e-11 * inner.diagonal()).any():
+            if failed or _is_singular(root, inner, 1e-11):
                 return False
         pull = target - gram @ trial
         flipped = trial * signs < 0
@@ -154,7 +180,7 @@ def _sweep(
 _SWEEP = Loop(_sweep)
 
 
-def _duality_gap(
+def duality_gap(
     problem: Quadratic, slopes: Vector, gradient: Vector, l1: float, l2: float, positive: bool
 ) -> tuple[float, float]:
     """The gap, and the worst breach of the optimality conditions relative to the largest pull."""

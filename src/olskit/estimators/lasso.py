@@ -13,7 +13,7 @@ from olskit.design.block import Block
 from olskit.design.groups import learn_groups
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError
-from olskit.estimators.elastic_net import Quadratic, descend
+from olskit.estimators.elastic_net import Quadratic, coast, descend, duality_gap
 from olskit.estimators.penalised import Penalty, Standardised, alpha_choices
 from olskit.estimators.regression import Regression, name_intercept
 from olskit.estimators.wide import Rows, wide_rows
@@ -27,6 +27,8 @@ PATH_RATIO = 1e-3
 WIDE_PATH_RATIO = 1e-2
 # A single alpha is reached by halving from the top, which is quicker than a cold start.
 APPROACH = 0.5
+# With so few columns, any start is as good, and signs hold for many alphas together.
+FEW_COLUMNS = 64
 # With this small a share of its variance outside a fold, a column is constant there.
 CONSTANT_IN_FOLD = 1e-10
 
@@ -62,45 +64,48 @@ def fit_lasso(sample: Sample, alpha: Any, settings: Settings) -> tuple[Regressio
 
     # Small problems are all Python, which threads would only slow.
     each = parallel_map if len(problem.correlation) > 200 else lambda f, items: list(map(f, items))
-    (path, gaps), *folds = each(validate, [None, *held_out])
+    path, *folds = each(validate, [None, *held_out])
     scores, fold_scores, best = np.full(len(alphas), np.nan), None, 0
     if choosing:
         errors, weights = (np.array(part).T for part in zip(*folds, strict=True))
         scores, fold_scores = errors.sum(axis=1) / weights.sum(), errors / weights
         best = int(scores.argmin())
     slopes, total = path[:, best], columns.total_weight
-    rss = problem.squares - slopes @ (problem.correlation + problem.gradient(slopes))
+    gradient, l1 = problem.gradient(slopes), alphas[best] * settings.l1_ratio
+    gap, _ = duality_gap(problem, slopes, gradient, l1, alphas[best] - l1, settings.positive)
+    rss = problem.squares - slopes @ (problem.correlation + gradient)
     solution = columns.solution(slopes, np.zeros((len(slopes), 0)), rss * total, "active set")
     path_df = (path != 0).sum(axis=0) + float(columns.intercept)
     penalty = Penalty(
         float(alphas[best]), settings.l1_ratio, settings.standardize, "cv" * choosing,
         float(path_df[best]), problem.squares * total, alphas, path_df, scores,
-        columns.coefficients(path).T, fold_scores, float(gaps[best]),
+        columns.coefficients(path).T, fold_scores, gap,
     )  # fmt: skip
     return Regression(sample, name_intercept(sample, solution), moments), penalty
 
 
-def _path(
-    problem: Quadratic, alphas: Vector, top: float, settings: Settings
-) -> tuple[Matrix, Vector]:
+def _path(problem: Quadratic, alphas: Vector, top: float, settings: Settings) -> Matrix:
+    """The slopes at each alpha, in columns. Each solution starts the search for the next."""
     slopes, gradient = np.zeros(len(problem.correlation)), problem.correlation
-    path, gaps, ratio = (
-        np.empty((len(slopes), len(alphas))),
-        np.empty(len(alphas)),
-        settings.l1_ratio,
-    )
-    reached = top
-    for j, alpha in enumerate(alphas):
-        while True:
-            near = alpha >= APPROACH * reached or reached < 1e-6 * top
-            reached = alpha if near else APPROACH * reached
-            slopes, gradient, gaps[j] = descend(
-                problem, slopes, gradient, reached * ratio, reached * (1 - ratio), settings.positive
-            )
-            if near:
-                break
-        path[:, j] = slopes
-    return path, gaps
+    path = np.empty((len(alphas), len(slopes)))
+    ratio, positive = settings.l1_ratio, settings.positive
+    few = problem.columns is None and len(slopes) <= FEW_COLUMNS
+    reached, done = top, 0
+    while done < len(alphas):
+        alpha = alphas[done]
+        near = few or alpha >= APPROACH * reached or reached < 1e-6 * top
+        reached = alpha if near else APPROACH * reached
+        before, penalties = slopes, (reached * ratio, reached * (1 - ratio))
+        slopes, gradient = descend(problem, slopes, gradient, *penalties, positive)
+        if not near:
+            continue
+        path[done], done = slopes, done + 1
+        if ratio == 1 and done < len(alphas) and few and ((before == 0) == (slopes == 0)).all():
+            line, pulls = coast(problem, slopes, gradient, alpha, alphas[done:], positive)
+            if len(line):
+                path[done : done + len(line)] = line
+                slopes, gradient, done = line[-1], pulls[-1], done + len(line)
+    return path.T
 
 
 def _problem(columns: Standardised, data: Rows | Matrix, without: Any) -> Quadratic:
@@ -133,7 +138,7 @@ def _fold_errors(
     if settings.standardize:
         scale = _training_scale(columns, data, fold)
         problem = problem.scaled(scale)
-    path = _path(problem, alphas, top, settings)[0] / scale[:, None]
+    path = _path(problem, alphas, top, settings) / scale[:, None]
     residuals = columns.to_block(np.vstack([-path, np.ones(len(alphas))]))
     if isinstance(data, Rows):
         errors = data.values @ residuals

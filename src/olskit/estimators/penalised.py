@@ -72,6 +72,11 @@ class Standardised:
         centred = gram[np.ix_(self.columns, self.columns)] - half - half.T
         return centred / self.scale / self.scale[:, None]  # type: ignore[no-any-return]
 
+    def response_squares(self, gram: Matrix) -> float:
+        """The last entry of `gram(gram)`."""
+        mean = self.mean[-1]
+        return float(gram[-1, -1] - mean * (2 * gram[0, -1] - mean * gram[0, 0]))
+
     def rows(self, rows: Rows) -> Matrix:
         """The standardised rows, times the roots of their weights."""
         values = rows.values.T[self.columns]

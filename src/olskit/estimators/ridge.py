@@ -64,6 +64,8 @@ def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> tuple[Regression
     rows = wide_rows(sample)
     moments = sample.moments() if rows is None else rows.moments
     columns = Standardised.of(sample, rows or moments, standardize)
+    if rows is None and alphas is not None and np.ndim(alpha) == 0:
+        return _without_path(columns, alphas, standardize)
     spectrum = _tall(columns, moments) if rows is None else _wide(columns, rows)
     criterion = (
         alpha if alphas is None else "" if isinstance(alpha, int | float | np.number) else "loo"
@@ -97,6 +99,18 @@ def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> tuple[Regression
         float(chosen[0]), 0.0, standardize, criterion, df, spectrum.tss,
         alphas, path_df + columns.intercept, scores, path,
     )  # fmt: skip
+    return Regression(sample, name_intercept(sample, solution), moments), penalty, core
+
+
+def _without_path(
+    columns: Standardised, alpha: Vector, standardize: bool
+) -> tuple[Regression, Penalty, Matrix]:
+    """One alpha needs no decomposition."""
+    sample, (solution, core) = columns.sample, _solve(columns, float(alpha[0]))
+    moments, df = sample.moments(), float(np.trace(core))
+    tss = columns.response_squares(moments.gram.hi)
+    path = alpha, np.array([df]), np.array([np.nan]), solution.coef[None]
+    penalty = Penalty(float(alpha[0]), 0.0, standardize, "", df, tss, *path)
     return Regression(sample, name_intercept(sample, solution), moments), penalty, core
 
 

@@ -5,12 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.parts import multiply
 from olskit.design.sample import Sample
-from olskit.design.selection import Selection
+from olskit.design.selection import Rows, Selection
 from olskit.errors import OlskitError
 from olskit.estimators.least_squares import solve
 from olskit.estimators.regression import Regression
@@ -55,8 +54,8 @@ def reweight(first: Regression, variance: Sample) -> tuple[Sample, VarianceModel
     return first.sample.then(partial(_weighted, model, selection)), model
 
 
-def _variance_block(design: Design, selection: Selection, chunk: Chunk) -> Block:
-    return design.block(chunk, selection)[0]
+def _variance_block(design: Design, selection: Selection, block: Block) -> Block:
+    return design.block(block.chunk, selection, rows=Rows(block.kept, {}, None, block.freq))[0]
 
 
 def _log_squares(
@@ -65,12 +64,11 @@ def _log_squares(
     squares = scores.residuals(block) ** 2 / typical
     squares = squares if block.precision is None else squares * block.precision
     useful = squares > FITTED_EXACTLY**2
-    result = _variance_block(design, selection, block.chunk)
+    result = _variance_block(design, selection, block)
     result.dense[:, -1] = np.log(np.where(useful, squares, 1))
-    result = replace(result, precision=None)
     return result if useful.all() else result[np.flatnonzero(useful)]
 
 
 def _weighted(model: VarianceModel, selection: Selection, block: Block) -> Block:
-    precision = model.precision(_variance_block(model.design, selection, block.chunk))
+    precision = model.precision(_variance_block(model.design, selection, block))
     return replace(block, precision=multiply(block.precision, precision))

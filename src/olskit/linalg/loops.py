@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
 from olskit.linalg.compiled import Loop
 from olskit.linalg.products import LINE, SHORT
 
@@ -28,9 +28,14 @@ def _subtract_numpy(matrix: Matrix, shift: Vector, out: Matrix) -> None:
 _TRANSPOSE = Loop(_transpose, _subtract_numpy, saving=0.4)
 
 
-def subtract_columns(matrix: Matrix, shift: Vector, out: Matrix) -> None:
-    """out[j] = matrix[:, j] − shift[j], in float64."""
-    if len(matrix) < SHORT:
+def subtract_columns(matrix: Matrix | Sparse, shift: Vector, out: Matrix) -> None:
+    """out[j] = matrix[:, j] − shift[j], in float64. A sparse matrix is in CSR form."""
+    if not isinstance(matrix, np.ndarray):
+        out[:] = 0.0 - shift[:, None]
+        columns = matrix.indices.astype(np.intp)
+        rows = np.repeat(np.arange(out.shape[1]), np.diff(matrix.indptr))
+        out[columns, rows] = matrix.data - shift[columns]
+    elif len(matrix) < SHORT:
         np.subtract(matrix.T, shift[:, None], out=out, dtype=np.float64)
     elif matrix.flags.c_contiguous and matrix.dtype in (np.float64, np.float32):
         _TRANSPOSE(_read_only(matrix), shift, out)

@@ -141,9 +141,11 @@ def _has_sparse_constant(table: Table) -> bool:
     matrix = table.fetch(MATRIX) if isinstance(table, MemoryTable) else None
     if matrix is None or isinstance(matrix, np.ndarray) or matrix.shape[0] < 2:
         return False
-    shared = matrix[:64].tocsc()
-    full = np.flatnonzero(np.diff(shared.indptr) == shared.shape[0])
-    for at in full[np.ptp(shared[:, full].toarray(), axis=0) == 0]:
+    rows = min(matrix.shape[0], 64)
+    columns, values = (part[: matrix.indptr[rows]] for part in (matrix.indices, matrix.data))
+    for at in np.flatnonzero(np.bincount(columns) == rows):
+        if np.ptp(values[columns == at].astype(np.float64)):
+            continue
         column = matrix[:, [at]].toarray()
         if column[0] != 0 and not np.ptp(column):
             return True
