@@ -109,9 +109,8 @@ def coast(
     fall = (l1 - later)[:, None]
     path = slopes + fall * direction
     pulls = gradient + fall * (problem.gradient(direction) - problem.correlation)
-    held = np.where(
-        signs, path * signs > 0, (pulls if positive else np.abs(pulls)) <= later[:, None]
-    )
+    resting = (pulls if positive else np.abs(pulls)) <= later[:, None]
+    held = np.where(signs, path * signs > 0, resting)
     count = np.append(held.all(axis=1), False).argmin()
     return path[:count], pulls[:count]
 

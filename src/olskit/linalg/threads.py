@@ -41,14 +41,20 @@ class _Process:
 
     def hold_blas(self) -> None:
         if self.libraries is None:
-            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        self.restore = [(library, library.get_num_threads()) for library in self.libraries]
-        for library in self.libraries:
-            library.set_num_threads(1)
+            found = ThreadpoolController().select(user_api="blas").lib_controllers
+            # The public setter for OpenBLAS obeys only the first thread that calls it, whereas
+            # the last fit to end, on whatever thread, must be able to restore the count.
+            self.libraries = [
+                (blas.get_num_threads, getattr(blas, "_real_set_num_threads", blas.set_num_threads))
+                for blas in found
+            ]
+        self.restore = [(assign, count()) for count, assign in self.libraries]
+        for assign, _ in self.restore:
+            assign(1)
 
     def release_blas(self) -> None:
-        for library, threads in self.restore:
-            library.set_num_threads(threads)
+        for assign, threads in self.restore:
+            assign(threads)
         self.restore = []
 
 
