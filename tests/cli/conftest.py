@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from olskit.cli.commands import app
 

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import io, sparse
-from typer.main import get_command
 
 import olskit as ok
 from olskit.cli.commands import app
@@ -66,7 +65,7 @@ def test_every_option_of_the_library_has_a_flag():
 
 def test_the_manual_names_every_flag():
     page = (Path(__file__).parents[2] / "docs/command.md").read_text(encoding="utf-8")
-    flags = {o for c in get_command(app).commands.values() for p in c.params for o in p.opts}
+    flags = {o for c in app.commands.values() for p in c.params for o in p.opts}
     assert {flag for flag in flags if flag[0] == "-"} <= set(re.findall(r"-[-\w]+", page))
 
 
@@ -271,7 +270,7 @@ def test_compare_shows_saved_models(olskit):
     assert found == expected.to_latex() + "\n"
 
 
-@pytest.mark.parametrize("command", ["", "fit", "audit", "predict", "compare"])
+@pytest.mark.parametrize("command", ["", "fit", "audit", "predict", "compare", "completion"])
 def test_each_example_in_the_help_is_a_valid_command_line(olskit, command):
     examples = re.findall(
         r"^ .*olskit (\w+ .*)$", olskit(f"{command} --help").stdout.split("Examples:")[1], re.M
@@ -279,4 +278,4 @@ def test_each_example_in_the_help_is_a_valid_command_line(olskit, command):
     assert examples
     for example in examples:
         name, *words = shlex.split(example.partition(" > ")[0])
-        assert get_command(app).commands[name].make_context(name, words).params
+        assert app.commands[name].make_context(name, words).params

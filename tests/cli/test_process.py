@@ -33,7 +33,7 @@ def imported(*words):
 @pytest.mark.parametrize("words", [["--version"], ["--help"], ["fit", "--help"]], ids=" ".join)
 def test_help_and_version_do_not_load_numpy(words):
     output, modules = imported(*words)
-    assert "typer" in modules
+    assert "click" in modules
     assert "numpy" not in modules
     assert ok.__version__ in output or "Examples:" in output
 
@@ -58,10 +58,12 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(no_color, monkeypatch):
 def test_the_shell_completes_flags_and_their_values():
     def completions(line):
         words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
-        return run(env=os.environ | words | {"_OLSKIT_COMPLETE": "complete_bash"}).stdout.split()
+        return run(env=os.environ | words | {"_OLSKIT_COMPLETE": "bash_complete"}).stdout.split()
 
-    assert completions("olskit fit --clu") == ["--cluster"]
-    assert completions("olskit fit --vcov CR") == ["CR1", "CR2", "CR3"]
+    assert completions("olskit fit --clu") == ["plain,--cluster"]
+    assert completions("olskit fit --vcov CR") == ["plain,CR1", "plain,CR2", "plain,CR3"]
+    assert completions("olskit predict mod") == ["file,mod"]
+    assert "_OLSKIT_COMPLETE" in run("completion", "zsh").stdout
 
 
 @pytest.mark.parametrize("words", [FIT, ["predict", "model.json", "data.csv"]], ids=lambda w: w[0])

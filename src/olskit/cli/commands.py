@@ -1,19 +1,19 @@
-"""fit, audit, predict and compare. Each imports its machinery only once it runs."""
+"""The commands. Each imports its machinery only once it runs."""
 
 from contextlib import suppress
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import typer
+import click
 
 import olskit as ok
+from olskit.cli.declaring import Flag, command, examples
 from olskit.cli.options import (
+    ARGUMENTS,
     ORDER,
     OUTPUT,
     ROWS,
     Data,
     Formula,
-    GroupedHelp,
     Json,
     Level,
     Model,
@@ -21,10 +21,7 @@ from olskit.cli.options import (
     Save,
     Text,
     Texts,
-    argument,
-    flag,
     items,
-    spread,
 )
 from olskit.cli.terminal import FINDING, complain, reported, show, show_json
 from olskit.errors import listing, unknown_name
@@ -32,53 +29,29 @@ from olskit.errors import listing, unknown_name
 STATUSES = ("matters", "minor", "inconclusive", "handled", "not_checked")
 
 
-def _examples(*lines: str) -> str:
-    """A leading backspace keeps the lines from being filled as a paragraph."""
-    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
-
-
-app = typer.Typer(
-    help="Linear regression that is right, fast, and honest about its assumptions.",
-    epilog=_examples(
+@click.group(
+    epilog=examples(
         "olskit fit homes.csv 'log(price) ~ sqft + district' --save homes.json",
         "olskit audit homes.csv 'log(price) ~ sqft + district' --report homes.html",
         "olskit predict homes.json listings.csv --interval prediction -o prices.csv",
     )
     + "\n\nExit status: 0, 1 for --fail-on, 2 for bad input.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+@click.version_option(ok.__version__, message="olskit %(version)s")
+def app() -> None:
+    """Linear regression that is right, fast, and honest about its assumptions."""
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"olskit {ok.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
-    ] = False,
-) -> None:
-    pass
-
-
-@app.command(
-    cls=GroupedHelp,
-    epilog=_examples(
-        "olskit fit homes.csv 'log(price) ~ sqft + poly(age, 2) + district'",
-        "olskit fit panel.parquet 'y ~ x | firm + year' --cluster firm --json",
-        "olskit fit wages.dta 'log(wage) ~ exper | educ ~ nearc4'",
-        "olskit fit sales.csv 'sales ~ price' --time month --ar 1",
-        "olskit fit 'parts/*.parquet' 'y ~ .' --ridge loo --save model.json",
-        "cut -f 2-5 homes.tsv | olskit fit - 'price ~ .'",
-    ),
+@command(
+    app,
+    "olskit fit homes.csv 'log(price) ~ sqft + poly(age, 2) + district'",
+    "olskit fit panel.parquet 'y ~ x | firm + year' --cluster firm --json",
+    "olskit fit wages.dta 'log(wage) ~ exper | educ ~ nearc4'",
+    "olskit fit sales.csv 'sales ~ price' --time month --ar 1",
+    "olskit fit 'parts/*.parquet' 'y ~ .' --ridge loo --save model.json",
+    "cut -f 2-5 homes.tsv | olskit fit - 'price ~ .'",
 )
-@spread
 def fit(
     data: Data,
     formula: Formula,
@@ -88,7 +61,7 @@ def fit(
     save: Save = None,
     output: Annotated[
         Text,
-        flag(OUTPUT, "-o --output FILE", "Write the coefficient table: CSV, TSV, Parquet, or -."),
+        Flag(OUTPUT, "-o --output FILE", "Write the coefficient table: CSV, TSV, Parquet, or -."),
     ] = None,
     level: Level = 0.95,
 ) -> None:
@@ -114,26 +87,23 @@ def fit(
             show(str(summary))
 
 
-@app.command(
-    cls=GroupedHelp,
-    epilog=_examples(
-        "olskit audit homes.csv 'price ~ sqft + age' --report homes.html",
-        "olskit audit sales.csv 'sales ~ price + promo' --time month --focus price",
-        "olskit audit trial.csv 'y ~ treated + age' --json --fail-on matters",
-    ),
+@command(
+    app,
+    "olskit audit homes.csv 'price ~ sqft + age' --report homes.html",
+    "olskit audit sales.csv 'sales ~ price + promo' --time month --focus price",
+    "olskit audit trial.csv 'y ~ treated + age' --json --fail-on matters",
 )
-@spread
 def audit(
     data: Data,
     formula: Formula,
     model: Model,
     reading: Reading,
     focus: Annotated[
-        Texts, flag("Audit", "--focus TERMS", "Judge by the harm to these coefficients alone.")
+        Texts, Flag("Audit", "--focus TERMS", "Judge by the harm to these coefficients alone.")
     ] = None,
     fail_on: Annotated[
         Texts,
-        flag(
+        Flag(
             "Audit",
             "--fail-on STATUSES",
             f"Exit with 1 if a finding has one of these: {', '.join(STATUSES)}.",
@@ -142,7 +112,7 @@ def audit(
     ] = None,
     as_json: Json = False,
     report: Annotated[
-        Text, flag(OUTPUT, "--report FILE", "Write one self-contained HTML page, with plots.")
+        Text, Flag(OUTPUT, "--report FILE", "Write one self-contained HTML page, with plots.")
     ] = None,
     save: Save = None,
 ) -> None:
@@ -170,55 +140,43 @@ def audit(
         failed = [f"{f.key} ({f.status})" for f in found.findings if f.status in failing]
     if failed:
         complain("failed", f"{listing(failed)}.")
-        raise typer.Exit(FINDING)
+        raise SystemExit(FINDING)
 
 
-class Interval(StrEnum):
-    confidence = "confidence"
-    prediction = "prediction"
-
-
-class Unseen(StrEnum):
-    error = "error"
-    nan = "nan"
-
-
-@app.command(
-    cls=GroupedHelp,
-    epilog=_examples(
-        "olskit predict homes.json listings.csv --keep id",
-        "olskit predict homes.json listings.csv --interval prediction --level 0.9",
-        "olskit predict model.json 'new/*.parquet' --unseen nan -o scores.parquet",
-    ),
+@command(
+    app,
+    "olskit predict homes.json listings.csv --keep id",
+    "olskit predict homes.json listings.csv --interval prediction --level 0.9",
+    "olskit predict model.json 'new/*.parquet' --unseen nan -o scores.parquet",
 )
-@spread
 def predict(
-    model: Annotated[str, argument("MODEL", "A file that --save or Fit.save wrote.")],
+    model: Annotated[str, Flag(ARGUMENTS, "MODEL", "A file that --save or Fit.save wrote.")],
     data: Data,
     *,
     output: Annotated[
         Text,
-        flag(OUTPUT, "-o --output FILE", "CSV, TSV or Parquet. Default: CSV on standard output."),
+        Flag(OUTPUT, "-o --output FILE", "CSV, TSV or Parquet. Default: CSV on standard output."),
     ] = None,
     interval: Annotated[
-        Interval | None,
-        flag(OUTPUT, "--interval KIND", "confidence or prediction: adds se, lower and upper."),
+        Literal["confidence", "prediction", None],
+        Flag(OUTPUT, "--interval KIND", "confidence or prediction: adds se, lower and upper."),
     ] = None,
     level: Level = 0.95,
     keep: Annotated[
-        Texts, flag(OUTPUT, "--keep COLUMNS", "Copy these columns of DATA, such as an ID.")
+        Texts, Flag(OUTPUT, "--keep COLUMNS", "Copy these columns of DATA, such as an ID.")
     ] = None,
     unseen: Annotated[
-        Unseen, flag(ROWS, "--unseen WHAT", "For a level new to the model: error (default) or nan.")
-    ] = Unseen.error,
+        Literal["error", "nan"],
+        Flag(ROWS, "--unseen WHAT", "For a level new to the model: error (default) or nan."),
+    ] = "error",
     weights: Annotated[
-        Text, flag(ROWS, "--weights COLUMN", "The new rows' precisions, or one number for all.")
+        Text, Flag(ROWS, "--weights COLUMN", "The new rows' precisions, or one number for all.")
     ] = None,
-    time: Annotated[Text, flag(ORDER, "--time COLUMN", "Default: as in the fit.")] = None,
+    time: Annotated[Text, Flag(ORDER, "--time COLUMN", "Default: as in the fit.")] = None,
     row_order: Annotated[
-        bool, flag(ORDER, "--row-order", "The rows are the periods that follow the fit's.")
+        bool, Flag(ORDER, "--row-order", "The rows are the periods that follow the fit's.")
     ] = False,
-    unit: Annotated[Text, flag(ORDER, "--unit COLUMN", "Default: as in the fit.")] = None,
+    unit: Annotated[Text, Flag(ORDER, "--unit COLUMN", "Default: as in the fit.")] = None,
     reading: Reading,
 ) -> None:
     """Predict from a saved model: one row for each row of DATA."""
@@ -240,35 +198,45 @@ def predict(
         # A model of (X, y) takes the columns as one matrix, which has none to keep.
         named = open_table(new, kept) if kept and estimate.design.matrix_names else None
         with serial_blas():
-            kind = interval and interval.value
-            table, predictor = prepare(estimate, named or new, given, kind, level, unseen.value)
+            table, predictor = prepare(estimate, named or new, given, interval, level, unseen)
             frames = predicted_frames(table, predictor)
             write_frames(with_columns(frames, named or table, kept) if kept else frames, output)
 
 
-class Format(StrEnum):
-    text = "text"
-    markdown = "markdown"
-    html = "html"
-    latex = "latex"
-
-
-@app.command(
-    cls=GroupedHelp,
-    epilog=_examples("olskit compare ols.json iv.json --names OLS,IV --format latex > table.tex"),
-)
+@command(app, "olskit compare ols.json iv.json --names OLS,IV --format latex > table.tex")
 def compare(
-    models: Annotated[list[str], argument("MODEL...", "Files that --save or Fit.save wrote.")],
-    names: Annotated[Texts, flag(OUTPUT, "--names NAMES", "A heading for each model.")] = None,
+    models: Annotated[
+        list[str],
+        Flag(ARGUMENTS, "MODEL...", "Files that --save or Fit.save wrote."),
+    ],
+    names: Annotated[Texts, Flag(OUTPUT, "--names NAMES", "A heading for each model.")] = None,
     form: Annotated[
-        Format, flag(OUTPUT, "--format NAME", "text (default), markdown, html or latex.")
-    ] = Format.text,
-    stars: Annotated[bool, flag(OUTPUT, "--stars", "Mark p below 0.05, 0.01 and 0.001.")] = False,
+        Literal["text", "markdown", "html", "latex"],
+        Flag(OUTPUT, "--format NAME", "text (default), markdown, html or latex."),
+    ] = "text",
+    stars: Annotated[bool, Flag(OUTPUT, "--stars", "Mark p below 0.05, 0.01 and 0.001.")] = False,
 ) -> None:
     """Show saved models side by side."""
     with reported():
         table = ok.compare(*map(ok.load, models), names=items(names) or None, stars=stars)
         print(getattr(table, f"to_{form}")())
+
+
+@command(
+    app,
+    "olskit completion bash > ~/.local/share/bash-completion/completions/olskit",
+    "olskit completion fish > ~/.config/fish/completions/olskit.fish",
+)
+def completion(
+    shell: Annotated[
+        Literal["bash", "zsh", "fish"],
+        Flag(ARGUMENTS, "SHELL", "bash, zsh or fish."),
+    ],
+) -> None:
+    """Print the script that gives a shell tab completion."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(app, {}, "olskit", "_OLSKIT_COMPLETE", f"{shell}_source")
 
 
 def _file(output: str | None) -> str | None:

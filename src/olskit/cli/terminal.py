@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-import typer
+import click
 
 from olskit.cli.options import Model, Reading
 from olskit.errors import OlskitError, listing, printable
 
 FINDING, BAD_INPUT, OWN_FAULT = 1, 2, 3
-BROKEN_PIPE = 141  # as a shell reports a program that SIGPIPE ended
+INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports a program ended by SIGINT or SIGPIPE
 
 _FLAGS = {
     **{
@@ -30,7 +30,7 @@ _FLAGS = {
 
 def styled(text: str, stream: TextIO, **style: Any) -> str:
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not stream.isatty()
-    return text if plain else typer.style(text, **style)
+    return text if plain else click.style(text, **style)
 
 
 def show(text: str) -> None:
@@ -57,12 +57,14 @@ def reported(warn: bool = True) -> Iterator[None]:
         for message in dict.fromkeys(str(warning.message) for warning in caught if warn):
             complain("warning", message)
         sys.stdout.flush()
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None
+    except SystemExit:
         raise
     except BaseException as error:  # a panic in polars is not an Exception
         if os.environ.get("OLSKIT_TRACEBACK"):
             raise
-        raise typer.Exit(_explain(error)) from None
+        raise SystemExit(_explain(error)) from None
 
 
 def _explain(error: BaseException) -> int:
