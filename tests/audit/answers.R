@@ -10,7 +10,8 @@ make <- function(n, rho) {
 }
 sets <- list(short = make(40, 0.2), persistent = make(90, 0.9), long = make(150, 0.15),
              alternating = make(30, -0.4))
-formulas <- c("y ~ a", "y ~ a + b + g", "y ~ a + I(a^2) + b", "y ~ 0 + a + b")
+formulas <- c("y ~ a", "y ~ a + b + g", "y ~ a + I(a^2) + b", "y ~ 0 + a + b",
+              "y ~ a + b + I(a > 4)")
 
 pair <- function(statistic, p) list(statistic = unname(statistic), p = unname(p))
 of <- function(test) pair(test$statistic, test$p.value)

@@ -23,7 +23,7 @@ from olskit.linalg.products import empty_columns
 Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"]
 
 #: The columns that are always there. The additions' own follow, and last the residual.
-CONSTANT, RESET, LOG_RESPONSE, FIRST = 0, (1, 2), 3, 4
+CONSTANT, RESET, LOG_RESPONSE, SQUARED_RESIDUAL, FIRST = 0, (1, 2), 3, 4, 5
 INTERACTION_COLUMNS = 60
 CROSSED_LEVELS = 12  # a factor with more is not tried in interactions
 KNOTS = (0.2, 0.4, 0.6, 0.8)
@@ -93,7 +93,7 @@ class Additions:
         if rows.root is not None:
             for column in range(self.width - 1) if wanted is None else wanted:
                 columns[:, column] *= rows.root
-        columns[:, -1] = rows.e
+        columns[:, -1], columns[:, SQUARED_RESIDUAL] = rows.e, rows.e * rows.e
         return columns
 
 

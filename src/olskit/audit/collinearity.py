@@ -5,6 +5,7 @@ left out: each term is compared with the model from which its kin are dropped.
 """
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from olskit import api
 from olskit.audit.evidence import Evidence
@@ -18,7 +19,7 @@ from olskit.formula.functions import BASES
 from olskit.formula.terms import Term, term_label
 from olskit.inference.collinearity import variance_inflation
 from olskit.inference.wald import f_test
-from olskit.linalg.arrays import Matrix
+from olskit.linalg.arrays import Indices, Matrix
 
 # The usual threshold: an interval 3.2 times as wide as with unrelated columns.
 HIGH_VIF = 10.0
@@ -40,16 +41,20 @@ class _Inflation:
         self.duals: Matrix = solution.loadings / np.where(lengths > 0, lengths, 1)
         own = {term: [at for at in all_ if not aliased[at]] for term, all_ in study.terms.items()}
         self.own = {term: positions for term, positions in own.items() if positions}
+        self._inverses: dict[frozenset[Term], tuple[Indices, Matrix]] = {}
 
     def without(self, term: Term, dropped: set[Term]) -> float:
         own, value = self.own[term], self.full[term]
-        gone = [at for other in self.own if other in dropped for at in self.own[other]]
-        if len(dropped & self.own.keys()) == len(self.own) - 1:
+        family = frozenset(dropped & self.own.keys() | {term})
+        if len(family) == len(self.own):
             return 1.0
-        if gone:
-            value *= (
-                _volumes(self.duals[gone + own])[len(gone) :] / _volumes(self.duals[own])
-            ).prod() ** 2
+        if len(family) > 1:
+            if family not in self._inverses:  # which the dummies of one factor all share
+                at = np.sort([at for other in family for at in self.own[other]])
+                triangle = np.linalg.qr(self.duals[at].T, mode="r")
+                self._inverses[family] = at, solve_triangular(triangle, np.eye(len(at)))
+            at, inverse = self._inverses[family]
+            value /= (_volume(inverse[np.searchsorted(at, own)]) * _volume(self.duals[own])) ** 2
         return float(max(value, 1.0) ** (1 / len(own)))
 
     def partners(self, term: Term, excluded: set[Term]) -> list[Term]:
@@ -61,14 +66,14 @@ class _Inflation:
             span = np.linalg.qr(self.duals[gone].T)[0]
             own = own - own @ span @ span.T
         cosines = np.abs(self.duals @ own.T).max(axis=1)
-        sizes = [self.without(other, excluded) for other in others]
+        sizes = [self.full[other] ** (1 / len(self.own[other])) for other in others]
         weights = np.array([cosines[self.own[other]].max() for other in others]) * np.sqrt(sizes)
         order = np.argsort(-(weights / weights.max()).round(8), kind="stable")
         return [others[at] for at in order if weights[at] >= PARTNER * weights.max()]
 
 
-def _volumes(rows: Matrix) -> Matrix:
-    return np.asarray(np.abs(np.asarray(np.linalg.qr(rows.T, mode="r")).diagonal()))
+def _volume(rows: Matrix) -> float:
+    return float(np.linalg.svd(rows, compute_uv=False).prod())
 
 
 def collinearity(study: Study, evidence: Evidence | None) -> Finding:
@@ -78,7 +83,8 @@ def collinearity(study: Study, evidence: Evidence | None) -> Finding:
         study.regression.solution,
     )
     essential = {term: inflation.without(term, related[term]) for term in inflation.own}
-    judged = [term for term, own in inflation.own.items() if set(own) & set(study.judged.tolist())]
+    asked = set(study.judged.tolist())
+    judged = [term for term, own in inflation.own.items() if asked.intersection(own)]
     measures = {"condition_number": study.estimate.condition_number}
     status: Status = "minor"
     message, remedies, subject = "There is no other term to be confused with.", [], None

@@ -90,7 +90,7 @@ class Products:
 
     @property
     def residual(self) -> Matrix:
-        return self.own - self.basis.T @ self.basis
+        return np.asarray(self.own - self.basis.T @ self.basis)
 
     def curve(
         self, chosen: Sequence[Addition], on_added: Matrix, df: float, target: int = -1

@@ -100,7 +100,8 @@ class Evidence:
 def gather(study: Study) -> Evidence:
     lens, sample, nobs = Lens.of(study), study.regression.sample, study.regression.nobs
     found = survey(study, lens)
-    additions, auxiliary = propose(study, lens, found), Auxiliary.of(study, found)
+    additions = propose(study, lens, found)
+    auxiliary = Auxiliary.of(study, found, additions)
     own, basis, logs, squares, (suspects, leverages) = lens.reduce(
         sample, partial(_second, additions, auxiliary, study.directions, nobs)
     )
@@ -124,8 +125,9 @@ def gather(study: Study) -> Evidence:
     if variance is not None and variance.test.p * variance.searched < SUGGESTIVE:
         weighted = lens.reduce(sample, partial(_fourth, cleaner, drivers, variance, limit))
         weighting = _weighting(study, sums["hc2"], *weighted)
+    tests = auxiliary.tests(squares, own, basis)
     return Evidence(
-        lens, found, products, curves, cleaner, auxiliary.tests(squares), leverages, deleted,
+        lens, found, products, curves, cleaner, tests, leverages, deleted,
         sums, variance, weighting,
     )  # fmt: skip
 

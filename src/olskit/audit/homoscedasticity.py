@@ -43,6 +43,7 @@ def homoscedasticity(
     ratios, fair = np.sqrt(sums["hc3"]) * known, np.sqrt(sums["hc2"]) * known
     worst = farthest(fair)
     wrong = bool(abs(np.log(fair[worst])) >= np.log(WRONG_SE))
+    wrong &= not study.penalised  # such a fit has no tests or intervals to be wrong
     pattern = _pattern_p(evidence.variance, dependence)
     p = min(pattern, _aligned_p(sums, fair, dependence))
     measures = {"se_ratio": float(ratios[worst]), "p": p} | each("se_ratio", study.names, ratios)
@@ -74,7 +75,7 @@ def homoscedasticity(
         message = f"{cause}{errors} This fit's {study.vcov} standard errors allow for it.{costs}"
     elif certain and material:
         status = "matters"
-        damage = WRONG_ERRORS if wrong and not study.penalised else "Precision is lost"
+        damage = WRONG_ERRORS if wrong else "Precision is lost"
         message = f"{cause}{errors} {damage}, though the estimates are not biased by it.{costs}"
     elif certain:
         status, message = "minor", f"{cause} It costs the coefficients little.{errors}{costs}"
@@ -90,7 +91,7 @@ def homoscedasticity(
         message = "No pattern in the errors' spread stands out from noise."
         message += " With so few rows, only a gross one would." * (status != "minor") + errors
     remedies = _remedies(study, evidence, gain) if pattern < LEVEL else []
-    if not robust and (certain or (wrong and status == "inconclusive")):
+    if not robust and not study.penalised and (certain or (wrong and status == "inconclusive")):
         kind = "HC1" if len(study.estimate.effects) > 1 or study.estimate.instruments else "HC3"
         mend = study.with_vcov("Use standard errors that hold whatever the variances.", kind)
         remedies.insert(0 if wrong else len(remedies), mend)

@@ -1,5 +1,7 @@
 """Which terms are collinear by construction: powers, products and dummies of one thing."""
 
+from itertools import compress
+
 import numpy as np
 
 from olskit.audit.evidence import Evidence
@@ -18,9 +20,10 @@ def kin(study: Study, evidence: Evidence | None) -> dict[Term, set[Term]]:
         for source in {pair for node in term for pair in references(node)}:
             reading.setdefault(source, set()).add(term)
     families = list(reading.values())
-    if evidence is not None:
-        families += _precomputed(study, evidence) + _dummies(study, evidence)
     related: dict[Term, set[Term]] = {term: set() for term in study.terms}
+    if evidence is not None:
+        families += _precomputed(study, evidence)
+        related |= _dummies(study, evidence)
     for family in families:
         for term in family:
             related[term] |= family - {term}
@@ -51,16 +54,17 @@ def _precomputed(study: Study, evidence: Evidence) -> list[set[Term]]:
     return families
 
 
-def _dummies(study: Study, evidence: Evidence) -> list[set[Term]]:
+def _dummies(study: Study, evidence: Evidence) -> dict[Term, set[Term]]:
     """Two-valued columns that are never high together are levels of one factor."""
     dummies = [v for v in evidence.survey.numbers if v.range.binary and v.column is not None]
     if len(dummies) < 2 or evidence.lens.original is not None:
-        return []
+        return {}
     gram, count = study.regression.moments.gram.hi, len(dummies)
     lift = np.zeros((len(gram), count))
     lift[0] = [-variable.range.low for variable in dummies]
     lift[[variable.column for variable in dummies], range(count)] = 1  # type: ignore[index]
     overlap = lift.T @ gram @ lift
     sizes = np.sqrt(overlap.diagonal())
-    apart = np.argwhere(np.triu(np.abs(overlap) < 1e-10 * np.outer(sizes, sizes)))
-    return [{dummies[i].terms[0], dummies[j].terms[0]} for i, j in apart.tolist()]
+    apart = np.abs(overlap) < 1e-10 * np.outer(sizes, sizes)
+    terms = [variable.terms[0] for variable in dummies]
+    return {term: set(compress(terms, row)) for term, row in zip(terms, apart, strict=True)}

@@ -101,7 +101,7 @@ class Study:
 
     def in_units(self, changes: Vector) -> Vector:
         """Changes in classical standard errors, as changes in the judged coefficients."""
-        return changes * self.lengths * self.estimate.sigma
+        return np.asarray(changes * self.lengths * self.estimate.sigma)
 
     def refit(self, description: str, *formula: str, **options: Any) -> Remedy:
         if "estimator" in options and self.context.call.options.get("solver") == "svd":
