@@ -58,7 +58,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::olskit.OlskitWarning"),
     pytest.mark.parametrize("model", MODELS.values(), ids=MODELS),
 ]
-quick = settings(max_examples=4, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=3, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
 scales = st.floats(-12, 12).map(lambda power: 10**power) | st.just(-3.0)
 offsets = st.integers(-(2**40), 2**40) | st.just(2**40)

@@ -1,5 +1,6 @@
 """One untidy panel, and the same rows as each backend holds them."""
 
+import os
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +8,8 @@ import polars as pl
 
 from olskit.data.opening import Streamed
 
+# Runs every feature on every backend, which takes too long on Spark for each commit.
+EXHAUSTIVE = bool(os.environ.get("OLSKIT_EXHAUSTIVE"))
 FIRMS, YEARS = 12, 15
 
 

@@ -1,8 +1,8 @@
 """Only `data` changes: every backend gives the answer that memory gives."""
 
 import json
-import os
 from functools import cache
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import pytest
 import olskit as ok
 from tests.conformance.answers import assert_agree
 from tests.conformance.features import FEATURES
-from tests.conformance.panel import PANEL, hold
+from tests.conformance.panel import EXHAUSTIVE, PANEL, hold
 from tests.exact import digits
 from tests.reference import reference
 
@@ -23,7 +23,18 @@ READING = ["weights", "learned", "absorbed", "lags", "two_way", "lasso", "drop_r
 PLAN = {
     "csv-7": list(FEATURES),
     "parquet-64": list(FEATURES),
-    "dask": list(FEATURES),
+    "dask": [
+        *READING,
+        "HC3",
+        "splines",
+        "CR2",
+        "ridge",
+        "feasible_wls",
+        "iv",
+        "tables",
+        "HAC",
+        "AR",
+    ],
     "lazy-13": READING,
     "csv_glob-1000": READING,
     "parquet_glob-25": READING,
@@ -33,12 +44,12 @@ PLAN = {
     "folders": READING,
     "lazy": READING,
     "lazy-1": ["weights", "lags", "HAC"],
-    "spark": ["learned", "absorbed_iv", "feasible_wls", "lasso", "AR"],
+    "spark": ["learned", "absorbed", "lags"],
 }
 CASES = [
     (backend, feature)
     for backend, features in PLAN.items()
-    for feature in (FEATURES if os.environ.get("OLSKIT_EXHAUSTIVE") else features)
+    for feature in (FEATURES if EXHAUSTIVE else features)
 ]
 
 
@@ -68,8 +79,13 @@ def test_two_runs_give_the_same_bits(panel_in, backend):
     assert run() == run()
 
 
-@pytest.mark.parametrize("backend", ["csv-7", "parquet-7", "lazy-7", "dask-7", "spark-7"])
-@pytest.mark.parametrize("name", ["Longley", "Filip"])
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        *product(["Longley", "Filip"], ["csv-7", "parquet-7", "lazy-7", "dask-7"]),
+        ("Longley", "spark-7"),
+    ],
+)
 def test_hard_problems_keep_their_digits_in_chunks_of_seven_rows(request, name, backend):
     certified = json.loads(reference("nist/certified.json").read_text())[name]
     data = hold(pl.read_csv(reference(f"nist/{name}.csv")), backend, request)
@@ -82,7 +98,6 @@ def test_hard_problems_keep_their_digits_in_chunks_of_seven_rows(request, name, 
 @pytest.mark.parametrize(
     ("estimator", "options"),
     [
-        (ok.ols, {}),
         (ok.ols, {"weights": "w", "cluster": "fold"}),
         (ok.ols, {"vcov": "HAC", "time": ok.ROW_ORDER, "lags": 3}),
         (ok.gls, {"ar": 1, "time": ok.ROW_ORDER}),

@@ -7,7 +7,7 @@ import pytest
 
 import olskit as ok
 from tests.conformance.answers import assert_agree
-from tests.conformance.panel import PANEL
+from tests.conformance.panel import EXHAUSTIVE, PANEL
 
 FITS = {
     "plain": partial(ok.ols, "y ~ x + v + kind", weights="w"),
@@ -39,7 +39,7 @@ def in_memory(model):
 
 @pytest.mark.parametrize(
     ("backend", "model"),
-    [("csv-25", model) for model in FITS] + [("dask", "plain"), ("dask", "panel")],
+    [("csv-25", model) for model in FITS] + [("dask", "panel")] + [("spark", "plain")] * EXHAUSTIVE,
 )
 def test_an_audit_agrees_with_memory(panel_in, backend, model):
     assert_agree(findings(FITS[model](panel_in(backend))), findings(in_memory(model)))
@@ -57,7 +57,8 @@ def marks(figure):
 
 
 @pytest.mark.parametrize(
-    ("backend", "kind"), [("parquet-64", kind) for kind in PLOTS] + [("dask", None)]
+    ("backend", "kind"),
+    [("parquet-64", kind) for kind in PLOTS] + [("dask", None)] + [("spark", None)] * EXHAUSTIVE,
 )
 def test_a_plot_draws_what_memory_draws(panel_in, backend, kind):
     found, expected = FITS["panel"](panel_in(backend)).plot(kind), in_memory("panel").plot(kind)

@@ -113,7 +113,7 @@ def test_a_refusal_inside_a_lazy_map_keeps_its_type():
             raise OlskitError(chunk.locate(0))
         return [chunk.values["y"]]
 
-    with pytest.raises(OlskitError, match="row 1$"):
+    with pytest.raises(OlskitError, match=r"row 1$"):
         open_table(FRAME.lazy()).lazy_map(Request(("y",)), ["fit"], refuse).collect()
 
 

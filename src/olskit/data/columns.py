@@ -20,7 +20,9 @@ __all__ = ["DIRECT_CODE_RANGE", "distinct_text", "encode", "is_instance", "is_sp
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance` for the classes of a library that we never import ourselves."""
     library = sys.modules.get(module)  # which another thread may be halfway through importing
-    return isinstance(value, tuple(getattr(library, name, ()) for name in classes))
+    if library is None or type(value) is np.ndarray:
+        return False
+    return isinstance(value, tuple([getattr(library, name, ()) for name in classes]))
 
 
 def is_sparse(value: object) -> bool:

@@ -38,6 +38,8 @@ class MemorySource(Source):
         return (self.whole.slice(at, at + rows) for at in range(0, self.whole.size, rows))
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        if 0 < self.whole.size <= (self.chunk_rows or self._rows_per_thread()):
+            return summarise(self.whole)
         return merge_all(parallel_map(summarise, list(self.chunks())))
 
     def _rows_per_thread(self) -> int:
@@ -45,8 +47,8 @@ class MemorySource(Source):
         width = len(whole.values) + len(whole.labels)
         if MATRIX in whole.values:
             width += np.shape(whole.values[MATRIX])[1]  # type: ignore[arg-type]
-        lanes = min(1 + whole.size * width // THREADED_CELLS, thread_count())
-        return max(1, -(-whole.size // lanes))
+        lanes = 1 + whole.size * width // THREADED_CELLS
+        return max(1, whole.size if lanes == 1 else -(-whole.size // min(lanes, thread_count())))
 
 
 @dataclass(frozen=True)
