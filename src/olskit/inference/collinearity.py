@@ -4,10 +4,12 @@ import numpy as np
 
 from olskit.design.design import Design
 from olskit.design.sample import Moments
-from olskit.estimators.solution import Solution, weighted_sum
+from olskit.estimators.scores import DIRECT_INFLATION
+from olskit.estimators.solution import Solution
 from olskit.formula.terms import Term
 from olskit.inference.anova import term_positions
-from olskit.linalg.arrays import Matrix
+from olskit.linalg import extended
+from olskit.linalg.arrays import Indices, Matrix
 
 
 def variance_inflation(design: Design, solution: Solution, moments: Moments) -> dict[Term, float]:
@@ -30,18 +32,27 @@ def variance_inflation(design: Design, solution: Solution, moments: Moments) -> 
             size = solution.norms[own[0]] ** 2 if constant is None else squares[columns[0]]
             result[term] = float(size * (dual[0] @ dual[0]))
         else:
-            spans = np.array([weighted_sum(gram[at], solution.basis).hi for at in columns])
+            spans = _coordinates(gram, columns, solution)
             if constant is not None:
                 spans -= np.outer(spans @ constant, constant)
             elif not design.formula.absorbed and design.shift is not None:
                 spans += np.outer(design.shift[columns], gram.hi[0] @ solution.basis.hi)
             # A factor with all its levels holds the constant, and centring takes a column from it.
-            holds = constant is not None and np.linalg.norm(_span(dual, len(own)) @ constant) > 1e-7
-            cosines = _span(spans, len(own) - int(holds)) @ _span(dual, len(own)).T
+            dual = _span(dual, len(own))
+            holds = constant is not None and np.linalg.norm(dual @ constant) > 1e-7
+            cosines = _span(spans, len(own) - int(holds)) @ dual.T
             result[term] = float(
                 np.exp(-2 * np.log(np.linalg.svd(cosines, compute_uv=False)).sum())
             )
     return result
+
+
+def _coordinates(gram: extended.Extended, columns: Indices, solution: Solution) -> Matrix:
+    """Some of a block's columns, in the basis Q."""
+    if solution.inflation <= DIRECT_INFLATION:
+        return gram.hi[columns] @ solution.basis.hi  # type: ignore[no-any-return]
+    size = extended.power_of_two(np.sqrt(gram.hi.diagonal()))
+    return extended.matmul(gram[columns].scaled(1 / size), solution.basis.scaled(size[:, None])).hi
 
 
 def _span(rows: Matrix, count: int) -> Matrix:

@@ -223,6 +223,8 @@ class Fit:
         estimate = self._estimate
         solution, moments = estimate.solution, estimate.moments
         if estimate.penalty or solution.minimum_norm:
+            if len(solution.names) > estimate.nobs:
+                raise OlskitError("With more columns than rows, every VIF is infinite.")
             unpenalised = regress(self._data().regression.sample)
             solution, moments = unpenalised.solution, unpenalised.moments
         found = variance_inflation(estimate.design, solution, moments)
