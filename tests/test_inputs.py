@@ -309,3 +309,11 @@ def test_bad_input_is_refused_with_its_cause_and_mend(fault):
     call, message = BAD[fault]
     with pytest.raises(ok.OlskitError, match=message):
         call()
+
+
+def test_angle_brackets_in_names_are_kept():
+    data = {"<5 years": [1, 2, 4, 3, None], "x": [1, 2, 3, 4, 5], "g>": [1, 1, 2, 2, 2]}
+    fit = ok.ols("`<5 years` ~ x", data, cluster="g>")
+    assert fit.dropped == {"missing <5 years": 1}
+    assert "clustered by g>" in str(fit)
+    assert "<5 years" in str(ok.compare(fit))

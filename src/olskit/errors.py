@@ -8,6 +8,23 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+#: The names that a table gives to what was passed beside it, or in its place.
+VECTOR_NAMES = frozenset(
+    f"<{role}>"
+    for role in [
+        "X",
+        "y",
+        "weights",
+        "freq",
+        "cluster",
+        "cluster 2",
+        "time",
+        "row order",
+        "unit",
+        "folds",
+    ]
+)
+
 
 class OlskitError(ValueError):
     """Bad input. The message names the cause and the mend."""
@@ -31,6 +48,11 @@ def printable(text: str) -> str:
     return "".join(
         c if c.isprintable() or c in "\xa0\u200c\u200d\u3000" else ascii(c)[1:-1] for c in text
     )
+
+
+def public_name(name: str) -> str:
+    """A column's name in a message. A vector that was passed as `weights=` is called weights."""
+    return name[1:-1] if name in VECTOR_NAMES else name
 
 
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from olskit.data.chunk import Coded, Column
 from olskit.data.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
 from olskit.data.objects import from_cells, from_distinct, unusable_error
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices
 
 __all__ = ["DIRECT_CODE_RANGE", "distinct_text", "encode", "is_instance", "is_sparse", "to_column"]
@@ -66,7 +66,7 @@ def _from_numpy(name: str, values: Any, as_labels: bool) -> Column:
         values = values[:, 0]
     if values.ndim != 1:
         raise OlskitError(
-            f"`{name.strip('<>')}` must be one column of values, but has shape {values.shape}."
+            f"`{public_name(name)}` must be one column of values, but has shape {values.shape}."
         )
     kind = values.dtype.kind
     if kind in "biufmM":

@@ -13,7 +13,7 @@ from olskit.data.columns import is_instance
 from olskit.data.memory import MATRIX, MemoryTable, matrix_table, memory_table
 from olskit.data.partitions import HEAD_ROWS, Final, Job, PartitionedSource, new_columns
 from olskit.data.source import Table, merge_all
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Vector
 
 # Summaries merged by one task. A power of two, so that the whole is one binary tree.
@@ -86,14 +86,14 @@ class DaskFrameTable(Table):
             or is_instance(vector, "dask.array", "Array")
         ):
             raise OlskitError(
-                f"With a Dask frame, {role.strip('<>')} must be the name of a column, or a Dask "
+                f"With a Dask frame, {public_name(role)} must be the name of a column, or a Dask "
                 "Series or Array."
             )
         try:
             return DaskFrameTable(self._frame.assign(**{role: vector}), (*self._roles, role))
         except ValueError as error:
             raise OlskitError(
-                f"Dask cannot align {role.strip('<>')} with the frame: {error}"
+                f"Dask cannot align {public_name(role)} with the frame: {error}"
             ) from error
 
     def read(self, request: Request) -> DaskSource:
@@ -158,7 +158,7 @@ class DaskArrayTable(Table):
     def vector(self, role: str, vector: Any) -> Table:
         import dask.array as da
 
-        name, cuts = role.strip("<>"), self.arrays[MATRIX].chunks[0]
+        name, cuts = public_name(role), self.arrays[MATRIX].chunks[0]
         if is_instance(vector, "dask.dataframe", "Series"):
             vector = vector.to_dask_array()
         vector = vector if isinstance(vector, da.Array) else da.from_array(np.asarray(vector), -1)

@@ -10,7 +10,7 @@ import numpy as np
 from olskit.data.chunk import Chunk, Request
 from olskit.data.columns import is_instance, is_sparse, to_column
 from olskit.data.source import Source, Table, merge_all
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices
 from olskit.linalg.threads import parallel_map, thread_count
 
@@ -66,7 +66,7 @@ class MemoryTable(Table):
         return self.index is not None
 
     def vector(self, role: str, vector: Any) -> "MemoryTable":
-        aligned = _align(role.strip("<>"), vector, self.index)
+        aligned = _align(public_name(role), vector, self.index)
         index = self.index
         if index is None and is_instance(vector, "pandas", "Series") and role == "<y>":
             index = vector.index
@@ -197,13 +197,13 @@ def _common_length(vectors: Mapping[str, Any]) -> int:
             lengths[name] = vector.shape[0] if name == MATRIX else len(vector)
         except TypeError:
             raise OlskitError(
-                f"`{name.strip('<>')}` must be a column of values, with one for each row."
+                f"`{public_name(name)}` must be a column of values, with one for each row."
             ) from None
     first = next(iter(lengths), "")
     for name, length in lengths.items():
         if length != lengths[first]:
             raise OlskitError(
-                f"`{name.strip('<>')}` has {length:,} rows but `{first.strip('<>')}` has "
+                f"`{public_name(name)}` has {length:,} rows but `{public_name(first)}` has "
                 f"{lengths[first]:,}. All inputs need the same length."
             )
     return lengths.get(first, 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from olskit.data.chunk import Column
 from olskit.data.coding import encode, encode_objects, spread, with_gaps
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 
 _TRUTHS = (bool, np.bool_)
 _UNUSABLE = (bytes, complex, np.complexfloating, datetime.time, tuple, frozenset)
@@ -38,7 +38,7 @@ def from_distinct(name: str, cells: list[Any], as_labels: bool) -> Column:
 
 def unusable_error(name: str, what: object) -> OlskitError:
     return OlskitError(
-        f"Column `{name.strip('<>')}` holds {what}, which cannot be modelled. Convert it to "
+        f"Column `{public_name(name)}` holds {what}, which cannot be modelled. Convert it to "
         "numbers, text or dates, or leave it out."
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from olskit.data.chunk import Chunk, Request
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector
 
 S = TypeVar("S")
@@ -78,7 +78,7 @@ class Table(ABC):
     def vector(self, role: str, vector: Any) -> "Table":
         """This table with `vector` as one more column, named `role`."""
         raise OlskitError(
-            f"With data that is streamed, {role.strip('<>')} must be the name of a column."
+            f"With data that is streamed, {public_name(role)} must be the name of a column."
         )
 
     def row_labels(self, positions: Indices) -> Any | None:

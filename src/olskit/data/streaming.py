@@ -20,7 +20,7 @@ from olskit.data.memory import MemorySource, MemoryTable
 from olskit.data.progress import progress
 from olskit.data.source import Source, Table, merge_all
 from olskit.data.steadiness import Witness
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.threads import serial_blas, thread_count
 
 T = TypeVar("T")
@@ -173,7 +173,7 @@ class StreamTable(Table):
         given = _only(request, lambda name: name in self._vectors)
         if not given.names:
             return source
-        role = given.names[0].strip("<>")
+        role = public_name(given.names[0])
         if not isinstance(source, MemorySource):
             raise OlskitError(f"With data that is streamed, {role} must be the name of a column.")
         whole, vectors = source.whole, MemoryTable(given.names, self._vectors.__getitem__)

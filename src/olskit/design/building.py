@@ -16,9 +16,9 @@ from olskit.design.calendar import Calendar
 from olskit.design.design import Design
 from olskit.design.learning import learn_state
 from olskit.design.sample import Blocks, Sample, magnitude_error
-from olskit.design.selection import VECTOR_NAMES, Roles, Selection
+from olskit.design.selection import Roles, Selection
 from olskit.design.timeline import Timeline, in_order, survey
-from olskit.errors import unknown_name
+from olskit.errors import VECTOR_NAMES, unknown_name
 from olskit.formula.functions import column_name, references
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula

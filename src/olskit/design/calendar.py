@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from olskit.data.chunk import Coded, Column, missing
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Mask, Vector
 
 _DAY = 86_400_000_000  # microseconds
@@ -37,7 +37,7 @@ class Calendar:
 
     def check(self, name: str, distinct: Vector, dates: bool) -> None:
         """Refuse new times that cannot be counted in the fit's periods."""
-        name = name.strip("<>")
+        name = public_name(name)
         if dates != self.dates:
             held = "dates" if self.dates else "numbers"
             raise OlskitError(f"The time `{name}` held {held} in the fit, so it must in new rows.")
@@ -75,7 +75,7 @@ def instants(name: str, column: Column) -> tuple[Vector, Mask | None]:
     elif column.dtype.kind != "f":
         column = column.astype(np.int64, copy=False)
     elif np.isinf(column).any():
-        raise OlskitError(f"The time `{name.strip('<>')}` has an infinite value.")
+        raise OlskitError(f"The time `{public_name(name)}` has an infinite value.")
     return (column if absent is None else np.where(absent, 0, column)), absent
 
 
@@ -94,7 +94,7 @@ def _parse(name: str, column: Coded) -> Vector:
     if column.declared:
         return np.arange(len(column.labels))
     raise OlskitError(
-        f"The time `{name.strip('<>')}` holds text, such as {column.labels[0]!r}, whose order is "
+        f"The time `{public_name(name)}` holds text, such as {column.labels[0]!r}, whose order is "
         "not known. Use whole numbers, dates, or periods written as 2024-01 or 2024Q1."
     )
 

@@ -11,7 +11,7 @@ from olskit.data.columns import encode
 from olskit.design.levels import Levels
 from olskit.design.polynomials import Recurrence
 from olskit.design.splines import Spline
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.formula.functions import POINTWISE, column_name, options
 from olskit.formula.syntax import Node
 from olskit.linalg.arrays import Matrix, Vector
@@ -50,7 +50,7 @@ def as_numbers(name: str, column: Any) -> Vector:
         if column.labels.dtype.kind == "O" and (column.codes >= 0).any():
             example = column.labels[column.codes[column.codes >= 0][0]]
             raise OlskitError(
-                f"Column `{name.strip('<>')}` holds text, such as {example!r}, where numbers are "
+                f"Column `{public_name(name)}` holds text, such as {example!r}, where numbers are "
                 'needed. Convert it, or compare it to a label, as in I(g == "a").'
             )
         labels = np.zeros(0) if column.labels.dtype.kind == "O" else column.labels

@@ -12,7 +12,7 @@ from olskit.data.columns import DIRECT_CODE_RANGE
 from olskit.data.memory import MemorySource
 from olskit.data.source import Source
 from olskit.design.levels import Levels, Tally, find, label_text, tally, tally_numbers
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector
 
 
@@ -27,7 +27,7 @@ class Groups:
 
     @property
     def label(self) -> str:
-        return ":".join(name.strip("<>") for name in self.names)
+        return ":".join(public_name(name) for name in self.names)
 
     @property
     def count(self) -> int:

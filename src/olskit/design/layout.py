@@ -17,7 +17,7 @@ from olskit.design.contrasts import Cell, Coding, code_term
 from olskit.design.evaluate import State, is_raw_power
 from olskit.design.levels import Levels, label_text
 from olskit.design.splines import Spline
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.formula.functions import column_name, options
 from olskit.formula.syntax import Node, column
 from olskit.formula.terms import Formula, Term, term_label
@@ -81,7 +81,7 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
     if len(set(names[not formula.intercept :])) < len(names) - (not formula.intercept):
         twice = Counter(names).most_common(1)[0][0]
         raise OlskitError(f"Two coefficients would be named `{twice}`. Rename the column.")
-    names.append(formula.response.label.strip("<>"))
+    names.append(public_name(formula.response.label))
     filled = tuple(run for run in runs if run.columns)
     return Layout(filled, tuple(names), terms, parts[0], parts[1], parts[2], constant in spanned)
 

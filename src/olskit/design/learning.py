@@ -16,7 +16,7 @@ from olskit.design.polynomials import Recurrence, Summary
 from olskit.design.quantiles import quantiles
 from olskit.design.selection import Rows, Selection, no_rows_error, not_finite_error
 from olskit.design.splines import learn_spline
-from olskit.errors import OlskitError, unknown_name
+from olskit.errors import OlskitError, public_name, unknown_name
 from olskit.formula.functions import column_name, options
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
@@ -41,7 +41,7 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
         if name is None:
             _schedule(variable, 0, rounds)
         elif isinstance(column := head.values[name], Coded):
-            check_stray_text(name.strip("<>"), column, head.locate)
+            check_stray_text(public_name(name), column, head.locate)
             if variable != formula.response:
                 rounds.setdefault(0, {})[variable.text] = (variable, 0, True)
     state: dict[str, Any] = {}

@@ -8,16 +8,11 @@ import numpy as np
 
 from olskit.data.chunk import Chunk, Request, missing
 from olskit.design.evaluate import as_numbers, lag_key
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Mask, Vector
 
 #: `time` has this name when periods are simply the order of the rows.
 ROW_ORDER_NAME = "<row order>"
-#: The names that a table gives to vectors passed beside it.
-VECTOR_NAMES = frozenset(
-    f"<{role}>"
-    for role in ("y", "weights", "freq", "cluster", "cluster 2", "time", "unit", "folds")
-)
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,7 @@ class Selection:
             n for n, lag in self.lags if not lag
         }
         only_lagged -= {*self.roles.request.names, *self.request.labels}
-        now = [(n, f"missing {n.strip('<>')}") for n in self.request.names if n not in only_lagged]
+        now = [(n, f"missing {public_name(n)}") for n in self.request.names if n not in only_lagged]
         earlier = [(lag_key(n, lag), f"no earlier {n}") for n, lag in self.lags if lag]
         return now + earlier
 
@@ -118,7 +113,7 @@ def _weights(
             row = int(rows.argmax())
             meaning = "a precision, 1/variance" if noun == "weight" else "a count of repeated rows"
             raise OlskitError(
-                f"A {noun} must not be {fault}, but `{name.strip('<>')}` is {values[row]:g} in "
+                f"A {noun} must not be {fault}, but `{public_name(name)}` is {values[row]:g} in "
                 f"{chunk.locate(row)}. Each is {meaning}; use 0 to leave a row out."
             )
     reasons.append((f"zero {noun}", values == 0))
@@ -138,4 +133,4 @@ def not_finite_error(label: str, value: float, where: str) -> OlskitError:
     mend = "Fix or drop that row."
     if "log" in label:
         mend = "A logarithm needs positive values: drop that row, or use log1p() for counts."
-    return OlskitError(f"`{label.strip('<>')}` is {value} in {where}. {mend}")
+    return OlskitError(f"`{public_name(label)}` is {value} in {where}. {mend}")

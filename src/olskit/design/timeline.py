@@ -19,7 +19,7 @@ from olskit.design.calendar import Calendar, holds_dates, instants, learn_calend
 from olskit.design.evaluate import as_numbers, lag_key
 from olskit.design.levels import Levels, Tally, tally, tally_numbers
 from olskit.design.selection import ROW_ORDER_NAME, Roles
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
 S = TypeVar("S")
@@ -198,7 +198,7 @@ def _check_increasing(timeline: Timeline, chunk: Chunk, clock: Indices) -> None:
 
 
 def _disorder(timeline: Timeline, where: str, repeated: bool) -> OlskitError:
-    time = timeline.time.strip("<>")
+    time = public_name(timeline.time)
     if not repeated:
         keys = f"`{timeline.unit}`, then " * (timeline.unit is not None) + f"`{time}`"
         return OlskitError(
@@ -211,7 +211,7 @@ def _disorder(timeline: Timeline, where: str, repeated: bool) -> OlskitError:
             "column that tells its series apart."
         )
     return OlskitError(
-        f"The time `{time}` is repeated within a `{timeline.unit.strip('<>')}` in {where}. Each "
+        f"The time `{time}` is repeated within a `{public_name(timeline.unit)}` in {where}. Each "
         "unit needs one row for each period."
     )
 

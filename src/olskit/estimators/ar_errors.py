@@ -17,7 +17,7 @@ from olskit.design.block import Block
 from olskit.design.levels import Levels
 from olskit.design.sample import Sample
 from olskit.design.timeline import Timeline
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name
 from olskit.estimators.autoregression import RESTART, Process
 from olskit.estimators.regression import Regression, regress
 from olskit.estimators.scores import Scores
@@ -106,7 +106,7 @@ def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regres
     if not regular:
         raise OlskitError(
             f"AR({order}) errors need {order + 1} consecutive periods somewhere, but "
-            f"`{timeline.time.strip('<>')}` has none. Number the periods 1, 2, 3, …."
+            f"`{public_name(timeline.time)}` has none. Number the periods 1, 2, 3, …."
         )
     likelihood = _Likelihood(lagged, regular, gaps, rows @ both, irregular)
     process = _prais(likelihood) if method == "prais" else _maximise(likelihood, method == "reml")

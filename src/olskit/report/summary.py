@@ -4,7 +4,7 @@ import math
 import textwrap
 from dataclasses import dataclass
 
-from olskit.errors import counted, printable
+from olskit.errors import counted, printable, public_name
 from olskit.report.markup import escape
 from olskit.report.numbers import (
     aligned,
@@ -106,7 +106,7 @@ def summarise(fit: Fit, level: float) -> Summary:
 def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     rows, roles, dropped = f"{estimate.nobs:,.0f}", estimate.roles, estimate.moments.dropped
     if roles.freq:
-        rows += f", counting repeats by {roles.freq.strip('<>')}"
+        rows += f", counting repeats by {public_name(roles.freq)}"
     if dropped:
         why = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         rows += f" used, {sum(dropped.values()):,} dropped ({why})"
@@ -194,4 +194,4 @@ def _p(p: float) -> str:
 
 def cluster_names(fit: Fit) -> list[str]:
     clusters = fit._estimate.roles.cluster if (fit.vcov or "").startswith("CR") else ()
-    return [":".join(name.strip("<>") for name in names) for names in clusters]
+    return [":".join(public_name(name) for name in names) for names in clusters]

@@ -20,7 +20,7 @@ from olskit.design.polynomials import Recurrence
 from olskit.design.sample import clock_of
 from olskit.design.selection import ROW_ORDER_NAME, Roles, Selection, not_finite_error
 from olskit.design.timeline import Timeline
-from olskit.errors import OlskitError, listing, warn
+from olskit.errors import OlskitError, listing, public_name, warn
 from olskit.estimators.autoregression import RESTART, Process
 from olskit.estimators.scores import Scores
 from olskit.inference.wald import critical_t
@@ -191,7 +191,7 @@ def prepare(
     time, unit = own.time or carried_over(roles.time), own.unit or carried_over(roles.unit)
     timed = time is not None and (roles.unit is None or unit is not None)
     if plain.lags and not timed:
-        needed = listing(f"`{name.strip('<>')}`" for name in (roles.time, roles.unit) if name)
+        needed = listing(f"`{public_name(name)}`" for name in (roles.time, roles.unit) if name)
         raise OlskitError(f"The formula has lags, so the new rows need {needed}.")
     forecast = timed and estimate.ar is not None and not (own_rows and time == ROW_ORDER_NAME)
     if (

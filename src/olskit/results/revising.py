@@ -10,7 +10,7 @@ from olskit.data.source import Source, Table, merge
 from olskit.design.building import read, rounding, select
 from olskit.design.sample import Blocks, Moments, Sample
 from olskit.design.selection import Selection
-from olskit.errors import OlskitError, listing
+from olskit.errors import OlskitError, listing, public_name
 from olskit.estimators.regression import regress
 from olskit.inference.instrument_tests import instrument_tests
 from olskit.inference.vcov import choose, covariance
@@ -61,7 +61,7 @@ def with_vcov(
     )
     count, matches = reproduces(regression)
     if count < regression.nobs and new.request.names:
-        names = listing((f"`{name.strip('<>')}`" for name in new.request.names), last="or")
+        names = listing((f"`{public_name(name)}`" for name in new.request.names), last="or")
         raise OlskitError(
             f"{names} is missing in {regression.nobs - count:,.0f} of the rows that the fit used. "
             "Pass it when fitting, so that those rows are dropped from everything."
@@ -96,7 +96,7 @@ def update(
         )
     table = open_new(design, new, selection.request.names, y)
     for name in selection.request.names:
-        role = name.strip("<>")
+        role = public_name(name)
         if role in given and given[role] is not None:
             table = table.vector(name, given[role]) if name != role else table
         elif name != role and name in ("<weights>", "<freq>", "<cluster>", "<cluster 2>"):
