@@ -50,7 +50,7 @@ def variance_inflation(design: Design, solution: Solution, moments: Moments) -> 
 def _coordinates(gram: extended.Extended, columns: Indices, solution: Solution) -> Matrix:
     """Some of a block's columns, in the basis Q."""
     if solution.inflation <= DIRECT_INFLATION:
-        return gram.hi[columns] @ solution.basis.hi  # type: ignore[no-any-return]
+        return gram.hi[columns] @ solution.basis.hi
     size = extended.power_of_two(np.sqrt(gram.hi.diagonal()))
     return extended.matmul(gram[columns].scaled(1 / size), solution.basis.scaled(size[:, None])).hi
 
