@@ -46,7 +46,7 @@ def polars_ds(inputs, frame=None, names=None, **options):
 def polars_ds_coefficients(inputs, **options):
     import polars_ds as pds
 
-    solved = pds.lin_reg(*inputs.names, target="y", add_bias=True, **options)
+    solved = pds.lin_reg(*inputs.names, target="y", add_bias=True, singular_x_tol=0, **options)
     return np.roll(inputs.polars().select(solved).item().to_numpy(), 1)
 
 

@@ -98,12 +98,12 @@ def formula(draw, folder):
 
 
 @cache
-def tested():
+def aliased_fit():
     return ok.ols("y ~ x * g + poly(z, 2) + `a b` + I(2*x)", DATA)
 
 
 def hypothesis(draw, folder):
-    names = tested().names
+    names = aliased_fit().names
 
     def side():
         terms = [
@@ -116,7 +116,7 @@ def hypothesis(draw, folder):
     text = damaged(
         draw, ", ".join(list(equations)[: draw.randint(1, 2)]), NOISE, draw.choice([0, 0, 2])
     )
-    return text, lambda: str(tested().test(text))
+    return text, lambda: str(aliased_fit().test(text))
 
 
 CELLS = [

@@ -19,7 +19,7 @@ S = TypeVar("S")
 #: The name under which the whole `X` of an `(X, y)` call travels.
 MATRIX = "<X>"
 # Below this many cells, waking another thread costs more than it saves.
-THREADED_CELLS = 150_000
+THREADED_CELLS = 400_000
 THREADED_ROWS = 50_000
 
 

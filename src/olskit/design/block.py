@@ -15,7 +15,7 @@ from olskit.linalg.extended import Extended, extend, two_product
 from olskit.linalg.loops import add_rows
 from olskit.linalg.products import LINE, cross, row_dots, scale_rows, take_rows, times
 
-DENSE_CELLS = 1 << 19  # of a piece that is made dense: 4 MB
+DENSE_CELLS = 1 << 20  # of a piece that is made dense: 8 MB
 # Double-double keeps a dozen temporaries alive, and all should stay in cache.
 EXTENDED_CELLS = 1 << 16
 

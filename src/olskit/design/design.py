@@ -33,9 +33,11 @@ from olskit.linalg.extended import two_sum
 from olskit.linalg.loops import subtract_columns
 from olskit.linalg.products import empty_columns, take_rows
 
-BLOCK_CELLS = 130_000  # 1 MB: near the cache, and long enough to hide Python's overhead
-MOST_BLOCK_ROWS = 1 << 15
-FEWEST_BLOCK_ROWS = 1 << 11
+# 8 MB. Smaller blocks would stay nearer the cache, but threads lose more than that gains when they
+# hand the interpreter to and fro between short calls.
+BLOCK_CELLS = 1 << 20
+MOST_BLOCK_ROWS = 1 << 17
+FEWEST_BLOCK_ROWS = 1 << 12
 LARGEST_BLOCK_CELLS = 1 << 23
 SQUARABLE = 1e150
 _FLOAT = np.dtype(np.float64)
@@ -284,7 +286,7 @@ def unseen_error(name: str, level: str, where: str, unseen: str | None) -> Olski
 
 def _all_finite(columns: Matrix, parts: list[Part]) -> bool:
     sums = np.ones(len(columns)) @ columns
-    total = sums @ sums
+    total = np.dot(sums, sums)
     for part in parts:
         if part.values is not None:
             total += part.values @ part.values

@@ -124,7 +124,7 @@ def _add_sums(factors: Sequence[Groups], summary: tuple[Matrix, ...], block: Blo
     *sums, squares = summary
     rows, weight = block.densified().dense[:, 1:], block.weight
     weighted = rows if weight is None else scale_rows(rows, weight)
-    squares += np.vecdot(weighted.T, rows.T)
+    squares += [np.dot(a, b) for a, b in zip(weighted.T, rows.T, strict=True)]
     for total, factor in zip(sums, factors, strict=True):
         add_rows(total, block.of(factor.codes(block.chunk)), weighted)
 

@@ -13,6 +13,7 @@ SHORT = 1024  # with fewer rows, arranging them costs more than it saves
 # What OpenBLAS counts as small: m·n·k, and for aᵀb also m·n.
 UNPACKED_WORK = 1_000_000
 UNPACKED_RESULT = 1_200
+UNLOCKED_RESULT = 600  # `@` keeps other threads waiting unless its result is this large
 NARROW = 20  # up to this many columns, cutting a symmetric product into strips saves nothing
 STRIP = 12
 WIDE = 64  # beyond this many, repacking repays itself
@@ -62,7 +63,7 @@ def cross(a: Matrix, b: Matrix) -> Matrix:
     if rows < SHORT or min(height, width) < 2 or cells > UNPACKED_RESULT:
         return a.T @ b
     if a is not b:
-        step = _run_length(cells)
+        step = min(_run_length(cells), max(rows * cells // UNLOCKED_RESULT // LINE, 16) * LINE)
         rest = slice(rows - rows % step, None)
         return (_runs(a, step) @ _runs(b, step).mT).sum(axis=0) + a[rest].T @ b[rest]  # type: ignore[no-any-return]
     # Strips of the upper triangle. NumPy would hand a square one to the slow symmetric routine,
@@ -72,7 +73,7 @@ def cross(a: Matrix, b: Matrix) -> Matrix:
         own = slice(at, min(at + strip, width - 1))
         result[own, at:] = product = cross(a[:, own], a[:, at:])
         result[own.stop :, own] = product[:, own.stop - at :].T
-    result[-1, -1] = a[:, -1] @ a[:, -1]
+    result[-1, -1] = np.dot(a[:, -1], a[:, -1])
     return result
 
 
