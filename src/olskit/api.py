@@ -50,10 +50,10 @@ def _estimator(function: Callable[P, Fit]) -> Callable[P, Fit]:
                 )
         with serial_blas():
             fit = function(*args, **options)
-        rest = dict(zip(known, args, strict=False)) | options
-        call = Call(run, rest.pop("formula"), rest.pop("data"), rest)
-        assert fit._context is not None
-        return present(fit._estimate, replace(fit._context, call=call))
+            rest = dict(zip(known, args, strict=False)) | options
+            call = Call(run, rest.pop("formula"), rest.pop("data"), rest)
+            assert fit._context is not None
+            return present(fit._estimate, replace(fit._context, call=call))
 
     return run
 

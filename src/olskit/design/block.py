@@ -13,11 +13,19 @@ from olskit.linalg import extended
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import Extended, extend, two_product
 from olskit.linalg.loops import add_rows
-from olskit.linalg.products import LINE, cross, row_dots, scale_rows, take_rows, times
+from olskit.linalg.products import (
+    LINE,
+    cross,
+    empty_columns,
+    row_dots,
+    scale_rows,
+    take_rows,
+    times,
+)
 
 DENSE_CELLS = 1 << 20  # of a piece that is made dense: 8 MB
-# Double-double keeps a dozen temporaries alive, and all should stay in cache.
-EXTENDED_CELLS = 1 << 16
+# Double-double keeps a dozen temporaries alive, and longer pieces leave fewer bits to a slice.
+EXTENDED_CELLS = 3 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +117,7 @@ class Block:
 
     def exact_times(self, matrix: Extended) -> Matrix:
         """Z @ matrix, right to the last digit even where ten digits cancel."""
-        result = np.empty((matrix.hi.shape[1], self.size))
+        result = empty_columns(self.size, matrix.hi.shape[1]).T
         done = 0
         for piece in self.pieces(EXTENDED_CELLS):
             piece = piece.densified()
@@ -117,8 +125,8 @@ class Block:
             size = extended.power_of_two(np.abs(piece.dense).max(axis=0, initial=0))
             rows = piece.dense / size
             left = rows if piece.low is None else Extended(rows, piece.low / size)
-            product = extended.matmul(matrix.scaled(size[:, None]).T, left.T, 1)
-            result[:, done : done + piece.size] = product.hi
+            product = extended.rounded_times(left, matrix.scaled(size[:, None]))
+            result[:, done : done + piece.size] = product.T
             done += piece.size
         return result.T
 

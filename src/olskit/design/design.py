@@ -29,7 +29,7 @@ from olskit.errors import OlskitError
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.extended import two_sum
+from olskit.linalg.extended import subtract_exactly
 from olskit.linalg.loops import subtract_columns
 from olskit.linalg.products import empty_columns, take_rows
 
@@ -152,8 +152,8 @@ class Design:
                 low = None if low is None else low.take(rows.kept, axis=1)
                 finite = finite or _all_finite(columns, parts)
             if low is not None and finite:
-                shifted = two_sum(columns, -shift[:, None])
-                columns, low = shifted.hi, (shifted.lo + low).T
+                subtract_exactly(columns, low, shift)
+                low = low.T
         block = Block(columns.T, chunk, rows.kept, rows.weight, rows.freq, tuple(parts), at, low)
         if not finite:
             raise self._not_finite(replace(block, low=None))

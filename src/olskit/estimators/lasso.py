@@ -74,7 +74,7 @@ def fit_lasso(sample: Sample, alpha: Any, settings: Settings) -> tuple[Regressio
     gradient, l1 = problem.gradient(slopes), alphas[best] * settings.l1_ratio
     gap, _ = duality_gap(problem, slopes, gradient, l1, alphas[best] - l1, settings.positive)
     rss = problem.squares - slopes @ (problem.correlation + gradient)
-    solution = columns.solution(slopes, np.zeros((len(slopes), 0)), rss * total, "active set")
+    solution = columns.solution(slopes, rss * total, "active set")
     path_df = (path != 0).sum(axis=0) + float(columns.intercept)
     penalty = Penalty(
         float(alphas[best]), settings.l1_ratio, settings.standardize, "cv" * choosing,

@@ -12,7 +12,7 @@ from olskit.estimators.regression import regressors
 from olskit.estimators.solution import Solution, unshift
 from olskit.estimators.wide import Rows
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.extended import extend
+from olskit.linalg.extended import Extended, extend
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Standardised:
             raise OlskitError("The formula has no terms, so there is nothing to penalise.")
         if isinstance(data, Rows):
             total = data.weight.sum()
-            sums, squares = data.weight @ data.values, data.weight @ np.square(data.values)
+            sums = data.weight @ data.values
+            squares = data.weight @ np.square(data.values) if standardize else sums
         else:
             total, sums, squares = data.gram.hi[0, 0], data.gram.hi[0], data.gram.hi.diagonal()
         mean, scale = sums[at] / total, np.ones(len(at))
@@ -81,8 +82,10 @@ class Standardised:
         """The standardised rows, times the roots of their weights."""
         values = rows.values.T[self.columns]
         values -= self.mean[:, None]
-        values /= self.scale[:, None]
-        values *= np.sqrt(rows.weight)
+        if (self.scale != 1).any():
+            values /= self.scale[:, None]
+        if (rows.weight != 1).any():
+            values *= np.sqrt(rows.weight)
         return values.T
 
     def to_block(self, vectors: Matrix) -> Matrix:
@@ -101,29 +104,40 @@ class Standardised:
     def coefficient_columns(self) -> Indices:
         return np.append(0, self.columns[:-1]) if self.intercept else self.columns[:-1]
 
-    def solution(self, slopes: Vector, spread: Matrix, rss: float, route: str) -> Solution:
-        """`spread`·`spread`ᵀ is the inverse of the penalised cross-product."""
-        basis, columns = self.to_block(spread), self.coefficient_columns
+    def spans(self, spread: Matrix) -> tuple[Extended, Matrix]:
+        """A solution's basis and loadings. spread·spreadᵀ inverts the penalised cross-product."""
+        columns, first = self.coefficient_columns, int(self.intercept)
+        loadings = np.zeros((len(columns), first + spread.shape[1]))
+        scaled = np.divide(spread, self.scale[:-1, None], loadings[first:, first:])
+        basis = np.zeros((len(self.sample.names), loadings.shape[1]))
+        basis[columns], basis[0, first:] = loadings, -self.mean[:-1] @ scaled
         if self.intercept:
-            basis = np.column_stack([np.eye(len(basis), 1) * self.total_weight**-0.5, basis])
+            basis[0, 0] = self.total_weight**-0.5
+            loadings[0] = basis[0] - self.sample.shift @ basis
+        return extend(basis), loadings
+
+    def solution(self, slopes: Vector, rss: float, route: str, directions: int = 0) -> Solution:
+        """With `directions`, the caller must supply a basis that has so many slopes."""
+        basis, loadings = self.spans(np.zeros((len(slopes), 0)))
+        columns, rank = self.coefficient_columns, self.intercept + directions
         coef = self.coefficients(slopes[:, None])[:, 0]
         return Solution(
-            names=tuple(self.sample.names[at] for at in columns),
+            names=tuple(self.sample.names[at] for at in columns.tolist()),
             columns=columns,
             residual=extend(self.to_block(np.append(-slopes, 1)[:, None])[:, 0].copy()),
-            basis=extend(basis),
+            basis=basis,
             coef=coef,
-            loadings=unshift(basis, self.sample.shift)[columns],
-            effects=np.zeros(basis.shape[1]),
+            loadings=loadings,
+            effects=np.zeros(rank),
             base=coef,
-            constant=np.eye(1, basis.shape[1])[0] if self.intercept else None,
+            constant=np.eye(1, rank)[0] if self.intercept else None,
             norms=np.full(len(columns), np.nan),
             rss=max(rss, 0.0),
             route=route,
             inflation=1.0,
             cancellation=1.0,
             aliased={},
-            null=np.zeros((len(basis), 0)),
+            null=np.zeros((len(self.sample.names), 0)),
         )
 
 

@@ -17,7 +17,7 @@ from olskit.estimators.solution import Solution, weighted_sum
 from olskit.estimators.wide import Rows, wide_rows
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import times
-from olskit.linalg.threads import parallel_map, thread_count
+from olskit.linalg.threads import parallel_map, parallel_times, thread_count
 
 GRID = 40
 # After the grid, this many points are tried between the best one's neighbours.
@@ -38,11 +38,13 @@ class _Spectrum:
     left: Matrix | None = None  # U, from which V follows when it is needed
 
     def combine(self, weights: Matrix) -> Matrix:
-        """V · weights."""
+        """V · weights, where a vector stands for a diagonal matrix."""
         if self.directions is not None:
             return self.directions @ weights
         assert self.rows is not None and self.left is not None
-        return self.rows[:, :-1].T @ (self.left @ (weights / np.sqrt(self.squares)[:, None]))
+        scaled = weights / np.sqrt(self.squares).reshape(-1, *[1] * (weights.ndim - 1))
+        right = self.left * scaled if weights.ndim == 1 else self.left @ scaled
+        return parallel_times(self.rows[:, :-1].T, right)
 
     def shrinkage(self, alphas: Vector) -> Matrix:
         return self.squares[:, None] / (self.squares[:, None] + alphas)  # type: ignore[no-any-return]
@@ -89,8 +91,10 @@ def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> tuple[Regression
         solution, core = _solve(columns, float(chosen[0]))
     else:
         slopes, rss = spectrum.slopes(chosen)[:, 0], spectrum.rss(chosen)[0]
-        spread = spectrum.combine(np.diag((spectrum.squares + chosen) ** -0.5))
-        solution = columns.solution(slopes, spread, rss, "svd")
+        # The basis costs as much as all the rest, and only standard errors and leverage need it.
+        solution = columns.solution(slopes, rss, "svd", len(spectrum.squares)).deferring(
+            lambda: columns.spans(spectrum.combine((spectrum.squares + chosen) ** -0.5))
+        )
         core = np.append([1.0] * columns.intercept, spectrum.shrinkage(chosen))
     df = float(core.sum() if core.ndim == 1 else np.trace(core))
     path = columns.coefficients(spectrum.slopes(alphas)).T

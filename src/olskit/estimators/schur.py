@@ -4,8 +4,10 @@ The largest factor is eliminated exactly. What is left is the Schur complement
 S = D₂ᵀWD₂ − CᵀN⁻¹C, where N holds the largest factor's weights and C crosses it with the rest.
 """
 
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, reduce
 from itertools import combinations, combinations_with_replacement
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ QUICK_STEPS = 25
 TRIAL_STEPS = 4  # after these, the rate so far shows whether they will
 MOST_STEPS = 20_000
 FEW_LEVELS = 600  # so few that factoring is quicker than any iteration
+NARROW = 24
 FEW_CELLS = 50_000
 MOST_FACTOR_WORK = 2e11
 # Added to the diagonal of S, which is singular. Refinement removes its effect.
@@ -48,6 +51,25 @@ class Schur:
 
         self.tables = dict(zip(pairs, parallel_map(cross, pairs), strict=True))
         self.transposed = {pair: table.T for pair, table in self.tables.items()}
+        # A factor with few levels, such as years, has its rows of S formed once, to keep it out of
+        # the long products of each iteration.
+        few = [j for j in self.spans if self.sizes[j] <= NARROW and self._is_dense(0, j)]
+        self.long = [j for j in self.spans if j not in few]
+        self.formed = {j: self._rows_of(j) for j in few}
+
+    def _is_dense(self, i: int, j: int) -> bool:
+        return isinstance(self.tables[i, j], np.ndarray)
+
+    def _rows_of(self, j: int) -> Matrix:
+        means = self.tables[0, j] * self.major[:, None]
+
+        def block(i: int) -> Any:
+            if i == j:
+                return np.diag(self.diagonal[self.spans[j]]) - self.transposed[0, j] @ means
+            crossed = self.tables[i, j] if i < j else self.transposed[j, i]
+            return crossed - self.transposed[0, i] @ means
+
+        return np.vstack(parallel_map(block, list(self.spans))).T.copy()
 
     def solve(self, sums: list[Matrix], squares: Vector) -> list[Matrix]:
         """Each factor's effects, from each level's weighted sums and each column's squares."""
@@ -55,7 +77,7 @@ class Schur:
         left = squares - np.einsum("g,gj,gj->j", self.major, sums[0], sums[0])
         means = sums[0] * self.major[:, None]
         right = np.vstack([sums[j] - self.transposed[0, j] @ means for j in self.spans]).T.copy()
-        dense = all(isinstance(table, np.ndarray) for table in self.tables.values())
+        dense = all(self._is_dense(*pair) for pair in self.tables)
         direct = len(self.diagonal) <= FEW_LEVELS and (dense or self.cells <= FEW_CELLS)
 
         def iterate(j: int, steps: int = QUICK_STEPS) -> Vector | None:
@@ -75,23 +97,26 @@ class Schur:
                 )
             found[j] = effects  # type: ignore[call-overload]
         minor = np.array(found).T
-        major = means - self._spread(minor) * self.major[:, None]
+        major = means - self._spread(minor, self.spans) * self.major[:, None]
         return [major, *(minor[span] for span in self.spans.values())]
 
-    def _spread(self, effects: Matrix) -> Any:
-        return sum(self.tables[0, j] @ effects[span] for j, span in self.spans.items())
+    def _spread(self, effects: Matrix, among: Iterable[int]) -> Any:
+        return reduce(iadd, (self.tables[0, j] @ effects[self.spans[j]] for j in among))
 
     def _apply(self, effects: Vector) -> Vector:
         """S · effects."""
-        means = self._spread(effects) * self.major
-        result = self.diagonal * effects
-        for (i, j), table in self.tables.items():
-            if i:
-                result[self.spans[i]] += table @ effects[self.spans[j]]
-                result[self.spans[j]] += self.transposed[i, j] @ effects[self.spans[i]]
-            else:
-                result[self.spans[j]] -= self.transposed[i, j] @ means
-        return result  # type: ignore[no-any-return]
+        result: Vector = self.diagonal * effects
+        means = self._spread(effects, self.long) * self.major if self.long else None
+        for j in self.long:
+            result[self.spans[j]] -= self.transposed[0, j] @ means
+        for i, j in combinations(self.long, 2):
+            result[self.spans[i]] += self.tables[i, j] @ effects[self.spans[j]]
+            result[self.spans[j]] += self.transposed[i, j] @ effects[self.spans[i]]
+        for j, rows in self.formed.items():
+            result += effects[self.spans[j]] @ rows
+        for j, rows in self.formed.items():
+            result[self.spans[j]] = rows @ effects
+        return result
 
     def _conjugate_gradients(
         self, right: Vector, left: float, squares: float, steps: int

@@ -1,6 +1,9 @@
 """A solved least-squares problem, in the coordinates of a block and in the user's own."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -38,6 +41,25 @@ class Solution:
     null: Matrix  # one combination of a block's columns that vanishes, for each aliased column
     minimum_norm: bool = False
     notes: tuple[str, ...] = ()
+
+    def deferring(self, spans: Callable[[], tuple[Extended, Matrix]]) -> "Solution":
+        """This solution, with a `basis` and `loadings` that are made when first asked for."""
+        result = copy(self)
+        del vars(result)["basis"], vars(result)["loadings"]
+        vars(result)["_spans"] = spans
+        return result
+
+    if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+        def __getattr__(self, name):
+            if name not in ("basis", "loadings"):
+                raise AttributeError(name)
+            vars(self)["basis"], vars(self)["loadings"] = self._spans()
+            return vars(self)[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone, since what would make them holds rows of the data."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def rank(self) -> int:

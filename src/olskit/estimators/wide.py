@@ -1,6 +1,6 @@
 """Designs with more columns than rows, which are held as rows rather than as cross-products."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,7 +30,8 @@ def wide_rows(sample: Sample) -> Rows | None:
         return None
     limits.check_dense(source.whole.size, width, "The design", "Use fewer columns.")
     dropped = sample.selection.rows(source.whole).dropped
-    blocks: list[Block] = sample.reduce(lambda block: [block.densified()])
+    in_one = replace(sample, source=replace(source, chunk_rows=source.whole.size))
+    blocks: list[Block] = in_one.reduce(lambda block: [block.densified()])
 
     def joined(role: str) -> Vector:
         parts = [np.ones(b.size) if getattr(b, role) is None else getattr(b, role) for b in blocks]
@@ -39,7 +40,7 @@ def wide_rows(sample: Sample) -> Rows | None:
     freq, precision = joined("freq"), joined("precision")
     empty = extend(np.zeros((0, 0)))
     return Rows(
-        np.concatenate([block.dense.T for block in blocks], axis=1).T,
+        np.vstack([block.dense for block in blocks]) if len(blocks) > 1 else blocks[0].dense,
         precision * freq,
         freq,
         np.concatenate([block.positions() for block in blocks]),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from olskit.linalg.arrays import Matrix
+from olskit.linalg.products import empty_columns, times
 
 #: Slices that together hold all of a float64, and so give products to full double-double.
 ALL_SLICES = 3
@@ -77,6 +78,19 @@ def two_sum(a: Any, b: Any) -> Extended:
     return Extended(total, (a - (total - share)) + (b - share))
 
 
+def subtract_exactly(rows: Matrix, low: Matrix, values: Matrix) -> None:
+    """`two_sum` in place: take a value from each row, and add what that rounds away to `low`."""
+    total, share, rest = np.empty((3, rows.shape[1]))
+    for row, lost, value in zip(rows, low, values, strict=True):
+        if value:
+            np.subtract(np.subtract(row, value, total), row, share)
+            row -= np.subtract(total, share, rest)
+            share += value
+            row -= share
+            lost += row
+            row[:] = total
+
+
 def two_product(a: Any, b: Any) -> Extended:
     """a · b, exactly."""
     product = a * b
@@ -92,9 +106,12 @@ def power_of_two(values: Any) -> Matrix:
 
 
 def _cut(
-    values: Extended | Matrix, axis: int, bits: int, count: int
+    values: Extended | Matrix, axis: int, bits: int, count: int, loosely: bool = False
 ) -> tuple[list[Matrix], list[Matrix]]:
-    """`count` slices of `bits` bits, aligned along `axis`, and what is left after each."""
+    """`count` slices of `bits` bits, aligned along `axis`, and what is left after each.
+
+    `loosely` lets the values move by 2⁻⁹⁰, and leaves the first of several remainders unfit to use.
+    """
     rest, low = (values.hi, values.lo) if isinstance(values, Extended) else (values, None)
     largest = np.maximum(
         rest.max(axis, keepdims=True, initial=0), -rest.min(axis, keepdims=True, initial=0)
@@ -102,15 +119,21 @@ def _cut(
     anchor = power_of_two(largest) * (1.5 * 2.0 ** (52 - bits))
     slices, rests = [], []
     for turn in range(count):
-        piece = rest + anchor
+        piece = np.add(rest, anchor, _room_for(rest))
         piece -= anchor
-        rest = rest - piece
-        if low is not None and turn == count - 1:
+        rest = np.subtract(rest, piece, rest if loosely and turn == 1 else _room_for(rest))
+        if low is not None and (turn == count - 1 or (loosely and turn == 1)):
             rest += low
+            low = None
         slices.append(piece)
-        rests.append(rest)
+        rests.append(rest if low is None or loosely else rest + low)
         anchor = anchor * 2.0**-bits
-    return slices, rests if low is None else [r + low for r in rests[:-1]] + rests[-1:]
+    return slices, rests
+
+
+def _room_for(values: Matrix) -> Matrix:
+    by_column = values.ndim == 2 and values.strides[0] < values.strides[1]
+    return empty_columns(*values.shape) if by_column else np.empty(values.shape)
 
 
 def _product_bits(terms: int) -> int:
@@ -137,10 +160,21 @@ def matmul(a: Extended | Matrix, b: Extended | Matrix, slices: int = ALL_SLICES)
     return _total([*exact, small])
 
 
+def rounded_times(rows: Extended | Matrix, matrix: Extended) -> Matrix:
+    """rows @ matrix with one slice, as float64: about 6 digits may cancel at no cost."""
+    bits = _product_bits(len(matrix.hi))
+    (left,), (left_rest,) = _cut(rows, 1, bits, 1)
+    (right,), (right_rest,) = _cut(matrix, 0, bits, 1)
+    result = times(left_rest, matrix.hi)
+    result += times(left, right_rest)
+    result += times(left, right)
+    return result
+
+
 def gram(rows: Extended | Matrix, slices: int, product: Callable[..., Matrix]) -> Extended:
     """rowsᵀ rows with an odd number of slices. `product(a, b)` is aᵀb."""
     count = len(rows.hi if isinstance(rows, Extended) else rows)
-    pieces, rests = _cut(rows, 0, _product_bits(count), slices)
+    pieces, rests = _cut(rows, 0, _product_bits(count), slices, loosely=True)
     half = (slices + 1) // 2
     terms, small = [], product(rests[half - 1], rests[half - 1])
     for i in range(half):

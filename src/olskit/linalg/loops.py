@@ -74,6 +74,13 @@ def _subtract_rows_numpy(columns: Matrix, table: Matrix, codes: Indices) -> None
     columns -= table.take(codes, axis=0).T
 
 
+def _sum_rows_numpy(zeros: Matrix, codes: Indices, columns: Matrix, _: Vector) -> None:
+    """Unlike `add.at`, this lets other threads run."""
+    for total, column in zip(zeros.T, columns, strict=True):
+        total[:] = np.bincount(codes, column, len(total))
+
+
+_SUM_ROWS = Loop(_add_rows, _sum_rows_numpy, saving=0.5)
 _ADD_ROWS = Loop(_add_rows, _add_rows_numpy, saving=0.7)
 _SUBTRACT_ROWS = Loop(_subtract_rows, _subtract_rows_numpy, saving=0.6)
 
@@ -102,5 +109,5 @@ def group_sums(codes: Indices, rows: Matrix | Vector, count: int) -> Matrix:
     if rows.ndim == 1:
         return np.bincount(codes, rows, count)
     totals = np.zeros((count, rows.shape[1]))
-    add_rows(totals, codes, rows)
+    _SUM_ROWS(totals, _checked(codes, count), rows.T, _read_only(np.zeros(0)))
     return totals

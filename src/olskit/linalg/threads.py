@@ -7,8 +7,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
+
+from olskit.linalg.arrays import Matrix
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -58,6 +61,10 @@ class _Process:
         self.restore = []
 
 
+# Freeing one large array, never touched, teaches glibc to keep freed blocks for reuse. Otherwise it
+# hands them back to the system, and a pass spends up to a third of its time in page faults.
+np.empty(4_000_000)
+
 _process = _Process()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_process.reset)
@@ -65,7 +72,10 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. The last holder to leave restores the caller's setting."""
+    """Hold BLAS to one thread. The last holder to leave restores the caller's setting.
+
+    Once woken, BLAS's threads spin for a tenth of a second, and take cores from the next pass.
+    """
     with _process.lock:
         if _process.holders == 0:
             _process.hold_blas()
@@ -111,3 +121,11 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if errors:
         raise errors[min(errors)]
     return [results[turn] for turn in range(len(items))]
+
+
+def parallel_times(left: Matrix, right: Matrix) -> Matrix:
+    """left @ right, with a run of its rows for each thread."""
+    result, step = np.empty((len(left), right.shape[1])), -(-len(left) // thread_count())
+    runs = [slice(at, at + step) for at in range(0, len(left), step)]
+    parallel_map(lambda run: np.matmul(left[run], right, out=result[run]), runs)
+    return result

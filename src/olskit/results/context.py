@@ -76,4 +76,6 @@ def reproduces(regression: Regression) -> tuple[float, bool]:
 
 def _squares(probe: Vector, block: Block) -> tuple[float, float]:
     mixed = block.times(probe)
-    return block.count, float(np.dot(mixed, mixed if block.weight is None else mixed * block.weight))
+    return block.count, float(
+        np.dot(mixed, mixed if block.weight is None else mixed * block.weight)
+    )

@@ -177,10 +177,12 @@ class Fit:
         return rows.residuals(self._data())
 
     @property
+    @serial_blas()
     def leverage(self) -> Vector:
         return rows.leverage(self._data("Leverage", "Lasso", "Elastic net"))
 
     @property
+    @serial_blas()
     def press(self) -> float:
         """The weighted sum of squared leave-one-out errors; NaN where it has no closed form."""
         estimate = self._estimate
@@ -188,6 +190,7 @@ class Fit:
             return np.nan
         return rows.press(self._data())
 
+    @serial_blas()
     def influence(self) -> Any:
         """Each row's leverage, scaled residuals, Cook's distance, DFFITS and DFBETAS."""
         context = self._data("Influence", "Ridge", "Lasso", "Elastic net", "2SLS")
@@ -205,6 +208,7 @@ class Fit:
         """X for the rows used, with a column for each of `names`."""
         return rows.design_matrix(self._estimate, self._data())
 
+    @serial_blas()
     def test(self, hypothesis: "str | list[str] | Fit") -> Test:
         """An F test of equations such as "x1 = x2, x3 = 0", or against a nested smaller fit."""
         if isinstance(hypothesis, Fit):
@@ -214,10 +218,12 @@ class Fit:
             raise OlskitError('A hypothesis is text, such as "x1 = x2", or a smaller fit.')
         return questions.hypothesis_test(self._estimate, self._context, ", ".join(equations))
 
+    @serial_blas()
     def anova(self, type: int = 2) -> Any:
         """A table of `term`, `df`, `sum_sq`, `f` and `p`. F is under the fit's covariance."""
         return questions.anova(self._estimate, type)
 
+    @serial_blas()
     def vif(self) -> dict[str, float]:
         """Each term's variance inflation factor, generalised if it has several columns."""
         estimate = self._estimate
@@ -230,6 +236,7 @@ class Fit:
         found = variance_inflation(estimate.design, solution, moments)
         return {term_label(term): value for term, value in found.items()}
 
+    @serial_blas()
     def with_vcov(
         self,
         vcov: str | None = None,
@@ -241,20 +248,19 @@ class Fit:
     ) -> "Fit":
         """The same coefficients with other standard errors."""
         given = {"cluster": cluster, "time": time, "unit": unit}
-        with serial_blas():
-            return present(*revising.with_vcov(self._estimate, self._linked(), vcov, lags, given))
+        return present(*revising.with_vcov(self._estimate, self._linked(), vcov, lags, given))
 
     def refit(self, formula: str | None = None, *, estimator: Any = None, **options: Any) -> "Fit":
         """The same call on the same data, with another formula, estimator or options."""
         return refit(self._estimate, self._linked(), formula, estimator, options)  # type: ignore[no-any-return]
 
+    @serial_blas()
     def update(
         self, new: Any, y: Any = None, *, weights: Any = None, freq: Any = None, cluster: Any = None
     ) -> "Fit":
         """The OLS or WLS fit to the earlier rows and these, with levels and knots as they were."""
         given = {"weights": weights, "freq": freq, "cluster": cluster}
-        with serial_blas():
-            return present(*revising.update(self._estimate, self._context, new, y, given))
+        return present(*revising.update(self._estimate, self._context, new, y, given))
 
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
         """Factor → level → effect. The largest factor carries the constant."""
@@ -274,6 +280,7 @@ class Fit:
         """Sargan's test under classical errors, else Hansen's J. None if exactly identified."""
         return self._instruments().overidentification
 
+    @serial_blas()
     def anderson_rubin(self, level: float = 0.95) -> list[tuple[float, float]]:
         """A confidence set that holds however weak the instruments; maybe unbounded or empty."""
         names, spread = list(self._instruments().strength), self._estimate.covariance
@@ -283,6 +290,7 @@ class Fit:
         stage, centre = self._data().stages[0], np.nan_to_num(self.coef[names[0]])
         return anderson_rubin(stage, centre, spread.kind, spread.lags, level)
 
+    @serial_blas()
     def predict(
         self,
         new: Any = None,
@@ -300,12 +308,12 @@ class Fit:
             call = self._data().call
             new = call.data if isinstance(call.first, str) else call.first
             given = {k: call.options.get(k) if v is None else v for k, v in given.items()}
-        with serial_blas():
-            prepared = prediction.prepare(
-                self._estimate, new, given, interval, level, unseen, own_rows=own
-            )
-            return prediction.predict(*prepared, new)
+        prepared = prediction.prepare(
+            self._estimate, new, given, interval, level, unseen, own_rows=own
+        )
+        return prediction.predict(*prepared, new)
 
+    @serial_blas()
     def score(
         self, new: Any, y: Any = None, *, weights: Any = None, unseen: str = "error"
     ) -> float:

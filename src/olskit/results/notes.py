@@ -41,6 +41,8 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
         return []
     if not estimate.df_resid > 1e-9:
         return ["There are no residual degrees of freedom, so standard errors are undefined."]
+    if estimate.penalty:
+        return []
     lost = np.isnan(estimate.se)
     if solution.minimum_norm or not (lost := lost & solution.estimated).any():
         return []
