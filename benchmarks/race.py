@@ -12,8 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-BUDGET = 0.6  # seconds of repeats for each contestant
-PAUSE = 0.15  # lets the last contestant's BLAS threads stop spinning
+BUDGET = 0.15  # seconds of repeats for each contestant
+PAUSE = 0.15  # at most, for the last contestant's BLAS threads to stop spinning
+SLOW = 1.0  # seconds: a call this long is steady enough to need no repeat
+FAR_BEHIND = 3  # a peer this many times slower than another is not timed again for that job
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,43 @@ class Once:
         return self.timed
 
 
+_warm = set()  # peers whose imports and compilation are behind them, by job
+_behind = set()
+
+
 def run(race):
-    first = {"olskit": first_call(race.ours)}
+    job, _, size = race.labels
+    first = first_call(race.ours)
+    ours, peers = best_of(race.ours, first), {}
     for name, peer in race.peers.items():
-        if (call := first_call(peer)).answer is not None:
-            check(race, name, first["olskit"].answer, call.answer)
-            first[name] = call
-    contestants = {"olskit": race.ours} | race.peers
-    timed = {name: best_of(contestants[name], call) for name, call in first.items()}
-    return Result(race, timed.pop("olskit"), timed)
+        if (job, size, name) in _behind and len(race.peers) > 1:
+            continue
+        if (first := first_call(peer)).answer is not None:
+            check(race, name, ours.answer, first.answer)
+            steady = first.seconds > SLOW and (job, name) in _warm
+            peers[name] = first if steady else best_of(peer, first)
+            _warm.add((job, name))
+    if peers and not isinstance(race.target, dict):
+        best = min(peer.seconds for peer in peers.values())
+        slow = (n for n, peer in peers.items() if peer.seconds > max(FAR_BEHIND * best, SLOW))
+        _behind.update((job, size, name) for name in slow if _is_python(race, peers, best))
+    return Result(race, ours, peers)
+
+
+def _is_python(race, peers, best):
+    """Whether the winner will be there for the other interfaces too. R is not."""
+    winner = next(name for name, peer in peers.items() if peer.seconds == best)
+    return not getattr(race.peers[winner], "repeats_itself", False)
+
+
+def _settle():
+    """Wait until no other thread of this process is running."""
+    deadline = time.perf_counter() + PAUSE
+    while time.perf_counter() < deadline:
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
 
 
 def check(race, name, ours, theirs):
@@ -98,6 +128,8 @@ def check(race, name, ours, theirs):
 def first_call(contestant):
     """The answer, and on Linux how far the call raised the resident memory."""
     gc.collect()
+    gc.freeze()  # or each collection would walk every peer's modules
+    _settle()
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
@@ -110,13 +142,12 @@ def first_call(contestant):
 
 
 def best_of(contestant, first):
-    """The best of at least two more calls, or of one more if it takes over a second."""
+    """The best of at least five calls, or of fewer if they take over a second together."""
     if getattr(contestant, "repeats_itself", False):
         return first
-    time.sleep(PAUSE)
     second = first_call(contestant)  # with imports and compilation behind it
     best, spent, calls = min(first.seconds, second.seconds), second.seconds, 1
-    while spent < BUDGET or (calls < 2 and best < 1):
+    while spent < BUDGET or (calls < 4 and spent < SLOW):
         began = time.perf_counter()
         answer = contestant()
         seconds = answer.seconds if isinstance(answer, Timed) else time.perf_counter() - began
