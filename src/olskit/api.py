@@ -58,6 +58,7 @@ def _estimator(function: Callable[P, Fit]) -> Callable[P, Fit]:
     return run
 
 
+# Stands for the call until `_estimator`, which knows it, puts it in the context.
 _PENDING = Call(print, None, None, {})
 
 

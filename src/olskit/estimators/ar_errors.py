@@ -27,6 +27,7 @@ from olskit.linalg.products import cross, times
 METHODS = ("ml", "reml", "prais")
 # tanh(9) is 1 − 3e-8: a process that no sample could tell from a random walk.
 BOUNDARY = 9.0
+SURE_STEP = 0.2  # a longer step from the first guess might leave the nearest maximum
 PRAIS_STEPS = 1_000
 # The 5% point of n(1 − ρ) under a unit root, with a constant (Fuller, 1976).
 UNIT_ROOT = 14.1
@@ -196,8 +197,7 @@ def _residual_products(likelihood: _Likelihood, residual: Vector) -> Matrix:
 
 
 def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
-    from scipy.optimize import minimize
-
+    """Newton's method, which gives the last digit whatever the path. It seldom needs a search."""
     order = len(likelihood.lagged) - 1
     nudges = 1e-30j * np.eye(order)
 
@@ -205,28 +205,43 @@ def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
         values = np.array([likelihood.deviance(angles + nudge, restricted) for nudge in nudges])
         return values[0].real, values.imag * 1e30
 
+    def newton(angles: Vector, most_step: float) -> Vector | None:
+        size = np.inf
+        for _ in range(20):
+            if np.abs(angles).max() >= BOUNDARY - 1:
+                raise _boundary_error()
+            gradient = value_and_gradient(angles)[1]
+            if size > 1e-3:  # nearer than this, the last curvature serves
+                nearby = [value_and_gradient(angles + 1e-5 * e)[1] for e in np.eye(order)]
+                inverse = np.linalg.pinv((nearby - gradient) * 1e5)
+            step = inverse @ gradient
+            size = np.abs(step).max()
+            if size > most_step or (inverse[0, 0] <= 0 and most_step < np.inf):
+                return None
+            angles = angles - np.clip(step, -1, 1)
+            if np.abs(step * (1 - np.tanh(angles) ** 2)).max() < 1e-11 and size < 1e-3:
+                return angles
+        return None
+
     products = likelihood.lagged[:, -1, :, -1]
     start = np.zeros(order)
     start[0] = np.arctanh(
         np.clip(products[0, 1] / max(products[:2, :2].max(), 1e-300), -0.99, 0.99)
     )
-    limit = [(-BOUNDARY, BOUNDARY)] * order
-    search = {"ftol": 1e-14, "gtol": 1e-7 / np.sqrt(likelihood.count), "maxiter": 500}
-    angles = minimize(value_and_gradient, start, jac=True, bounds=limit, options=search).x
-    # Newton's method takes it to the last digit, so that the answer does not depend on the path.
-    for _ in range(20):
-        if np.abs(angles).max() >= BOUNDARY - 1:
-            raise _boundary_error()
-        gradient = value_and_gradient(angles)[1]
-        curvature = [value_and_gradient(angles + 1e-5 * e)[1] - gradient for e in np.eye(order)]
-        step = np.linalg.lstsq(np.array(curvature) * 1e5, gradient)[0]
-        angles = angles - np.clip(step, -1, 1)
-        if np.abs(step * (1 - np.tanh(angles) ** 2)).max() < 1e-10 and np.abs(step).max() < 1e-3:
-            return Process(np.tanh(angles))
-    raise OlskitError(
-        f"The AR({order}) likelihood did not converge. Try a lower order, or ols() with "
-        'vcov="HAC", which needs no model of the errors.'
-    )
+    angles = newton(start, SURE_STEP) if order == 1 else None
+    if angles is None:
+        from scipy.optimize import minimize
+
+        limit = [(-BOUNDARY, BOUNDARY)] * order
+        search = {"ftol": 1e-14, "gtol": 1e-7 / np.sqrt(likelihood.count), "maxiter": 500}
+        near = minimize(value_and_gradient, start, jac=True, bounds=limit, options=search).x
+        angles = newton(near, np.inf)
+    if angles is None:
+        raise OlskitError(
+            f"The AR({order}) likelihood did not converge. Try a lower order, or ols() with "
+            'vcov="HAC", which needs no model of the errors.'
+        )
+    return Process(np.tanh(angles))
 
 
 def _prais(likelihood: _Likelihood) -> Process:

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from olskit.design.sample import Sample
-from olskit.estimators.least_squares import EPS
 from olskit.estimators.solution import Solution
 from olskit.estimators.wide import Rows
-from olskit.linalg.extended import extend
+from olskit.linalg.extended import EPS, extend
 
 
 def shortest(sample: Sample, solution: Solution) -> Solution:

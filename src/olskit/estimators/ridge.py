@@ -10,12 +10,13 @@ from scipy.linalg import eigh
 from olskit.design.block import Block
 from olskit.design.sample import Moments, Sample
 from olskit.errors import OlskitError
-from olskit.estimators.least_squares import EPS, solve
+from olskit.estimators.least_squares import solve
 from olskit.estimators.penalised import Penalty, Standardised, alpha_choices
 from olskit.estimators.regression import Regression, name_intercept
 from olskit.estimators.solution import Solution, weighted_sum
 from olskit.estimators.wide import Rows, wide_rows
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.extended import EPS
 from olskit.linalg.products import times
 from olskit.linalg.threads import parallel_map, parallel_times, thread_count
 

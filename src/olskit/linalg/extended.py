@@ -13,6 +13,7 @@ import numpy as np
 from olskit.linalg.arrays import Matrix
 from olskit.linalg.products import empty_columns, times
 
+EPS = float(np.finfo(np.float64).eps)
 #: Slices that together hold all of a float64, and so give products to full double-double.
 ALL_SLICES = 3
 _SPLITTER = 2.0**27 + 1

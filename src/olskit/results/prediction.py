@@ -1,153 +1,31 @@
-"""Predictions for new rows, with intervals. A row with a missing value is predicted as NaN."""
+"""New rows checked against a fit, then predicted, streamed or scored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from olskit.data.chunk import Chunk, Coded
+from olskit.data.chunk import Chunk
 from olskit.data.columns import is_instance
 from olskit.data.memory import MemorySource
 from olskit.data.source import Source, Table
-from olskit.design.block import Block
 from olskit.design.building import check_columns, read, select
-from olskit.design.design import unseen_error
 from olskit.design.evaluate import evaluate
 from olskit.design.parts import multiply
 from olskit.design.polynomials import Recurrence
-from olskit.design.sample import clock_of
-from olskit.design.selection import ROW_ORDER_NAME, Roles, Selection, not_finite_error
-from olskit.design.timeline import Timeline
-from olskit.errors import OlskitError, listing, public_name, warn
-from olskit.estimators.autoregression import RESTART, Process
+from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
+from olskit.errors import OlskitError, listing, public_name
 from olskit.estimators.scores import Scores
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.results.estimate import Estimate
 from olskit.results.new_data import open_new
+from olskit.results.predictor import Predictor
 from olskit.results.questions import sampling_covariance
 from olskit.results.roles import attach
 from olskit.results.tables import frame
-
-INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """Turns a chunk into a column of predictions, or into the four columns of an interval."""
-
-    estimate: Estimate
-    scores: Scores
-    selection: Selection
-    unseen: str
-    interval: str | None = None
-    multiplier: float = np.nan
-    precision: float = 1.0  # of every new row, when it is one number
-    forecast: bool = False  # whether AR errors are carried forward
-    timeline: Timeline | None = None
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return INTERVAL_COLUMNS[: 4 if self.interval else 1]
-
-    def __call__(self, chunk: Chunk) -> Matrix:
-        design = self.estimate.design
-        result = np.full((len(self.names), chunk.size), np.nan)
-        for at in range(0, chunk.size, design.block_rows):
-            part = chunk.slice(at, at + design.block_rows)
-            whole = design.block(part, self.selection, exact=self.scores.exact, unseen=self.unseen)[
-                0
-            ]
-            for block in whole.pieces() if self.interval else [whole]:
-                if block.size:
-                    rows = slice(at, at + part.size) if block.kept is None else at + block.kept
-                    result[:, rows] = self._predict(block)
-        return result
-
-    def _predict(self, block: Block) -> Any:
-        estimate = self.estimate
-        rotated = self.scores.rotated(block) if self.interval else None
-        fit = -(self.scores.residuals(block) if rotated is None else rotated[:, -1])
-        if (
-            estimate.solution.aliased
-            and not estimate.effects
-            and not estimate.solution.minimum_norm
-        ):
-            self._warn_off_span(block)
-        if estimate.effects:
-            fit += self._effects(block)
-        noise: Any = 1.0
-        if self.forecast:
-            carried, noise = self._forecast(block)
-            fit += carried / np.sqrt(self._precision(block))
-        if rotated is None:
-            return fit
-        assert estimate.covariance is not None
-        variance = estimate.covariance.variances(rotated[:, :-1])
-        if self.interval == "prediction":
-            variance += estimate.sigma**2 * noise / self._precision(block)
-        se = np.sqrt(variance)
-        return fit, se, fit - self.multiplier * se, fit + self.multiplier * se
-
-    def _precision(self, block: Block) -> Any:
-        precision, model = (
-            self.precision if block.precision is None else block.precision,
-            self.estimate.variance,
-        )
-        if model is None:
-            return precision
-        spread = model.design.block(block.chunk, self.selection, unseen=self.unseen)[0]
-        modelled = np.full(block.chunk.size, np.nan)
-        modelled[slice(None) if spread.kept is None else spread.kept] = model.precision(spread)
-        return precision * block.of(modelled)
-
-    def _effects(self, block: Block) -> Vector:
-        effects = self.estimate.effects
-        codes = [block.of(effect.groups.codes(block.chunk)) for effect in effects]
-        total = np.zeros(block.size)
-        for effect, levels in zip(effects, codes, strict=True):
-            known = levels >= 0
-            if effect.sets is not None:  # a pair from unconnected sets is as unknown as a new level
-                known &= effect.sets[0][codes[0]] == effect.sets[1][levels]
-            if self.unseen != "nan" and not known.all():
-                row = int(block.of(np.arange(block.chunk.size))[known.argmin()])
-                name, level = effect.groups.label, effect.groups.describe(block.chunk, row)
-                if levels[known.argmin()] >= 0:
-                    name = f"{effects[0].groups.label} with {name}"
-                    level = f"{effects[0].groups.describe(block.chunk, row)} with {level}"
-                raise unseen_error(name, level, block.chunk.locate(row), self.unseen)
-            total += np.where(known, effect.values[levels], np.nan)
-        return total
-
-    def _forecast(self, block: Block) -> tuple[Vector, Vector]:
-        """What is left of each series' last residuals, and the share of variance that is new."""
-        errors, timeline = self.estimate.ar, self.timeline
-        assert errors is not None and timeline is not None
-        series, period = np.divmod(clock_of(block), timeline.span)
-        if errors.units is not None and timeline.units is not None:
-            series = errors.units.codes(Coded(series, timeline.units.labels))
-        ahead = period + 1
-        if timeline.time != ROW_ORDER_NAME:
-            ahead = period + timeline.first - errors.last_period[series]
-        gaps, kinds = np.unique(
-            np.where((ahead > 0) & (series >= 0), ahead, RESTART), return_inverse=True
-        )
-        carry, added = Process(errors.partial).transitions(gaps)
-        weights = carry[kinds, 0]
-        left = np.einsum("ni,nij,nj->n", weights, errors.last_spread[series], weights)
-        return (weights * errors.last_state[series]).sum(axis=1), added[kinds, 0, 0] + left
-
-    def _warn_off_span(self, block: Block) -> None:
-        estimate = self.estimate
-        solution = estimate.solution
-        typical = solution.norms / np.sqrt(estimate.moments.gram.hi[0, 0])
-        size = typical @ np.abs(solution.null[solution.columns])
-        broken = (np.abs(block.times(solution.null)) > 1e-6 * size).any(axis=0)
-        if broken.any():
-            held = listing(np.array(list(solution.aliased.values()))[broken], 3)
-            warn(f"In the fit {held}, but not in the new rows, so their predictions are arbitrary.")
 
 
 def prepare(
