@@ -5,6 +5,7 @@ import datetime
 import pickle
 import tracemalloc
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from scipy.sparse import csr_array
 
 import olskit as ok
 from tests.exact import digits, exact_fit
@@ -317,3 +319,22 @@ def test_angle_brackets_in_names_are_kept():
     assert fit.dropped == {"missing <5 years": 1}
     assert "clustered by g>" in str(fit)
     assert "<5 years" in str(ok.compare(fit))
+
+
+@pytest.mark.parametrize("estimator", [ok.ols, partial(ok.ridge, alpha=50)])
+def test_constant_column_is_the_intercept_though_the_first_rows_are_dropped(estimator):
+    rng = np.random.default_rng(0)
+    x, y = np.c_[rng.normal(size=(300, 2)), np.ones(300)], 3 + rng.normal(size=300)
+    y[:70] = np.nan
+    found, expected = estimator(x, y), estimator(x[70:, :2], y[70:])
+    assert found.names == ["x1", "x2", "x3"]
+    np.testing.assert_allclose(found.coef, np.roll(expected.coef, -1), rtol=1e-10)
+
+
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+def test_constant_column_of_a_sparse_matrix_is_not_penalised(estimator):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 60)) * (rng.random((900, 60)) < 0.01)
+    x[:, 0], y = 1, 3 + x.sum(axis=1) + rng.normal(size=900)
+    found, expected = estimator(csr_array(x), y, alpha=0.05), estimator(x[:, 1:], y, alpha=0.05)
+    np.testing.assert_allclose(found.coef, expected.coef, rtol=1e-9)

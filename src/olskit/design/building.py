@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from olskit.errors import VECTOR_NAMES, unknown_name
 from olskit.formula.functions import column_name, references
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
-from olskit.linalg.arrays import Indices, Vector
+from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import power_of_two
 
 SHIFT_ROWS = 63
@@ -95,7 +95,9 @@ def learn_sample(
     selection: Selection,
     timeline: Timeline | None,
     matrix_names: tuple[str, ...] | None = None,
+    densely: bool = False,
 ) -> Sample:
+    """`densely` makes blocks of a sparse matrix dense, so that its columns can be shifted."""
     head, state = source.head(), learn_state(formula, source, selection)
     matrix: Any = head.values.get(MATRIX)
     sparse = hasattr(matrix, "nnz") and matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
@@ -103,8 +105,8 @@ def learn_sample(
         small = isinstance(source, MemorySource) and head.size <= SMALL_ROWS
         design = Design(formula, state, None, SMALL_LEVELS if small else DENSE_LEVELS)
     else:
-        design = _plain_design(formula, matrix_names, sparse)
-    shift, alike = _middle(design, head, selection)
+        design = _plain_design(formula, matrix_names, sparse and not densely)
+    shift, alike = _middle(design, source, selection)
     blocks = Blocks(design.shifted(shift), selection)
     names, notes = design.layout.names, tuple(_time_notes(design, head))
     return Sample(
@@ -127,18 +129,20 @@ def _time_notes(design: Design, head: Chunk) -> Iterable[str]:
                 yield f"`{run.source}` holds times, which enter the model as seconds{since}."
 
 
-def _middle(design: Design, head: Chunk, selection: Selection) -> tuple[Vector, tuple[int, ...]]:
+def _middle(design: Design, source: Source, selection: Selection) -> tuple[Vector, tuple[int, ...]]:
     """A round number near each column's median, and the regressors that look constant.
 
     Both come from some early rows. Rounding keeps integers whole, and cells out of saved models.
     """
     shift = np.zeros(design.width)
-    block = design.block(head.slice(0, SHIFT_ROWS), selection)[0] if head.size else None
-    if block is None or not block.size:
+    head, rows = source.head(), partial(_first_rows, design, selection)
+    found = rows(head.slice(0, SHIFT_ROWS)) or rows(head) or source.reduce(rows)
+    if not found:
         return shift, ()
-    at, ranked, quarter = _dense_columns(block), block.dense.T, block.size // 4
+    at, ranked = found[0]
+    count, quarter = ranked.shape[1], ranked.shape[1] // 4
     ranked.sort()
-    middle, spread = ranked[:, block.size // 2], ranked[:, -1 - quarter] - ranked[:, quarter]
+    middle, spread = ranked[:, count // 2], ranked[:, -1 - quarter] - ranked[:, quarter]
     shift[at], shift[0] = middle - np.fmod(middle, power_of_two(spread) / 8) * (spread > 0), 0
     if spread[1:].min() > 1 / limits.MAGNITUDE:
         return shift, ()
@@ -148,6 +152,15 @@ def _middle(design: Design, head: Chunk, selection: Selection) -> tuple[Vector, 
         raise magnitude_error(design.layout.names[at[tiny.argmax()]])
     alike = (ranked[:, 0] == ranked[:, -1]) & (largest > 0)
     return shift, tuple(at[1:-1][alike[1:-1]].tolist())
+
+
+def _first_rows(design: Design, selection: Selection, chunk: Chunk) -> list[tuple[Indices, Matrix]]:
+    """The dense columns' places, and their values in the first rows that are used, if any are."""
+    for at in range(0, chunk.size, design.block_rows):
+        block = design.block(chunk.slice(at, at + design.block_rows), selection)[0]
+        if block.size:
+            return [(_dense_columns(block), block.dense.T[:, :SHIFT_ROWS].copy())]
+    return []
 
 
 def _dense_columns(block: Block) -> Indices:

@@ -214,7 +214,7 @@ def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
             if size > 1e-3:  # nearer than this, the last curvature serves
                 nearby = [value_and_gradient(angles + 1e-5 * e)[1] for e in np.eye(order)]
                 inverse = np.linalg.pinv((nearby - gradient) * 1e5)
-            step = inverse @ gradient
+            step: Vector = inverse @ gradient
             size = np.abs(step).max()
             if size > most_step or (inverse[0, 0] <= 0 and most_step < np.inf):
                 return None

@@ -31,6 +31,7 @@ class Problem:
     matrix_names: tuple[str, ...] | None = None
     left_out: Indices | None = None
     variance: Formula | None = None
+    densely: bool = False
 
     def clustered_by_default(self, vcov: Any, lags: Any) -> "Problem":
         """With absorbed effects, errors are clustered on the first unless told otherwise."""
@@ -56,7 +57,7 @@ class Problem:
         panel = None
         if formula.absorbed:
             panel, selection = find_panel(source, selection, formula.absorbed)
-        sample = learn_sample(formula, source, selection, timeline, self.matrix_names)
+        sample = learn_sample(formula, source, selection, timeline, self.matrix_names, self.densely)
         if formula.response.value == RESPONSE:
             sample = with_constant_column(sample)
         return sample, panel
@@ -78,7 +79,7 @@ def open_problem(
     instrumented: bool = False,
     penalised: bool = False,
 ) -> Problem:
-    taken, matrix_names = named_columns(given), None
+    taken, matrix_names, densely = named_columns(given), None, False
     spread = None if variance is None else f"`{RESPONSE}` ~ {variance.strip().removeprefix('~')}"
     if isinstance(first, str):
         if names is not None or intercept is not True:
@@ -89,8 +90,9 @@ def open_problem(
         raise OlskitError('The formula comes first, as in ols("y ~ x", data).')
     else:
         table, matrix_names = _open_x(as_frame(first), names, by_column=spread is not None)
-        if matrix_names is not None and not penalised and _has_sparse_constant(table):
-            intercept = False
+        if matrix_names is not None and _has_sparse_constant(table):
+            # Least squares need only span the constant, but a penalty must know to spare it.
+            intercept, densely = False, penalised
         text = f"`{RESPONSE}` ~ {'.' if matrix_names is None else f'`{MATRIX}`'}"
         text, table = text + ("" if intercept else " - 1"), table.vector(RESPONSE, data)
     table, roles = attach(table, given)
@@ -112,7 +114,7 @@ def open_problem(
         if model.absorbed or model.instruments or model.offsets:
             raise OlskitError('variance= takes plain terms, such as "log(income) + region".')
         model = parse(f"{formula.response.text} ~ 1 + {spread.partition('~')[2]} + 1", model.dot)
-    return Problem(formula, table, roles, matrix_names, _positions(drop_rows), model)
+    return Problem(formula, table, roles, matrix_names, _positions(drop_rows), model, densely)
 
 
 def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table, Any]:
