@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 
 RACES = ("headline", "grid", "untidy")
-OTHERS = ("accuracy", "scaling")
+OTHERS = ("accuracy", "scaling")  # data larger than memory has `python -m benchmarks.large`
 # These slow BLAS or imports, for olskit and its peers alike.
 HANDICAPS = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"}
 
@@ -27,7 +27,7 @@ def main():
     if HANDICAPS & set(os.environ):
         clean = {key: value for key, value in os.environ.items() if key not in HANDICAPS}
         os.execve(sys.executable, [sys.executable, "-m", "benchmarks", *sys.argv[1:]], clean)
-    warnings.simplefilter("ignore")
+    warnings.showwarning = lambda *_: None  # the peers turn theirs back on
 
     def wanted(*labels):
         return re.search(options.only, "/".join(labels))

@@ -14,7 +14,7 @@ import numpy as np
 
 BUDGET = 0.15  # seconds of repeats for each contestant
 PAUSE = 0.15  # at most, for the last contestant's BLAS threads to stop spinning
-SLOW = 1.0  # seconds: a call this long is steady enough to need no repeat
+SLOW = 0.5  # seconds: a call this long is steady enough to need no repeat
 FAR_BEHIND = 3  # a peer this many times slower than another is not timed again for that job
 
 
@@ -91,17 +91,17 @@ def run(race):
             continue
         if (first := first_call(peer)).answer is not None:
             check(race, name, ours.answer, first.answer)
-            steady = first.seconds > SLOW and (job, name) in _warm
+            steady = first.seconds > (SLOW if (job, name) in _warm else 16 * SLOW)
             peers[name] = first if steady else best_of(peer, first)
             _warm.add((job, name))
     if peers and not isinstance(race.target, dict):
         best = min(peer.seconds for peer in peers.values())
         slow = (n for n, peer in peers.items() if peer.seconds > max(FAR_BEHIND * best, SLOW))
-        _behind.update((job, size, name) for name in slow if _is_python(race, peers, best))
+        _behind.update((job, size, name) for name in slow if _always_there(race, peers, best))
     return Result(race, ours, peers)
 
 
-def _is_python(race, peers, best):
+def _always_there(race, peers, best):
     """Whether the winner will be there for the other interfaces too. R is not."""
     winner = next(name for name, peer in peers.items() if peer.seconds == best)
     return not getattr(race.peers[winner], "repeats_itself", False)
@@ -142,7 +142,7 @@ def first_call(contestant):
 
 
 def best_of(contestant, first):
-    """The best of at least five calls, or of fewer if they take over a second together."""
+    """The best of at least five calls, or of fewer if they take long."""
     if getattr(contestant, "repeats_itself", False):
         return first
     second = first_call(contestant)  # with imports and compilation behind it

@@ -2,7 +2,10 @@
 
 import doctest
 import re
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,3 +40,12 @@ def test_reference_names_everything_public():
 
 def test_docstring_example_is_right():
     assert doctest.testmod(ok.api, extraglobs={"ols": ok.ols}) == (0, 1)
+
+
+def test_readme_shows_what_its_command_prints():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    command, shown = re.search(
+        r"bin/(olskit audit .*?)\n```\n\n```text\n(.*?)…", readme, re.S
+    ).groups()
+    run = [sys.executable, "-X", "utf8", "-m", *shlex.split(command)]
+    assert shown in subprocess.run(run, cwd=ROOT, capture_output=True, encoding="utf-8").stdout
