@@ -9,7 +9,7 @@ import numpy as np
 
 import olskit as ok
 from olskit.audit.views.quantiles import envelope, normal_quantiles
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 
 
 def share_inside(rows, samples, seed=0):

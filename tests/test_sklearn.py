@@ -229,3 +229,10 @@ def test_x_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 2
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_parameter_that_is_set_after_a_fit_is_still_validated(name):
+    model = getattr(ours, name)().fit(X, Y[:, 0])
+    with pytest.raises(ValueError, match=f"'fit_intercept' parameter of {name} must be"):
+        model.set_params(fit_intercept="yes").fit(X, Y[:, 0])

@@ -11,6 +11,7 @@ from pytest import approx
 
 import olskit as ok
 from olskit.audit.findings import TITLES
+from olskit.audit.phrases import compared
 from olskit.data.opening import Streamed
 from tests.audit import kinds
 from tests.audit.kinds import FORMULA_FITS, KINDS, faulty
@@ -144,3 +145,29 @@ def test_a_fit_without_its_data_or_with_changed_data_is_refused():
     data["y"][3] = 9
     with pytest.raises(ok.OlskitError, match="has changed"):
         fit.audit()
+
+
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+def test_a_penalised_fit_is_not_blamed_for_p_values_and_is_told_what_drops_its_penalty(estimator):
+    rng, t = np.random.default_rng(0), np.arange(300)
+    errors = np.convolve(rng.normal(size=320), 0.6 ** np.arange(21), "valid")
+    data = {"t": t, "x": np.sin(t / 9), "y": np.sin(t / 9) + errors}
+    finding = estimator("y ~ x", data, alpha=0.01, time="t").audit()["independence"]
+    assert finding.status == "matters" and "p-values" not in finding.message
+    for remedy in finding.remedies:
+        assert ("drops the penalty" in remedy.description) == (remedy.apply().alpha is None)
+
+
+def test_a_long_formula_without_spaces_still_heads_its_audit():
+    names = [f"column_{at}_{'x' * 80}" for at in range(6)]
+    data = dict(zip(["y", *names], np.random.default_rng(0).normal(size=(7, 40)), strict=True))
+    heading = str(ok.ols("y~" + "+".join(names), data).audit()).partition("\n\n")[0]
+    assert f"y~{names[0]}" in heading and names[-1] not in heading
+
+
+@pytest.mark.parametrize(
+    ("ratio", "words"),
+    [(0.5, "50% smaller than"), (1.99, "99% larger than"), (1.997, "2.00 times")],
+)
+def test_a_ratio_is_put_as_a_share_until_it_rounds_to_double(ratio, words):
+    assert compared(ratio) == words

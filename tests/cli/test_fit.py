@@ -119,6 +119,7 @@ def test_sheet_is_a_name_even_when_it_is_digits(olskit, panel):
     assert as_json(olskit("fit book.xlsx 'y ~ x' --sheet 0 --json"))["nobs"] == 30
 
 
+@pytest.mark.filterwarnings("default::olskit.OlskitWarning")  # as in a process of its own
 def test_json_stands_alone_with_null_for_nan_and_warnings_apart(olskit):
     result = olskit("fit data.csv 'y ~ x + I(2*x)' --json")
     assert as_json(result)["coef"]["I(2*x)"] is None

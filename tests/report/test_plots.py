@@ -21,8 +21,8 @@ import olskit as ok
 from olskit.audit.views import scatters
 from olskit.audit.views.cloud import EVERY_ROW, clouds
 from olskit.audit.views.quantiles import normal_quantiles
-from olskit.audit.views.residuals import Subject
 from olskit.audit.views.smoother import span
+from olskit.audit.views.subject import Subject
 from olskit.data.opening import Streamed
 from olskit.report.plots.kinds import KINDS
 from simulations.qq_envelope import share_inside

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import olskit as ok
-from olskit.report.numbers import number, on_the_point, share, width
+from olskit.report.numbers import number, share
+from olskit.report.text import on_the_point, width
 
 rng = np.random.default_rng(0)
 DATA = {name: rng.uniform(1, 2, 40) for name in ("y", "x", "z", "w")} | {"g": np.arange(40) % 4}

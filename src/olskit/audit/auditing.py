@@ -17,9 +17,10 @@ from olskit.audit.exogeneity import exogeneity
 from olskit.audit.findings import TITLES, Audit, Finding, Status
 from olskit.audit.homoscedasticity import homoscedasticity
 from olskit.audit.independence import independence
-from olskit.audit.influence import CURVE, influence
+from olskit.audit.influence import influence
 from olskit.audit.linearity import linearity
 from olskit.audit.normality import normality
+from olskit.audit.phrases import CURVE
 from olskit.audit.study import LEVEL, Study, open_study
 from olskit.linalg.threads import serial_blas
 from olskit.results.fit import Fit

@@ -50,10 +50,7 @@ def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
         clustered = replace(sample, blocks=replace(sample.blocks, selection=selection))
         spread = covariance(replace(regression, sample=clustered), "CR1")
     groups = [learn_groups(sample.source, names) for names in dimensions]
-    directions, curve = (
-        study.directions[:COEFFICIENTS],
-        evidence.cleaner.bend or evidence.curves.reset,
-    )
+    directions, curve = study.directions[:COEFFICIENTS], evidence.curve
     sizes, scored = [group.count for group in groups], 1 + curve.rank + len(directions)
     *totals, squares = sample.fold(
         lambda: (*(np.zeros((n, 1 + scored + len(directions))) for n in sizes), np.zeros(scored)),
@@ -70,7 +67,7 @@ def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
     size, inflation = np.array(sizes_met), np.array(inflations)
     within = (inflation[:, 0] - 1) / np.maximum(size - 1, 1)
     # With no clustering CR1 is about HC1, except that it does not count nested effects as fitted.
-    plain = evidence.sums["hc0"] * regression.nobs / study.df * study.estimate.sigma**2
+    plain = evidence.hc1(study)
     factors = regression.absorbed.factors if regression.absorbed else ()
     strongest = int(np.argmax(within**2 * size))
     return Clusters(
@@ -99,14 +96,11 @@ def _add(
     *totals, squares = summary
     with np.errstate(all="ignore"):
         for rows in lens.pieces(block):
-            columns = curve.columns(rows, cleaner.additions.columns(rows, curve.needs))
-            e = rows.e if cleaner.bend is None else rows.e - columns @ curve.effects
+            e, columns = cleaner.straightened(rows, curve)
             weights = times(rows.q, directions.T).T
             scores = np.concatenate([[e], columns.T * e, weights * e])
             squares += rows.total(scores.T**2)
             values = np.concatenate([[np.ones(rows.size)], scores, weights**2]).T
             for group, total in zip(groups, totals, strict=True):
                 codes = rows.block.of(group.codes(rows.block.chunk))
-                add_rows(
-                    total, codes, values, np.ones(rows.size) if rows.freq is None else rows.freq
-                )
+                add_rows(total, codes, values, rows.count)

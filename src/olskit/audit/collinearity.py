@@ -11,7 +11,8 @@ from olskit import api
 from olskit.audit.evidence import Evidence
 from olskit.audit.findings import Finding, Remedy, Status
 from olskit.audit.kinship import kin
-from olskit.audit.phrases import factor, largest, named
+from olskit.audit.measures import largest
+from olskit.audit.phrases import factor, named
 from olskit.audit.rewriting import rewrite, substitute
 from olskit.audit.study import LEVEL, Study
 from olskit.errors import listing

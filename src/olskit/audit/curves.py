@@ -38,6 +38,10 @@ class Curve:
         return len(self.effects)
 
     @property
+    def variables(self) -> list[Variable]:
+        return [variable for addition in self.additions for variable in addition.variables]
+
+    @property
     def needs(self) -> set[int]:
         return set(np.flatnonzero(self.on_added.any(axis=1)).tolist())
 

@@ -65,7 +65,7 @@ def find_suspects(
     directions: Matrix, nobs: float, rows: Rows, added: Matrix
 ) -> tuple[Suspects, Leverages]:
     """With `freq`, a row is deleted with all its repeats, as `drop_rows` does it."""
-    block, count = rows.block, np.ones(rows.size) if rows.freq is None else rows.freq
+    block, count = rows.block, rows.count
     weights = times(rows.q, directions.T)
     weights *= weights
     free = 1 - count * (1 - rows.free)
@@ -143,17 +143,18 @@ def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | 
     directions, shift = study.directions, np.zeros(q.shape[1])
     taken: list[int] = []
     steps: list[tuple[float, float, Vector, float, float]] = []
-    for _ in range(int(np.clip(study.df // DF_FOR_EACH, 1, MOST_DELETED))):
+    for _ in range(min(max(int(study.df) // DF_FOR_EACH, 1), MOST_DELETED)):
         divisor, left = usable(free.diagonal()), df - count
+        t_df = np.maximum(left, 1)
         rest = np.maximum(rss - e * e / divisor, 1e-15 * study.df)
         # With repeats, it is the error of one of them that must be unusual.
         spread = 1 + (1 / divisor - 1) / count
-        t = e / np.sqrt(count * spread * rest / np.maximum(left, 1)) / divisor
+        t = e / np.sqrt(count * spread * rest / t_df) / divisor
         pull = count * (((q @ directions.T) ** 2).max(axis=1, initial=0) + count / nobs) / divisor
         possible = (left >= 2) & (pull > 0)
         if not possible.any():
             break
-        tail = two_sided_p(t, np.maximum(left, 1)) + 1e-300
+        tail = two_sided_p(t, t_df) + 1e-300
         p = np.where(possible, tail * np.maximum(leverages.pull / (pull + 1e-300), 1), np.inf)
         row = int(np.lexsort((-np.abs(t), p))[0])
         if not steps and p[row] >= LEVEL:  # nothing stands out yet, so begin where it would tell
@@ -164,8 +165,8 @@ def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | 
         taken.append(row)
         steps.append((p[row], t[row], shift, rss, df))
         e -= column * (e[row] / pivot)
-        q -= np.outer(column, q[row] / pivot)
-        free -= np.outer(column, column / pivot)
+        q -= column[:, None] * (q[row] / pivot)
+        free -= column[:, None] * (column / pivot)
     if not steps:
         return None
     last = max((at for at, step in enumerate(steps) if step[0] < LEVEL), default=0)

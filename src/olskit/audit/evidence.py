@@ -18,9 +18,10 @@ from olskit.audit.curves import Curve, Curves, Products, search_curves
 from olskit.audit.deletion import Deleted, Leverages, delete, find_suspects
 from olskit.audit.rows import Lens, Rows, usable
 from olskit.audit.search import added_test, explained
-from olskit.audit.spread import Auxiliary, Drivers, VarianceFit
 from olskit.audit.study import LEVEL, SUGGESTIVE, Study
 from olskit.audit.variables import Range, Survey, survey
+from olskit.audit.variance_drivers import Drivers, VarianceFit
+from olskit.audit.variance_tests import Auxiliary
 from olskit.inference.wald import Test, critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots, times
@@ -51,6 +52,11 @@ class Cleaner:
         if self.outliers is not None:
             return (rows.e + rows.q @ self.outliers.shift) * self.outliers.others(rows), rows.free
         return rows.e, rows.free
+
+    def straightened(self, rows: Rows, curve: Curve) -> tuple[Vector, Matrix]:
+        """The residuals without any bend, and the columns of `Evidence.curve`."""
+        columns = curve.columns(rows, self.additions.columns(rows, curve.needs))
+        return rows.e if self.bend is None else rows.e - columns @ curve.effects, columns
 
     def of_outliers(self, rows: Rows, values: Vector) -> list[float]:
         if self.outliers is None:
@@ -89,6 +95,16 @@ class Evidence:
     variance: VarianceFit | None
     weighting: Weighting | None
 
+    @property
+    def curve(self) -> Curve:
+        """The bend, or failing that the shape that one would have: RESET's."""
+        return self.cleaner.bend or self.curves.reset
+
+    def hc1(self, study: Study) -> Vector:
+        """The variances along `study.directions` that allow for heteroscedasticity alone."""
+        scale = study.regression.nobs / study.df * study.estimate.sigma**2
+        return np.asarray(self.sums["hc0"] * scale)
+
     def explains_outliers(self, model: Literal["bend", "variance", "log"]) -> bool:
         """Whether the outliers are ordinary rows under that model."""
         sizes = self.sums["outliers"].get(model, [])
@@ -103,7 +119,7 @@ def gather(study: Study) -> Evidence:
     additions = propose(study, lens, found)
     auxiliary = Auxiliary.of(study, found, additions)
     own, basis, logs, squares, (suspects, leverages) = lens.reduce(
-        sample, partial(_second, additions, auxiliary, study.directions, nobs)
+        sample, partial(_products_pass, additions, auxiliary, study.directions, nobs)
     )
     products = Products(own, basis, logs / nobs)
     curves = search_curves(study, additions, products)
@@ -116,14 +132,14 @@ def gather(study: Study) -> Evidence:
     # An interval from the other rows misses this one just when its standardised residual is so big.
     t = critical_t(NOMINAL, study.df - 1)
     limit = float(t * np.sqrt(study.df / (study.df - 1 + t * t)))
-    third = _Third(
+    trials = _TrialsPass(
         cleaner, cleaner.variance(study.df), curves, drivers, deleted, study.directions,
         found.fitted, limit, nobs,
     )  # fmt: skip
-    sums = lens.reduce(sample, third)
+    sums = lens.reduce(sample, trials)
     variance, weighting = drivers.fit(sums["variance"], study.regression.parameters), None
     if variance is not None and variance.test.p * variance.searched < SUGGESTIVE:
-        weighted = lens.reduce(sample, partial(_fourth, cleaner, drivers, variance, limit))
+        weighted = lens.reduce(sample, partial(_weighting_pass, cleaner, drivers, variance, limit))
         weighting = _weighting(study, sums["hc2"], *weighted)
     tests = auxiliary.tests(squares, own, basis)
     return Evidence(
@@ -132,7 +148,7 @@ def gather(study: Study) -> Evidence:
     )  # fmt: skip
 
 
-def _second(
+def _products_pass(
     additions: Additions, auxiliary: Auxiliary, directions: Matrix, nobs: float, rows: Rows
 ) -> Any:
     added, response = additions.columns(rows), additions.response
@@ -149,7 +165,7 @@ def _survives(bend: Curve, outliers: Deleted, products: Products, searched: int)
 
 
 @dataclass(frozen=True)
-class _Third:
+class _TrialsPass:
     cleaner: Cleaner
     clean_variance: float
     curves: Curves
@@ -219,7 +235,7 @@ def _bands(rows: Rows, fitted: Range, missed: Any) -> Matrix:
     return np.array([counts.sum(axis=1), counts[:, 1]], np.float64)
 
 
-def _fourth(
+def _weighting_pass(
     cleaner: Cleaner, drivers: Drivers, variance: VarianceFit, limit: float, rows: Rows
 ) -> Any:
     log_variance = drivers.columns(rows, variance.drivers) @ variance.slopes

@@ -3,7 +3,8 @@
 import numpy as np
 
 from olskit.audit.findings import Finding
-from olskit.audit.phrases import chance, each, factor, named, percent
+from olskit.audit.measures import each
+from olskit.audit.phrases import chance, factor, named, percent
 from olskit.audit.study import SUGGESTIVE, Study
 from olskit.inference.instrument_tests import InstrumentTests
 from olskit.inference.wald import Test, critical_t

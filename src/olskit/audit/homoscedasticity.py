@@ -8,18 +8,19 @@ from olskit.audit.dependence import Dependence
 from olskit.audit.evidence import Evidence, Weighting
 from olskit.audit.findings import Finding, Remedy, Status
 from olskit.audit.linearity import log_remedy
+from olskit.audit.measures import each, farthest
 from olskit.audit.phrases import (
+    CURVE,
+    FEW_ROWS,
     WRONG_ERRORS,
     chance,
     compared,
-    each,
     factor,
-    farthest,
     named,
     percent,
 )
-from olskit.audit.spread import VarianceFit
 from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, WORTHWHILE_SE, WRONG_SE, Study
+from olskit.audit.variance_drivers import VarianceFit
 from olskit.formula.terms import term_text
 from olskit.inference.covariance import UNDEFINED_SHARE
 from olskit.inference.wald import chi_squared_test, f_test
@@ -59,7 +60,7 @@ def homoscedasticity(
             subject = study.fit.names[evidence.variance.drivers[0].variable.positions[0]]
     gain, robust = measures.get("wls_se_ratio", 1.0), study.vcov != "classical"
     certain, material = p < LEVEL, wrong or gain <= WORTHWHILE_SE
-    trace = "the curve in the mean" if bent else "a few outlying rows"
+    trace = CURVE if bent else "a few outlying rows"
     usual = tests["breusch_pagan"]
     seen = wrong and chi_squared_test(usual.statistic / dependence.of_squares, usual.df).p < LEVEL
     excused = bent or (_has_wild_rows(evidence) and p >= SUGGESTIVE)
@@ -89,7 +90,7 @@ def homoscedasticity(
     else:
         status = "minor" if study.df >= TELLING_DF else "inconclusive"
         message = "No pattern in the errors' spread stands out from noise."
-        message += " With so few rows, only a gross one would." * (status != "minor") + errors
+        message += FEW_ROWS * (status != "minor") + errors
     remedies = _remedies(study, evidence, gain) if pattern < LEVEL else []
     if not robust and not study.penalised and (certain or (wrong and status == "inconclusive")):
         kind = "HC1" if len(study.estimate.effects) > 1 or study.estimate.instruments else "HC3"

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from olskit.audit.dependence import Dependence
 from olskit.audit.findings import Finding
+from olskit.audit.other_columns import hints
 from olskit.audit.over_time import over_time
 from olskit.audit.phrases import named
 from olskit.audit.study import Study
-from olskit.audit.unused import hints
 from olskit.audit.within_groups import within_groups
 
 _URGENCY = ("matters", "inconclusive", "handled", "minor")
@@ -21,10 +21,10 @@ def independence(study: Study, dependence: Dependence, bent: bool) -> Finding:
         return _unchecked(study, dependence.obstacle)
     parts.sort(key=lambda part: _URGENCY.index(part.status))
     remedies = {remedy.code: remedy for part in parts for remedy in part.remedies}
-    unused = f" Not everything could be checked. {dependence.obstacle}" * bool(dependence.obstacle)
+    skipped = f" Not everything could be checked. {dependence.obstacle}" * bool(dependence.obstacle)
     return replace(
         parts[0],
-        message=" ".join(part.message for part in parts) + unused,
+        message=" ".join(part.message for part in parts) + skipped,
         measures={k: v for part in reversed(parts) for k, v in part.measures.items()},
         tests={name: test for part in parts for name, test in part.tests.items()},
         remedies=list(remedies.values()),

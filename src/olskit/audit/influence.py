@@ -5,9 +5,10 @@ import numpy as np
 from olskit.audit.deletion import Deleted
 from olskit.audit.evidence import Evidence
 from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.phrases import change, factor, largest, named, percent
+from olskit.audit.measures import largest
+from olskit.audit.other_columns import row_names
+from olskit.audit.phrases import CURVE, change, factor, named, percent
 from olskit.audit.study import LEVEL, Study
-from olskit.audit.unused import row_names
 from olskit.errors import listing
 from olskit.inference.covariance import UNDEFINED_SHARE
 
@@ -19,7 +20,6 @@ WIDENING = 1.5
 MILD_SHIFT, MILD_P = 2.0, LEVEL**2
 # One row that moves it this far matters even if a changing variance put it there.
 GROSS_SHIFT = 2.5
-CURVE = "the curve in the mean"
 
 
 def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Finding:
@@ -37,7 +37,7 @@ def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Fin
     dependent = np.fmax(study.reported / np.sqrt(evidence.sums["hc3"]), 1)
     errors = np.sqrt(np.fmax(deleted.classical, evidence.sums["hc3_without"]))
     moves = -study.directions @ deleted.shift
-    errors *= dependent if study.vcov[:2] in ("CR", "HA", "DK") else 1
+    errors *= dependent if study.vcov.startswith(("CR", "HAC", "DK")) else 1
     shifts = np.abs(moves) / errors
     first = (np.abs(study.directions @ deleted.first_shift) / errors).max()
     gross = first >= GROSS_SHIFT and explained_by != CURVE  # which the other rows confirm

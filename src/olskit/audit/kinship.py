@@ -45,9 +45,8 @@ def _precomputed(study: Study, evidence: Evidence) -> list[set[Term]]:
             least = INVOLVED * t[list(owner)].max()
             terms = {term for at, term in owner.items() if t[at] > least}
             own = {term for variable in choice.variables for term in variable.terms}
-            if (
-                choice.kind == "interaction"
-            ):  # a product is kin to its factors, not they to each other
+            # A product is kin to its factors, not they to each other.
+            if choice.kind == "interaction":
                 families += [(terms - own) | set(variable.terms) for variable in choice.variables]
             else:
                 families.append(terms | own)

@@ -9,7 +9,8 @@ from olskit.audit.curves import Curve, curve_formula
 from olskit.audit.dependence import Dependence
 from olskit.audit.evidence import Evidence
 from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.phrases import chance, change, largest, named, percent
+from olskit.audit.measures import largest
+from olskit.audit.phrases import FEW_ROWS, chance, change, named, percent
 from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, Study
 from olskit.errors import listing
 from olskit.inference.wald import Test, f_test
@@ -49,7 +50,7 @@ def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Findi
     trials.sort(key=lambda trial: -round(trial.gain, 9))
     best, p = trials[0], min(trial.p for trial in trials)
     moved, shift, before, after = _moves(study, best.curve)
-    own = {at for a in best.curve.additions for v in a.variables for at in v.positions}
+    own = {at for variable in best.curve.variables for at in variable.positions}
     relevant = not study.focus or bool(own & set(study.judged.tolist())) or not own
     displaced = shift >= 1 and abs(after - before) >= WORTHWHILE_MOVE * max(abs(before), abs(after))
     large = displaced or (relevant and best.gain >= WORTHWHILE_GAIN)
@@ -58,7 +59,7 @@ def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Findi
     if shift >= 0.5:
         cost += f", and move `{moved}` {change(before, after)} ({shift:.1f} standard errors)"
     what, serial = _describe(best.curve), dependence.serial
-    bent = [variable for addition in best.curve.additions for variable in addition.variables]
+    bent = best.curve.variables
     subject = study.regression.solution.names[bent[0].positions[0]] if bent else None
     status: Status = "inconclusive"
     if large and serial is not None and serial.own.unit_root and serial.clean.rho > 0.5:
@@ -103,7 +104,7 @@ def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Findi
         status = "minor" if study.df >= TELLING_DF else "inconclusive"
         tried = len(evidence.cleaner.additions.choices)
         message = f"No curve or interaction, of {tried} tried, stands out from noise."
-        message += " With so few rows, only a gross one would." * (status != "minor")
+        message += FEW_ROWS * (status != "minor")
         return Finding("linearity", status, message, measures, tests)
     remedies = _remedies(study, evidence, trials)
     return Finding("linearity", status, message, measures, tests, remedies, subject)
@@ -125,11 +126,11 @@ def _trial(
 
 def _moves(study: Study, curve: Curve) -> tuple[str, float, float, float]:
     """The judged coefficient, of those whose meaning is unchanged, that moves most."""
-    changed = {v.node for addition in curve.additions for v in addition.variables}
-    own = {at for a in curve.additions for v in a.variables for at in v.positions}
+    changed = {variable.node for variable in curve.variables}
+    own = {at for variable in curve.variables for at in variable.positions}
     own |= {at for term, all_ in study.terms.items() if changed & set(term) for at in all_}
     solution = study.regression.solution
-    comparable = ~np.isin(study.judged, list(own)) & (solution.columns[study.judged] != 0)
+    comparable = [at not in own and solution.columns[at] != 0 for at in study.judged.tolist()]
     moves = -study.directions @ curve.on_basis @ curve.effects * comparable
     shifts = np.abs(moves) / np.fmax(study.reported, 1)
     at = largest(shifts)

@@ -5,11 +5,12 @@ import numpy as np
 from olskit import api
 from olskit.audit.clusters import Clusters
 from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.phrases import WRONG_ERRORS, chance, compared, each, farthest, percent
+from olskit.audit.measures import each, farthest
+from olskit.audit.phrases import WRONG_ERRORS, chance, compared, percent
 from olskit.audit.rewriting import response_text, rewrite
 from olskit.audit.serial import Serial
 from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, WORTHWHILE_SE, WRONG_SE, Study
-from olskit.audit.within_groups import MANY_UNITS, cluster_remedy
+from olskit.audit.within_groups import MANY_UNITS, cluster_remedy, hac_remedy
 from olskit.estimators.ar_errors import near_unit_root
 from olskit.formula.functions import BASES, references
 from olskit.formula.terms import Term, term_label, term_text
@@ -50,7 +51,8 @@ def over_time(study: Study, serial: Serial, clusters: Clusters | None, bent: boo
         message = f"{found}{cost} This fit's {study.vcov} standard errors allow for it."
     elif present and material:
         status = "matters"
-        damage = WRONG_ERRORS if wrong else "Precision is lost"
+        errors_are = "Classical standard errors would be wrong" if study.penalised else WRONG_ERRORS
+        damage = errors_are if wrong else "Precision is lost"
         message = f"{found}{cost} {damage}. The estimates are not biased by it"
         message += ", unless through the lagged response." if _dynamic(study) else "."
     elif errors is not None:
@@ -87,10 +89,11 @@ def _time_remedies(
 ) -> list[Remedy]:
     remedies, errors = [], study.estimate.ar
     if study.vcov not in ("HAC", "DK") and not study.roles.cluster:
-        remedies.append(study.with_vcov("Use standard errors that allow for it (HAC).", "HAC"))
+        remedies.append(hac_remedy(study))
     if _can_fit_ar(study):
         order = (len(errors.coef) if errors else 0) + 1 + (abs(serial.own.second_t) > 2.5)
         description = f"Model the errors as AR({order}), which keeps the coefficients' meaning."
+        description += " This drops the penalty." * study.penalised
         mend = study.refit(description, estimator=api.gls, ar=int(order))
         # HAC mends any form of correlation; this helps more only if that form is short and strong.
         strong = gain <= WORTHWHILE_SE or abs(serial.own.rho) >= 0.5

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
-
 from olskit.errors import listing
-from olskit.linalg.arrays import Vector
 
+CURVE = "the curve in the mean"
+FEW_ROWS = " With so few rows, only a gross one would."
 WRONG_ERRORS = "This fit's standard errors and p-values are wrong"
 
 
@@ -23,7 +22,7 @@ def factor(ratio: float) -> str:
 
 def compared(ratio: float) -> str:
     """'12% larger than', '2.3 times'."""
-    if ratio >= 2:
+    if ratio >= 1.995:  # which would round to 100% larger
         return f"{factor(ratio)} times"
     return f"{percent(abs(ratio - 1))} {'larger' if ratio >= 1 else 'smaller'} than"
 
@@ -43,19 +42,3 @@ def change(before: float, after: float) -> str:
 
 def named(names: Iterable[str], most: int = 5) -> str:
     return listing((f"`{name}`" for name in dict.fromkeys(names)), most)
-
-
-def farthest(ratios: Vector) -> int:
-    """Which ratio is farthest from 1, either way. Ties go to the first, whatever the rounding."""
-    return largest(np.abs(np.log(ratios)))
-
-
-def largest(values: Vector) -> int:
-    values = np.where(np.isnan(values), -np.inf, values)
-    return int(np.argmax(np.isclose(values, values.max(), rtol=1e-8, atol=0)))
-
-
-def each(measure: str, names: Iterable[str], values: Vector) -> dict[str, float]:
-    """One measure for each coefficient: `se_ratio[x]`."""
-    pairs = zip(names, values.tolist(), strict=False)
-    return {f"{measure}[{name}]": value for name, value in pairs}

@@ -101,6 +101,10 @@ class Rows:
         self.q: Matrix = whitened[:, :-1]
         self.e: Vector = whitened[:, -1] / lens.sigma
 
+    @property
+    def count(self) -> Vector:
+        return np.ones(self.size) if self.freq is None else self.freq
+
     def whiten(self, columns: Matrix) -> Matrix:
         return columns if self.root is None else scale_rows(columns, self.root)
 

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from olskit.audit.study import LEVEL
 from olskit.inference.wald import Test, f_test
-from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.arrays import Indices, Matrix, Vector
 
 # A column with less than this share of its sum of squares left is spanned by the others.
 SPANNED = 1e-9
@@ -27,17 +27,24 @@ class Step:
 
 def orthonormal(gram: Matrix, floor: Vector, columns: Sequence[int]) -> Matrix:
     """Orthonormal combinations of some columns, leaving out any with `floor` or less left."""
-    at = np.array([c for c in columns if gram[c, c] > floor[c] > 0], np.int64)
-    if len(at) < 2:
-        result = np.zeros((len(gram), len(at)))
-        result[at, 0:1] = gram[at, at] ** -0.5
-        return result
-    scale = floor[at] ** -0.5
-    root, order, rank, _ = lapack.dpstrf(gram[at][:, at] * scale * scale[:, None], tol=1.0)
-    kept, result = order[:rank] - 1, np.zeros((len(gram), rank))
-    inverse = solve_triangular(root[:rank, :rank], np.eye(rank), check_finite=False)
-    result[at[kept]] = inverse * scale[kept, None]
+    kept, combinations = _independent(gram, floor, columns)
+    result = np.zeros((len(gram), len(kept)))
+    result[kept] = combinations
     return result
+
+
+def _independent(gram: Matrix, floor: Vector, columns: Sequence[int]) -> tuple[Indices, Matrix]:
+    """The columns that a pivoted Cholesky factor keeps, and the inverse of that factor."""
+    at = np.array([c for c in columns if gram[c, c] > floor[c] > 0], np.int64)
+    own = gram.take(at, 0).take(at, 1)
+    if len(at) < 2:
+        return at, own**-0.5
+    scale = floor.take(at) ** -0.5
+    own *= scale * scale[:, None]
+    root, order, rank, _ = lapack.dpstrf(own, tol=1.0)
+    kept = order[:rank] - 1
+    inverse = lapack.dtrtrs(root[:rank, :rank], np.eye(rank))[0]
+    return at.take(kept), inverse * scale.take(kept)[:, None]
 
 
 def explained(
@@ -48,7 +55,8 @@ def explained(
         size = gram[columns[0], columns[0]]
         spanned = not size > floor[columns[0]] > 0
         return (0.0, 0) if spanned else (gram[columns[0], target] ** 2 / size, 1)
-    effects = gram[target] @ orthonormal(gram, floor, columns)
+    kept, combinations = _independent(gram, floor, columns)
+    effects = gram[target].take(kept) @ combinations
     return float(effects @ effects), len(effects)
 
 
@@ -74,13 +82,12 @@ def ranking(
         gain, rank = explained(gram, floor, columns, target)
         if rank and df - rank >= FEWEST_DF:
             score = df * math.log(max(1 - gain / total, 1e-12)) + rank * math.log(df)
-            scored.append(
-                (round(score, 6), choice)
-            )  # ties go to the earlier, whatever the rounding
+            # Ties go to the earlier choice, whatever the rounding.
+            scored.append((round(float(score), 6), choice))
     return [choice for _, choice in sorted(scored)]
 
 
-def take(
+def _step(
     gram: Matrix, floor: Vector, choice: int, columns: Sequence[int], target: int, df: float
 ) -> Step:
     combinations = orthonormal(gram, floor, columns)
@@ -102,7 +109,7 @@ def forward(
     remaining = {at: columns for at, (_, columns) in enumerate(choices)}
     residualise = np.eye(len(gram))
     while len(steps) < MOST_STEPS and (order := ranking(gram, floor, remaining, target, df)):
-        step = take(gram, floor, order[0], remaining[order[0]], target, df)
+        step = _step(gram, floor, order[0], remaining[order[0]], target, df)
         along = gram @ step.columns
         share = along[target] @ along[target] / gram[target, target]
         worthwhile = step.test.p * len(choices) < LEVEL and share >= least_share

@@ -58,7 +58,7 @@ def examine_serial(study: Study, evidence: Evidence) -> Serial:
     assert sample.timeline is not None
     series = len(sample.timeline.units.labels) if sample.timeline.units else 1
     lags = int(np.clip(nobs / series // 5, 1, MOST_LAGS))
-    cleaner, curve = evidence.cleaner, evidence.cleaner.bend or evidence.curves.reset
+    cleaner, curve = evidence.cleaner, evidence.curve
     view = partial(_view, lens, None if lens.looks_back else (cleaner, curve))
     history = sample.history(view, max(lags, 2), lens.scores.exact)
     summarise = partial(_lagged_sums, history, rank, lags, evidence.survey.moments[0] / nobs)
@@ -81,8 +81,7 @@ def examine_serial(study: Study, evidence: Evidence) -> Serial:
     spread = study.estimate.covariance
     if spread is None or spread.kind != "HAC":
         spread = covariance(replace(regression, sample=sample), "HAC")
-    unlagged = evidence.sums["hc0"] * nobs / study.df * study.estimate.sigma**2
-    ratio = np.sqrt(spread.variances(study.directions) / unlagged)
+    ratio = np.sqrt(spread.variances(study.directions) / evidence.hc1(study))
     gls = _prais_winsten(study.directions, own.rho, sums["differences"], sums["lagged"]) / ratio
     bend_rho = float(sums["bend"] / max(curve.rank, 1))
     return Serial(tests, p, pairs, own, clean, bend_rho, ratio, spread.lags or 0, gls)
@@ -95,8 +94,7 @@ def _view(lens: Lens, bend: tuple[Cleaner, Curve] | None, block: Block) -> Matri
         clean, columns = rows.e, np.zeros((rows.size, 0))
         if bend is not None:
             cleaner, curve = bend
-            columns = curve.columns(rows, cleaner.additions.columns(rows, curve.needs))
-            clean = rows.e if cleaner.bend is None else rows.e - columns @ curve.effects
+            clean, columns = cleaner.straightened(rows, curve)
         own = np.array([rows.e, clean, rows.levels, np.sqrt(rows.level_share)])
     return np.concatenate([rows.q.T, own, columns.T]).T
 

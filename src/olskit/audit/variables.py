@@ -15,7 +15,7 @@ from olskit.design.evaluate import evaluate, evaluate_labels
 from olskit.formula.functions import BASES, column_name, references
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term
-from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.arrays import Indices, Matrix, Vector
 
 # Of more numeric variables than this, only the most suspect are searched in depth.
 SEARCHED = 12
@@ -89,12 +89,17 @@ class Variable:
         """One row for each column that it makes: dummies, or the standardised number."""
         if self not in rows.made:
             if self.levels:
-                labels = evaluate_labels(self.node, rows.raw.chunk, design.state)
-                codes = rows.raw.of(design.levels(self.node).codes(labels))
+                codes = level_codes(design, self.node, rows.raw)
                 rows.made[self] = (codes == np.arange(1, self.levels)[:, None]).astype(np.float64)
             else:
                 rows.made[self] = self.range.standardised(self.values(design, rows.raw))[None]
         return rows.made[self]
+
+
+def level_codes(design: Design, factor: Node, raw: Block) -> Indices:
+    with np.errstate(all="ignore"):
+        labels = evaluate_labels(factor, raw.chunk, design.state)
+    return raw.of(design.levels(factor).codes(labels))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from scipy import special
 
 from olskit.audit.clusters import Clusters
 from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.phrases import compared, each, factor, farthest
+from olskit.audit.measures import each, farthest
+from olskit.audit.phrases import compared, factor
 from olskit.audit.study import LEVEL, SUGGESTIVE, WRONG_SE, Study
 from olskit.inference.wald import critical_t
 
@@ -19,13 +20,17 @@ TOO_NARROW = 1.15
 MANY_UNITS = 20
 
 
+def hac_remedy(study: Study) -> Remedy:
+    return study.with_vcov("Use standard errors that allow for it (HAC).", "HAC")
+
+
 def cluster_remedy(study: Study, clusters: Clusters) -> Remedy:
     (names,) = clusters.dimensions
     given: Any = study.context.call.options.get("unit") if names[0] == "<unit>" else ":".join(names)
     few = clusters.adjustable and np.nanmin(clusters.effective) < 2 * MANY_UNITS
     kind = "CR2" if few else "CR1"
     if not isinstance(given, str):
-        return study.with_vcov("Use standard errors that allow for it (HAC).", "HAC")
+        return hac_remedy(study)
     return study.with_vcov(f"Cluster the standard errors by {clusters.label}.", kind, cluster=given)
 
 

@@ -1,20 +1,18 @@
 """An audit as plain text for a terminal, and as HTML for a notebook."""
 
-import textwrap
-
 from olskit.audit.findings import Audit, Finding
 from olskit.errors import listing, printable
-from olskit.report.markup import escape
-from olskit.report.summary import wrap
+from olskit.report.markup import NOTEBOOK_DIV, escape
+from olskit.report.text import wrap
+from olskit.report.wording import short_formula
 
 _INDENT = "    "
 
 
 def _heading(audit: Audit) -> str:
     fit = audit.fit
-    formula = textwrap.shorten(fit.formula, 400, placeholder=" …")
     focus = f", judged by {listing(audit.focus)}" if audit.focus else ""
-    return f"Audit of {fit.method}: {formula} ({fit.nobs:,} rows{focus})"
+    return f"Audit of {fit.method}: {short_formula(fit)} ({fit.nobs:,} rows{focus})"
 
 
 def _status(finding: Finding) -> str:
@@ -51,6 +49,5 @@ def audit_html(audit: Audit) -> str:
         body = escape(finding.message) + (mends and f"<ol>{mends}</ol>")
         rows.append(f"<tr>{cell}{finding.key}</td>{cell}{status}</td>{cell}{body}</td></tr>")
     return (
-        '<div class="olskit tex2jax_ignore mathjax_ignore">'
-        f"<p><b>{escape(_heading(audit))}</b></p><table>{''.join(rows)}</table></div>"
+        f"{NOTEBOOK_DIV}<p><b>{escape(_heading(audit))}</b></p><table>{''.join(rows)}</table></div>"
     )

@@ -8,7 +8,7 @@ from olskit.errors import OlskitError, listing
 from olskit.report import layouts
 from olskit.report.layouts import Rows
 from olskit.report.numbers import number, precise_digits, share
-from olskit.report.summary import cluster_names
+from olskit.report.wording import cluster_names, weights_name
 from olskit.results.estimate import Estimate
 from olskit.results.fit import Fit
 from olskit.results.questions import rows_differ
@@ -100,7 +100,7 @@ def _statistics(fits: Sequence[Fit]) -> Rows:
     ]
     measures: dict[str, Callable[[Fit], str]] = {
         "Estimator": lambda fit: fit.method,
-        "Weights": lambda fit: _weights(fit._estimate),
+        "Weights": lambda fit: weights_name(fit._estimate) or "-",
         "Penalty alpha": lambda fit: "-" if fit.alpha is None else f"{fit.alpha:.4g}",
         "AR coefficients": lambda fit: (
             "-" if fit.ar_coef is None else ", ".join(map(number, fit.ar_coef))
@@ -118,12 +118,6 @@ def _statistics(fits: Sequence[Fit]) -> Rows:
     }
     rows += [[label, *map(measure, fits)] for label, measure in measures.items()]
     return [row for row in rows if set(row[1:]) != {"-"}]
-
-
-def _weights(estimate: Estimate) -> str:
-    return {None: "-", "<weights>": "as given"}.get(
-        estimate.roles.weights, str(estimate.roles.weights)
-    )
 
 
 def _differences(labels: Sequence[str], estimates: Sequence[Estimate]) -> list[str]:

@@ -4,9 +4,8 @@ import re
 from typing import TypeAlias
 
 from olskit.errors import printable
-from olskit.report.markup import escape, escape_latex, escape_markdown
-from olskit.report.numbers import aligned, centred, on_the_point, width
-from olskit.report.summary import wrap
+from olskit.report.markup import NOTEBOOK_DIV, escape, escape_latex, escape_markdown
+from olskit.report.text import aligned, centred, on_the_point, width, wrap
 
 Rows: TypeAlias = list[list[str]]
 
@@ -45,7 +44,7 @@ def html(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
     ruled = ' style="border-top:1px solid"'
     return "\n".join(
         [
-            '<div class="olskit tex2jax_ignore mathjax_ignore">',
+            NOTEBOOK_DIV,
             '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">',
             section("thead", head),
             section("tbody", body, ruled),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from olskit.report.summary import cluster_names
+from olskit.report.wording import cluster_names
 from olskit.results.fit import Fit
 
 

@@ -5,6 +5,8 @@ import re
 
 from olskit.errors import printable
 
+#: Opens a fragment of HTML, in which MathJax is to look for no mathematics.
+NOTEBOOK_DIV = '<div class="olskit tex2jax_ignore mathjax_ignore">'
 _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},

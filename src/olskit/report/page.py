@@ -16,14 +16,15 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 
 from olskit.audit.findings import Audit, Finding
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.data.writing import atomic_write
 from olskit.errors import OlskitError, OlskitWarning, listing, printable
 from olskit.report.comparison import compare
 from olskit.report.numbers import number, p_value
-from olskit.report.plots.evidence import BADGES, checked_subject, evidence, gravest_first
+from olskit.report.plots.findings import BADGES, checked_subject, gravest_first, panels_of
 from olskit.report.plots.panels import prepare
 from olskit.report.plots.style import PANEL, new_figure
+from olskit.report.wording import short_formula
 from olskit.results.fit import Fit
 
 MOST_COMPARED = 12  # coefficients in a before-and-after table
@@ -95,7 +96,7 @@ def render(audit: Audit) -> str:
     summary = audit.fit.summary()
     return environment.get_template("report.html").render(
         method=audit.fit.method,
-        formula=summary.title.partition(": ")[2],
+        formula=short_formula(audit.fit),
         focus=listing(audit.focus),
         summary=summary,
         sections=sections,
@@ -120,7 +121,7 @@ def _prose(text: str) -> Markup:
 
 
 def _pictures(subject: Subject, findings: list[Finding]) -> list[list[Image]]:
-    panels = [evidence(subject, finding) for finding in findings]
+    panels = [panels_of(subject, finding) for finding in findings]
     drawings = iter(prepare(subject, [panel for own in panels for panel in own]))
     return [[_picture(next(drawings)) for _ in own] for own in panels]
 
@@ -191,5 +192,5 @@ def _status_after(audit: Audit, finding: Finding, mended: Fit) -> str | None:
     try:
         focus = [name for name in audit.focus if name in mended.names]
         return mended.audit(focus or None)[finding.key].status
-    except OlskitError:  # a penalised fit, say, has no audit
+    except OlskitError:  # the mend may have aliased the coefficient in focus
         return None

@@ -1,32 +1,16 @@
 """A fit's summary, for a terminal and for a notebook."""
 
 import math
-import textwrap
 from dataclasses import dataclass
 
 from olskit.errors import counted, printable, public_name
-from olskit.report.markup import escape
-from olskit.report.numbers import (
-    aligned,
-    centred,
-    degrees,
-    number,
-    on_the_point,
-    p_value,
-    precise_digits,
-    share,
-    width,
-)
+from olskit.report.markup import NOTEBOOK_DIV, escape
+from olskit.report.numbers import degrees, number, p_value, precise_digits, share
+from olskit.report.text import aligned, centred, on_the_point, width, wrap
+from olskit.report.wording import CRITERIA, short_formula, weights_name
 from olskit.results.estimate import Estimate
 from olskit.results.fit import Fit
 
-LINE = 88
-LONGEST_FORMULA = 400  # the table below it names every term anyway
-_CRITERIA = {
-    "loo": "leave-one-out error",
-    "gcv": "generalised cross-validation",
-    "cv": "cross-validation",
-}
 _AR_METHODS = {"ml": "maximum likelihood", "reml": "REML", "prais": "Prais-Winsten"}
 
 
@@ -74,8 +58,7 @@ class Summary:
         body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in self.table[1:])
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
         return (
-            '<div class="olskit tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{escape(self.title)}</b><br/>{facts}</p>"
+            f"{NOTEBOOK_DIV}<p><b>{escape(self.title)}</b><br/>{facts}</p>"
             '<table style="font-variant-numeric:tabular-nums">'
             f"<thead><tr>{row(self.table[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
             f"<p>{'<br/>'.join(map(escape, self.measures))}</p>"
@@ -83,23 +66,14 @@ class Summary:
         )
 
 
-def wrap(text: str, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        LINE,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
 def summarise(fit: Fit, level: float) -> Summary:
     estimate = fit._estimate
-    formula = " ".join(fit.formula.split())
-    formula = formula if len(formula) <= LONGEST_FORMULA else formula[:LONGEST_FORMULA] + " …"
     return Summary(
-        f"{fit.method}: {formula}", _facts(estimate), _table(fit, level), _measures(fit), fit.notes
+        f"{fit.method}: {short_formula(fit)}",
+        _facts(estimate),
+        _table(fit, level),
+        _measures(fit),
+        fit.notes,
     )
 
 
@@ -111,8 +85,8 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
         why = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         rows += f" used, {sum(dropped.values()):,} dropped ({why})"
     facts = [("Rows", rows)]
-    if roles.weights:
-        facts.append(("Weights", "as given" if roles.weights == "<weights>" else roles.weights))
+    if weights := weights_name(estimate):
+        facts.append(("Weights", weights))
     if estimate.effects:
         each = (f"{e.groups.label} ({counted(len(e.values), 'level')})" for e in estimate.effects)
         facts.append(("Absorbed", ", ".join(each)))
@@ -132,7 +106,7 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     if penalty := estimate.penalty:
         text = f"alpha = {penalty.alpha:.4g}"
         text += f", l1_ratio = {penalty.l1_ratio:g}" * (estimate.method == "Elastic net")
-        text += f", chosen by {_CRITERIA.get(penalty.criterion)}" if penalty.criterion else ""
+        text += f", chosen by {CRITERIA.get(penalty.criterion)}" if penalty.criterion else ""
         facts.append(("Penalty", text + ", on standardised columns" * penalty.standardize))
     if estimate.covariance:
         facts.append(("Standard errors", estimate.covariance.label))
@@ -190,8 +164,3 @@ def _measures(fit: Fit) -> list[str]:
 
 def _p(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p_value(p)}"
-
-
-def cluster_names(fit: Fit) -> list[str]:
-    clusters = fit._estimate.roles.cluster if (fit.vcov or "").startswith("CR") else ()
-    return [":".join(public_name(name) for name in names) for names in clusters]

@@ -10,19 +10,10 @@ from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.results.fit import Fit
 from olskit.sklearn.problem import Problem
+from olskit.sklearn.wrapper import Wrapper
 
 
-class NumPyOnly:
-    """scikit-learn's own classes also take the arrays of other libraries."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.array_api_support = False
-        tags.input_tags.sparse = True
-        return tags
-
-
-class LinearRegression(NumPyOnly, linear_model.LinearRegression):  # type: ignore[misc]
+class LinearRegression(Wrapper, linear_model.LinearRegression):  # type: ignore[misc]
     """Least squares. `result_` has classical errors; `result_.with_vcov("HC3")` gives others.
 
     >>> LinearRegression().fit([[1], [2], [3]], [3, 5, 7]).coef_
@@ -41,11 +32,6 @@ class LinearRegression(NumPyOnly, linear_model.LinearRegression):  # type: ignor
             self.rank_ = max(solution.rank - problem.intercept, 0)
         return self
 
-    def _validate_params(self) -> None:
-        """The full check costs a fifth of a small fit, and only these two have any effect."""
-        if not (isinstance(self.fit_intercept, bool) and isinstance(self.positive, bool)):
-            super()._validate_params()
-
     @property
     def singular_(self) -> Vector:
         """The singular values of X, centred and weighted as in the fit."""
@@ -54,7 +40,7 @@ class LinearRegression(NumPyOnly, linear_model.LinearRegression):  # type: ignor
         return np.pad(1 / inverses[::-1], (0, min(self._shape) - self.rank_))
 
 
-class Ridge(NumPyOnly, linear_model.Ridge):  # type: ignore[misc]
+class Ridge(Wrapper, linear_model.Ridge):  # type: ignore[misc]
     """Minimise RSS + alpha·‖w‖², in the columns' own units. `alpha` may be one for each target."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -72,7 +58,7 @@ class Ridge(NumPyOnly, linear_model.Ridge):  # type: ignore[misc]
         return self
 
 
-class _ElasticNetFit(NumPyOnly):
+class _ElasticNetFit(Wrapper):
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Any:
         problem = Problem.of(self, X, y, sample_weight)
         settings = float(self.alpha), float(self.l1_ratio), bool(self.positive)

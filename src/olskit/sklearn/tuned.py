@@ -13,11 +13,12 @@ from olskit.errors import OlskitError
 from olskit.estimators.penalised import Penalty
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.results.fit import Fit
-from olskit.sklearn.plain import NumPyOnly, Ridge, store_lasso
+from olskit.sklearn.plain import Ridge, store_lasso
 from olskit.sklearn.problem import Problem
+from olskit.sklearn.wrapper import Wrapper
 
 
-class RidgeCV(NumPyOnly, linear_model.RidgeCV):  # type: ignore[misc]
+class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
     """Ridge, with alpha chosen by exact leave-one-out error, or by `cv` if that is given."""
 
     alpha_: Any
@@ -88,7 +89,7 @@ class RidgeCV(NumPyOnly, linear_model.RidgeCV):  # type: ignore[misc]
         return scores  # type: ignore[no-any-return]
 
 
-class LassoCV(NumPyOnly, linear_model.LassoCV):  # type: ignore[misc]
+class LassoCV(Wrapper, linear_model.LassoCV):  # type: ignore[misc]
     """The lasso, with alpha chosen by the mean over `cv`'s splits of the mean squared error."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from olskit.audit.views.points import Least, Placing, Points, scrambled
-from olskit.audit.views.residuals import Rows, Subject
 from olskit.audit.views.smoother import TRIMMED, Trend, bin_sums, smooth
+from olskit.audit.views.subject import Stages, Subject
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
@@ -97,6 +97,12 @@ class _Survey:
         if not 0 < end - begin < SQUEEZED * (high - low):
             return low, high
         return max(begin - (end - begin) / 4, low), min(end + (end - begin) / 4, high)
+
+    def cloud(
+        self, scatter: Scatter, points: Points, density: Density | None, trend: Trend | None
+    ) -> Cloud:
+        notable, window = self.notable.in_order(), self.window(scatter)
+        return Cloud(points, density, notable, trend, self.undefined, self.extent, window)
 
     def __add__(self, other: "_Survey") -> "_Survey":
         return _Survey(
@@ -196,11 +202,11 @@ def clouds(subject: Subject, scatters: Sequence[Scatter]) -> list[Cloud]:
     ]
 
 
-def _survey(scatters: Sequence[Scatter], rows: Rows) -> tuple[_Survey, ...]:
+def _survey(scatters: Sequence[Scatter], rows: Stages) -> tuple[_Survey, ...]:
     return tuple(_Survey.of(scatter.place(rows)) for scatter in scatters)
 
 
-def _tally(scatters: Sequence[Scatter], grids: dict[int, _Grid], rows: Rows) -> dict[int, _Tally]:
+def _tally(scatters: Sequence[Scatter], grids: dict[int, _Grid], rows: Stages) -> dict[int, _Tally]:
     return {at: _Tally.of(grid, scatters[at].place(rows)) for at, grid in grids.items()}
 
 
@@ -210,28 +216,14 @@ def _whole(survey: _Survey, scatter: Scatter) -> Cloud:
     origin, cuts = _middle(points), scatter.cuts(points.x)
     sums = bin_sums(points, np.searchsorted(cuts, points.x), len(cuts) + 1, origin)
     trend = smooth(sums, origin, bool(scatter.levels))
-    return Cloud(
-        points,
-        None,
-        survey.notable.in_order(),
-        trend,
-        survey.undefined,
-        survey.extent,
-        survey.window(scatter),
-    )
+    return survey.cloud(scatter, points, None, trend)
 
 
 def _dense(survey: _Survey, grid: _Grid, tally: _Tally, scatter: Scatter) -> Cloud:
     counts = np.where(tally.counts > LONELY, tally.counts, 0).reshape(grid.shape)
-    return Cloud(
-        tally.lonely[np.argsort(tally.lonely.position)],
-        Density(grid.edges(0), grid.edges(1), counts),
-        survey.notable.in_order(),
-        smooth(tally.sums, grid.origin, bool(scatter.levels)),
-        survey.undefined,
-        survey.extent,
-        survey.window(scatter),
-    )
+    points = tally.lonely[np.argsort(tally.lonely.position)]
+    trend = smooth(tally.sums, grid.origin, bool(scatter.levels))
+    return survey.cloud(scatter, points, Density(grid.edges(0), grid.edges(1), counts), trend)
 
 
 def _middle(points: Points) -> tuple[float, float]:

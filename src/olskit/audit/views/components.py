@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from olskit.audit.variables import level_codes
 from olskit.audit.views.cloud import Scatter
 from olskit.audit.views.points import Points
-from olskit.audit.views.residuals import Rows, Subject
 from olskit.audit.views.scatters import Axis
+from olskit.audit.views.subject import Stages, Subject
 from olskit.design.design import Design
-from olskit.design.evaluate import evaluate, evaluate_labels
+from olskit.design.evaluate import evaluate
 from olskit.design.levels import label_text
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.functions import column_name
@@ -49,9 +50,7 @@ def find_component(subject: Subject, name: str) -> Component:
     for component in sorted(found, key=lambda component: component.name != name):
         if name in component.names:
             return component
-    aliased = subject.estimate.solution.aliased
-    if name in aliased:
-        raise OlskitError(f"`{name}` adds nothing to the other columns: {aliased[name]}.")
+    subject.check_estimated(name)
     raise unknown_name("term", name, [component.name for component in found])
 
 
@@ -87,21 +86,16 @@ def _component(subject: Subject, key: Node | Term, terms: list[Term]) -> Compone
     return Component(axis, tuple(names), columns, interaction)
 
 
-def _level(variable: Node, rows: Rows) -> Vector:
-    design = rows.model.design
-    with np.errstate(all="ignore"):
-        codes = design.levels(variable).codes(
-            evaluate_labels(variable, rows.raw.chunk, design.state)
-        )
-    return rows.raw.of(codes).astype(np.float64)
+def _level(variable: Node, rows: Stages) -> Vector:
+    return level_codes(rows.model.design, variable, rows.raw).astype(np.float64)
 
 
-def _variable(variable: Node, rows: Rows) -> Vector:
+def _variable(variable: Node, rows: Stages) -> Vector:
     with np.errstate(all="ignore"):
         return rows.raw.of(evaluate(variable, rows.raw.chunk, rows.model.design.state))
 
 
-def _combination(vector: Vector, shift: float, rows: Rows) -> Vector:
+def _combination(vector: Vector, shift: float, rows: Stages) -> Vector:
     return rows.raw.times(vector) + shift
 
 
@@ -136,13 +130,15 @@ def partial_residuals(subject: Subject, chosen: list[Component]) -> list[Scatter
     ]
 
 
-def _column_sums(rows: Rows) -> Vector:
+def _column_sums(rows: Stages) -> Vector:
     totals = np.zeros((1, rows.raw.width))
     rows.raw.add_group_sums(totals, np.zeros(rows.raw.size, np.intp), rows.count)
     return totals.ravel()
 
 
-def _partial(across: Callable[[Rows], Vector], slopes: Vector, mean: float, rows: Rows) -> Points:
+def _partial(
+    across: Callable[[Stages], Vector], slopes: Vector, mean: float, rows: Stages
+) -> Points:
     share = rows.raw.times(slopes) - mean
     salience, weight = np.abs(rows.whitened), rows.solved.weight
     return Points.of(rows, across(rows), share + rows.residual, salience, share, weight)

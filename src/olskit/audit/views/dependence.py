@@ -11,7 +11,7 @@ import numpy as np
 from olskit import limits
 from olskit.audit.views.cloud import Scatter
 from olskit.audit.views.points import Points
-from olskit.audit.views.residuals import Model, Rows, Subject
+from olskit.audit.views.subject import Model, Stages, Subject
 from olskit.design.block import Block
 from olskit.design.calendar import holds_dates, instants
 from olskit.design.groups import Groups, learn_groups
@@ -63,7 +63,7 @@ def _timed(subject: Subject) -> Sample:
 
 
 def _whitened(model: Model, block: Block) -> Block:
-    return block.holding(Rows(model, block).whitened[:, None])
+    return block.holding(Stages(model, block).whitened[:, None])
 
 
 def _lagged(history: Callable[[Block], tuple[Indices, Matrix]], lags: int, block: Block) -> Matrix:
@@ -91,7 +91,7 @@ def through_time(subject: Subject) -> tuple[Scatter, bool]:
     return Scatter(partial(_in_time, time, dates), whole=True), dates
 
 
-def _in_time(time: str, dates: bool, rows: Rows) -> Points:
+def _in_time(time: str, dates: bool, rows: Stages) -> Points:
     chunk = rows.raw.chunk
     times = (
         chunk.row_positions() if time == ROW_ORDER_NAME else instants(time, chunk.values[time])[0]
@@ -127,6 +127,6 @@ def cluster_means(subject: Subject) -> ClusterMeans:
 
 
 def _add_clusters(model: Model, groups: Groups, totals: Matrix, block: Block) -> None:
-    rows, codes = Rows(model, block), block.of(groups.codes(block.chunk))
+    rows, codes = Stages(model, block), block.of(groups.codes(block.chunk))
     np.add.at(totals[0], codes, rows.count)
     np.add.at(totals[1], codes, rows.count * rows.whitened)

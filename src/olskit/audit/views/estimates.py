@@ -55,9 +55,7 @@ def sensitivity(estimate: Estimate, name: str) -> Sensitivity:
     solution = estimate.solution
     if estimate.penalty or estimate.instruments or solution.minimum_norm:
         kind = "minimum-norm" if solution.minimum_norm else estimate.method
-        raise OlskitError(
-            f"The omitted-variable formula does not hold for a {kind} fit. Use ols()."
-        )
+        raise OlskitError(f"The omitted-variable formula does not hold for {kind} fits. Use ols().")
     if name not in slope_names(estimate):
         raise unknown_name("slope", name, slope_names(estimate))
     at = solution.names.index(name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from olskit.audit.views.residuals import Rows
+from olskit.audit.views.subject import Stages
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 
 
@@ -28,7 +28,7 @@ class Points:
     @classmethod
     def of(
         cls,
-        rows: Rows,
+        rows: Stages,
         x: Vector,
         y: Vector,
         salience: Vector,
@@ -56,7 +56,7 @@ class Points:
 
 
 #: How a block's rows become points. It may be sent to other machines.
-Placing = Callable[[Rows], Points]
+Placing = Callable[[Stages], Points]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.special import betaincinv, ndtr, ndtri
 
 from olskit.audit.views.cloud import EVERY_ROW
 from olskit.audit.views.points import Least, Points
-from olskit.audit.views.residuals import Rows, Subject
+from olskit.audit.views.subject import Stages, Subject
 from olskit.linalg.arrays import Vector
 
 TAIL = EVERY_ROW // 2
@@ -70,7 +70,7 @@ def _middle_ranks(counts: Vector) -> Vector:
     return ranks
 
 
-def _summarise(rows: Rows) -> tuple[Least, Least, Vector, Vector, int, int]:
+def _summarise(rows: Stages) -> tuple[Least, Least, Vector, Vector, int, int]:
     z = rows.standardised
     points = Points.of(rows, z, z, z).finite()
     z, count = points.y, points.count

@@ -8,7 +8,7 @@ import numpy as np
 
 from olskit.audit.views.cloud import Scatter
 from olskit.audit.views.points import Points
-from olskit.audit.views.residuals import Rows, Subject
+from olskit.audit.views.subject import Stages, Subject
 from olskit.errors import OlskitError, unknown_name
 from olskit.linalg.arrays import Vector
 
@@ -21,11 +21,11 @@ class Axis:
     """Something to plot residuals against."""
 
     name: str | None  # None for the fitted values
-    values: Callable[[Rows], Vector]
+    values: Callable[[Stages], Vector]
     levels: tuple[str, ...] = ()  # of a factor, whose values are 0, 1, 2, …
 
 
-def _fitted(rows: Rows) -> Vector:
+def _fitted(rows: Stages) -> Vector:
     return rows.fitted
 
 
@@ -45,7 +45,7 @@ def residuals(subject: Subject, axis: Axis = FITTED) -> Scatter:
     return _against(subject, axis, _residuals)
 
 
-def _residuals(across: Callable[[Rows], Vector], rows: Rows) -> Points:
+def _residuals(across: Callable[[Stages], Vector], rows: Stages) -> Points:
     return Points.of(rows, across(rows), rows.whitened, np.abs(rows.whitened))
 
 
@@ -53,7 +53,7 @@ def scale_location(subject: Subject, axis: Axis = FITTED) -> Scatter:
     return _against(subject, axis, _scale_location)
 
 
-def _scale_location(across: Callable[[Rows], Vector], rows: Rows) -> Points:
+def _scale_location(across: Callable[[Stages], Vector], rows: Stages) -> Points:
     root = np.sqrt(np.abs(rows.standardised))
     return Points.of(rows, across(rows), root, root, MEAN_ROOT)
 
@@ -64,7 +64,7 @@ def leverage(subject: Subject, named: tuple[int, ...] = ()) -> Scatter:
     return Scatter(partial(_leverage, named), whole=True)
 
 
-def _leverage(named: tuple[int, ...], rows: Rows) -> Points:
+def _leverage(named: tuple[int, ...], rows: Stages) -> Points:
     salience = np.where(np.isin(rows.raw.positions(), named), 1e6 * (1 + rows.cooks), rows.cooks)
     return Points.of(rows, rows.leverage, rows.standardised, salience)
 
@@ -74,7 +74,7 @@ def cooks(subject: Subject) -> Scatter:
     return Scatter(_cooks, whole=True)
 
 
-def _cooks(rows: Rows) -> Points:
+def _cooks(rows: Stages) -> Points:
     return Points.of(rows, rows.raw.positions() + 1.0, rows.cooks, rows.cooks)
 
 
@@ -98,20 +98,19 @@ def added_variable(subject: Subject, name: str) -> Scatter:
     if estimate.penalty or (solution.minimum_norm and solution.rank < len(solution.names)):
         kind = estimate.method if estimate.penalty else "minimum-norm"
         raise OlskitError(
-            f"An added-variable plot shows a least-squares slope, which a {kind} fit does not "
+            f"An added-variable plot shows a least-squares slope, which {kind} fits do not "
             'have. Use plot("partial").'
         )
     if name not in solution.names:
         raise unknown_name("coefficient", name, solution.names)
-    if name in solution.aliased:
-        raise OlskitError(f"`{name}` adds nothing to the other columns: {solution.aliased[name]}.")
+    subject.check_estimated(name)
     at = solution.names.index(name)
     loadings = solution.loadings[at]
     place = partial(_added, loadings / (loadings @ loadings), float(solution.coef[at]))
     return Scatter(place, whole=True)
 
 
-def _added(direction: Vector, slope: float, rows: Rows) -> Points:
+def _added(direction: Vector, slope: float, rows: Stages) -> Points:
     scores = rows.model.scores
     if scores.exact:
         own = scores.rotated(rows.solved)[:, :-1] @ direction

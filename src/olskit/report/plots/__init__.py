@@ -1,6 +1,6 @@
 """Figures. This package only draws: the numbers come from `olskit.audit.views`."""
 
-from olskit.report.plots.evidence import plot_audit
+from olskit.report.plots.findings import plot_audit
 from olskit.report.plots.kinds import plot_fit
 
 __all__ = ["plot_audit", "plot_fit"]

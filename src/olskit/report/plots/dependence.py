@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from olskit.audit.views import dependence
 from olskit.audit.views.cloud import Cloud
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.report.plots import marks, style
 from olskit.report.plots.diagnostics import residual_name

@@ -7,7 +7,7 @@ from olskit.audit.views import scatters
 from olskit.audit.views.cloud import Cloud, Scatter
 from olskit.audit.views.components import Component, find_component, partial_residuals
 from olskit.audit.views.quantiles import envelope, normal_quantiles
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.report.numbers import number
 from olskit.report.plots import marks, style
 from olskit.report.plots.panels import Panel

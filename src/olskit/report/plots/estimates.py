@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from olskit.audit.collinearity import HIGH_VIF
 from olskit.audit.views import estimates
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.errors import OlskitError, unknown_name
 from olskit.estimators.penalised import Penalty
 from olskit.linalg.arrays import Vector
@@ -16,12 +17,11 @@ from olskit.report.numbers import number
 from olskit.report.plots import style
 from olskit.report.plots.panels import Panel
 from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
+from olskit.report.wording import CRITERIA
 
 MOST_BARS = 40
 MOST_INFLATED = 12
 MOST_PATHS = 200
-HIGH_VIF = 10
-CRITERIA = {"loo": "Leave-one-out", "gcv": "Generalised cross-validation", "cv": "Cross-validation"}
 
 
 def coefficients(
@@ -56,7 +56,7 @@ def coefficients(
         rows = np.arange(len(at))
         unclear = ((lower[at] <= 0) & (upper[at] >= 0)) | (coef[at] == 0)
         colours = np.where(unclear, style.RULE, style.BLUE).tolist()
-        ax.axvline(0, color=style.MUTED, linewidth=0.9, linestyle=(0, (4, 3)))
+        ax.axvline(0, **style.DASHED)
         ax.hlines(rows, lower[at], upper[at], colors=colours, linewidth=2.2, gid="intervals")
         ax.scatter(coef[at], rows, 34, colours, edgecolors="white", zorder=4, gid="coef")
         _name_bars(ax, [fit.names[j] for j in at])
@@ -89,9 +89,9 @@ def vif(subject: Subject) -> list[Panel]:
     def draw(ax: Axes, _: None) -> None:
         top = max(values[np.isfinite(values)].max(initial=1), HIGH_VIF)
         ends = np.clip(values, 1.02, top * 2)
-        colours = np.where(values > HIGH_VIF, style.ORANGE, style.BLUE).tolist()
+        colours = np.where(values >= HIGH_VIF, style.ORANGE, style.BLUE).tolist()
         ax.barh(range(len(names)), ends - 1, 0.56, left=1, color=colours, zorder=2)
-        ax.axvline(HIGH_VIF, color=style.MUTED, linewidth=0.9, linestyle=(0, (4, 3)))
+        ax.axvline(HIGH_VIF, **style.DASHED)
         _log_x(ax)
         ax.set_xlim(1, (top * 2) ** 1.25)
         _name_bars(ax, names)
@@ -142,7 +142,7 @@ def _penalty(subject: Subject) -> Penalty:
     penalty = subject.estimate.penalty
     if penalty is None:
         raise OlskitError(
-            f"A {subject.fit.method} fit has no penalty to vary. Use ridge() or lasso()."
+            f"This {subject.fit.method} fit has no penalty to vary. Use ridge() or lasso()."
         )
     if not has_path(subject):
         raise OlskitError(
@@ -213,7 +213,7 @@ def validation(subject: Subject) -> list[Panel]:
         ax.plot(alphas, scores, color=style.BLUE, linewidth=2, gid="score")
         hint = _mark_alpha(ax, penalty) + "; the band is ±1 se" * (penalty.fold_scores is not None)
         ax.invert_xaxis()
-        title = CRITERIA.get(penalty.criterion, "Validation")
+        title = CRITERIA.get(penalty.criterion, "validation").capitalize()
         caption(ax, title, hint, "alpha, weakening", "Mean squared error of prediction")
 
     return [Panel(draw)]

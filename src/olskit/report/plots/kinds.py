@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from olskit.audit.views.components import components, find_component, is_endogenous
 from olskit.audit.views.estimates import slope_names
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.errors import OlskitError, unknown_name
 from olskit.report.plots import dependence, diagnostics, estimates
 from olskit.report.plots.panels import Panel, compose

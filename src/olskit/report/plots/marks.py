@@ -10,8 +10,8 @@ from matplotlib.patheffects import withStroke
 
 from olskit.audit.views.cloud import Cloud
 from olskit.audit.views.points import Points, scrambled
-from olskit.audit.views.residuals import Subject
 from olskit.audit.views.smoother import Trend
+from olskit.audit.views.subject import Subject
 from olskit.errors import counted
 from olskit.linalg.arrays import Vector
 from olskit.report.numbers import number

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olskit.audit.views.cloud import Scatter, clouds
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.errors import OlskitError
 from olskit.report.plots.style import PANEL, dress, new_figure
 

@@ -24,6 +24,7 @@ SMALL, NORMAL, LARGE = 8.5, 9.5, 11.0
 
 #: Without these, a `$` in a column's name would open a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+DASHED: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 #: A ground for text that may lie over a line.
 CLEARED = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
 
@@ -85,4 +86,4 @@ def name_ticks(axis: Axis, at: Sequence[float], names: Sequence[str], **style: A
 
 
 def reference_line(ax: Axes, height: float = 0) -> None:
-    ax.axhline(height, color=MUTED, linewidth=0.9, linestyle=(0, (4, 3)), zorder=3)
+    ax.axhline(height, zorder=3, **DASHED)

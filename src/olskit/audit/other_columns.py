@@ -12,58 +12,17 @@ from olskit.data.columns import to_column
 from olskit.data.memory import MemorySource, MemoryTable
 from olskit.errors import OlskitError, printable
 
-TIMES = frozenset(
-    [
-        "date",
-        "datetime",
-        "day",
-        "hour",
-        "minute",
-        "month",
-        "period",
-        "quarter",
-        "t",
-        "time",
-        "timestamp",
-        "wave",
-        "week",
-        "year",
-        "yr",
-    ]
-)
-GROUPS = frozenset(
-    [
-        "batch",
-        "city",
-        "class",
-        "cluster",
-        "company",
-        "country",
-        "county",
-        "customer",
-        "district",
-        "family",
-        "firm",
-        "group",
-        "hospital",
-        "household",
-        "id",
-        "patient",
-        "person",
-        "plant",
-        "region",
-        "school",
-        "site",
-        "state",
-        "store",
-        "subject",
-        "team",
-        "unit",
-        "user",
-        "village",
-        "worker",
-    ]
-)
+# The last word of a column's name.
+TIMES = frozenset({
+    "date", "datetime", "day", "hour", "minute", "month", "period", "quarter", "t", "time",
+    "timestamp", "wave", "week", "year", "yr",
+})  # fmt: skip
+GROUPS = frozenset({
+    "batch", "city", "class", "cluster", "company", "country", "county", "customer", "district",
+    "family", "firm", "group", "hospital", "household", "id", "patient", "person", "plant",
+    "region", "school", "site", "state", "store", "subject", "team", "unit", "user", "village",
+    "worker",
+})  # fmt: skip
 PLACES = frozenset({"lat", "latitude", "lng", "lon", "longitude"})
 # Only so many other columns are looked into, and only if that reads few rows.
 COLUMNS, ROWS, FILE_ROWS = 20, 2_000, 50_000

@@ -1,4 +1,4 @@
-"""A fit's rows as the plots read them: fitted values, and residuals on each scale."""
+"""The fit that is plotted, and its rows: fitted values, and residuals on each scale."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Stages:
     """One block at each stage of the fit. Each quantity is computed when it is first read."""
 
     model: Model
@@ -156,10 +156,10 @@ class Subject:
             self.estimate.sigma,
         )
 
-    def reduce(self, summarise: Callable[[Rows], S]) -> S:
+    def reduce(self, summarise: Callable[[Stages], S]) -> S:
         model = self.model
         with serial_blas():
-            return self.sample.reduce(lambda b: summarise(Rows(model, b)), model.scores.exact)
+            return self.sample.reduce(lambda b: summarise(Stages(model, b)), model.scores.exact)
 
     def check_residuals(self) -> None:
         if not self.estimate.sigma > 0:
@@ -167,6 +167,10 @@ class Subject:
                 "The model fits every row exactly, so it has no residuals to plot. "
                 'Use plot("coefficients"), or fewer terms.'
             )
+
+    def check_estimated(self, name: str) -> None:
+        if why := self.estimate.solution.aliased.get(name):
+            raise OlskitError(f"`{name}` adds nothing to the other columns: {why}.")
 
     def row_names(self, positions: Vector) -> list[str]:
         """By the index if there is one, else counting from 1, as the audit's messages do."""

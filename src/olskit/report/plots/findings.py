@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from olskit.audit.findings import Audit, Finding
 from olskit.audit.views.components import Component, components, is_endogenous
 from olskit.audit.views.estimates import slope_names
-from olskit.audit.views.residuals import Subject
+from olskit.audit.views.subject import Subject
 from olskit.errors import OlskitError
 from olskit.report.plots import dependence, diagnostics, estimates, style
 from olskit.report.plots.panels import Panel, compose
@@ -31,7 +31,7 @@ def gravest_first(audit: Audit) -> list[Finding]:
     return sorted(audit.findings, key=lambda finding: list(BADGES).index(finding.status))
 
 
-def evidence(subject: Subject, finding: Finding) -> list[Panel]:
+def panels_of(subject: Subject, finding: Finding) -> list[Panel]:
     """The finding's panels, the most telling first. A fit that cannot have them has none."""
     estimate, key, blamed = subject.estimate, finding.key, _blamed(subject, finding)
     if key == "collinearity":
@@ -94,7 +94,7 @@ def plot_audit(audit: Audit, keys: tuple[str, ...] | None = None, figsize: Any =
     panels = [
         replace(panel, draw=partial(_headed, panel, finding))
         for finding in (gravest_first(audit) if keys is None else [audit[key] for key in keys])
-        for panel in evidence(subject, finding)[:1]
+        for panel in panels_of(subject, finding)[:1]
     ]
     if not panels:
         subject.check_residuals()
