@@ -4,6 +4,8 @@ Nothing here uses polars' thread pool, which does not survive a fork.
 """
 
 import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,10 +21,12 @@ __all__ = ["DIRECT_CODE_RANGE", "distinct_text", "encode", "is_instance", "is_sp
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance` for the classes of a library that we never import ourselves."""
+    return type(value) is not np.ndarray and isinstance(value, _classes(module, classes))
+
+
+def _classes(module: str, names: Sequence[str]) -> tuple[Any, ...]:
     library = sys.modules.get(module)  # which another thread may be halfway through importing
-    if library is None or type(value) is np.ndarray:
-        return False
-    return isinstance(value, tuple([getattr(library, name, ()) for name in classes]))
+    return tuple([getattr(library, name, ()) for name in names]) if library else ()
 
 
 def is_sparse(value: object) -> bool:
@@ -33,23 +37,32 @@ def to_column(name: str, vector: Any, as_labels: bool = False) -> Column:
     """Numbers and times as an array, text as codes. With `as_labels`, anything as codes."""
     if isinstance(vector, Coded):
         return vector
-    if type(vector) is np.ndarray:
-        column = _from_numpy(name, vector, as_labels)
-    elif is_instance(vector, "pandas", "Series", "Index", "Categorical") or is_instance(
-        vector, "pandas.api.extensions", "ExtensionArray"
+    kind: type = type(vector)
+    column = _converter(kind)(name, vector, as_labels)
+    return encode(column) if as_labels and not isinstance(column, Coded) else column
+
+
+@lru_cache
+def _converter(kind: type) -> Callable[[str, Any, bool], Column]:
+    if kind is np.ndarray:
+        return _from_numpy
+    for converter, module, *classes in (
+        (_from_pandas, "pandas", "Series", "Index", "Categorical"),
+        (_from_pandas, "pandas.api.extensions", "ExtensionArray"),
+        (_from_polars, "polars", "Series"),
+        (_from_arrow, "pyarrow", "Array", "ChunkedArray"),
     ):
-        column = _from_pandas(name, vector, as_labels)
-    elif is_instance(vector, "polars", "Series"):
-        column = _from_polars(name, vector, as_labels)
-    elif is_instance(vector, "pyarrow", "Array", "ChunkedArray"):
-        column = _from_arrow(name, vector, as_labels)
-    elif isinstance(vector, np.ma.MaskedArray):
+        if issubclass(kind, _classes(module, classes)):
+            return converter
+    return _from_sequence
+
+
+def _from_sequence(name: str, vector: Any, as_labels: bool) -> Column:
+    if isinstance(vector, np.ma.MaskedArray):
         cells = np.where(np.ma.getmaskarray(vector), None, vector.data)  # type: ignore[call-overload]
-        column = _from_numpy(name, cells, as_labels)
     else:
         cells = np.asarray(vector, dtype=object if isinstance(vector, list | tuple) else None)
-        column = _from_numpy(name, cells, as_labels)
-    return encode(column) if as_labels and not isinstance(column, Coded) else column
+    return _from_numpy(name, cells, as_labels)
 
 
 def distinct_text(series: Any) -> tuple[Indices, Any]:
@@ -79,7 +92,7 @@ def _from_numpy(name: str, values: Any, as_labels: bool) -> Column:
 def _from_pandas(name: str, series: Any, as_labels: bool) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return _from_numpy(name, np.asarray(series.values if series.ndim else series), as_labels)
+        return _from_numpy(name, np.asarray(getattr(series, "values", series)), as_labels)
     pd = sys.modules["pandas"]
     array = getattr(series, "array", series)
     if isinstance(dtype, pd.CategoricalDtype):
@@ -134,7 +147,7 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
     import polars as pl
 
     dtype = series.dtype
-    if dtype == pl.Float64 or dtype == pl.Float32:
+    if isinstance(dtype, (pl.Float64, pl.Float32)):
         return series.to_numpy()  # type: ignore[no-any-return]
     series = series.alias("")  # polars would take a name such as `^a$` for a pattern
     if isinstance(dtype, pl.Enum):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -47,14 +47,17 @@ class DelimitedTable(StreamTable):
         self._surveyed: dict[tuple[str, bool], Evidence] = {}
         unnamed = [at for at, name in enumerate(header.names) if not name]
         # With only the response named, the formula may have meant every other column.
-        if len(wanted) == 1 and any(
-            row[at].strip() for row in header.sample for at in unnamed if at < len(row)
+        if (
+            unnamed
+            and len(wanted) == 1
+            and any(row[at].strip() for row in header.sample() for at in unnamed if at < len(row))
         ):
             self.note(f"Columns of {parts[0].file.name} that have no name were left out.")
 
     def stream(self, request: Request) -> Stream:
         with closing(self._pieces()) as pieces:
             first = next(pieces, None)
+            alone = first is not None and first.block.share == 1 and next(pieces, None) is None
         if first is None:
             empty = pl.DataFrame(schema=dict.fromkeys(request.names, pl.Float64))
             return Stream(lambda: (batch for batch in [Batch.of(empty, request)]), 0)
@@ -63,18 +66,31 @@ class DelimitedTable(StreamTable):
         judge, keys = self._judge, {name: (name, name in request.labels) for name in request.names}
         fresh = [name for name, key in keys.items() if key not in self._surveyed]
         evidence = {name: self._surveyed[key] for name, key in keys.items() if name not in fresh}
-        for name, column in first.text(fresh).items():
-            evidence[name] = gather(column, name in request.labels, judge.na_values, first.locate)
+        first = replace(first, seen=first.text(request.names))
+        for name in fresh:
+            evidence[name] = gather(
+                first.seen[name], name in request.labels, judge.na_values, first.locate
+            )
         text = [n for n in keys if n in request.labels or not judge.is_settled(evidence[n])]
         numbers = {name: judge.values(name, evidence[name]) for name in keys if name not in text}
         parts = {part: at for at, part in enumerate(self._parts)}
         parse = Parser(numbers, text, dict(evidence), judge, parts)
-        cells = rows * len(keys)
-        parsed = Replay(lambda: ordered_map(parse, self._pieces()), cells, self._check_unchanged)
-        if doubtful := {name: name in request.labels for name in fresh if name in text}:
+
+        def parse_all() -> Flow[Parsed]:
+            self._check_unchanged()
+            yield parse(first)
+            if not alone:
+                with closing(self._pieces()) as rest:
+                    next(rest)
+                    yield from ordered_map(parse, rest)
+
+        parsed = Replay(parse_all, rows * len(keys), self._check_unchanged)
+        doubtful = {name: name in request.labels for name in fresh if name in text}
+        if doubtful and not alone:
             evidence |= survey(parsed(), doubtful, judge.na_values, rows)
         self._surveyed |= {key: evidence[name] for name, key in keys.items()}
         decoder = _Decoder(
+            list(numbers),
             {name: judge.values(name, evidence[name]) for name in request.values},
             {name: judge.labels(name, evidence[name]) for name in request.labels},
             len(self._parts) > 1,
@@ -101,16 +117,7 @@ class DelimitedTable(StreamTable):
     def _batches(self, parsed: Replay, decoder: "_Decoder") -> Flow[Batch]:
         def decode(block: Parsed) -> tuple[Parsed, Batch, dict[str, Tally]]:
             batch = decoder(block)
-            columns = {} if decoder.checked else batch.values
-            return (
-                block,
-                batch,
-                {
-                    name: Tally.of(column)
-                    for name, column in columns.items()
-                    if isinstance(column, np.ndarray) and decoder.values[name].is_numeric
-                },
-            )
+            return block, batch, {} if decoder.checked else decoder.tallies(block, batch)
 
         ends: dict[int, tuple[list[str], str, dict[str, Tally]]] = {}
         with closing(ordered_map(decode, parsed())) as decoded:
@@ -128,15 +135,18 @@ class DelimitedTable(StreamTable):
 class _Decoder:
     """Gives the text of a parsed block the types that the survey found."""
 
+    settled: Sequence[str]  # the names of `Parsed.numbers`
     values: Mapping[str, Reading]
     labels: Mapping[str, Reading]
     several_files: bool
     checked: bool = False  # for a totals row, which one whole pass does
 
     def __call__(self, block: Parsed) -> Batch:
+        numbers = dict(zip(self.settled, block.numbers, strict=True))
+
         def column(name: str, reading: Reading, as_labels: bool) -> Column:
-            if name in block.numbers:
-                return block.numbers[name]
+            if name in numbers:
+                return numbers[name]
             text = block.text[name]
             typed = reading(text.cells)
             if typed is None:
@@ -150,6 +160,13 @@ class _Decoder:
             block.file if self.several_files else "",
             block.row,
         )
+
+    def tallies(self, block: Parsed, batch: Batch) -> dict[str, Tally]:
+        found = dict(zip(self.settled, Tally.each(block.numbers), strict=True))
+        for name, reading in self.values.items():
+            if name not in found and reading.is_numeric:
+                (found[name],) = Tally.each(np.asarray(batch.values[name])[None])
+        return {name: found[name] for name in self.values if name in found}
 
 
 def open_delimited(
@@ -169,5 +186,5 @@ def open_delimited(
             parts.append(found)
     if not parts:
         raise OlskitError(f"{files[0].name} is empty: it has no header row.")
-    marks = Marks.of(options.decimal, parts[0].header.separator, parts[0].header.sample)
+    marks = Marks.of(options.decimal, parts[0].header.separator, parts[0].header.sample())
     return DelimitedTable(parts, marks, options.na_values, wanted)

@@ -4,8 +4,10 @@ import csv
 import io
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from olskit.errors import OlskitError, unknown_name
@@ -20,7 +22,17 @@ class Header:
     separator: str
     names: Sequence[str]  # one for each cell; "" where it has none
     lines: int  # of the file, up to and including the header
-    sample: Sequence[Sequence[str]]  # the first rows below it
+    text: str  # the start of the file
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Where each column is that has a name of its own."""
+        counts = Counter(self.names)
+        return {name: at for at, name in enumerate(self.names) if counts[name] == 1}
+
+    def sample(self) -> Iterator[list[str]]:
+        """The first rows below the header."""
+        return (row for row, line in _first_rows(self.text, self.separator) if line > self.lines)
 
 
 def fold(text: str) -> str:
@@ -31,6 +43,8 @@ def fold(text: str) -> str:
 def respell(names: Sequence[str], wanted: Collection[str]) -> list[str]:
     """`names`, with the wanted spelling wherever exactly one differs from it only in case."""
     exact, asked = set(names), set(wanted)
+    if asked <= exact:
+        return list(names)
     counts = Counter(map(fold, names))
     spellings = {fold(name): name for name in sorted(asked - exact)}
     return [
@@ -51,47 +65,54 @@ def position(name: str, names: Sequence[str], file: str) -> int:
 
 def find_header(text: str, wanted: Collection[str], separator: str | None) -> Header | None:
     """The row that names the most wanted columns; of equals, the one that best heads a table."""
+    marks = separator or SEPARATORS
+    present = [mark for mark in marks if mark in text]
+    folded = {fold(name) for name in wanted}
+
+    def header(mark: str, row: list[str], line: int) -> Header:
+        return Header(mark, respell([cell.strip() for cell in row], wanted), line, text)
+
+    if len(present) == 1 and len(folded) > 1:  # then a first row with every name has no rival
+        for row, line in islice(_first_rows(text, present[0]), 1):
+            if folded.issubset(map(fold, row)):
+                return header(present[0], row, line)
+    # Separators that the text lacks all give one column, so the first stands for them all.
+    lacking = [mark for mark in marks if mark not in present][:1]
     found = []
-    for mark in separator or SEPARATORS:
-        rows, lines = _first_rows(text, mark)
-        if scores := _scores(rows, {fold(name) for name in wanted}):
+    for mark in sorted(present + lacking, key=marks.index):
+        numbered = list(_first_rows(text, mark))
+        rows = [row for row, _ in numbered]
+        if scores := _scores(rows, folded):
             at = max(scores, key=scores.__getitem__)
-            names = respell([cell.strip() for cell in rows[at]], wanted)
-            even = all(len(row) == len(names) for row in rows[at:])
-            found.append(((*scores[at], even), Header(mark, names, lines[at], rows[at + 1 :])))
+            even = all(len(row) == len(rows[at]) for row in rows[at:])
+            found.append(((*scores[at], even), header(mark, *numbered[at])))
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
 def _scores(rows: list[list[str]], wanted: set[str]) -> dict[int, tuple[int, bool, int]]:
     """For each possible header: its wanted names, whether the rows below fit it, and its names."""
-    scores, above = {}, 0
+    scores, above, most = {}, 0, 0
     for at, row in enumerate(rows[:TITLE_ROWS]):
-        filled = sum(bool(cell.strip()) for cell in row)
+        filled = len([cell for cell in row if cell.strip()])
         matches = len(wanted.intersection(map(fold, row)))
         # Under a full row, a row with numbers is data, even if one of its labels is wanted.
-        is_data = matches < 2 and above >= max(2, filled - 1) and any(map(_is_number, row))
-        above = filled
-        if filled and not is_data:
+        follows, above = matches < 2 and above >= max(2, filled - 1), filled
+        if filled and matches >= most and not (follows and any(map(_is_number, row))):
             widest = len(row) + (len(row) > 1)  # room for a spare separator
             fit = [filled <= len(below) <= widest for below in rows[at + 1 :]]
-            scores[at] = (matches, 2 * sum(fit) >= len(fit) > 0, filled)
+            scores[at], most = (matches, 2 * sum(fit) >= len(fit) > 0, filled), matches
             if matches == len(wanted) > 1:
                 break
     return scores
 
 
-def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows that are not blank lines, and the line on which each ends."""
+def _first_rows(text: str, separator: str) -> Iterator[tuple[list[str], int]]:
+    """The first rows that are not blank lines, each with the line on which it ends."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows, lines = [], []
-    try:
+    with suppress(csv.Error):  # a wrong separator, or a fault that reading the rows will report
         for row in islice(reader, SAMPLE_ROWS):
             if len(row) > 1 or "".join(row).strip():
-                rows.append(row)
-                lines.append(reader.line_num)
-    except csv.Error:
-        pass  # a wrong separator, or a fault that reading the rows will report
-    return rows, lines
+                yield row, reader.line_num
 
 
 def _is_number(cell: str) -> bool:

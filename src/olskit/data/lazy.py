@@ -15,30 +15,29 @@ POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 LEAST_SHARE = 0.25
 
 
-def select(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+def select(frame: pl.LazyFrame, held: Sequence[str], names: Sequence[str]) -> pl.LazyFrame:
     """The named columns, or the first to count rows by. `pl.col` would read `^a$` as a pattern."""
-    positions = {name: i for i, name in enumerate(frame.collect_schema().names())}
+    positions = {name: i for i, name in enumerate(held)}
     return frame.select(pl.nth([positions[name] for name in names] or [0]))
 
 
-def frames(query: pl.LazyFrame, as_stored: bool = False) -> Flow[pl.DataFrame]:
+def frames(query: pl.LazyFrame, width: int, as_stored: bool = False) -> Flow[pl.DataFrame]:
     """Run a query in pieces that are the same each time. Yields at least one.
 
     A plain scan of a file can keep its pieces `as_stored`, which saves copying them into others.
     """
-    schema = query.collect_schema()
-    rows = chunk_rows_for(len(schema))
+    rows = chunk_rows_for(width)
     held: list[pl.DataFrame] = []
     size, empty = 0, True
     for frame in query.collect_batches(chunk_size=None if as_stored else rows):
         held.append(frame)
         size += frame.height
         if size >= rows * LEAST_SHARE:
-            joined, pieces = pl.concat(held), -(-size // rows)
+            joined, pieces = pl.concat(held), max(1, size // rows)
             yield from joined.iter_slices(-(-size // pieces))
             held, size, empty = [], 0, False
     if held or empty:
-        yield pl.concat(held) if held else pl.DataFrame(schema=schema)
+        yield pl.concat(held) if held else pl.DataFrame(schema=query.collect_schema())
 
 
 class LazyTable(StreamTable):
@@ -50,12 +49,12 @@ class LazyTable(StreamTable):
         self._frame = frame
 
     def stream(self, request: Request) -> Stream:
-        query = select(self._frame, request.names)
+        query = select(self._frame, self.names, request.names)
 
         def batches() -> Flow[Batch]:
             row = 0
             try:
-                for frame in frames(query):
+                for frame in frames(query, len(request.names)):
                     yield Batch.of(frame, request, row=row)
                     row += frame.height
             except (OSError, *POLARS_FAULTS) as error:
@@ -76,7 +75,7 @@ class LazyTable(StreamTable):
             chunk = Batch.of(frame, request, row=start).chunk(start)
             return pl.DataFrame(dict(zip(names, compute(chunk), strict=True)), schema=schema)
 
-        numbered = select(self._frame, request.names).with_row_index(_POSITION)
+        numbered = select(self._frame, self.names, request.names).with_row_index(_POSITION)
         return numbered.map_batches(apply, schema=schema, streamable=True)
 
 

@@ -21,6 +21,8 @@ MATRIX = "<X>"
 # Below this many cells, waking another thread costs more than it saves.
 THREADED_CELLS = 400_000
 THREADED_ROWS = 50_000
+# These have a length, but not one value for each row.
+_SINGLE = (str, bytes, Mapping, set)
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,9 @@ class MemoryTable(Table):
             return vectors[name] if name == MATRIX else to_column(name, vectors[name], as_labels)
 
         # Only encoding is worth a thread; plain numbers are views.
-        slow = [job for job in jobs if job[1] or not _is_float(vectors[job[0]])]
         done = {}
-        if size >= THREADED_ROWS and len(slow) > 1:
+        if size >= THREADED_ROWS:
+            slow = [job for job in jobs if job[1] or not _is_float(vectors[job[0]])]
             done = dict(zip(slow, parallel_map(convert, slow), strict=True))
         columns = {job: done[job] if job in done else convert(job) for job in jobs}
         values = {name: columns[name, False] for name in request.values}
@@ -190,8 +192,9 @@ def _align(name: str, vector: Any, index: Any) -> Any:
 
 def _common_length(vectors: Mapping[str, Any]) -> int:
     lengths = {}
+    single = {kind for kind in set(map(type, vectors.values())) if issubclass(kind, _SINGLE)}
     for name, vector in vectors.items():
-        if isinstance(vector, str | bytes | Mapping | set) or getattr(vector, "ndim", 1) == 0:
+        if type(vector) in single:
             vector = None
         try:
             lengths[name] = vector.shape[0] if name == MATRIX else len(vector)

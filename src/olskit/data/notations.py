@@ -31,9 +31,13 @@ _TIME = (
     r"(?:(?:t|,? )(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?<part>\.[0-9]+)?)?"
     r"(?: ?(?<half>[ap])m)? ?(?:z|utc|(?<sign>[-+])(?<zh>[0-9]{2}):?(?<zm>[0-9]{2})?)?)?"
 )
+# No notation fits a cell unless this matches its start: `north` and `region 3` can only be words.
+MAY_BE_TYPED = re.compile(r"(?is)[\W\d_]|inf|nan|true|false|usd|eur|gbp|.*[0-9]{4}")
+# Up to this many cells, Python sees that there is nothing to mend sooner than polars runs a query.
+FEW_CELLS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Notation:
     kind: str  # completes "Column `x` is … except for"
     read: Callable[[pl.Series], pl.Series]
@@ -47,17 +51,26 @@ def decimal_mark(cell: str) -> str | None:
 
 def tidy(cells: pl.Series, na_values: Collection[str]) -> pl.Series:
     """Cells without outer spaces, and null where they are blank or the user calls them missing."""
-    return blank_out(cells.str.strip_chars(_SPACES), ["", *na_values])
+    if len(cells) > FEW_CELLS or any(c and c != c.strip(_SPACES) for c in cells.to_list()):
+        cells = cells.str.strip_chars(_SPACES)
+    return blank_out(cells, ["", *na_values])
 
 
 def same_glyphs(text: pl.Series) -> pl.Series:
     """One spelling for labels that look identical: accents, no-break spaces and line ends."""
+    if len(text) <= FEW_CELLS:
+        joined = "".join(filter(None, text.to_list()))
+        if joined.isascii() and "\r" not in joined:
+            return text
     return text.str.normalize("NFC").str.replace_many(["\xa0", "\r\n"], [" ", "\n"])
 
 
 def blank_out(column: pl.Series, spellings: Collection[str]) -> pl.Series:
     """Null in place of these spellings, or of the numbers that they stand for."""
     if not spellings:
+        return column
+    few_words = len(column) <= FEW_CELLS and column.dtype == pl.String
+    if few_words and set(spellings).isdisjoint(column.to_list()):
         return column
     listed = pl.Series(list(spellings), dtype=pl.String)
     name, column = column.name, column.alias("")  # polars takes a name like `^a$` for a pattern
@@ -72,7 +85,7 @@ def blank_out(column: pl.Series, spellings: Collection[str]) -> pl.Series:
 
 
 def _only_where(keep: pl.Series, column: pl.Series) -> pl.Series:
-    return pl.select(pl.when(keep).then(column)).to_series()
+    return column.zip_with(keep, pl.Series([None], dtype=column.dtype))
 
 
 def _number(cells: pl.Series, mark: str, grouper: str) -> pl.Series:

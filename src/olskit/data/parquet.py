@@ -18,23 +18,28 @@ from olskit.data.stray import check_stray_text
 from olskit.data.streaming import Batch, Flow, Stream, StreamTable
 from olskit.errors import OlskitError
 
+UNCOUNTED_BYTES = 16 << 20
+
 
 class ParquetTable(StreamTable):
     def __init__(self, files: Sequence[DataFile], options: Scan, wanted: Collection[str]) -> None:
         self._na_values = options.na_values
         self._scans: dict[DataFile, pl.LazyFrame] = {}
-        self._schemas: dict[DataFile, pl.Schema] = {}
+        self._schemas: dict[DataFile, dict[str, pl.DataType]] = {}
         self._keys: dict[DataFile, dict[str, str]] = {}
+        # Counting rows costs a query. Files this small are simply read, up to what may be loaded.
+        counted = sum(file.size for file in files) > UNCOUNTED_BYTES
         self._rows = 0
         for file in files:
             with reading(file.name, *POLARS_FAULTS):
                 scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-                stored = scan.collect_schema().names()
-                self._rows += scan.select(pl.len()).collect().item()
+                schema = scan.collect_schema()
+                stored = schema.names()
+                self._rows += scan.select(pl.len()).collect().item() if counted else 0
                 keys = {key: value for key, value in file.keys.items() if key not in stored}
                 names = respell([*stored, *keys], wanted)
-                self._scans[file] = scan.rename(dict(zip(stored, names, strict=False)))
-                self._schemas[file] = self._scans[file].collect_schema()
+                self._scans[file] = scan
+                self._schemas[file] = dict(zip(names, schema.values(), strict=False))
                 self._keys[file] = dict(zip(names[len(stored) :], keys.values(), strict=True))
         super().__init__([*self._schemas[files[0]], *self._keys[files[0]]])
 
@@ -71,19 +76,24 @@ class ParquetTable(StreamTable):
                         labels={**batch.labels, **_repeated(labels, turn, batch.size)},
                     )
 
-        return Stream(batches, self._rows)
+        return Stream(batches, self._rows or None)
 
     def _file_batches(
         self, file: DataFile, request: Request, types: Mapping[str, pl.DataType]
     ) -> Flow[Batch]:
         place, row = file.name if len(self._scans) > 1 else "", 0
         file.check_unchanged()
+        schema = self._schemas[file]
+        query = select(self._scans[file], list(schema), list(types))
         with reading(file.name, *POLARS_FAULTS):
-            for frame in frames(select(self._scans[file], request.names), as_stored=True):
-                if types:
-                    columns = (frame.get_column(n).cast(dtype) for n, dtype in types.items())
-                    frame = pl.DataFrame([blank_out(c, self._na_values) for c in columns])
-                yield Batch.of(frame, request, place, row)
+            for frame in frames(query, len(types), as_stored=True):
+                columns = {
+                    name: blank_out(c if schema[name] == dtype else c.cast(dtype), self._na_values)
+                    for (name, dtype), c in zip(types.items(), frame.get_columns(), strict=False)
+                }
+                values = {name: columns[name] for name in request.values}
+                labels = {name: columns[name] for name in request.labels}
+                yield Batch(values, labels, frame.height, place, row)
                 row += frame.height
         file.check_unchanged()
 
@@ -92,7 +102,7 @@ class ParquetTable(StreamTable):
         holders: dict[pl.DataType, DataFile] = {}
         for file, schema in self._schemas.items():
             if name not in schema:
-                position(name, schema.names(), file.name)
+                position(name, list(schema), file.name)
             holders.setdefault(schema[name], file)
         types = [dtype for dtype in holders if dtype != pl.Null] or [pl.Null()]
         if len(types) == 1:

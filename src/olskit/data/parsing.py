@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from olskit.data.evidence import Evidence, Text, gather
@@ -15,7 +16,9 @@ from olskit.data.records import Block
 from olskit.data.stray import as_factor, quoted
 from olskit.data.streaming import Flow
 from olskit.errors import OlskitError
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Matrix
+
+_FLOAT, _TEXT = pl.Float64(), pl.String()  # polars is slow to make a schema of the classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Piece:
 
     part: Part
     block: Block
+    seen: Mapping[str, pl.Series] = field(default_factory=dict)  # columns already cut out as text
 
     def locate(self, row: int) -> str:
         return _where(self.part.file.name, self.block.row + row)
@@ -43,31 +47,36 @@ class Piece:
         part, block = self.part, self.block
         header = part.header
         stored = {
-            position(name, header.names, part.file.name): name
+            header.positions.get(name) or position(name, header.names, part.file.name): name
             for name in names
-            if name in header.names or name not in part.keys
+            if name not in part.keys or name in header.names
         }
         columns = {
-            name: pl.repeat(part.keys[name], block.size, eager=True)
+            name: pl.Series(f"key {name}", [part.keys[name]]).new_from_index(0, block.size)
             for name in set(names).difference(stored.values())
         }
         if not stored:
             return columns
-        frame = pl.read_csv(
+        query = pl.scan_csv(
             block.data,
             has_header=False,
             separator=header.separator,
-            columns=sorted(stored),
             schema={
-                str(at): pl.Float64 if stored.get(at) in floats else pl.String
+                str(at): _FLOAT if stored.get(at) in floats else _TEXT
                 for at in range(len(header.names))
             },
             null_values={str(at): floats[n] for at, n in stored.items() if floats.get(n)} or None,
             missing_columns="insert",
         )
+        positions = sorted(stored)
+        frame = (
+            query.select(pl.nth(positions)) if len(stored) < len(header.names) else query
+        ).collect()
         if frame.height != block.size:
             raise OlskitError(f"Cannot tell where the rows end, from {self.locate(0)} on.")
-        return columns | {name: frame.get_column(str(at)) for at, name in stored.items()}
+        return columns | dict(
+            zip(map(stored.__getitem__, positions), frame.get_columns(), strict=True)
+        )
 
     def text(self, names: Sequence[str]) -> dict[str, pl.Series]:
         with reading(self.part.file.name, *POLARS_FAULTS):
@@ -82,7 +91,7 @@ class Piece:
 class Parsed:
     """A block's columns: numbers where the type is settled, and text where it is not."""
 
-    numbers: Mapping[str, Vector]
+    numbers: Matrix  # one row for each of `Parser.numbers`
     text: Mapping[str, Text]
     size: int
     part: int  # which of the table's parts it is from
@@ -111,8 +120,9 @@ class Parser:
 
     def __call__(self, piece: Piece) -> Parsed:
         columns, block = self._columns(piece), piece.block
+        typed = [self._typed(name, columns[name], piece) for name in self.numbers]
         return Parsed(
-            {name: self._typed(name, columns[name], piece).to_numpy() for name in self.numbers},
+            pl.DataFrame(typed).to_numpy(order="fortran").T if typed else np.empty((0, block.size)),
             {name: Text.of(columns[name]) for name in self.text},
             block.size,
             self.parts[piece.part],
@@ -123,6 +133,8 @@ class Parser:
 
     def _columns(self, piece: Piece) -> dict[str, pl.Series]:
         names = [*self.numbers, *self.text]
+        if piece.seen:
+            return {name: piece.seen[name] for name in names}
         floats = {
             name: min(self.evidence[name].spellings, default="")
             for name, reading in self.numbers.items()
@@ -137,16 +149,16 @@ class Parser:
 
     def _typed(self, name: str, column: pl.Series, piece: Piece) -> pl.Series:
         reading = self.numbers[name]
-        if column.dtype == pl.Float64:
+        if isinstance(column.dtype, pl.Float64):
             return blank_out(column, reading.na_values)
         typed, early = reading(column), self.evidence[name]
         # Integers settle a column, but do not say what a later `1,234` means.
-        unsure = reading.notation is POINT and not early.marked
+        unsure = reading.notation is POINT and not early.marked and not piece.seen
         if typed is not None and not (unsure and column.str.contains(",", literal=True).any()):
-            return typed
+            return typed.alias(column.name)
         evidence = early + gather(column, False, reading.na_values, piece.locate)
         if self.judge.values(name, evidence) == reading and typed is not None:
-            return typed
+            return typed.alias(column.name)
         cell = evidence.misfits.get(reading.notation or POINT) or evidence.marked
         assert cell is not None
         raise OlskitError(

@@ -40,8 +40,8 @@ class DataFile:
 
     @property
     def format(self) -> str:
-        if self.path.suffix.lower() in FORMATS:
-            return FORMATS[self.path.suffix.lower()]
+        if known := FORMATS.get(self.path.suffix.lower()):
+            return known
         with reading(self.name), open(self.path, "rb") as file:
             return "parquet" if file.read(5) == b"PAR1\x15" else "text"
 

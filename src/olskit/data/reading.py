@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -26,11 +27,15 @@ class Marks:
         if decimal:
             notation = POINT if decimal == "." else COMMA
             return cls((notation,), notation)
-        seen = {notations.decimal_mark(cell) for row in rows for cell in row} - {None}
+        commas = False
+        for cell in chain.from_iterable(rows):
+            if "." in cell and notations.decimal_mark(cell):
+                return cls()
+            commas = commas or ("," in cell and bool(notations.decimal_mark(cell)))
+        if commas:
+            return cls(usual=COMMA)
         # Spreadsheets separate by semicolons just where a comma is the decimal mark.
-        if "." in seen or (not seen and separator != ";"):
-            return cls()
-        return cls(usual=COMMA if seen else None)
+        return cls(usual=None) if separator == ";" else cls()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -65,19 +65,24 @@ class Stream:
 
 def ordered_map(function: Callable[[T], S], items: Flow[T]) -> Flow[S]:
     """`map` on threads, drawing only a few items ahead so that memory stays bounded."""
-    lanes = thread_count()
-    pool = ThreadPoolExecutor(lanes, thread_name_prefix="olskit-stream")
-    pending: deque[Future[S]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > lanes:
+    with closing(items):
+        ahead = deque(islice(items, 2))
+        if len(ahead) < 2:  # nothing to overlap, so no thread is worth starting
+            yield from map(function, ahead)
+            return
+        lanes = thread_count()
+        pool = ThreadPoolExecutor(lanes, thread_name_prefix="olskit-stream")
+        pending: deque[Future[S]] = deque()
+        try:
+            pending.append(pool.submit(function, ahead.popleft()))
+            for item in chain([ahead.pop()], items):
+                pending.append(pool.submit(function, item))
+                if len(pending) > lanes:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        items.close()
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 class StreamSource(Source):

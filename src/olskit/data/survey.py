@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import replace
 
-import polars as pl
+import numpy as np
 
-from olskit.data.evidence import Evidence, examine
+from olskit.data.evidence import Census, Evidence, examine
 from olskit.data.parsing import Parsed
 from olskit.data.progress import progress
 from olskit.data.source import merge_all
@@ -18,7 +18,7 @@ from olskit.data.streaming import Flow, ordered_map
 EXAMINED_CELLS = 50_000
 
 # A block without its columns, the position of its first row, and a census of each column.
-_Counted = tuple[Parsed, int, dict[str, pl.DataFrame]]
+_Counted = tuple[Parsed, int, dict[str, Census]]
 
 
 def survey(
@@ -32,8 +32,8 @@ def survey(
         with closing(blocks), progress(rows) as show:
             for block in blocks:
                 censuses = {name: block.text[name].census(start) for name in as_labels}
-                run.append((replace(block, numbers={}, text={}), start, censuses))
-                cells += sum(map(len, censuses.values()))
+                run.append((replace(block, numbers=np.empty((0, 0)), text={}), start, censuses))
+                cells += sum(len(census.text) for census in censuses.values())
                 show(start := start + block.size)
                 if cells > EXAMINED_CELLS:
                     yield run
@@ -47,7 +47,7 @@ def survey(
             return block.locate(row - start)
 
         return {
-            name: examine(pl.concat([found[name] for *_, found in run]), labels, na_values, locate)
+            name: examine(Census.joined([of[name] for *_, of in run]), labels, na_values, locate)
             for name, labels in as_labels.items()
         }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from olskit.errors import OlskitError, listing
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Matrix
 
 TOTAL = re.compile(
     r"(?i)((grand |sub-?)?total(s|e|es)?|totaal|sum(me|a)?|(ins)?gesamt"
@@ -21,6 +21,9 @@ UNLABELLED_TOLERANCE = 1e-9
 # With fewer rows than this above it, an unlabelled row equals their sum too easily by chance.
 ROWS_FOR_ONE_COLUMN = 10
 ROWS_FOR_SEVERAL = 3
+# A total and two terms. Most columns show that many in their first few rows.
+LEAST_NONZERO = 3
+EARLY_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,23 @@ class Tally:
 
     total: float
     count: int
-    nonzero: int
+    nonzero: int  # exact only below LEAST_NONZERO
     last: float | None
 
     @classmethod
-    def of(cls, column: Vector) -> "Tally":
-        last = None if math.isnan(column[-1]) else float(column[-1])
+    def each(cls, columns: Matrix) -> list["Tally"]:
+        """One for each row of `columns`."""
         with np.errstate(all="ignore"):
-            total = float(column.sum())
-            if math.isnan(total):
-                column = column[~np.isnan(column)]
-                total = float(column.sum())
-        return cls(total, len(column), int(np.count_nonzero(column != 0)), last)
+            totals = columns.sum(axis=1)
+            counts = np.full(len(columns), columns.shape[1])
+            for at in np.flatnonzero(np.isnan(totals)):
+                present = columns[at][~np.isnan(columns[at])]
+                totals[at], counts[at] = present.sum(), len(present)
+        nonzero = (np.abs(columns[:, :EARLY_ROWS]) > 0).sum(axis=1)
+        for at in np.flatnonzero(nonzero < LEAST_NONZERO):
+            nonzero[at] = np.count_nonzero(np.abs(columns[at]) > 0)
+        last = [None if math.isnan(cell) else cell for cell in columns[:, -1].tolist()]
+        return list(map(cls, totals.tolist(), counts.tolist(), nonzero.tolist(), last))
 
     def __add__(self, later: "Tally") -> "Tally":
         return Tally(
@@ -52,7 +60,7 @@ class Tally:
 
     def ends_in(self, tolerance: float, mean: bool = False) -> bool:
         """Whether the last number is the sum, or the mean, of at least two others."""
-        if not self.last or self.nonzero < 3 or not math.isfinite(self.total):
+        if not self.last or self.nonzero < LEAST_NONZERO or not math.isfinite(self.total):
             return False
         above = (self.total - self.last) / (self.count - 1 if mean else 1)
         return math.isclose(self.last, above, rel_tol=tolerance)
