@@ -181,3 +181,12 @@ def test_mangled_files_give_cells_or_a_refusal(save, small_blocks, seed):
         except OlskitError:
             continue
         assert all(len(c) == chunk.size for c in (*chunk.values.values(), *chunk.labels.values()))
+
+
+def test_a_title_that_lists_the_columns_is_not_the_header(save):
+    assert read(save("y, x\ny;x\n1;2\n3;5\n"), "y x") == {"y": [1, 3], "x": [2, 5]}
+
+
+def test_a_total_is_seen_below_a_long_run_of_zeros(save):
+    with pytest.raises(OlskitError, match="totals row"):
+        read(save(column(*[0] * 40, 2, "", 3, 5)), "x")

@@ -94,6 +94,7 @@ def _even(newlines: Bits, endings: Bits, separators: Bits, each: int) -> bool:
 
 
 def _last_positions(bits: Bits, counts: Bits) -> list[int]:
-    """Where the bits are set in the last two words that have any."""
-    words = np.flatnonzero(counts != 0)[-2:].tolist()
-    return [64 * word + at for word in words for at in range(64) if int(bits[word]) >> at & 1]
+    """Where the last two bits are set, or the only one."""
+    words = np.flatnonzero(counts != 0)[-2:]
+    at = np.flatnonzero(np.unpackbits(bits[words].view(np.uint8), bitorder="little"))
+    return [64 * int(words[bit // 64]) + bit % 64 for bit in at[-2:].tolist()]

@@ -142,7 +142,7 @@ class _Decoder:
     checked: bool = False  # for a totals row, which one whole pass does
 
     def __call__(self, block: Parsed) -> Batch:
-        numbers = dict(zip(self.settled, block.numbers, strict=True))
+        numbers: dict[str, Column] = dict(zip(self.settled, block.numbers, strict=True))
 
         def column(name: str, reading: Reading, as_labels: bool) -> Column:
             if name in numbers:
