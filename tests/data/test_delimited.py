@@ -190,3 +190,8 @@ def test_a_title_that_lists_the_columns_is_not_the_header(save):
 def test_a_total_is_seen_below_a_long_run_of_zeros(save):
     with pytest.raises(OlskitError, match="totals row"):
         read(save(column(*[0] * 40, 2, "", 3, 5)), "x")
+
+
+def test_thousands_of_labels_keep_their_rows(save):
+    ids = [f"a long name {i * 7 % 1500}" if i % 9 else None for i in range(4000)]
+    assert read_both_ways(save(column(*(i or "" for i in ids))), labels="x")["x"] == ids

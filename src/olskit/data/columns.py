@@ -65,13 +65,22 @@ def _from_sequence(name: str, vector: Any, as_labels: bool) -> Column:
     return _from_numpy(name, cells, as_labels)
 
 
-def distinct_text(series: Any) -> tuple[Indices, Any]:
-    """Codes for a polars column of text, and its distinct cells in order of first sight."""
+def distinct_text(series: Any, gather_above: float = np.inf) -> tuple[Indices, Any]:
+    """Codes for a polars column of text, and its distinct cells in order of first sight.
+
+    polars hands over categories one by one. Many are gathered sooner, but that needs its threads.
+    """
     import polars as pl
 
-    categories = pl.Categories.random()
-    coded = series.alias("").cast(pl.Categorical(categories))
-    return _physical_codes(coded), categories.to_series()
+    categories, series = pl.Categories.random(), series.alias("")
+    coded = series.cast(pl.Categorical(categories))  # the categories last only as long as this
+    codes = _physical_codes(coded)
+    count = int(codes.max(initial=-1)) + 1
+    if count <= gather_above:
+        return codes, categories.to_series()
+    rows = np.empty(count + 1, np.uint32)
+    rows[codes] = np.arange(len(codes), dtype=np.uint32)
+    return codes, series.gather(rows[:count])
 
 
 def _from_numpy(name: str, values: Any, as_labels: bool) -> Column:
@@ -151,10 +160,12 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
         return series.to_numpy()  # type: ignore[no-any-return]
     series = series.alias("")  # polars would take a name such as `^a$` for a pattern
     if isinstance(dtype, pl.Enum):
-        return Coded(_physical_codes(series), _objects(dtype.categories), declared=True)
+        return Coded(
+            _physical_codes(series), np.array(dtype.categories.to_list(), object), declared=True
+        )
     if dtype == pl.String:
         codes, cells = distinct_text(series)
-        return Coded(codes, _objects(cells))
+        return Coded(codes, np.array(cells.to_list(), object))
     if dtype == pl.Categorical:
         return _from_categorical(series)
     if as_labels and isinstance(dtype, pl.Decimal) and dtype.scale == 0:  # a database's IDs
@@ -187,10 +198,6 @@ def _from_categorical(series: Any) -> Coded:
     ranks = np.full(used.max(initial=0) + 2, -1)
     ranks[used[order]] = np.arange(len(used))
     return Coded(ranks.take(codes), labels[order])
-
-
-def _objects(series: Any) -> Any:
-    return np.array(series.to_list(), dtype=object)
 
 
 def _physical_codes(series: Any) -> Any:

@@ -65,7 +65,7 @@ class Text:
 
     @classmethod
     def of(cls, column: pl.Series) -> "Text":
-        return cls(*distinct_text(column))
+        return cls(*distinct_text(column, gather_above=notations.FEW_CELLS))
 
     def census(self, start: int = 0) -> "Census":
         """Rows are counted from `start`."""
