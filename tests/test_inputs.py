@@ -338,3 +338,13 @@ def test_constant_column_of_a_sparse_matrix_is_not_penalised(estimator):
     x[:, 0], y = 1, 3 + x.sum(axis=1) + rng.normal(size=900)
     found, expected = estimator(csr_array(x), y, alpha=0.05), estimator(x[:, 1:], y, alpha=0.05)
     np.testing.assert_allclose(found.coef, expected.coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+def test_penalty_on_a_sparse_matrix_ignores_a_columns_offset(estimator):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 60)) * (rng.random((900, 60)) < 0.01)
+    x[:, 0] = rng.integers(-5, 5, 900)
+    y, moved = x.sum(axis=1) + rng.normal(size=900), x + 1e9 * (np.arange(60) == 0)
+    found, expected = estimator(csr_array(moved), y, alpha=0.05), estimator(x, y, alpha=0.05)
+    np.testing.assert_allclose(found.coef[1:], expected.coef[1:], rtol=1e-9)

@@ -100,3 +100,23 @@ def test_hac_with_no_lags_is_hc1_on_an_ill_conditioned_design():
     data = {"x": 1.7e9 + t, "t": t, "y": np.cos(t)}
     hac = ok.ols("y ~ poly(x, 2, raw=True)", data, time="t", lags=0)
     assert digits(hac.se, hac.with_vcov("HC1").se) >= 10
+
+
+@pytest.mark.parametrize("code", [1e3, 1e5, 999_999, 99_999_999])
+def test_hc3_keeps_its_digits_beside_a_missing_value_code(code):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(60, 2)), rng.normal(size=60)
+    x[-1, 0] = code
+    assert digits(ok.ols(x, y).se, exact_fit(x, y)[2]) >= 7
+
+
+def test_hc3_beside_a_missing_value_code_is_the_same_with_weights_and_absorbed_effects():
+    rng = np.random.default_rng(0)
+    data = {name: rng.normal(size=60) for name in "xyz"}
+    data |= {"g": np.arange(60) % 5, "w": rng.uniform(1, 3, 60)}
+    data["x"][-1] = 999_999
+    full = ok.ols("y ~ x + z + C(g)", data, weights="w")
+    without = [full.refit(drop_rows=[row], vcov="classical").coef for row in range(60)]
+    jackknife = np.linalg.norm(np.subtract(without, full.coef), axis=0)
+    assert digits(full.se, jackknife) >= 7
+    assert digits(ok.ols("y ~ x + z | g", data, weights="w", vcov="HC3").se, jackknife[1:3]) >= 7

@@ -93,7 +93,7 @@ def _alone(study: Study, evidence: Evidence) -> tuple[str, str | None]:
         f" Without the rows of leverage 1, of which the first is "
         f"{row_names(study, [first[0]], [first[1]])[0]}, "
         f"{named(name for name, rests in zip(study.names, resting, strict=True) if rests)} could "
-        "not be estimated. Nothing in the data can check such a row."
+        "hardly be estimated, if at all. Nothing in the data can check such a row."
     )
     return sentence, study.names[decisive.argmax()] if decisive.any() else None
 

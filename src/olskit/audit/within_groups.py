@@ -13,6 +13,7 @@ from olskit.audit.study import LEVEL, SUGGESTIVE, WRONG_SE, Study
 from olskit.inference.wald import critical_t
 
 # With fewer effective clusters, the clustered standard error is itself a rough guess.
+ONE_CLUSTER = 1.5  # effective clusters
 FEW_CLUSTERS = 10
 # CR1 intervals that should be this much wider, for want of clusters, are wrong.
 TOO_NARROW = 1.15
@@ -72,8 +73,15 @@ def within_groups(study: Study, clusters: Clusters, bent: bool) -> Finding:
         measures["few_clusters_widening"] = widening
         if ratio >= WRONG_SE or clusters.within * (clusters.size - 1) >= WRONG_SE**2 - 1:
             status = "handled"
-        message += f" This fit's {study.vcov} standard errors allow for it."
-        if widening >= TOO_NARROW:
+        lone = effective < ONE_CLUSTER and np.isfinite(study.reported[scarce])
+        message += f" This fit's {study.vcov} standard errors allow for it." * (not lone)
+        if lone:
+            status, subject = "matters", study.names[scarce]
+            message += (
+                f" `{subject}` rests on one group, whose own shock no clustered error can see, so "
+                "its interval is far too narrow. It needs more such groups, or a permutation test."
+            )
+        elif widening >= TOO_NARROW:
             status, subject = "matters", study.names[scarce]
             message += (
                 f" But so few groups carry `{subject}` that its interval should be about "
@@ -82,7 +90,7 @@ def within_groups(study: Study, clusters: Clusters, bent: bool) -> Finding:
         elif effective < FEW_CLUSTERS and study.vcov == "CR1":
             status = "inconclusive"
             message += " But with so few groups, they are themselves rough guesses."
-        if status in ("matters", "inconclusive") and clusters.adjustable:
+        if status in ("matters", "inconclusive") and clusters.adjustable and not lone:
             description = "Use CR2, which corrects the errors and their degrees of freedom."
             remedies = [study.with_vcov(description, "CR2")]
     return Finding("independence", status, message, measures, {}, remedies, subject)

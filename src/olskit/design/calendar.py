@@ -14,6 +14,7 @@ _DAY = 86_400_000_000  # microseconds
 _YEAR_AND_PART = re.compile(r"(\d{4})[-/ :]?(?:([Qq])([1-4])|[Mm]?(0?[1-9]|1[0-2]))")
 # Fractional years are often printed to 2 or 3 decimals: 1959.083 is February.
 GRID_TOLERANCE = 0.1
+LONGER_STEP = 2  # times the fit's longest: room for a holiday beside a weekend
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Calendar:
     step: int | float = 1
     times: Vector | None = None
     dates: bool = False  # or else numbers
+    longest: int | float = 0  # of the steps between `times`, which all count as one period
+    carried: bool = False  # whether the fit's last residuals reach into new periods
 
     def periods(self, instants: Vector) -> Indices:
         if self.times is not None:
@@ -47,6 +50,15 @@ class Calendar:
                 raise OlskitError(
                     f"The time `{name}` falls between the fit's periods in some new rows. Give "
                     "times that continue the fit's spacing."
+                )
+        elif self.times is not None and self.longest:
+            earlier, later = distinct[distinct < self.times[0]], distinct[distinct > self.times[-1]]
+            runs = [np.append(self.times[-1:], later)] if self.carried else [earlier, later]
+            if any((np.diff(run) > LONGER_STEP * self.longest).any() for run in runs):
+                raise OlskitError(
+                    f"The times in `{name}` count as consecutive periods, but the new rows skip "
+                    "far more than the fit's ever did. Give every period, or fit with the periods "
+                    "numbered 1, 2, 3, …."
                 )
 
     def extended(self, distinct: Vector) -> "Calendar":
@@ -139,4 +151,4 @@ def learn_calendar(distinct: Vector, dates: bool) -> Calendar:
             return Calendar("months", int(months[0]), step, dates=True)
         if weekly:
             return Calendar("steps", first, int(np.gcd.reduce(days)) * _DAY, dates=True)
-    return Calendar("ranks", times=distinct, dates=dates)
+    return Calendar("ranks", times=distinct, dates=dates, longest=gaps.max(initial=0).item())

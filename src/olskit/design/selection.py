@@ -124,7 +124,10 @@ def no_rows_error(dropped: dict[str, int]) -> OlskitError:
     if not dropped:
         return OlskitError("The data has no rows.")
     why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
-    return OlskitError(f"No rows are left: dropped {why}. Fill in or leave out those columns.")
+    mend = "Fill in or leave out those columns."
+    if max(dropped, key=dropped.__getitem__).startswith("no earlier"):
+        mend = "Lags count periods, and gaps are kept, so number the periods 1, 2, 3, …."
+    return OlskitError(f"No rows are left: dropped {why}. {mend}")
 
 
 def not_finite_error(label: str, value: float, where: str) -> OlskitError:

@@ -218,7 +218,7 @@ def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
             size = np.abs(step).max()
             if size > most_step or (inverse[0, 0] <= 0 and most_step < np.inf):
                 return None
-            angles = angles - np.clip(step, -1, 1)
+            angles = np.asarray(angles - np.clip(step, -1, 1))
             if np.abs(step * (1 - np.tanh(angles) ** 2)).max() < 1e-11 and size < 1e-3:
                 return angles
         return None

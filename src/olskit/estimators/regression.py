@@ -69,7 +69,7 @@ def regress(
         _check_identified(len(columns), source.whole.size or np.inf)
     if solver != "svd":
         _check_identified(len(columns), (moments or sample.moments)(0).nobs)
-    solution, taken = solve(sample, columns, solver=solver, moments=moments)
+    solution, taken = solve(sample, columns, -1, solver if own else "auto", moments)
     if absorbed is None:
         solution = find_constant(sample, solution, taken)
     if solver == "svd":

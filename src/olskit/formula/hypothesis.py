@@ -25,7 +25,7 @@ def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Matrix, Vector]:
         lambda found: "`" + found[1].replace("`", "'") + "`" if found[1] else found[0],
         text,
     )
-    rows = []
+    rows: list[Vector] = []
     with np.errstate(all="ignore"):
         for equation in parse_equations(text):
             sides = [_linear(side, spelt, len(names)) for side in equation]

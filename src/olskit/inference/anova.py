@@ -116,7 +116,7 @@ def _run_contrast(design: Design, run: Run, varied: list[Node]) -> Matrix:
             values = np.diff(values, axis=0) if variable in varied else values.mean(axis=0)[None]
         maps.append(values)
     # Rows are put in the order of `varied`, which other runs may list differently.
-    whole = reduce(np.kron, reversed(maps)).reshape(*(len(m) for m in reversed(maps)), -1)
+    whole = reduce(np.kron, maps[::-1]).reshape(*map(len, maps[::-1]), len(run.columns))
     backwards = list(reversed(run.variables))
     axes = [backwards.index(variable) for variable in varied]
     return np.moveaxis(whole, axes, range(len(axes))).reshape(-1, len(run.columns))  # type: ignore[no-any-return]

@@ -13,7 +13,7 @@ from olskit.design.levels import tally_numbers
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.timeline import MARGIN, Timeline, survey
-from olskit.errors import OlskitError, counted
+from olskit.errors import OlskitError, counted, public_name
 from olskit.estimators.regression import Regression
 from olskit.estimators.scores import Scores
 from olskit.inference.clustered import score_sums
@@ -22,11 +22,14 @@ from olskit.linalg.arrays import Indices, Matrix
 from olskit.linalg.products import cross
 
 History = Callable[[Block], tuple[Indices, Matrix]]
+_Pairs = tuple[Matrix, Matrix, int, int]
 
 # Up to this many lags, one product for each is quicker than running sums.
 FEW_LAGS = 8
 # Andrews' rule diverges as a score's autocorrelation nears 1; he caps it here too.
 MOST_CORRELATION = 0.97
+# Unless this share of rows follow the one before by one period, times are in some finer unit.
+LEAST_ADJACENT = 0.2
 
 
 def newey_west(regression: Regression, lags: int | None) -> Covariance:
@@ -36,12 +39,13 @@ def newey_west(regression: Regression, lags: int | None) -> Covariance:
     chosen = lags is None
     if lags is None:
         history = sample.history(rows, 1, scores.exact)
-        pairs = sample.reduce(lambda block: _lag_one(*history(block)), scores.exact)
+        span = sample.timeline.span
+        pairs = sample.reduce(lambda block: _lag_one(*history(block), span), scores.exact)
         lags = _andrews(regression, pairs, sample.timeline)
     history = sample.history(rows, lags, scores.exact)
-    core = sample.reduce(partial(_block_meat, history, lags), scores.exact)
+    core, reached = sample.reduce(partial(_block_meat, history, lags), scores.exact)
     factor = regression.nobs / regression.df_resid
-    label = f"HAC, Bartlett weights over {counted(lags, 'lag')}" + " (Andrews' rule)" * chosen
+    label = f"HAC, Bartlett weights over {_lag_words(lags, chosen, reached)}"
     return Covariance(
         "HAC", label, core * factor, regression.df_resid, lags=lags, correction=factor
     )
@@ -61,13 +65,17 @@ def driscoll_kraay(regression: Regression, lags: int | None) -> Covariance:
     if count < 2:
         raise OlskitError("Driscoll-Kraay errors need at least 2 periods, but the rows have 1.")
     if lags is None:
-        lags = _andrews(regression, _lag_one(clock, sums), timeline, count)
+        lags = _andrews(regression, _lag_one(clock, sums, timeline.span), timeline, count)
     factor = count / (count - 1) * (regression.nobs - 1) / regression.df_resid
     core = bartlett(clock, sums, 0, lags) * factor
-    label = (
-        f"Driscoll-Kraay, {count:,} periods, {counted(lags, 'lag')}" + " (Andrews' rule)" * chosen
-    )
+    words = _lag_words(lags, chosen, int((np.diff(clock) <= lags).sum()))
+    label = f"Driscoll-Kraay, {count:,} periods, {words}"
     return Covariance("DK", label, core, count - 1, clusters=(count,), lags=lags, correction=factor)
+
+
+def _lag_words(lags: int, chosen: bool, reached: int) -> str:
+    idle = ", but no two times are that close" if lags and not reached else ""
+    return counted(lags, "lag") + " (Andrews' rule)" * chosen + idle
 
 
 @dataclass(frozen=True)
@@ -103,9 +111,10 @@ def _scores(scores: Scores, block: Block) -> Matrix:
     return rows[:, :-1]
 
 
-def _block_meat(history: History, lags: int, block: Block) -> Matrix:
+def _block_meat(history: History, lags: int, block: Block) -> tuple[Matrix, int]:
+    """The meat, and how many rows were within reach of the one before."""
     clock, rows = history(block)
-    return bartlett(clock, rows, len(clock) - block.size, lags)
+    return bartlett(clock, rows, len(clock) - block.size, lags), int((np.diff(clock) <= lags).sum())
 
 
 def bartlett(clock: Indices, scores: Matrix, first: int, lags: int) -> Matrix:
@@ -136,24 +145,33 @@ def bartlett(clock: Indices, scores: Matrix, first: int, lags: int) -> Matrix:
     return cross(own, own) + half + half.T
 
 
-def _lag_one(clock: Indices, scores: Matrix) -> tuple[Matrix, Matrix]:
-    """Over pairs of consecutive periods: Σ earlier·laterᵀ, and Σ earlier·earlierᵀ."""
+def _lag_one(clock: Indices, scores: Matrix, span: int) -> _Pairs:
+    """Over consecutive periods: Σ earlier·laterᵀ, Σ earlier·earlierᵀ, and the number of pairs.
+
+    Last comes the number of neighbouring rows within units, however far apart in time.
+    """
     adjacent = np.diff(clock) == 1
-    earlier = scores[:-1] if adjacent.all() else scores[:-1] * adjacent[:, None]
-    return cross(earlier, scores[1:]), cross(earlier, earlier)
+    earlier, neighbours = scores[:-1], len(adjacent)
+    if not adjacent.all():
+        earlier, neighbours = earlier * adjacent[:, None], (np.diff(clock // span) == 0).sum()
+    return cross(earlier, scores[1:]), cross(earlier, earlier), int(adjacent.sum()), neighbours
 
 
-def _andrews(
-    regression: Regression, pairs: tuple[Matrix, Matrix], timeline: Timeline, count: float = 0
-) -> int:
+def _andrews(regression: Regression, pairs: _Pairs, timeline: Timeline, count: float = 0) -> int:
     """Andrews' (1991) AR(1) bandwidth, 1.1447·(α·T)^⅓.
 
     Each slope's own score is given equal weight, so that the units of X do not matter.
     """
+    if pairs[2] < LEAST_ADJACENT * pairs[3]:
+        raise OlskitError(
+            f"Too few rows are one period apart in `{public_name(timeline.time)}` to choose the "
+            "lags, since whole-number times keep their gaps. Number the periods 1, 2, 3, …, or "
+            "give lags= in the units of that column."
+        )
     solution = regression.solution
     slopes = solution.loadings[solution.estimated & (solution.columns != 0)]
     slopes = slopes if len(slopes) else solution.loadings
-    lagged, squares = (((slopes @ sums) * slopes).sum(axis=1) for sums in pairs)
+    lagged, squares = (((slopes @ sums) * slopes).sum(axis=1) for sums in pairs[:2])
     rho = lagged[squares > 0] / squares[squares > 0]
     rho = np.clip(rho, -MOST_CORRELATION, MOST_CORRELATION)
     if not len(rho):

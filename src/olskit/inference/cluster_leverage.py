@@ -77,7 +77,9 @@ def _rows(scores: Scores, groups: Groups, whole: Block) -> ClusterRows | None:
     def of(block: Block) -> ClusterRows:
         rows = scores.rotated(block)
         rows = rows if block.weight is None else rows * np.sqrt(block.weight)[:, None]
-        return ClusterRows(groups.count, [(block.of(groups.codes(block.chunk)), rows)])
+        codes = block.of(groups.codes(block.chunk))
+        present = int(np.count_nonzero(np.bincount(codes)))
+        return ClusterRows(groups.count, [(codes, rows)]).cut_down(present)
 
     return merge_all(map(of, whole.pieces()))
 
@@ -88,7 +90,8 @@ def _adjust(kind: str, contrasts: Matrix, stack: Matrix) -> tuple[Matrix, Matrix
     hats = q @ np.ascontiguousarray(q.mT)
     targets = residuals
     if kind == "CR2":
-        reach = (q.reshape(-1, q.shape[2]) @ contrasts.T).reshape(*q.shape[:2], -1)
+        flat = q.reshape(q.shape[0] * q.shape[1], q.shape[2])
+        reach = (flat @ contrasts.T).reshape(*q.shape[:2], len(contrasts))
         targets = np.concatenate([residuals, reach], axis=2)
     scaled, small = np.empty(targets.shape), np.trace(hats, axis1=1, axis2=2) < SERIES_TRACE
     scaled[small] = _series(hats[small], targets[small], POWER[kind])

@@ -19,11 +19,14 @@ class ClusterRows:
     parts: list[tuple[Indices, Matrix]]
 
     def __add__(self, other: "ClusterRows") -> "ClusterRows":
-        both = ClusterRows(self.clusters, self.parts + other.parts)
-        width, count = both.parts[0][1].shape[1], sum(len(codes) for codes, _ in both.parts)
-        if count < 2 * width * self.clusters or count * width < BATCH_CELLS:
-            return both  # it is cut down only when that at least halves it
-        flat = [(np.repeat(c, s.shape[1]), s.reshape(-1, width)) for c, s in both.stacks()]
+        return ClusterRows(self.clusters, self.parts + other.parts).cut_down(self.clusters)
+
+    def cut_down(self, present: int) -> "ClusterRows":
+        """With long clusters replaced, if among so many that would at least halve the rows."""
+        width, count = self.parts[0][1].shape[1], sum(len(codes) for codes, _ in self.parts)
+        if count < 2 * width * present:
+            return self
+        flat = [(np.repeat(c, s.shape[1]), s.reshape(-1, width)) for c, s in self.stacks()]
         return ClusterRows(self.clusters, flat)
 
     def stacks(self) -> Iterator[tuple[Indices, Matrix]]:

@@ -28,9 +28,12 @@ class Covariance:
     lags: int | None = None
     correction: float = 1.0  # the small-sample factor that `core` includes
     floor: float = 0.0  # a variance below this, for each unit of aᵀa, is only rounding
+    #: Rows u that each add uuᵀ to the meat, kept apart since they would swamp its digits.
+    spikes: Matrix | None = None
 
     def times(self, loadings: Matrix) -> Matrix:
-        return loadings * self.core if self.core.ndim == 1 else loadings @ self.core
+        product = loadings * self.core if self.core.ndim == 1 else loadings @ self.core
+        return product if self.spikes is None else product + loadings @ self.spikes.T @ self.spikes
 
     def variances(self, loadings: Matrix) -> Vector:
         """NaN where the variance is unknown, is only rounding, or (two-way) is negative."""

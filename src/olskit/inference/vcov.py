@@ -53,6 +53,13 @@ def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
     return kind
 
 
+def kept_kind(kind: str, lags: Any, cluster: Any) -> str | None:
+    """A fit's own covariance, if all that changes is one of that covariance's options."""
+    if cluster is not None:
+        return kind if kind.startswith("CR") else None
+    return kind if lags is not None and kind in ("HAC", "DK") else None
+
+
 def covariance(regression: Regression, kind: str, lags: int | None = None) -> Covariance:
     solution, df = regression.solution, regression.df_resid
     variance = solution.rss / df if df > 0 else np.nan
@@ -65,5 +72,5 @@ def covariance(regression: Regression, kind: str, lags: int | None = None) -> Co
     else:
         result = (newey_west if kind == "HAC" else driscoll_kraay)(regression, lags)
     if not variance:  # the residuals are rounding, and so is any meat made from them
-        return replace(result, core=np.zeros(solution.rank), unknown=None)
+        return replace(result, core=np.zeros(solution.rank), unknown=None, spikes=None)
     return replace(result, floor=CANCELLED * variance)

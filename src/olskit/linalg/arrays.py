@@ -2,10 +2,10 @@
 
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
 
-Vector: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[Any]
+Vector: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Matrix: TypeAlias = Vector
+Indices: TypeAlias = Vector
+Mask: TypeAlias = Vector
 Sparse: TypeAlias = Any  # a SciPy sparse array; SciPy ships no types

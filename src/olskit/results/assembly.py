@@ -1,5 +1,6 @@
 """From a solved regression to the estimate that a fit presents."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def assemble(
         "tss": solution.rss + solution.explained if absorbed is None else absorbed.tss,
         "data_notes": (*table.notes, *sample.notes),
         "pandas": table.is_pandas,
-        "calendar": _kept_calendar(sample.timeline),
+        "calendar": _kept_calendar(sample.timeline, "ar" in extras),
     }
     if absorbed is not None:
         fields["effects"] = fitted_effects(absorbed, solution.residual.hi)
@@ -33,11 +34,12 @@ def assemble(
     return Estimate(method, sample.design, roles, solution, **fields | extras)
 
 
-def _kept_calendar(timeline: Timeline | None) -> Calendar | None:
+def _kept_calendar(timeline: Timeline | None, carried: bool) -> Calendar | None:
     """A lone series' irregular times are a column of its data. A panel's say where its gaps are."""
     if timeline is None:
         return None
-    return timeline.calendar.ending() if timeline.unit is None else timeline.calendar
+    calendar = replace(timeline.calendar, carried=carried)
+    return calendar.ending() if timeline.unit is None else calendar
 
 
 def structural_tss(second: Regression, first: Regression) -> float:

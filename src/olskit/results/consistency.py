@@ -109,6 +109,8 @@ def _solution_shapes(estimate: Estimate) -> _Shapes:
         yield spread.core, (rank, rank)[: spread.core.ndim]
         yield spread.unknown, (rank, rank)
         yield spread.coef_df, (count,)
+        if spread.spikes is not None:
+            yield spread.spikes, (len(spread.spikes), rank)
 
 
 def _extra_shapes(estimate: Estimate) -> _Shapes:

@@ -61,12 +61,8 @@ def reproduces(regression: Regression) -> tuple[float, bool]:
         expected, size = float(probe @ gram @ probe), float(np.abs(gram) @ probe @ probe)
     else:  # a wide fit keeps no cross-products, but its residuals depend on its data too
         probe, expected = regression.solution.residual.hi, regression.solution.rss
-        size = (
-            1e3
-            * regression.sample.reduce(partial(_squares, np.eye(1, len(probe), len(probe) - 1)[0]))[
-                1
-            ]
-        )
+        response = np.eye(1, len(probe), len(probe) - 1)[0]
+        size = 1e3 * regression.sample.reduce(partial(_squares, response))[1]
     try:
         count, found = regression.sample.reduce(partial(_squares, probe))
     except (OlskitError, IndexError) as error:

@@ -17,7 +17,7 @@ from olskit.inference.instrument_tests import InstrumentTests, anderson_rubin
 from olskit.inference.wald import Test, critical_t
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
-from olskit.results import describing, prediction, questions, revising, rows, saving
+from olskit.results import describing, prediction, questions, revising, rows, saving, updating
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
 from olskit.results.notes import alarms, remarks
@@ -260,7 +260,7 @@ class Fit:
     ) -> "Fit":
         """The OLS or WLS fit to the earlier rows and these, with levels and knots as they were."""
         given = {"weights": weights, "freq": freq, "cluster": cluster}
-        return present(*revising.update(self._estimate, self._context, new, y, given))
+        return present(*updating.update(self._estimate, self._context, new, y, given))
 
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
         """Factor → level → effect. The largest factor carries the constant."""
@@ -305,7 +305,7 @@ class Fit:
         """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
         given, own = {"weights": weights, "time": time, "unit": unit}, new is None
         if own:
-            call = self._data().call
+            call = revising.unchanged_call(self._data())
             new = call.data if isinstance(call.first, str) else call.first
             given = {k: call.options.get(k) if v is None else v for k, v in given.items()}
         prepared = prediction.prepare(

@@ -53,7 +53,7 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
     plain = (spread.times(solution.loadings) * solution.loadings).sum(axis=1)
     negative = plain < -spread.floor * (solution.loadings**2).sum(axis=1)
     causes = [
-        (unknown, f"{spread.why_unknown}. Try {'CR1' if spread.clusters else 'classical'} errors"),
+        (unknown, spread.why_unknown + ". Try classical errors" * (not spread.clusters)),
         (negative, "its two-way variance is negative. Cluster one way, by the coarser column"),
         (
             ~unknown & ~negative,

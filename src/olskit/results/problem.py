@@ -22,6 +22,8 @@ from olskit.linalg.arrays import Indices, Mask
 from olskit.results.new_data import RESPONSE, as_frame, columns_of, default_names, is_matrix
 from olskit.results.roles import attach, named_columns
 
+FAR_FROM_ZERO = 30  # times a column's range: unshifted, its variance would lose 4 digits
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -90,9 +92,10 @@ def open_problem(
         raise OlskitError('The formula comes first, as in ols("y ~ x", data).')
     else:
         table, matrix_names = _open_x(as_frame(first), names, by_column=spread is not None)
-        if matrix_names is not None and _has_sparse_constant(table):
-            # Least squares need only span the constant, but a penalty must know to spare it.
-            intercept, densely = False, penalised
+        if matrix_names is not None:
+            # Least squares copes with such columns as they are. A penalty needs their spread.
+            constant, far = _sparse_levels(table)
+            intercept, densely = intercept and not constant, penalised and far
         text = f"`{RESPONSE}` ~ {'.' if matrix_names is None else f'`{MATRIX}`'}"
         text, table = text + ("" if intercept else " - 1"), table.vector(RESPONSE, data)
     table, roles = attach(table, given)
@@ -139,19 +142,21 @@ def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table
     return table, None
 
 
-def _has_sparse_constant(table: Table) -> bool:
+def _sparse_levels(table: Table) -> tuple[bool, bool]:
+    """Whether a sparse X has a constant column, and one so far from zero that it needs a shift."""
     matrix = table.fetch(MATRIX) if isinstance(table, MemoryTable) else None
     if matrix is None or isinstance(matrix, np.ndarray) or matrix.shape[0] < 2:
-        return False
-    rows = min(matrix.shape[0], 64)
+        return False, False
+    rows, far = min(matrix.shape[0], 64), False
     columns, values = (part[: matrix.indptr[rows]] for part in (matrix.indices, matrix.data))
     for at in np.flatnonzero(np.bincount(columns) == rows):
-        if np.ptp(values[columns == at].astype(np.float64)):
-            continue
-        column = matrix[:, [at]].toarray()
-        if column[0] != 0 and not np.ptp(column):
-            return True
-    return False
+        early = values[columns == at].astype(np.float64)
+        early = early[~np.isnan(early)]
+        if len(early) and np.ptp(early) < np.abs(early).max() / FAR_FROM_ZERO:
+            far = True
+            if not np.ptp(early) and (matrix[:, [at]].toarray() == early[0]).all():
+                return True, True
+    return False, far
 
 
 def _positions(drop_rows: Any) -> Indices | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from olskit.data.memory import MATRIX, MemoryTable
 from olskit.errors import OlskitError
+from olskit.inference.vcov import kept_kind
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
 from olskit.results.new_data import RESPONSE, columns_of
@@ -27,6 +28,9 @@ def refit(
     if estimator is not None and estimator is not call.estimator:
         accepted = inspect.signature(estimator).parameters
         options = {key: value for key, value in options.items() if key in accepted}
+    if "vcov" not in changes and estimate.covariance and estimator in (None, call.estimator):
+        kind = kept_kind(estimate.covariance.kind, changes.get("lags"), changes.get("cluster"))
+        changes = {**changes, "vcov": kind} if kind else changes
     if {"vcov", "cluster", "lags"} & set(changes):
         clustered = (
             str(changes.get("vcov", "CR")).upper().startswith("CR") and "lags" not in changes

@@ -1,28 +1,22 @@
-"""A fit with another covariance, or with more rows, without starting again."""
+"""A fit with another covariance, without solving again."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
-from olskit.data.chunk import Chunk, Request
-from olskit.data.source import Source, Table, merge
-from olskit.design.building import read, rounding, select
-from olskit.design.sample import Blocks, Moments, Sample
-from olskit.design.selection import Selection
+import numpy as np
+
+from olskit.data.chunk import Request
+from olskit.data.memory import MemorySource, MemoryTable
+from olskit.data.source import Source
+from olskit.design.building import read
+from olskit.design.sample import Sample
 from olskit.errors import OlskitError, listing, public_name
-from olskit.estimators.regression import regress
 from olskit.inference.instrument_tests import instrument_tests
-from olskit.inference.vcov import choose, covariance
-from olskit.linalg.extended import extend
-from olskit.results.assembly import assemble
-from olskit.results.context import Context, changed_error, reproduces
+from olskit.inference.vcov import choose, covariance, kept_kind
+from olskit.results.context import Call, Context, changed_error, reproduces
 from olskit.results.estimate import Estimate
-from olskit.results.new_data import open_new
 from olskit.results.questions import sampling_covariance
 from olskit.results.roles import attach
-
-S = TypeVar("S")
 
 
 def with_vcov(
@@ -31,10 +25,13 @@ def with_vcov(
     sampling_covariance(estimate, "another covariance")
     table, new = attach(context.table, given)
     old, sample = estimate.roles, context.regression.sample
-    clustered = vcov is None or str(vcov).lower().startswith(("cr", "clu"))
+    if vcov is None and estimate.covariance:
+        vcov = kept_kind(estimate.covariance.kind, lags, new.cluster or None)
+    clustered = lags is None if vcov is None else str(vcov).lower().startswith(("cr", "clu"))
+    usual = old.cluster or estimate.design.formula.absorbed[:1]
     roles = replace(
         old,
-        cluster=new.cluster or (old.cluster if clustered and lags is None else ()),
+        cluster=new.cluster or (usual if clustered else ()),
         time=new.time or old.time,
         unit=new.unit or old.unit,
     )
@@ -51,6 +48,7 @@ def with_vcov(
     if request != before or table is not context.table:
         source, timeline = read(table, selection, ordered=timeline is not None)
         source = source.numbered() if selection.filters else source
+        _check_same_rows(sample.source, source)
 
     def moved(sample: Sample) -> Sample:
         blocks = replace(sample.blocks, selection=selection)
@@ -77,107 +75,24 @@ def with_vcov(
     return estimate, Context(call, table, regression, moved(context.plain), stages)
 
 
-def update(
-    estimate: Estimate, context: Context | None, new: Any, y: Any, given: dict[str, Any]
-) -> tuple[Estimate, Context | None]:
-    """Classical errors follow from the cross-products. The others need every residual again."""
-    design, roles, spread = estimate.design, estimate.roles, estimate.covariance
-    selection = select((design.formula,), roles, True, design.factors)
-    if estimate.method not in ("OLS", "WLS") or estimate.effects or selection.lags:
-        raise OlskitError("update() is for OLS and WLS without absorbed effects or lags.")
-    assert spread is not None and design.shift is not None
-    if not estimate.moments.gram.hi.size:
-        raise OlskitError("A fit with more columns than rows cannot be updated. Fit again.")
-    if spread.kind in ("HAC", "DK") or (spread.kind != "classical" and context is None):
-        raise OlskitError(
-            f"{spread.kind} errors cannot be updated "
-            + ("at all" if spread.kind in ("HAC", "DK") else "without the earlier rows")
-            + '. Fit with vcov="classical", which needs only the cross-products.'
-        )
-    table = open_new(design, new, selection.request.names, y)
-    for name in selection.request.names:
-        role = public_name(name)
-        if role in given and given[role] is not None:
-            table = table.vector(name, given[role]) if name != role else table
-        elif name != role and name in ("<weights>", "<freq>", "<cluster>", "<cluster 2>"):
-            raise OlskitError(f"The fit was given {role} as a vector, so pass {role}= to update().")
-    source, _ = read(table, selection)
-    blocks = Blocks(design, selection)
-    fresh = Sample(
-        source, blocks, design.layout.names, design.shift, rounding(design, source.head())
-    )
-    if spread.kind == "classical":
-        usable, dropped = source.reduce(partial(_usable, selection)) or (0, {})
-        if not usable:
-            moments = replace(estimate.moments, dropped=merge(estimate.moments.dropped, dropped))
-            return replace(estimate, moments=moments), None
-        regression = regress(fresh, moments=_joined(estimate.moments, fresh))
-        return assemble(
-            estimate.method, regression, covariance(regression, "classical"), table
-        ), None
-    assert context is not None
-    context.verify()
-    earlier = context.regression.sample
-    if earlier.selection.filters:
-        raise OlskitError("A fit that was told to leave rows out cannot be updated. Fit again.")
-    count = int(estimate.nobs) + sum(estimate.moments.dropped.values())
-    both = replace(fresh, source=_Chained(earlier.source, source, count))
-    regression = regress(both)
-    updated = assemble(estimate.method, regression, covariance(regression, spread.kind), table)
-    call = replace(context.call, data=None)
-    return replace(updated, pandas=False), Context(call, _Unlabelled(table.names), regression, both)
+def unchanged_call(context: Context) -> Call:
+    """The fit's call, once its data is seen to hold, when read afresh, what the fit read."""
+    if context.call.data is None:
+        raise OlskitError("An updated fit's rows came from several tables. Pass those to predict.")
+    sample = context.plain
+    if isinstance(context.table, MemoryTable):
+        again, _ = read(context.table, sample.selection, ordered=sample.timeline is not None)
+        _check_same_rows(sample.source, again)
+    return context.call
 
 
-def _usable(selection: Selection, chunk: Chunk) -> tuple[int, dict[str, int]]:
-    rows = selection.rows(chunk)
-    return chunk.size if rows.kept is None else len(rows.kept), rows.dropped
-
-
-def _joined(earlier: Moments, fresh: Sample) -> Callable[[int], Moments]:
-    def moments(slices: int) -> Moments:
-        # Once extended precision has been needed, it is kept, since old rows cannot be read again.
-        # If it is first needed now, the old rows' rounding met its bound, and still does.
-        slices = max(slices, earlier.slices)
-        later = fresh.moments(slices)
-        return Moments(
-            extend(earlier.gram) + later.gram,
-            slices,
-            earlier.nobs + later.nobs,
-            earlier.log_precision + later.log_precision,
-            merge(earlier.dropped, later.dropped),
-        )
-
-    return moments
-
-
-@dataclass(frozen=True)
-class _Chained(Source):
-    first: Source
-    second: Source
-    first_rows: int
-
-    @property
-    def distributed(self) -> bool:  # type: ignore[override]
-        return self.first.distributed or self.second.distributed
-
-    def head(self) -> Chunk:
-        return self.first.head()
-
-    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        offset = self.first_rows
-
-        def later(chunk: Chunk) -> S | None:
-            start, place_start = chunk.start + offset, chunk.place_start + offset
-            return summarise(replace(chunk, start=start, place_start=place_start))
-
-        return merge(self.first.reduce(summarise), self.second.reduce(later))  # type: ignore[no-any-return]
-
-
-@dataclass(frozen=True)
-class _Unlabelled(Table):
-    """The table of an updated fit, whose rows came from several."""
-
-    names: Sequence[str]
-
-    def read(self, request: Request) -> Source:
-        raise OlskitError("An updated fit cannot read further columns. Fit all the rows at once.")
+def _check_same_rows(before: Source, now: Source) -> None:
+    """A frame that is sorted in place, or has a column replaced, leaves the old arrays intact."""
+    if isinstance(before, MemorySource) and isinstance(now, MemorySource):
+        for name, old in before.whole.values.items():
+            new = now.whole.values.get(name, old)
+            if not isinstance(old, np.ndarray) or not isinstance(new, np.ndarray):
+                continue
+            moved = old.__array_interface__ != new.__array_interface__
+            if moved and not np.array_equal(old, new, equal_nan=True):
+                raise changed_error()

@@ -1,0 +1,154 @@
+"""A fit with more rows, under the design that it already has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from olskit.data.chunk import Chunk, Request
+from olskit.data.source import Source, Table, merge
+from olskit.design.building import read, rounding, select
+from olskit.design.sample import Blocks, Moments, Sample
+from olskit.design.selection import Selection
+from olskit.errors import OlskitError
+from olskit.estimators.regression import Regression, regress
+from olskit.inference.vcov import covariance
+from olskit.linalg.extended import extend
+from olskit.results.assembly import assemble
+from olskit.results.context import Context
+from olskit.results.estimate import Estimate
+from olskit.results.new_data import open_new
+from olskit.results.roles import attach
+
+S = TypeVar("S")
+
+
+def update(
+    estimate: Estimate, context: Context | None, new: Any, y: Any, given: dict[str, Any]
+) -> tuple[Estimate, Context | None]:
+    """Classical errors follow from the cross-products. The others need every residual again."""
+    design, roles, spread = estimate.design, estimate.roles, estimate.covariance
+    selection = select((design.formula,), roles, True, design.factors)
+    if estimate.method not in ("OLS", "WLS") or estimate.effects or selection.lags:
+        raise OlskitError("update() is for OLS and WLS without absorbed effects or lags.")
+    assert spread is not None and design.shift is not None
+    if not estimate.moments.gram.hi.size:
+        raise OlskitError("A fit with more columns than rows cannot be updated. Fit again.")
+    if spread.kind in ("HAC", "DK") or (spread.kind != "classical" and context is None):
+        raise OlskitError(
+            f"{spread.kind} errors cannot be updated "
+            + ("at all" if spread.kind in ("HAC", "DK") else "without the earlier rows")
+            + '. Fit with vcov="classical", which needs only the cross-products.'
+        )
+    fresh, table = _new_sample(estimate, selection, new, y, given)
+    if context is not None:  # dependencies are judged by the coarser of the two roundings
+        fresh = replace(fresh, rounding=np.maximum(fresh.rounding, context.plain.rounding))
+    solver = "svd" if estimate.solution.minimum_norm else "auto"
+
+    def assembled(regression: Regression) -> Estimate:
+        errors = covariance(regression, spread.kind)
+        return assemble(estimate.method, regression, errors, table, pandas=estimate.pandas)
+
+    if spread.kind == "classical":
+        usable, dropped = fresh.source.reduce(partial(_usable, selection)) or (0, {})
+        if not usable:
+            moments = replace(estimate.moments, dropped=merge(estimate.moments.dropped, dropped))
+            return replace(estimate, moments=moments), None
+        _check_constant(fresh)
+        return assembled(regress(fresh, solver, moments=_joined(estimate.moments, fresh))), None
+    assert context is not None
+    context.verify()
+    earlier = context.regression.sample
+    if earlier.selection.filters:
+        raise OlskitError("A fit that was told to leave rows out cannot be updated. Fit again.")
+    count = int(estimate.nobs) + sum(estimate.moments.dropped.values())
+    both = replace(fresh, source=_Chained(earlier.source, fresh.source, count))
+    _check_constant(both)
+    regression, call = regress(both, solver), replace(context.call, data=None)
+    return assembled(regression), Context(call, _Unlabelled(table.names), regression, both)
+
+
+def _new_sample(
+    estimate: Estimate, selection: Selection, new: Any, y: Any, given: dict[str, Any]
+) -> tuple[Sample, Table]:
+    design, names = estimate.design, selection.request.names
+    assert design.shift is not None
+    table, vectors = attach(open_new(design, new, names, y), given)
+    for role in given:
+        had, has = getattr(estimate.roles, role), getattr(vectors, role)
+        if has and has != had:
+            how = "in another form" if had else "not given"
+            raise OlskitError(
+                f"In the fit, {role}= was {how}. Give it to the fit and to update() alike."
+            )
+        if not has and f"<{role}>" in names:
+            raise OlskitError(f"The fit was given {role} as a vector, so pass {role}= to update().")
+    source, _ = read(table, selection)
+    known = design.layout.names, design.shift, rounding(design, source.head())
+    return Sample(source, Blocks(design, selection), *known), table
+
+
+def _check_constant(sample: Sample) -> None:
+    at = sample.design.constant_column
+    if at is not None and sample.moments().gram.hi[at, at]:
+        raise OlskitError(
+            f"`{sample.names[at]}` was constant, and so was taken as the intercept, but it varies "
+            "in the new rows. Fit all the rows at once."
+        )
+
+
+def _usable(selection: Selection, chunk: Chunk) -> tuple[int, dict[str, int]]:
+    rows = selection.rows(chunk)
+    return chunk.size if rows.kept is None else len(rows.kept), rows.dropped
+
+
+def _joined(earlier: Moments, fresh: Sample) -> Callable[[int], Moments]:
+    def moments(slices: int) -> Moments:
+        # Once extended precision has been needed, it is kept, since old rows cannot be read again.
+        # If it is first needed now, the old rows' rounding met its bound, and still does.
+        slices = max(slices, earlier.slices)
+        later = fresh.moments(slices)
+        return Moments(
+            extend(earlier.gram) + later.gram,
+            slices,
+            earlier.nobs + later.nobs,
+            earlier.log_precision + later.log_precision,
+            merge(earlier.dropped, later.dropped),
+        )
+
+    return moments
+
+
+@dataclass(frozen=True)
+class _Chained(Source):
+    first: Source
+    second: Source
+    first_rows: int
+
+    @property
+    def distributed(self) -> bool:  # type: ignore[override]
+        return self.first.distributed or self.second.distributed
+
+    def head(self) -> Chunk:
+        return self.first.head()
+
+    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        offset = self.first_rows
+
+        def later(chunk: Chunk) -> S | None:
+            start, place_start = chunk.start + offset, chunk.place_start + offset
+            return summarise(replace(chunk, start=start, place_start=place_start))
+
+        return merge(self.first.reduce(summarise), self.second.reduce(later))  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class _Unlabelled(Table):
+    """The table of an updated fit, whose rows came from several."""
+
+    names: Sequence[str]
+
+    def read(self, request: Request) -> Source:
+        raise OlskitError("An updated fit cannot read further columns. Fit all the rows at once.")
