@@ -69,3 +69,11 @@ def test_frame_that_is_rearranged_after_the_fit_is_refused(edit):
     for ask in (fit.predict, lambda: fit.with_vcov(cluster=table().g)):
         with pytest.raises(ok.OlskitError, match="changed since the fit"):
             ask()
+
+
+def test_cluster_ids_that_are_overwritten_after_the_fit_change_nothing():
+    data = {name: column.to_numpy(copy=True) for name, column in table().items()}
+    fit = ok.ols("y ~ x", data, cluster="g")
+    before = fit.with_vcov("CR3").se.to_dict()
+    data["g"][5] = 99
+    assert fit.with_vcov("CR3").se.to_dict() == before

@@ -26,7 +26,7 @@ def encode(values: Any) -> Coded:
             whole = values.astype(np.int64, copy=False)
             if kind != "f" or (whole == values).all():
                 labels = np.arange(int(low), int(high) + 1, dtype=float if kind == "f" else None)
-                return Coded(whole - int(low) if low else whole, labels)
+                return Coded(whole - int(low), labels)
     labels, codes = np.unique(values, return_inverse=True)
     return Coded(codes, labels)
 

@@ -105,7 +105,7 @@ def _from_pandas(name: str, series: Any, as_labels: bool) -> Column:
     pd = sys.modules["pandas"]
     array = getattr(series, "array", series)
     if isinstance(dtype, pd.CategoricalDtype):
-        return Coded(array.codes, _label_array(name, array.categories), declared=True)
+        return Coded(array.codes.copy(), _label_array(name, array.categories), declared=True)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return np.asarray(array.tz_convert(None))
     if isinstance(dtype, pd.PeriodDtype):

@@ -1,5 +1,6 @@
 """Output that is complete or absent, and that a spreadsheet can open safely."""
 
+import atexit
 import gzip
 import os
 import shutil
@@ -31,6 +32,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             return
         target = Path(os.path.realpath(given))
         draft = target.with_name(f".olskit-{os.urandom(8).hex()}.tmp")
+        # One Ctrl-C inside polars raises twice, and the second may cut short the clean-up below.
+        discard = atexit.register(lambda: draft.unlink(missing_ok=True))
         try:
             with open(draft, "xb") as file:
                 if target.exists():
@@ -38,7 +41,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
                 yield file
             os.replace(draft, target)
         finally:
-            draft.unlink(missing_ok=True)
+            discard()
+            atexit.unregister(discard)
     except OSError as error:
         raise OlskitError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
 

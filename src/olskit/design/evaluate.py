@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded
-from olskit.data.columns import encode
+from olskit.data.coding import encode
 from olskit.design.levels import Levels
 from olskit.design.polynomials import Recurrence
 from olskit.design.splines import Spline

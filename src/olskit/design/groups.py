@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from olskit.data.chunk import Chunk
-from olskit.data.columns import DIRECT_CODE_RANGE
+from olskit.data.coding import DIRECT_CODE_RANGE
 from olskit.data.memory import MemorySource
 from olskit.data.source import Source
 from olskit.design.levels import Levels, Tally, find, label_text, tally, tally_numbers

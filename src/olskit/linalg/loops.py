@@ -97,7 +97,7 @@ def subtract_rows(rows: Matrix, table: Matrix, codes: Indices) -> None:
 
 
 def _checked(codes: Indices, count: int) -> Indices:
-    """Compiled loops check no bounds, and codes may be a view of a column that has been edited."""
+    """Compiled loops check no bounds, and a file that changes can bring labels with no code."""
     codes = np.ascontiguousarray(codes, np.intp)
     if len(codes) and codes.view(np.uintp).max() >= count:
         raise IndexError("a group that the fit did not see")
