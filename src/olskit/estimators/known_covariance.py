@@ -17,6 +17,7 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 ASYMMETRY = 1e-8  # in a correlation: room for a matrix that was computed, not for a mistake
 # A row whose variance, given the rows before it, is this small a share is a copy of them.
 SINGULAR_PIVOT = 1e-13
+FAINT = 1e-40  # a correlation that changes no digit, but whose products may be subnormal, and slow
 
 
 def whiten(sample: Sample, sigma: Any, index: Any = None) -> tuple[Sample, float]:
@@ -73,6 +74,8 @@ def _whiten_dense(sigma: Matrix, scale: Vector, rows: Matrix) -> tuple[Matrix, V
     correlation *= scale[:, None]
     for at in range(0, len(sigma), 256):  # in strips, so that no second n × n is made
         _check_symmetric(np.abs(correlation[at : at + 256] - correlation[:, at : at + 256].T).max())
+        strip = correlation[at : at + 256]
+        strip[np.abs(strip) < FAINT] = 0
     root, failed = lapack.dpotrf(correlation.T, lower=1, overwrite_a=1)
     pivots = root.diagonal() ** 2
     if failed or pivots.min() < SINGULAR_PIVOT:

@@ -4,7 +4,7 @@ import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
 from olskit.linalg.compiled import Loop
-from olskit.linalg.products import LINE, SHORT
+from olskit.linalg.products import LINE, SHORT, runs
 
 
 def _transpose(matrix: Matrix, shift: Vector, out: Matrix) -> None:
@@ -20,9 +20,13 @@ def _transpose(matrix: Matrix, shift: Vector, out: Matrix) -> None:
 
 
 def _subtract_numpy(matrix: Matrix, shift: Vector, out: Matrix) -> None:
+    whole = len(matrix) // SHORT * SHORT if matrix.strides[0] > matrix.strides[1] else 0
     with np.errstate():  # which also restores the buffer's size
         np.setbufsize(SHORT)  # or NumPy copies short columns into its buffer and out again
-        np.subtract(matrix.T, shift[:, None], out=out, dtype=np.float64)
+        if whole:  # rows are turned into columns a run at a time, while the run is in cache
+            source, target = runs(matrix, SHORT), runs(out.T, SHORT)
+            np.subtract(source, shift[:, None], out=target, dtype=np.float64, order="C")
+        np.subtract(matrix[whole:].T, shift[:, None], out=out[:, whole:], dtype=np.float64)
 
 
 _TRANSPOSE = Loop(_transpose, _subtract_numpy, saving=0.4)

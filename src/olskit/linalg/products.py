@@ -46,7 +46,7 @@ def take_rows(rows: Matrix, chosen: Indices) -> Matrix:
     return result
 
 
-def _runs(rows: Matrix, step: int) -> Matrix:
+def runs(rows: Matrix, step: int) -> Matrix:
     """Run × column × row, for as many whole runs as there are."""
     count = len(rows) // step
     return rows[: count * step].T.reshape(rows.shape[1], count, step).swapaxes(0, 1)
@@ -65,7 +65,7 @@ def cross(a: Matrix, b: Matrix) -> Matrix:
     if a is not b:
         step = min(_run_length(cells), max(rows * cells // UNLOCKED_RESULT // LINE, 16) * LINE)
         rest = slice(rows - rows % step, None)
-        return (_runs(a, step) @ _runs(b, step).mT).sum(axis=0) + a[rest].T @ b[rest]  # type: ignore[no-any-return]
+        return (runs(a, step) @ runs(b, step).mT).sum(axis=0) + a[rest].T @ b[rest]  # type: ignore[no-any-return]
     # Strips of the upper triangle. NumPy would hand a square one to the slow symmetric routine,
     # so the last column is left out of them.
     result, strip = np.empty((width, width)), STRIP if width > NARROW else width
@@ -93,7 +93,7 @@ def times(rows: Matrix, matrix: Matrix) -> Matrix:
         left, right, done = np.ascontiguousarray(panel[:depth].T), rows[:, :depth], 0
         if narrow and left.size:
             step = _run_length(left.size)
-            np.matmul(left, _runs(right, step), out=_runs(out, step))
+            np.matmul(left, runs(right, step), out=runs(out, step))
             done = count - count % step
         np.matmul(left, right[done:].T, out=out[done:].T)
     return result
