@@ -154,7 +154,7 @@ FEATURES = {
         lambda ok, i: i.fit(ok.lasso, alpha=peers.LASSO_ALPHA, standardize=False).coef,
         {
             "scikit-learn": partial(peers.scikit_learn, name="Lasso", alpha=peers.LASSO_ALPHA),
-            "polars-ds": partial(peers.polars_ds_coefficients, l1_reg=peers.LASSO_ALPHA),
+            "polars-ds": peers.polars_ds_lasso,
         },
         flags=f"--lasso {peers.LASSO_ALPHA} --no-standardize",
         rtol=1e-2,  # the peers stop at their default tolerances

@@ -50,6 +50,11 @@ def polars_ds_coefficients(inputs, **options):
     return np.roll(inputs.polars().select(solved).item().to_numpy(), 1)
 
 
+def polars_ds_lasso(inputs):
+    """It does not converge on the wide design."""
+    return polars_ds_coefficients(inputs, l1_reg=LASSO_ALPHA) if inputs.width < 100 else None
+
+
 def pyfixest(inputs, formula, *extra, **options):
     import pyfixest as pf
 
@@ -159,4 +164,4 @@ if __name__ == "__main__":
 
     feature, peer, width, path = sys.argv[1:]
     answer = FEATURES[feature].peers[peer](Inputs("CSV", int(width), path, {}))
-    print(json.dumps(np.asarray(answer, float).ravel().tolist()))
+    print(json.dumps(None if answer is None else np.asarray(answer, float).ravel().tolist()))

@@ -4,8 +4,8 @@ The largest factor is eliminated exactly. What is left is the Schur complement
 S = D₂ᵀWD₂ − CᵀN⁻¹C, where N holds the largest factor's weights and C crosses it with the rest.
 """
 
-from collections.abc import Iterable
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial, reduce
 from itertools import combinations, combinations_with_replacement
 from operator import iadd
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 
 from olskit.errors import OlskitError
 from olskit.estimators.cells import Cells
-from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 from olskit.linalg.threads import parallel_map
 
 # The error in a demeaned column, relative to what is left of it, or at best to what it was. The
@@ -25,8 +25,9 @@ FLOOR = 1e-14
 QUICK_STEPS = 25
 TRIAL_STEPS = 4  # after these, the rate so far shows whether they will
 MOST_STEPS = 20_000
-FEW_LEVELS = 600  # so few that factoring is quicker than any iteration
-NARROW = 24
+FEW_LEVELS = 150  # so few that factoring is quicker than any iteration
+NARROW = 24  # levels
+MANY_LEVELS = 8_000  # from here, ordering around hubs saves more than a second factoring costs
 FEW_CELLS = 50_000
 MOST_FACTOR_WORK = 2e11
 # Added to the diagonal of S, which is singular. Refinement removes its effect.
@@ -148,15 +149,14 @@ class Schur:
             previous, size = size, float(residual @ (self.jacobi * residual))
             if size <= (FLOOR / 100) ** 2 * squares or size > previous / 2:
                 break
-            effects += self._factored.solve(residual)
+            effects += self._factored(residual)
             residual = right - self._apply(effects)
         return effects if size <= (TOLERANCE / 10) ** 2 * squares else None
 
     @cached_property
     def _factored(self) -> Any:
-        """A sparse factorisation of S, or None if it would take too long."""
+        """What solves S by a sparse factorisation, or None if that would take too long."""
         from scipy import sparse
-        from scipy.sparse.linalg import splu
 
         crossed = [self.tables[0, j] for j in self.spans]
         spread = sum(np.diff(t.indptr) for t in crossed if not isinstance(t, np.ndarray))
@@ -174,9 +174,27 @@ class Schur:
         system = sparse.block_array(grid, format="csr")
         if len(self.diagonal) ** 3 > MOST_FACTOR_WORK and _envelope_work(system) > MOST_FACTOR_WORK:
             return None
-        return splu(
-            system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
+        return _factor(system)
+
+
+def _factor(system: Any) -> Callable[[Vector], Vector]:
+    """Minimum degree takes quadratic time on hubs, so it orders the rest, and they go last."""
+    from scipy.sparse.linalg import splu
+
+    factor = partial(splu, diag_pivot_thresh=0, options={"SymmetricMode": True})
+    hubs = _hubs(system)
+    if not hubs.any() or hubs.all() or len(hubs) < MANY_LEVELS:
+        return factor(system.tocsc(), "MMD_AT_PLUS_A").solve  # type: ignore[no-any-return]
+    rest = np.flatnonzero(~hubs)
+    ranks = factor(system[rest][:, rest].tocsc(), "MMD_AT_PLUS_A").perm_c
+    order = np.append(rest[np.argsort(ranks)], np.flatnonzero(hubs))
+    solve, back = factor(system[order][:, order].tocsc(), "NATURAL").solve, np.argsort(order)
+    return lambda right: solve(right[order])[back]
+
+
+def _hubs(system: Any) -> Mask:
+    """Levels, such as years, that are linked to very many others."""
+    return np.diff(system.indptr) > 10 * np.sqrt(system.shape[0])  # type: ignore[no-any-return]
 
 
 def _cross_tabulate(
@@ -201,9 +219,8 @@ def _envelope_work(system: Any) -> float:
     """A bound on the work of factoring, with hubs such as years put last."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    degree = np.diff(system.indptr)
-    ordinary = np.flatnonzero(degree <= 10 * np.sqrt(len(degree)))
-    hubs = len(degree) - len(ordinary)
+    ordinary = np.flatnonzero(~_hubs(system))
+    hubs = system.shape[0] - len(ordinary)
     graph = system[ordinary][:, ordinary]
     width = np.zeros(len(ordinary))
     if len(ordinary):
