@@ -41,7 +41,7 @@ def grid_tables(rows):
 
 
 def chart(rows, path):
-    """Each headline job beside the fastest peer that does the same work."""
+    """Each headline job beside the quickest peer that was timed on the same work."""
     fastest = {}
     for row in sorted(rows, key=lambda row: -row["ratio"]):
         if row["peer"] not in ("lin_reg", "one read of X"):
@@ -54,7 +54,7 @@ def chart(rows, path):
     labels = [f"{row['ratio']:,.1f}× {row['peer']}" for row in shown]
     axes.bar_label(bars, labels, padding=3, fontsize=8)
     axes.set(xscale="log", xlim=(0.8, 10 * shown[-1]["ratio"]), ylim=(-0.7, len(shown) - 0.3))
-    axes.set_xlabel("Times as fast as the fastest peer, from olskit's slowest interface")
+    axes.set_xlabel("Times as fast as the quickest peer timed, from the slowest interface timed")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params("y", length=0, labelsize=8)
     axes.spines[["top", "right", "left"]].set_visible(False)
