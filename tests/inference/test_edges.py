@@ -40,7 +40,7 @@ def test_daily_dates_that_skip_far_are_not_taken_for_consecutive_periods():
     with pytest.raises(ok.OlskitError, match="skip"):
         lagged.predict({"x": [1, 2, 3], "day": days[::20]})
     with pytest.raises(ok.OlskitError, match="skip"):
-        carried.predict({"day": days[-1:] + 400})
+        carried.predict({"day": days[-1:] + np.timedelta64(400, "D")})
 
 
 @pytest.mark.parametrize("vcov", ["CR1", "CR2"])
