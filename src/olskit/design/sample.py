@@ -28,6 +28,8 @@ S = TypeVar("S")
 
 #: A transformation of blocks: whitening, absorbing effects, replacing endogenous columns.
 Step = Callable[[Block], Block]
+#: A block's clock and rows, led by some earlier ones.
+History = Callable[[Block], tuple[Indices, Matrix]]
 
 
 @dataclass(frozen=True)
@@ -169,9 +171,7 @@ class Sample:
         count, result = self.reduce(place, exact), made["result"]
         return np.flatnonzero(used), (result if count == len(used) else result.compress(used, -1)).T
 
-    def history(
-        self, rows: Callable[[Block], Matrix], depth: int, exact: bool = False
-    ) -> Callable[[Block], tuple[Indices, Matrix]]:
+    def history(self, rows: Callable[[Block], Matrix], depth: int, exact: bool = False) -> History:
         """One pass that lets later ones look back across the edges of blocks.
 
         The result gives the clock and `rows` of a block, led by up to `depth` earlier rows.

@@ -5,7 +5,6 @@ cross-products of all such rows at any φ follow from one pass over lagged colum
 a series or follow a gap. They are kept, with the rows just before them, for a Kalman filter.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +14,7 @@ import numpy as np
 from olskit import limits
 from olskit.design.block import Block
 from olskit.design.levels import Levels
-from olskit.design.sample import Sample
+from olskit.design.sample import History, Sample
 from olskit.design.timeline import Timeline
 from olskit.errors import OlskitError, public_name
 from olskit.estimators.autoregression import RESTART, Process
@@ -31,8 +30,6 @@ SURE_STEP = 0.2  # a longer step from the first guess might leave the nearest ma
 PRAIS_STEPS = 1_000
 # The 5% point of n(1 − ρ) under a unit root, with a constant (Fuller, 1976).
 UNIT_ROOT = 14.1
-
-History = Callable[[Block], tuple[Indices, Matrix]]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """HAC (Newey and West, 1987) and Driscoll-Kraay (1998), with Bartlett weights on time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +9,7 @@ from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.levels import tally_numbers
-from olskit.design.sample import Sample
+from olskit.design.sample import History, Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.timeline import MARGIN, Timeline, survey
 from olskit.errors import OlskitError, counted, public_name
@@ -21,7 +20,6 @@ from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Indices, Matrix
 from olskit.linalg.products import cross
 
-History = Callable[[Block], tuple[Indices, Matrix]]
 _Pairs = tuple[Matrix, Matrix, int, int]
 
 # Up to this many lags, one product for each is quicker than running sums.

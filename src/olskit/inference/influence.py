@@ -8,7 +8,7 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.estimators.regression import Regression
 from olskit.estimators.scores import Scores
-from olskit.inference.leverage import LEVERAGE_ONE, absorbed_leverage
+from olskit.inference.leverage import absorbed_leverage, free_share
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import times
 
@@ -45,7 +45,7 @@ class Deletion:
 
     def press(self, block: Block) -> float:
         """Σ w·(e/(1 − h))²: the sum of squares of the errors in predicting each row without it."""
-        errors = self.scores.residuals(block) / _free(self.leverage(block))
+        errors = self.scores.residuals(block) / free_share(self.leverage(block))
         return float(errors @ (errors if block.weight is None else errors * block.weight))
 
     def measures(self, block: Block) -> Matrix:
@@ -56,7 +56,7 @@ class Deletion:
         result[0] = leverage = self.leverage(block, q)
         root = 1.0 if block.precision is None else np.sqrt(block.precision)
         with np.errstate(divide="ignore", invalid="ignore"):
-            free = _free(leverage)
+            free = free_share(leverage)
             variance = self.rss / self.df if self.rss and self.df > 0 else np.nan
             result[1] = standard = residual * root / np.sqrt(free * variance)
             remaining = (self.df - standard**2) / (self.df - 1 if self.df > 1 else np.nan)
@@ -67,7 +67,3 @@ class Deletion:
             scale = student * root / np.sqrt(free)
             np.multiply(times(q, self.unit_loadings.T).T, scale, out=result[len(MEASURES) :])
         return result.T
-
-
-def _free(leverage: Vector) -> Vector:
-    return np.where(leverage > 1 - LEVERAGE_ONE, np.nan, 1 - leverage)

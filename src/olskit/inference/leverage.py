@@ -1,7 +1,9 @@
-"""The part of a row's leverage that absorbed effects account for."""
+"""When a row's leverage counts as 1, and the part of it that absorbed effects account for."""
 
 from collections.abc import Callable
 from functools import partial
+
+import numpy as np
 
 from olskit.design.block import Block
 from olskit.design.groups import Groups
@@ -11,6 +13,11 @@ from olskit.linalg.arrays import Vector
 
 # Nearer to 1 than this, 1 − h is mostly rounding.
 LEVERAGE_ONE = 1e-9
+
+
+def free_share(leverage: Vector) -> Vector:
+    """1 − h, or NaN for a row that fits itself."""
+    return np.where(leverage > 1 - LEVERAGE_ONE, np.nan, 1 - leverage)
 
 
 def absorbed_leverage(regression: Regression, purpose: str) -> Callable[[Block], Vector] | None:

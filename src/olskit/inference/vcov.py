@@ -53,6 +53,11 @@ def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
     return kind
 
 
+def wants_clusters(vcov: Any, lags: Any) -> bool:
+    """Whether these options would use clusters, if there were any."""
+    return lags is None if vcov is None else str(vcov).upper().startswith(("CR", "CLU"))
+
+
 def kept_kind(kind: str, lags: Any, cluster: Any) -> str | None:
     """A fit's own covariance, if all that changes is one of that covariance's options."""
     if cluster is not None:

@@ -18,6 +18,7 @@ from olskit.design.selection import Roles
 from olskit.errors import OlskitError
 from olskit.estimators.absorb import Panel, find_panel
 from olskit.formula.terms import Formula, mentioned, parse
+from olskit.inference.vcov import wants_clusters
 from olskit.linalg.arrays import Indices, Mask
 from olskit.results.new_data import RESPONSE, as_frame, columns_of, default_names, is_matrix
 from olskit.results.roles import attach, named_columns
@@ -37,8 +38,7 @@ class Problem:
 
     def clustered_by_default(self, vcov: Any, lags: Any) -> "Problem":
         """With absorbed effects, errors are clustered on the first unless told otherwise."""
-        wanted = lags is None if vcov is None else str(vcov).upper().startswith(("CR", "CLU"))
-        if not self.formula.absorbed or self.roles.cluster or not wanted:
+        if not self.formula.absorbed or self.roles.cluster or not wants_clusters(vcov, lags):
             return self
         return replace(self, roles=replace(self.roles, cluster=self.formula.absorbed[:1]))
 

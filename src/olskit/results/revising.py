@@ -12,7 +12,7 @@ from olskit.design.building import read
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError, listing, public_name
 from olskit.inference.instrument_tests import instrument_tests
-from olskit.inference.vcov import choose, covariance, kept_kind
+from olskit.inference.vcov import choose, covariance, kept_kind, wants_clusters
 from olskit.results.context import Call, Context, changed_error, reproduces
 from olskit.results.estimate import Estimate
 from olskit.results.questions import sampling_covariance
@@ -27,11 +27,10 @@ def with_vcov(
     old, sample = estimate.roles, context.regression.sample
     if vcov is None and estimate.covariance:
         vcov = kept_kind(estimate.covariance.kind, lags, new.cluster or None)
-    clustered = lags is None if vcov is None else str(vcov).lower().startswith(("cr", "clu"))
     usual = old.cluster or estimate.design.formula.absorbed[:1]
     roles = replace(
         old,
-        cluster=new.cluster or (usual if clustered else ()),
+        cluster=new.cluster or (usual if wants_clusters(vcov, lags) else ()),
         time=new.time or old.time,
         unit=new.unit or old.unit,
     )

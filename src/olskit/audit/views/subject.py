@@ -14,7 +14,7 @@ from olskit.design.sample import Sample, Step
 from olskit.errors import OlskitError
 from olskit.estimators.scores import Scores
 from olskit.inference.influence import Deletion
-from olskit.inference.leverage import LEVERAGE_ONE
+from olskit.inference.leverage import free_share
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
 from olskit.results.context import Context
@@ -87,8 +87,7 @@ class Stages:
     @cached_property
     def standardised(self) -> Vector:
         """e/(σ·√(1 − h)), as R's `rstandard`. NaN for a row that fits itself."""
-        free = np.where(self.leverage > 1 - LEVERAGE_ONE, np.nan, 1 - self.leverage)
-        return self.whitened / (self.model.sigma * np.sqrt(free))
+        return self.whitened / (self.model.sigma * np.sqrt(free_share(self.leverage)))
 
     @cached_property
     def cooks(self) -> Vector:
