@@ -77,3 +77,10 @@ def test_cluster_ids_that_are_overwritten_after_the_fit_change_nothing():
     before = fit.with_vcov("CR3").se.to_dict()
     data["g"][5] = 99
     assert fit.with_vcov("CR3").se.to_dict() == before
+
+
+@pytest.mark.parametrize("change", [{"vcov": "cluster"}, {"vcov": None}, {"lags": None}])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | g"])
+def test_refit_keeps_the_clusters_when_the_change_still_uses_them(formula, change):
+    fit = ok.ols(formula, table(), cluster="t")
+    assert fit.refit(**change).se["x"] == fit.se["x"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from olskit.data.memory import MATRIX, MemoryTable
 from olskit.errors import OlskitError
-from olskit.inference.vcov import kept_kind
+from olskit.inference.vcov import kept_kind, wants_clusters
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
 from olskit.results.new_data import RESPONSE, columns_of
@@ -32,9 +32,7 @@ def refit(
         kind = kept_kind(estimate.covariance.kind, changes.get("lags"), changes.get("cluster"))
         changes = {**changes, "vcov": kind} if kind else changes
     if {"vcov", "cluster", "lags"} & set(changes):
-        clustered = (
-            str(changes.get("vcov", "CR")).upper().startswith("CR") and "lags" not in changes
-        )
+        clustered = wants_clusters(changes.get("vcov"), changes.get("lags"))
         stale = {"vcov", "lags"} if clustered else {"vcov", "lags", "cluster"}
         options = {key: value for key, value in options.items() if key not in stale}
     if not isinstance(first, str) and (formula is not None or changes.get("variance")):
