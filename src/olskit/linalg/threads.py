@@ -2,16 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
 
 from olskit.linalg.arrays import Matrix
+from olskit.linalg.blas import serial_blas as serial_blas
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,35 +28,12 @@ class _Process:
     """What all threads of one process share."""
 
     def __init__(self) -> None:
-        self.libraries: list[Any] | None = None
-        self.restore: list[tuple[Any, int]] = []
         self.reset()
 
     def reset(self) -> None:
         """Start afresh. A forked child has none of its parent's threads."""
-        self.release_blas()
-        self.lock = threading.Lock()
-        self.holders = 0
         self.pool = ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="olskit")
         self.local = threading.local()
-
-    def hold_blas(self) -> None:
-        if self.libraries is None:
-            found = ThreadpoolController().select(user_api="blas").lib_controllers
-            # The public setter for OpenBLAS obeys only the first thread that calls it, whereas
-            # the last fit to end, on whatever thread, must be able to restore the count.
-            self.libraries = [
-                (blas.get_num_threads, getattr(blas, "_real_set_num_threads", blas.set_num_threads))
-                for blas in found
-            ]
-        self.restore = [(assign, count()) for count, assign in self.libraries]
-        for assign, _ in self.restore:
-            assign(1)
-
-    def release_blas(self) -> None:
-        for assign, threads in self.restore:
-            assign(threads)
-        self.restore = []
 
 
 # Freeing one large array, never touched, teaches glibc to keep freed blocks for reuse. Otherwise it
@@ -70,23 +45,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_process.reset)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. The last holder to leave restores the caller's setting.
+def submit(pool: ThreadPoolExecutor, function: Callable[..., R], *args: Any) -> Future[R]:
+    """`pool.submit`, with BLAS held to one thread on the pool's thread too.
 
-    Once woken, BLAS's threads spin for a tenth of a second, and take cores from the next pass.
+    Python closes every pool when the main thread ends. A thread that outlives it works alone.
     """
-    with _process.lock:
-        if _process.holders == 0:
-            _process.hold_blas()
-        _process.holders += 1
+
+    def held() -> R:
+        with serial_blas():
+            return function(*args)
+
     try:
-        yield
-    finally:
-        with _process.lock:
-            _process.holders -= 1
-            if _process.holders == 0:
-                _process.release_blas()
+        return pool.submit(held)
+    except RuntimeError:
+        done: Future[R] = Future()
+    done.set_result(held())
+    return done
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -115,7 +89,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             _process.local.busy = False
 
     with serial_blas():
-        others = [_process.pool.submit(work) for _ in range(lanes - 1)]
+        others = [submit(_process.pool, work) for _ in range(lanes - 1)]
         work()
         wait([other for other in others if not other.cancel()])
     if errors:
