@@ -4,10 +4,11 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn import linear_model
+from sklearn import get_config, linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GridSearchCV, check_cv
+from sklearn.utils.metadata_routing import process_routing
 
 from olskit.errors import OlskitError
 from olskit.estimators.penalised import Penalty
@@ -27,10 +28,18 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
         problem = Problem.of(self, X, y, sample_weight)
         targets, alphas = problem.targets, np.ravel(self.alphas).astype(np.float64)
         paths: list[Fit] = []
+        if problem.weights is not None:
+            params["sample_weight"] = problem.weights
+        for_scorer = params
+        if _is_routing():
+            for_scorer = process_routing(self, "fit", **params).scorer.score
+        elif self.cv is None and (unused := sorted(params.keys() - {"sample_weight"})):
+            raise OlskitError(
+                f"Nothing takes {', '.join(unused)}. A splitter needs cv=, and a scorer needs "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
         if self.cv is not None:
-            scores = self._split_scores(problem, alphas, params)
-        elif params:
-            raise OlskitError(f"{', '.join(params)} is for a splitter, so it needs cv=.")
+            scores = self._split_scores(X, y, alphas, params)
         elif len(problem.y) == 1:
             raise OlskitError("With 1 sample, none can be left out. Use Ridge(alpha).")
         elif self.scoring is None and not self.store_cv_results:
@@ -38,7 +47,7 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
             errors = [_at(alphas, fit, _penalty(fit).scores) for fit in paths]
             scores = -np.array(errors) * problem.total_weight / len(problem.y)
         else:
-            scores = self._row_scores(problem, alphas)
+            scores = self._row_scores(problem, alphas, for_scorer)
         each = self.alpha_per_target and len(targets) > 1
         scores = scores if each else scores.mean(axis=0, keepdims=True)
         chosen, best = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
@@ -50,20 +59,18 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
         problem.store(self, fits)
         return self
 
-    def _split_scores(self, problem: Problem, alphas: Vector, params: dict[str, Any]) -> Matrix:
+    def _split_scores(self, X: Any, y: Any, alphas: Vector, params: dict[str, Any]) -> Matrix:
+        """By scikit-learn's own search, which settles what the splitter and the scorer get."""
         if self.store_cv_results or self.alpha_per_target:
             raise OlskitError("store_cv_results and alpha_per_target are incompatible with cv=.")
-        x, y, weights = problem.x, problem.y, problem.weights
-        ridge = Ridge(fit_intercept=problem.intercept)
-        scorer, scores = check_scoring(ridge, self.scoring), []
-        for train, test in _splits(self, problem, params):
-            part = problem.take(train)
-            weighted = {} if weights is None else {"sample_weight": weights[test]}
-            fitted = (ridge.set_params(alpha=a).fit(part.x, part.y, part.weights) for a in alphas)
-            scores.append([scorer(model, x[test], y[test], **weighted) for model in fitted])
-        return np.mean(scores, axis=0, keepdims=True)  # type: ignore[no-any-return]
+        ridge = Ridge(fit_intercept=self.fit_intercept)
+        if _is_routing():
+            ridge.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        options = {"scoring": self.scoring, "cv": self.cv, "refit": False, "error_score": "raise"}
+        search = GridSearchCV(ridge, {"alpha": alphas}, **options).fit(X, y, **params)
+        return np.array([search.cv_results_["mean_test_score"]])
 
-    def _row_scores(self, problem: Problem, alphas: Vector) -> Matrix:
+    def _row_scores(self, problem: Problem, alphas: Vector, for_scorer: dict[str, Any]) -> Matrix:
         """From each row's prediction by the fit that leaves it out."""
         y = problem.y.reshape(len(problem.y), -1)
         weights = np.ones(len(y)) if problem.weights is None else problem.weights
@@ -73,12 +80,11 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
             scores = -results.mean(axis=0)
         else:
             results, scorer = y[:, :, None] - errors, check_scoring(self, self.scoring)
-            weighted = {} if problem.weights is None else {"sample_weight": weights}
             groups = [*range(y.shape[1])] if self.alpha_per_target or y.shape[1] == 1 else [...]
             scores = np.array(
                 [
                     [
-                        scorer(_Echo(), row[:, at], y[:, at], **weighted)
+                        scorer(_Echo(), row[:, at], y[:, at], **for_scorer)
                         for row in _by_alpha(results)
                     ]
                     for at in groups
@@ -94,6 +100,9 @@ class LassoCV(Wrapper, linear_model.LassoCV):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         problem = Problem.of(self, X, y, sample_weight, several=False)
+        if _is_routing():
+            routed = process_routing(self, "fit", sample_weight=problem.weights, **params)
+            params = routed.splitter.split
         positive, splits = bool(self.positive), _splits(self, problem, params)
         if isinstance(self.alphas, Integral):
             alphas = _grid(problem, int(self.alphas), self.eps, positive)
@@ -126,6 +135,10 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, predictions: Any) -> Any:
         return predictions
+
+
+def _is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
 
 
 def _by_alpha(results: Any) -> Any:
