@@ -1,4 +1,4 @@
-"""Spark DataFrames, through `mapInArrow`. Only summaries leave the executors."""
+"""Spark DataFrames, classic or Connect, by `mapInArrow`. Only summaries leave the executors."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +10,7 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql.types import DoubleType, StructField, StructType
 
 from olskit.data.chunk import Chunk, Request
-from olskit.data.columns import to_column
+from olskit.data.columns import is_instance, to_column
 from olskit.data.header import position
 from olskit.data.partitions import HEAD_ROWS, Job, PartitionedSource, new_columns
 from olskit.data.sizing import chunk_rows_for
@@ -39,8 +39,10 @@ class SparkSource(PartitionedSource):
         return _chunk(self._frame.limit(HEAD_ROWS).toArrow(), self._request, self._request.names)
 
     @cached_property
-    def _partitions(self) -> int:
-        return int(self._frame.rdd.getNumPartitions())
+    def _partitions(self) -> int | None:
+        """At most how many there are. Spark Connect cannot say, until a pass has shown it."""
+        classic = is_instance(self._frame, "pyspark.sql.classic.dataframe", "DataFrame")
+        return int(self._frame.rdd.getNumPartitions()) if classic else None
 
     def run(self, job: Job) -> Any:
         request = self._request
@@ -54,12 +56,17 @@ class SparkSource(PartitionedSource):
             rows = zip(table["part"].to_pylist(), table["summary"].to_pylist(), strict=True)
             return _packed(table["part"][0].as_py() // fan_in, _merged(rows))
 
-        fan_in, count = FAN_IN, self._partitions
+        # Without a count, one level of the tree costs less than a scan that would take it.
+        fan_in, known = FAN_IN, self._partitions
+        count = fan_in**2 if known is None else known
         summaries = self._frame.mapInArrow(summarise, _SUMMARIES)
         while count > fan_in:
             groups = summaries.selectExpr("*", f"part div {fan_in} as parent").groupBy("parent")
             summaries, count = groups.applyInArrow(merge_group, _SUMMARIES), -(-count // fan_in)
-        return _merged(summaries.collect())
+        rows = summaries.collect()
+        if known is None:
+            self._partitions = fan_in * (1 + max((row.part for row in rows), default=0))
+        return _merged(rows)
 
 
 class SparkTable(Table):
