@@ -23,10 +23,10 @@ def test_a_small_fit_is_shown_in_full():
         "Standard errors: classical",
         "",
         "            coef     se      t      p      2.5%   97.5%",
-        "───────────────────────────────────────────────────────",
+        "-------------------------------------------------------",
         "Intercept  0.5000  0.4743   1.05  0.4024  -1.541  2.541",
         "x          2.300   0.1732  13.28  0.0056   1.555  3.045",
-        "───────────────────────────────────────────────────────",
+        "-------------------------------------------------------",
         "R² 0.9888, adjusted 0.9832; residual sd 0.3873 on 2 df",
         "F = 176.3 on 1 and 2 df, p = 0.0056",
         "Log-likelihood -0.5, AIC 7.0, BIC 5.1",
@@ -88,7 +88,7 @@ def test_each_estimator_says_what_is_particular_to_it(make, words):
 
 def test_wide_characters_keep_the_columns_straight():
     lines = str(ok.ols("y ~ 温度 + e\u0301", DATA | {"温度": DATA["x"], "e\u0301": DATA["z"]}))
-    rows = lines.split("─\n")[1].splitlines()[:3]
+    rows = lines.split("-\n")[1].splitlines()[:3]
     assert len({width(row[: row.index(".")]) for row in rows}) == 1
 
 

@@ -19,7 +19,8 @@ def main() -> None:
     try:
         from olskit.cli.commands import app
 
-        app(prog_name="olskit")
+        # On Windows click would expand *, ~ and %name% in every argument, formulas included.
+        app(prog_name="olskit", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     finally:

@@ -7,6 +7,7 @@ import click
 
 import olskit as ok
 from olskit.cli.declaring import Flag, command, examples
+from olskit.cli.models import load_model, load_models
 from olskit.cli.options import (
     ARGUMENTS,
     ORDER,
@@ -190,7 +191,7 @@ def predict(
         from olskit.results.prediction import prepare
 
         check_outputs([model, data], {"-o": _file(output)})
-        estimate, new = ok.load(model)._estimate, data_of(data, reading)
+        estimate, new = load_model(model)._estimate, data_of(data, reading)
         given: dict[str, Any] = {"weights": weights, "time": time_of(time, row_order), "unit": unit}
         with suppress(ValueError):
             given["weights"] = float(weights or "")
@@ -218,7 +219,7 @@ def compare(
 ) -> None:
     """Show saved models side by side."""
     with reported():
-        table = ok.compare(*map(ok.load, models), names=items(names) or None, stars=stars)
+        table = ok.compare(*load_models(models), names=items(names) or None, stars=stars)
         print(getattr(table, f"to_{form}")())
 
 

@@ -16,7 +16,7 @@ def text(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
     for column in columns:
         column[numbers] = on_the_point(column[numbers])
     lines = aligned(list(zip(names, *map(centred, columns), strict=True)), gap="   ")
-    rule = "─" * max(map(width, lines))
+    rule = "-" * max(map(width, lines))
     for at in sorted({len(head), len(head) + len(body), len(lines)}, reverse=True):
         lines.insert(at, rule)
     return "\n".join([*lines, *(line for note in notes for line in wrap(note, "", "  "))])

@@ -43,7 +43,7 @@ class Summary:
         names, *columns = zip(*self.table, strict=True)
         set_out = [centred([column[0], *on_the_point(column[1:])]) for column in columns]
         head, *body = aligned(list(zip(map(printable, names), *set_out, strict=True)))
-        rule = "─" * max(map(width, [head, *body]))
+        rule = "-" * max(map(width, [head, *body]))
         return [head, rule, *body, rule]
 
     def _repr_html_(self) -> str:
