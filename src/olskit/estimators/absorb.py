@@ -16,11 +16,16 @@ from olskit.design.sample import Sample
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError
 from olskit.estimators.cells import Cells, components, drop_singletons, tabulate
-from olskit.estimators.schur import TOLERANCE, Schur
+from olskit.estimators.exact_demeaning import exact_demeaning, loses_digits, total_squares
+from olskit.estimators.schur import Schur
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.extended import EPS
 from olskit.linalg.loops import add_rows, subtract_rows
 from olskit.linalg.products import scale_rows
 from olskit.linalg.threads import parallel_map
+
+# As without absorbed effects, a fit is exact only if its residuals are the response's last digit.
+RESPONSE_NOISE = 4 * EPS
 
 
 @dataclass(frozen=True)
@@ -105,19 +110,26 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
         return components(cells.codes[i], cells.codes[j], sizes[i], weights[j] > 0)
 
     linked = dict(zip(pairs, parallel_map(link, pairs), strict=True))
-    if len(factors) == 1:
-        effects = [sums[0] / np.where(weights[0] > 0, weights[0], 1)[:, None]]
-    else:
-        effects = list(map(np.ascontiguousarray, Schur(cells, weights).solve(sums, squares)))
+    project = partial(_means, weights[0]) if len(factors) == 1 else Schur(cells, weights).solve
+    effects = list(map(np.ascontiguousarray, project(sums, squares)))
     total = weights[0].sum()
-    tss = max(squares[-1] - sums[0][:, -1].sum() ** 2 / total, 0.0)
+    mean = sums[0][:, -1].sum() / total
+    tss = max(squares[-1] - total * mean**2, 0.0)
     norms = np.sqrt(np.append(total, squares))
-    noise = np.maximum(TOLERANCE * norms, sample.rounding * np.abs(sample.shift) * norms[0])
-    noise = np.maximum(noise, sample.rounding * norms)
-    noise[-1] = TOLERANCE * norms[-1]
-    step = partial(_demean, factors, effects)
-    within = sample.then(step, shift=np.zeros(width), noise=np.maximum(noise, 1e-150))
+    # Demeaning takes a column's size away, but leaves the rounding that came with it.
+    noise = sample.rounding * np.maximum(norms, np.abs(sample.shift) * norms[0])
+    noise[-1] = RESPONSE_NOISE * norms[-1]
+    demeaned = partial(sample.then, shift=np.zeros(width), noise=np.maximum(noise, 1e-150))
+    within = demeaned(partial(_demean, factors, effects))
+    if width <= limits.COLUMNS and loses_digits(within, norms):
+        step = exact_demeaning(sample, factors, weights, project, effects, squares)
+        within, effects, tss = demeaned(step), step.effects, total_squares(sample, mean)
     return within, Absorbed(factors, weights, effects, linked, float(tss))
+
+
+def _means(weights: Vector, sums: list[Matrix], squares: Vector) -> list[Matrix]:
+    """The effects of a lone factor. `squares` only tell `Schur.solve` when to stop."""
+    return [sums[0] / np.where(weights > 0, weights, 1)[:, None]]
 
 
 def _add_sums(factors: Sequence[Groups], summary: tuple[Matrix, ...], block: Block) -> None:

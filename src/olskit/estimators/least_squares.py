@@ -128,12 +128,20 @@ def _confirm_redundant(equations: Equations, transform: Matrix, doubtful: Mask) 
 
 
 def _solve_by_qr(equations: Equations, candidates: Mask, route: str) -> Solution:
-    """Householder QR of the rows. R's own cross-product is exact, so rank is decided as ever."""
+    """Householder QR of the rows. R's own cross-product is exact, so rank is decided as ever.
+
+    Where float64 would lose digits, the factor is refined against double-double cross-products.
+    """
     r = equations.sample.reduce(Triangle.of).r
     rounding = np.maximum(equations.rounding, QR_ERROR * equations.norms)
     start = np.eye(len(equations.at))
     gram = extended.matmul(r.T, r)
     found = equations.refine(gram, start, candidates, rounding, ALL_SLICES)
+    solution = equations.solution(gram, *found, route)
+    if not solution.aliased and _excess_error(equations, solution) <= 1:
+        return solution
+    gram = equations.sample.moments(ALL_SLICES).gram
+    found = equations.refine(gram, found.transform.hi, candidates, equations.rounding, ALL_SLICES)
     return equations.solution(gram, *found, route)
 
 
