@@ -30,6 +30,7 @@ class Formula:
     endogenous: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
     dot: tuple[str, ...] = ()  # what `.` stood for
+    idle_removals: tuple[Term, ...] = ()  # terms after a `-` that were not there to remove
 
     @cached_property
     def variables(self) -> tuple[Node, ...]:
@@ -60,6 +61,12 @@ def mentioned(text: str) -> tuple[str, ...]:
     return _syntax(text)[2]
 
 
+def term_syntax(text: str) -> list[Node]:
+    """The trees of the parts that hold terms: the regressors, and both sides of any instruments."""
+    (_, main, *rest), instruments, _, _ = _syntax(text)
+    return [main] if instruments is None else [main, rest[-1], instruments]
+
+
 def parse(text: str, columns: Iterable[str] = ()) -> Formula:
     """`columns` are those that `.` may stand for."""
     return _expand(text, tuple(columns) if _syntax(text)[3] else ())
@@ -79,7 +86,8 @@ def _expand(text: str, columns: tuple[str, ...]) -> Formula:
     taken = {column_name(node) for part in others for node in part.walk()}
     taken |= {column_name(n) for o in main.walk() if o.is_call("offset") for n in o.walk()}
     dot = tuple(name for name in columns if name not in taken)
-    terms = _sum(main, dot, {_INTERCEPT: ()})
+    idle: list[Term] = []
+    terms = _sum(main, dot, idle, {_INTERCEPT: ()})
     offsets = [term[0] for term in terms.values() if len(term) == 1 and term[0].is_call("offset")]
     for offset in offsets:
         references(offset)
@@ -91,9 +99,10 @@ def _expand(text: str, columns: tuple[str, ...]) -> Formula:
         _INTERCEPT in terms,
         tuple(offsets),
         _absorbed(rest[0]) if rest else (),
-        () if endogenous is None else _by_degree(_sum(endogenous, (), {})),
-        () if instruments is None else _by_degree(_sum(instruments, (), {})),
+        () if endogenous is None else _by_degree(_sum(endogenous, (), idle, {})),
+        () if instruments is None else _by_degree(_sum(instruments, (), idle, {})),
         dot,
+        tuple(idle),
     )
     _check_sides(formula)
     return formula
@@ -147,8 +156,8 @@ def _absorbed(node: Node) -> tuple[tuple[str, ...], ...]:
     return tuple({frozenset(names): names for names in map(factor, parts)}.values())
 
 
-def _sum(node: Node, dot: Sequence[str], terms: _Terms) -> _Terms:
-    """Add and remove terms from left to right. `+ 0` is `- 1`."""
+def _sum(node: Node, dot: Sequence[str], idle: list[Term], terms: _Terms) -> _Terms:
+    """Add and remove terms from left to right. `+ 0` is `- 1`. `idle` notes vain removals."""
     is_sum = node.kind == "chain" and node.value[0] in "+-"
     parts = zip(("+", *node.value), node.args, strict=True) if is_sum else [("+", node)]
     for sign, part in parts:
@@ -160,20 +169,20 @@ def _sum(node: Node, dot: Sequence[str], terms: _Terms) -> _Terms:
         if adding and part.kind == "chain" and part.value[0] in "+-":
             # Of what is outside its brackets, a sum can remove only the intercept.
             found = _sum(
-                part, dot, {_INTERCEPT: terms.pop(_INTERCEPT)} if _INTERCEPT in terms else {}
+                part, dot, idle, {_INTERCEPT: terms.pop(_INTERCEPT)} if _INTERCEPT in terms else {}
             )
         else:
-            found = _terms(part, dot)
+            found = _terms(part, dot, idle)
         for key, term in found.items():
             if adding:
                 terms.setdefault(key, term)
-            else:
-                terms.pop(key, None)
+            elif terms.pop(key, None) is None and term:
+                idle.append(term)
         _check_count(len(terms))
     return terms
 
 
-def _terms(node: Node, dot: Sequence[str]) -> _Terms:
+def _terms(node: Node, dot: Sequence[str], idle: list[Term]) -> _Terms:
     if node.kind in ("name", "call"):
         return {frozenset([node]): (node,)}
     if node.kind == "dot":
@@ -186,12 +195,12 @@ def _terms(node: Node, dot: Sequence[str]) -> _Terms:
             "column names in `backticks`."
         )
     if node.value[0] in "+-":
-        return _sum(node, dot, {})
-    left = _terms(node.args[0], dot)
+        return _sum(node, dot, idle, {})
+    left = _terms(node.args[0], dot, idle)
     if node.value[0] == "^":
         return _power(node, left)
     for operator, operand in zip(node.value, node.args[1:], strict=True):
-        right = _terms(operand, dot)
+        right = _terms(operand, dot, idle)
         if operator == ":":
             left = _interact(left, right)
         elif operator == "*":
