@@ -51,10 +51,14 @@ def test_irrelevant_instrument_gives_a_note_and_an_unbounded_set():
 
 
 def test_perfect_instrument_gives_ols_and_is_not_called_weak():
-    fit = ok.iv("y ~ x | e1 ~ I(2 * e1)", SURVEY)
+    fit = ok.iv(
+        "y ~ x | e1 ~ twice",
+        {**{n: SURVEY[n] for n in ("y", "x", "e1")}, "twice": 2 * SURVEY["e1"]},
+    )
     close(fit.se, ok.ols("y ~ x + e1", SURVEY, vcov="HC1").se)
     assert fit.first_stage()["e1"].effective_f == np.inf
-    assert not fit.notes
+    assert not any("weak" in note for note in fit.notes)
+    assert any("Wu-Hausman test is unavailable" in note for note in fit.notes)
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,8 @@ class Design:
     sparse_matrix: bool = False
     #: A column of that X which holds one number, and so is the intercept.
     constant_column: int | None = None
+    #: What that column holds once it is shifted: zero, but for a sparse X, which has no shift.
+    constant_left: float = 0.0
     layout: Layout = field(default=None, repr=False)  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
@@ -74,7 +76,7 @@ class Design:
     @property
     def constant_value(self) -> float:
         assert self.shift is not None and self.constant_column is not None
-        return float(self.shift[self.constant_column])
+        return float(self.shift[self.constant_column]) + self.constant_left
 
     @property
     def factors(self) -> tuple[Node, ...]:
@@ -142,6 +144,8 @@ class Design:
             parts = self._fill(places, chunk, columns, now, low, codes)
             self._fill_response(chunk, columns[-1], now[-1], unseen is not None)
             settled, rows = rows, rows or selection.rows(chunk, plain)
+            # A level that is not known may be one whose rows all lack a number, so look for that.
+            trusting = trusting and all(found.min(initial=0) >= 0 for found in codes.values())
             finite = (trusting and rows.kept is None) or _all_finite(columns, parts)
             if not finite:
                 rows = settled or selection.rows(chunk)

@@ -10,7 +10,7 @@ from olskit.design.sample import Sample
 from olskit.errors import OlskitError, counted, listing
 from olskit.estimators.absorb import Absorbed
 from olskit.estimators.least_squares import solve
-from olskit.estimators.regression import Regression, regress, regressors
+from olskit.estimators.regression import Regression, regress, regressors, solve_from_references
 from olskit.estimators.solution import Solution
 from olskit.linalg.arrays import Matrix
 from olskit.linalg.extended import Extended
@@ -34,7 +34,10 @@ def two_stage(
     """
     layout = sample.design.layout
     endogenous, columns = list(layout.endogenous), first_stage_columns(sample)
-    stages = [Regression(sample, *solve(sample, columns, at), absorbed) for at in endogenous]
+    stages = [
+        Regression(sample, *solve_from_references(sample, columns, at), absorbed)
+        for at in endogenous
+    ]
     excluded = [sample.names[at] for at in layout.instruments]
     usable = [name for name in excluded if name not in stages[0].solution.aliased]
     if len(usable) < len(endogenous):

@@ -1,11 +1,12 @@
 """Ordinary and weighted least squares on a sample: the result that inference starts from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from olskit.data.memory import MemorySource
+from olskit.design.references import references_last
 from olskit.design.sample import Moments, Sample
 from olskit.errors import OlskitError, counted
 from olskit.estimators.absorb import Absorbed
@@ -69,7 +70,7 @@ def regress(
         _check_identified(len(columns), source.whole.size or np.inf)
     if solver != "svd":
         _check_identified(len(columns), (moments or sample.moments)(0).nobs)
-    solution, taken = solve(sample, columns, -1, solver if own else "auto", moments)
+    solution, taken = solve_from_references(sample, columns, -1, solver if own else "auto", moments)
     if absorbed is None:
         solution = find_constant(sample, solution, taken)
     if solver == "svd":
@@ -77,12 +78,38 @@ def regress(
     return Regression(sample, name_intercept(sample, solution), taken, absorbed)
 
 
+def solve_from_references(
+    sample: Sample,
+    columns: list[int],
+    response: int = -1,
+    solver: str = "auto",
+    moments: Callable[[int], Moments] | None = None,
+) -> tuple[Solution, Moments]:
+    """As `solve`, but of dependent columns, that of a reference level is the one left out."""
+    solution, taken = solve(sample, columns, response, solver, moments)
+    if not solution.aliased or solver == "svd":
+        return solution, taken
+    order = references_last(sample.design.layout, sample.design.state, columns)
+    if order == columns:
+        return solution, taken
+    solution, taken = solve(sample, order, response, solver, moments)
+    place = {column: at for at, column in enumerate(order)}
+    return solution.in_order(np.array([place[column] for column in columns])), taken
+
+
 def name_intercept(sample: Sample, solution: Solution) -> Solution:
+    """A constant column of X lends the intercept its name. New rows get it whatever they hold."""
     column = sample.design.constant_column
     if column is None:
         return solution
     value = sample.design.constant_value
-    return solution.with_intercept_at(column - 1, sample.names[column], column, value)
+    if not sample.design.formula.intercept:
+        # The caller asked for no intercept, so new rows follow the column. Shifted, it is zero in
+        # the fit's own rows.
+        residual = solution.residual.copy()
+        residual.hi[column] = -solution.coef[0] / value
+        solution = replace(solution, residual=residual)
+    return solution.with_intercept_at(column - 1, sample.names[column], value)
 
 
 def _check_identified(coefficients: int, rows: float) -> None:

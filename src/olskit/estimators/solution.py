@@ -84,17 +84,30 @@ class Solution:
         """The changes to the coefficients that leave the fit as it is."""
         return unshift(self.null, shift)[self.columns]
 
-    def with_intercept_at(self, position: int, name: str, column: int, value: float) -> "Solution":
-        """Hand the intercept to a column of X that holds the constant `value`."""
+    def in_order(self, order: Indices) -> "Solution":
+        """The same solution, with its coefficients listed in another order."""
+        names, lost = tuple(self.names[at] for at in order), list(self.aliased)
+        aliased = {name: self.aliased[name] for name in names if name in self.aliased}
+        return replace(
+            self,
+            names=names,
+            columns=self.columns[order],
+            coef=self.coef[order],
+            loadings=self.loadings[order],
+            base=self.base[order],
+            norms=self.norms[order],
+            aliased=aliased,
+            null=self.null[:, [lost.index(name) for name in aliased]],
+        )
+
+    def with_intercept_at(self, position: int, name: str, value: float) -> "Solution":
+        """Report the intercept as the coefficient of a column of X that holds `value`."""
         order = np.insert(np.arange(1, len(self.names)), position, 0)
         scale = np.where(order == 0, 1 / value, 1)
-        residual = self.residual.copy()
-        residual.hi[column] = -self.coef[0] / value  # its shifted column is zero in the fit's rows
         return replace(
             self,
             names=tuple(self.names[at] if at else name for at in order),
             columns=self.columns[order],
-            residual=residual,
             coef=self.coef[order] * scale,
             loadings=self.loadings[order] * scale[:, None],
             base=self.base[order] * scale,

@@ -47,6 +47,26 @@ class Covariance:
         along = row_dots(loadings @ self.unknown, loadings)
         return along > UNDEFINED_SHARE * row_dots(loadings, loadings)
 
+    def why_undefined(self, loadings: Matrix) -> list[tuple[Mask, str]]:
+        """Each cause of a NaN among `variances`, with the rows of `loadings` that it explains."""
+        lost, unknown = np.isnan(self.variances(loadings)), self.undefined(loadings)
+        plain = row_dots(self.times(loadings), loadings)
+        negative = ~unknown & (plain < -self.floor * row_dots(loadings, loadings))
+        cancelled = lost & ~unknown & ~negative
+        causes = [
+            (unknown, self.why_unknown + ". Try classical errors" * (not self.clusters)),
+            (negative, "its two-way variance is negative. Cluster one way, by the coarser column"),
+            (cancelled, "the residuals that would measure it cancel, since dummies fit them"),
+        ]
+        return [(rows, why) for rows, why in causes if rows.any()]
+
+    def known_part(self, directions: Matrix) -> Matrix:
+        """Orthonormal combinations of orthonormal `directions`: all those with a known variance."""
+        if self.unknown is None:
+            return np.eye(len(directions))
+        shares, combinations = np.linalg.eigh(directions @ self.unknown @ directions.T)
+        return combinations[:, shares <= UNDEFINED_SHARE].T
+
     def matrix(self, loadings: Matrix) -> Matrix:
         matrix = self.times(loadings) @ loadings.T
         return (matrix + matrix.T) / 2  # type: ignore[no-any-return]

@@ -9,6 +9,7 @@ from scipy import special
 from scipy.linalg import eigvals
 
 from olskit.design.block import Block
+from olskit.errors import warn
 from olskit.estimators.instruments import first_stage_columns
 from olskit.estimators.regression import Regression, regressors
 from olskit.inference.covariance import Covariance
@@ -28,6 +29,8 @@ class Strength:
     f: Test  # under the fit's covariance
     effective_f: float  # Montiel Olea and Pflueger (2013)
     partial_r2: float
+    #: Given the other endogenous columns, if there are any (Sanderson and Windmeijer, 2016).
+    conditional_f: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,32 @@ class InstrumentTests:
 
 def instrument_effects(stage: Regression, spread: Covariance) -> tuple[Vector, Matrix, Matrix]:
     """The effects of the excluded instruments, their covariance, and their directions in Q."""
+    directions = _excluded_directions(stage)
+    return directions @ stage.solution.effects, spread.times(directions) @ directions.T, directions
+
+
+def _excluded_directions(stage: Regression) -> Matrix:
     solution, excluded = stage.solution, stage.sample.design.layout.instruments
     count = int((solution.estimated & (solution.columns >= excluded.start)).sum())
-    directions = np.eye(solution.rank)[solution.rank - count :]
-    return directions @ solution.effects, spread.times(directions) @ directions.T, directions
+    return np.eye(solution.rank)[solution.rank - count :]
 
 
 def instrument_tests(
     second: Regression, stages: list[Regression], kind: str, lags: int | None
 ) -> InstrumentTests:
     sample, strength = stages[0].sample, {}
-    for column, stage in zip(sample.design.layout.endogenous, stages, strict=True):
+    named = {
+        sample.names[column]: stage
+        for column, stage in zip(sample.design.layout.endogenous, stages, strict=True)
+    }
+    estimated = {name: s for name, s in named.items() if name not in second.solution.aliased}
+    for name, stage in named.items():
+        others = [other for other in estimated.values() if other is not stage]
         spread = covariance(stage, kind, lags)
         effects, variance, directions = instrument_effects(stage, spread)
         explained, noise = float(effects @ effects), float(np.trace(variance))
         total = explained + stage.solution.rss
-        strength[sample.names[column]] = Strength(
+        strength[name] = Strength(
             stage.solution.names,
             np.where(stage.solution.estimated, stage.solution.coef, np.nan),
             np.sqrt(
@@ -65,12 +78,37 @@ def instrument_tests(
             subspace_test(spread, directions, effects),
             explained / noise if noise > 0 else np.nan if stage.solution.rss else np.inf,
             explained / total if total else np.nan,
+            _conditional_f(stage, others, kind, lags) if others and name in estimated else np.nan,
         )
     return InstrumentTests(
         strength,
         _wu_hausman(stages, kind, lags),
         _overidentification(second, stages[0], kind, lags),
     )
+
+
+def _conditional_f(
+    stage: Regression, others: list[Regression], kind: str, lags: int | None
+) -> float:
+    """The instruments' strength for x − X·δ, with δ from 2SLS of x on the other endogenous X.
+
+    Instruments can move every column, but all in one way. This is the effective F of x − X·δ times
+    L/(L − m), for L instruments and m other columns. Under classical errors that is Sanderson and
+    Windmeijer's (2016) conditional F.
+    """
+    directions, solutions = _excluded_directions(stage), [s.solution for s in (stage, *others)]
+    effects = directions @ np.column_stack([solution.effects for solution in solutions])
+    scale = np.linalg.norm(effects[:, 1:], axis=0)
+    delta = np.linalg.lstsq(effects[:, 1:] / scale, effects[:, 0])[0] / scale
+    contrast = np.append(1, -delta)
+    residual = np.column_stack([solution.residual.hi for solution in solutions]) @ contrast
+    rss = max(float(residual @ stage.moments.gram.hi @ residual), 0.0)
+    if not rss:
+        return np.inf
+    left = replace(stage, solution=replace(stage.solution, residual=extend(residual), rss=rss))
+    noise = float(np.trace(instrument_effects(left, covariance(left, kind, lags))[1]))
+    explained, count = float(((effects @ contrast) ** 2).sum()), len(directions)
+    return explained / noise * count / (count - len(others)) if noise > 0 else np.nan
 
 
 def _wu_hausman(stages: list[Regression], kind: str, lags: int | None) -> Test:
@@ -148,6 +186,7 @@ def anderson_rubin(
     b = a + c - reduced_form(estimate + unit)[1]
     limit = len(g) * special.fdtri(len(g), df, level)
     if not np.isfinite([limit, *a.ravel(), *b.ravel()]).all():
+        warn("The Anderson-Rubin set is undefined: the first stage has no degrees of freedom left.")
         return [(np.nan, np.nan)]
     # The statistic equals its limit where limit·V(t) − m(t)·m(t)ᵀ is singular.
     terms = [limit * a - np.outer(g, g), np.outer(g, p) + np.outer(p, g) - limit * b]

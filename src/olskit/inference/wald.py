@@ -60,20 +60,29 @@ def critical_t(level: float, df: Any) -> Any:
 def subspace_test(
     covariance: Covariance, directions: Matrix, values: Vector, df_resid: float | None = None
 ) -> Test:
-    """F = zᵀV⁻¹z/q, for estimates z along the q orthonormal rows of `directions`."""
+    """F = zᵀV⁻¹z/q, for estimates z along the q orthonormal rows of `directions`.
+
+    Directions of unknown variance are left out, and the note says so. The hypothesis implies that
+    the rest are zero, so the test keeps its size.
+    """
     count, df = len(directions), covariance.df if df_resid is None else df_resid
+    note = ""
 
     def undefined(why: str) -> Test:
         return Test(np.nan, np.nan, count, df, why)
 
     if not count:
         return undefined("there is nothing to test")
+    if covariance.undefined(directions).any():
+        known = covariance.known_part(directions)
+        if not len(known):
+            return undefined(covariance.why_unknown)
+        note = f"only {len(known)} of {count} constraints can be tested: {covariance.why_unknown}"
+        directions, values, count = known @ directions, known @ values, len(known)
     if covariance.clusters and count >= min(covariance.clusters):
         groups = min(covariance.clusters)
         noun = "periods" if covariance.kind == "DK" else "clusters"
         return undefined(f"{groups} {noun} can test at most {groups - 1} constraints, not {count}")
-    if covariance.undefined(directions).any():
-        return undefined(covariance.why_unknown)
     variance = covariance.times(directions) @ directions.T
     if not np.isfinite(variance).all() or not variance.any():
         return undefined("there is no residual variation")
@@ -84,7 +93,7 @@ def subspace_test(
             f"the {covariance.kind} covariance of the constraints is not positive definite"
         )
     standardised = solve_triangular(root, values, lower=True, check_finite=False)
-    return f_test(standardised @ standardised / count, count, df)
+    return f_test(standardised @ standardised / count, count, df, note)
 
 
 def slopes(solution: Solution) -> Matrix:

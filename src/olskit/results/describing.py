@@ -88,6 +88,7 @@ def describe(estimate: Estimate) -> dict[str, Any]:
                 "effective_f": s.effective_f,
                 "partial_r2": s.partial_r2,
             }
+            | ({"conditional_f": s.conditional_f} if len(tests.strength) > 1 else {})
             for name, s in tests.strength.items()
         }
         for key in ("wu_hausman", "overidentification"):

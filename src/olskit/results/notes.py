@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from olskit.design.references import reference_columns
 from olskit.errors import counted, listing
 from olskit.estimators.ar_errors import near_unit_root
+from olskit.inference.wald import Test
 from olskit.results.estimate import Estimate
 
 FEW_CLUSTERS = 20  # below this, CR1 intervals are known to be too narrow
@@ -14,12 +16,17 @@ ROUNDING_LEVEL = 1e-15
 def alarms(estimate: Estimate) -> list[str]:
     """The notes that are also warnings."""
     solution, notes = estimate.solution, []
+    layout = estimate.design.layout
+    found = reference_columns(layout.runs, estimate.design.state) if solution.aliased else []
+    references = {layout.names[reference.column] for reference in found}
     for name, dependency in list(solution.aliased.items())[:10]:
         fate = "" if solution.minimum_norm else ", so it is aliased and has no coefficient"
         cause = (
             "is a linear combination of other columns" if " = " in dependency else "adds nothing"
         )
         notes.append(f"`{name}` {cause} ({dependency}){fate}.")
+        if fate and name in references and " = " in dependency and not dependency.endswith("= 0"):
+            notes[-1] += " It is the reference, from which the other levels are measured."
     if len(solution.aliased) > 10:
         notes.append(f"{len(solution.aliased) - 10:,} more columns are aliased: see `aliased`.")
     if solution.minimum_norm:
@@ -46,26 +53,20 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
     lost = np.isnan(estimate.se)
     if solution.minimum_norm or not (lost := lost & solution.estimated).any():
         return []
-    names, unknown = (
-        np.array([f"`{name}`" for name in solution.names]),
-        spread.undefined(solution.loadings),
-    )
-    plain = (spread.times(solution.loadings) * solution.loadings).sum(axis=1)
-    negative = plain < -spread.floor * (solution.loadings**2).sum(axis=1)
-    causes = [
-        (unknown, spread.why_unknown + ". Try classical errors" * (not spread.clusters)),
-        (negative, "its two-way variance is negative. Cluster one way, by the coarser column"),
-        (
-            ~unknown & ~negative,
-            "the residuals that would measure it cancel, since dummies fit them",
-        ),
-    ]
+    names = np.array([f"`{name}`" for name in solution.names])
     return [
         f"The {spread.kind} standard error is undefined for "
         f"{listing(names[lost & which], 5)}: {why}."
-        for which, why in causes
+        for which, why in spread.why_undefined(solution.loadings)
         if (lost & which).any()
     ]
+
+
+def shortfall(subject: str, test: Test | None) -> list[str]:
+    """Why a test has no result, or covers only a part of its hypothesis."""
+    if test is None or not test.note:
+        return []
+    return [f"{subject} is {'unavailable' if np.isnan(test.p) else 'partial'}: {test.note}."]
 
 
 def remarks(estimate: Estimate) -> list[str]:
@@ -94,8 +95,8 @@ def remarks(estimate: Estimate) -> list[str]:
         and estimate.sigma > 0
     ):
         joint = estimate.slopes_test
-        if joint.note and joint.df:
-            notes.append(f"The joint F test of the slopes is unavailable: {joint.note}.")
+        if joint.df:
+            notes += shortfall("The joint F test of the slopes", joint)
         if spread.kind == "CR1" and min(spread.clusters) < FEW_CLUSTERS:
             first = set(estimate.roles.cluster[0])
             nested = all(first <= set(effect.groups.names) for effect in estimate.effects)
@@ -108,15 +109,49 @@ def remarks(estimate: Estimate) -> list[str]:
             "With three or more absorbed factors, redundant levels are counted pair by pair, so "
             "the residual degrees of freedom may be slightly too few."
         )
-    for name, strength in (estimate.instruments.strength if estimate.instruments else {}).items():
+    notes += _unused_references(estimate)
+    return notes + _instrument_remarks(estimate) + _penalty_remarks(estimate)
+
+
+def _unused_references(estimate: Estimate) -> list[str]:
+    design, solution = estimate.design, estimate.solution
+    runs = [run for run in design.layout.runs if run.first not in design.layout.instruments]
+    used = {factor for run in runs for factor, reduced in run.coding.items() if reduced}
+    left_out = set(solution.columns[~solution.estimated].tolist())
+    found = reference_columns(runs, design.state)
+    used |= {reference.factor for reference in found if reference.column in left_out}
+    unused = {r.factor.label: None for r in found if r.chosen and r.factor not in used}
+    return [
+        f"The reference level of `{label}` is not used: nothing else in the model stands for it, "
+        "so every level has a coefficient of its own, and none is a difference from it."
+        for label in unused
+    ]
+
+
+def _instrument_remarks(estimate: Estimate) -> list[str]:
+    tests, notes = estimate.instruments, []
+    if tests is None:
+        return []
+    for name, strength in tests.strength.items():
         if np.isnan(strength.effective_f):
             notes.append(f"The strength of the instruments for `{name}` cannot be measured.")
         elif strength.effective_f < WEAK_INSTRUMENTS:
             notes.append(
                 f"The instruments for `{name}` are weak (effective F = {strength.effective_f:.3g}),"
-                " so its estimate is biased and its interval unreliable. See anderson_rubin()."
+                " so its estimate is biased and its interval unreliable."
+                + " See anderson_rubin()."
+                * (len(tests.strength) == 1)
             )
-    return notes + _penalty_remarks(estimate)
+        elif strength.conditional_f < WEAK_INSTRUMENTS:
+            notes.append(
+                f"The instruments are jointly weak: they barely move `{name}` apart from the other "
+                f"endogenous columns (conditional F = {strength.conditional_f:.3g}), so its "
+                "estimate is biased and its interval unreliable. Add an instrument that moves it "
+                "alone."
+            )
+        notes += shortfall(f"The first-stage F test of `{name}`", strength.f)
+    notes += shortfall("The Wu-Hausman test", tests.wu_hausman)
+    return notes + shortfall("The over-identification test", tests.overidentification)
 
 
 def _penalty_remarks(estimate: Estimate) -> list[str]:

@@ -18,6 +18,8 @@ from olskit.linalg.arrays import Matrix, Vector
 from olskit.results.estimate import Estimate
 
 INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
+# New rows keep a relation that held in the fit if they miss it by less, as float32 values may.
+SAME_VALUE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Predictor:
             and not estimate.solution.minimum_norm
         ):
             self._warn_off_span(block)
+        if estimate.design.constant_column is not None:
+            self._warn_not_constant(block, estimate.design.constant_column)
         if estimate.effects:
             fit += self._effects(block)
         noise: Any = 1.0
@@ -72,6 +76,8 @@ class Predictor:
             return fit
         assert estimate.covariance is not None
         variance = estimate.covariance.variances(rotated[:, :-1])
+        if np.isnan(variance).any():
+            self._warn_no_interval(rotated[:, :-1])
         if self.interval == "prediction":
             variance += estimate.sigma**2 * noise / self._precision(block)
         se = np.sqrt(variance)
@@ -125,12 +131,37 @@ class Predictor:
         left = np.einsum("ni,nij,nj->n", weights, errors.last_spread[series], weights)
         return (weights * errors.last_state[series]).sum(axis=1), added[kinds, 0, 0] + left
 
+    def _warn_no_interval(self, loadings: Matrix) -> None:
+        spread = self.estimate.covariance
+        assert spread is not None
+        causes = ["there are no residual degrees of freedom"]
+        if self.estimate.df_resid > 0:
+            causes = [why for _, why in spread.why_undefined(loadings)]
+        for why in causes:
+            warn(
+                f"Some predictions have no interval, since their {spread.kind} standard error is "
+                f"undefined: in the fit, {why}."
+            )
+
+    def _warn_not_constant(self, block: Block, column: int) -> None:
+        design = self.estimate.design
+        assert design.shift is not None
+        picked = np.zeros(design.width)
+        picked[column] = 1
+        values, constant = block.times(picked) + design.shift[column], design.constant_value
+        if (np.abs(values - constant) > SAME_VALUE * abs(constant)).any():
+            warn(
+                f"`{design.layout.names[column]}` was {constant:g} in every row of the fit, and "
+                "served as the intercept. It differs in the new rows, and the fit cannot tell "
+                "what that does."
+            )
+
     def _warn_off_span(self, block: Block) -> None:
         estimate = self.estimate
         solution = estimate.solution
         typical = solution.norms / np.sqrt(estimate.moments.gram.hi[0, 0])
         size = typical @ np.abs(solution.null[solution.columns])
-        broken = (np.abs(block.times(solution.null)) > 1e-6 * size).any(axis=0)
+        broken = (np.abs(block.times(solution.null)) > SAME_VALUE * size).any(axis=0)
         if broken.any():
             held = listing(np.array(list(solution.aliased.values()))[broken], 3)
             warn(f"In the fit {held}, but not in the new rows, so their predictions are arbitrary.")
