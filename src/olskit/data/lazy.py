@@ -41,6 +41,8 @@ def frames(query: pl.LazyFrame, width: int, as_stored: bool = False) -> Flow[pl.
 
 
 class LazyTable(StreamTable):
+    is_query = True
+
     def __init__(self, frame: pl.LazyFrame) -> None:
         try:
             super().__init__(frame.collect_schema().names())
@@ -60,7 +62,7 @@ class LazyTable(StreamTable):
             except (OSError, *POLARS_FAULTS) as error:
                 raise _failed(error) from error
 
-        return Stream(batches, None, steady=False)
+        return Stream(batches, None)
 
     def lazy_map(
         self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]

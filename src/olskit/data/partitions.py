@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from olskit.data.checksum import Checksum, checksum
 from olskit.data.chunk import Chunk
+from olskit.data.rereading import Passes
 from olskit.data.sizing import chunk_rows_for
 from olskit.data.source import Source, merge_all
-from olskit.data.steadiness import Witness
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
@@ -21,6 +22,8 @@ S = TypeVar("S")
 
 # The most rows that ever come to the driver.
 HEAD_ROWS = 1000
+# The checksum sets partitions this far apart, so that it needs no count of their rows.
+PARTITION_SPAN = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -69,16 +72,22 @@ class PartitionedSource(Source):
     distributed = True
     _starts: Sequence[int] | None = None
     _numbered: Source | None = None
+    _by_position = False
 
     def __init__(self) -> None:
-        self._witness = Witness("Persist the frame first.")
+        self.passes: Passes = Passes(True, "Persist the frame first.", _checksum)
 
     @abstractmethod
     def run(self, job: Job) -> tuple[Any, Final | None] | None:
         """Run `job` on each partition, and merge the results in the order of the partitions."""
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        return self._witness.watch(self._reduce, summarise)  # type: ignore[no-any-return]
+        return self.passes.watch(self._reduce, summarise, self._by_position)  # type: ignore[no-any-return]
+
+    def in_fixed_order(self) -> Source:
+        fixed = copy(self)
+        fixed._by_position, fixed._numbered = True, None
+        return fixed
 
     def _reduce(self, summarise: Callable[[Chunk], Any]) -> Any:
         summary, refusal = self.run(Job(summarise, self._starts)) or (None, None)
@@ -90,12 +99,21 @@ class PartitionedSource(Source):
         if self._starts is not None:
             return self
         if self._numbered is None:
-            counts = self.reduce(lambda chunk: {int(chunk.place.split()[-1]): chunk.size}) or {}
+            counts = self.reduce(lambda chunk: {_partition(chunk): chunk.size}) or {}
             sizes = (counts.get(at, 0) for at in range(max(counts, default=-1) + 1))
             numbered = copy(self)
             numbered._starts = [0, *accumulate(sizes)]
             self._numbered = numbered
         return self._numbered
+
+
+def _partition(chunk: Chunk) -> int:
+    return int(chunk.place.split()[-1])
+
+
+def _checksum(chunk: Chunk, **parts: bool) -> Checksum:
+    start = _partition(chunk) * PARTITION_SPAN + chunk.start - chunk.place_start
+    return checksum(chunk, start=start, **parts)
 
 
 def new_columns(

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from olskit.data.chunk import Chunk, Request
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector
+
+if TYPE_CHECKING:
+    from olskit.data.rereading import Passes
 
 S = TypeVar("S")
 
@@ -45,6 +48,8 @@ class Source(ABC):
 
     #: The rows live on other machines, and must not be brought here.
     distributed = False
+    #: For rows that are read again on each pass, what keeps their checksum.
+    passes: "Passes | None" = None
 
     @abstractmethod
     def head(self) -> Chunk:
@@ -62,14 +67,22 @@ class Source(ABC):
         """This source with `Chunk.start` counted over the whole of it, not in each partition."""
         return self
 
+    def in_fixed_order(self) -> "Source":
+        """This source, refusing a pass whose rows come in another order than the first one's."""
+        return self
+
 
 class Table(ABC):
     """The user's data, before any column is read."""
 
     #: The names of the columns, in order.
     names: Sequence[str]
+    #: Levels of a pandas index. They can be read by name, but `.` does not stand for them.
+    index_names: Sequence[str] = ()
     #: Results come back as pandas frames.
     is_pandas = False
+    #: An engine computes the rows on each read, and promises neither the same ones nor their order.
+    is_query = False
 
     @abstractmethod
     def read(self, request: Request) -> Source:
@@ -80,6 +93,13 @@ class Table(ABC):
         raise OlskitError(
             f"With data that is streamed, {public_name(role)} must be the name of a column."
         )
+
+    def has(self, name: str) -> bool:
+        return name in self.names or name in self.index_names
+
+    def afresh(self) -> "Table":
+        """This table, without any rows that it has kept from an earlier read."""
+        return self
 
     def row_labels(self, positions: Indices) -> Any | None:
         """The index labels of these rows, if the table has an index."""

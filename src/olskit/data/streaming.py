@@ -18,10 +18,10 @@ from olskit.data.coding import join
 from olskit.data.columns import to_column
 from olskit.data.memory import MemorySource, MemoryTable
 from olskit.data.progress import progress
+from olskit.data.rereading import Passes
 from olskit.data.source import Source, Table, merge_all
-from olskit.data.steadiness import Witness
 from olskit.errors import OlskitError, public_name
-from olskit.linalg.threads import serial_blas, thread_count
+from olskit.linalg.threads import serial_blas, submit, thread_count
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -59,7 +59,6 @@ class Stream:
 
     batches: Callable[[], Flow[Batch]]
     rows: int | None  # roughly, if that can be told without a pass
-    steady: bool = True  # False for a query, which may give other rows each time it runs
     first: Callable[[], Batch] | None = None  # a quicker way to some early rows
 
 
@@ -74,9 +73,9 @@ def ordered_map(function: Callable[[T], S], items: Flow[T]) -> Flow[S]:
         pool = ThreadPoolExecutor(lanes, thread_name_prefix="olskit-stream")
         pending: deque[Future[S]] = deque()
         try:
-            pending.append(pool.submit(function, ahead.popleft()))
+            pending.append(submit(pool, function, ahead.popleft()))
             for item in chain([ahead.pop()], items):
-                pending.append(pool.submit(function, item))
+                pending.append(submit(pool, function, item))
                 if len(pending) > lanes:
                     yield pending.popleft().result()
             while pending:
@@ -88,12 +87,13 @@ def ordered_map(function: Callable[[T], S], items: Flow[T]) -> Flow[S]:
 class StreamSource(Source):
     """Reads its stream again for each pass, while other threads compute."""
 
-    def __init__(self, stream: Stream, chunk_rows: int | None) -> None:
+    def __init__(self, stream: Stream, chunk_rows: int | None, query: bool = False) -> None:
         self._stream = stream
         self._chunk_rows = chunk_rows
         self._rows: int | None = None  # exactly, once a pass has ended
         self._head: Chunk | None = None
-        self._witness = Witness("Collect it or save it first.")
+        self._by_position = False
+        self.passes: Passes = Passes(query, "Collect it or save it first.")
 
     def head(self) -> Chunk:
         if self._head is None and self._stream.first is not None:
@@ -112,9 +112,12 @@ class StreamSource(Source):
                 yield from self._cut(batch.chunk(start))
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        if self._stream.steady:
-            return self._reduce(summarise)
-        return self._witness.watch(self._reduce, summarise)  # type: ignore[no-any-return]
+        return self.passes.watch(self._reduce, summarise, self._by_position)  # type: ignore[no-any-return]
+
+    def in_fixed_order(self) -> Source:
+        fixed = copy.copy(self)
+        fixed._by_position = True
+        return fixed
 
     def _reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
         def work(item: tuple[Batch, int]) -> S | None:
@@ -170,6 +173,11 @@ class StreamTable(Table):
         table._vectors = {**self._vectors, role: vector}
         return table
 
+    def afresh(self) -> Table:
+        table = copy.copy(self)
+        table._sources = {}
+        return table
+
     def read(self, request: Request) -> Source:
         stored = _only(request, lambda name: name not in self._vectors)
         source = self._sources.get(stored) or self._open(stored)
@@ -198,7 +206,7 @@ class StreamTable(Table):
             whole = _load(stream, most_rows)
             if whole is not None:
                 return MemorySource(whole)
-        return StreamSource(stream, self.chunk_rows)
+        return StreamSource(stream, self.chunk_rows, self.is_query)
 
 
 def _only(request: Request, keep: Callable[[str], bool]) -> Request:

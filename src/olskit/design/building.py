@@ -10,6 +10,7 @@ import numpy as np
 from olskit import limits
 from olskit.data.chunk import Chunk, Request
 from olskit.data.memory import MATRIX, MemorySource
+from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table
 from olskit.design.block import Block
 from olskit.design.calendar import Calendar
@@ -70,7 +71,7 @@ def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def check_columns(table: Table, selection: Selection) -> None:
-    known = VECTOR_NAMES.union(table.names)
+    known = VECTOR_NAMES.union(table.names, table.index_names)
     for name in selection.request.names:
         if name not in known:
             raise unknown_name("column", name, table.names)
@@ -81,7 +82,13 @@ def read(
 ) -> tuple[Source, Timeline | None]:
     """The selected columns; in order of time if asked, or if there are lags."""
     check_columns(table, selection)
-    source = table.read(selection.request)
+    return arrange(table.read(selection.request), selection, calendar, ordered)
+
+
+def arrange(
+    source: Source, selection: Selection, calendar: Calendar | None = None, ordered: bool = False
+) -> tuple[Source, Timeline | None]:
+    """The source in order of time if asked, or if there are lags."""
     if not selection.lags and not ordered:
         return source, None
     source = source.numbered()
@@ -96,6 +103,7 @@ def learn_sample(
     timeline: Timeline | None,
     matrix_names: tuple[str, ...] | None = None,
     densely: bool = False,
+    readings: tuple[Reading, ...] = (),
 ) -> Sample:
     """`densely` makes blocks of a sparse matrix dense, so that its columns can be shifted."""
     head, state = source.head(), learn_state(formula, source, selection)
@@ -110,7 +118,7 @@ def learn_sample(
     blocks = Blocks(design.shifted(shift), selection)
     names, notes = design.layout.names, tuple(_time_notes(design, head))
     return Sample(
-        source, blocks, names, shift, rounding(design, head), timeline, None, notes, alike
+        source, blocks, names, shift, rounding(design, head), timeline, None, notes, alike, readings
     )
 
 

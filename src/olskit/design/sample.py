@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit import limits
+from olskit.data.checksum import checksum
 from olskit.data.chunk import Chunk
 from olskit.data.memory import MemorySource
+from olskit.data.rereading import Reading, borrowed
 from olskit.data.source import Source, merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
@@ -89,6 +91,8 @@ class Sample:
     noise: Vector | None = None
     notes: tuple[str, ...] = ()
     alike: tuple[int, ...] = ()  # regressors that hold one value, not zero, in the first rows
+    #: Where the rows came from, in order. Only an updated fit has several.
+    readings: tuple[Reading, ...] = ()
     _moments: dict[int, Moments] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -153,7 +157,8 @@ class Sample:
                 "Use predict(), which stays lazy."
             )
         if not isinstance(self.source, MemorySource):
-            found = self.reduce(lambda block: [(block.positions(), compute(block))], exact)
+            fixed = replace(self, source=self.source.in_fixed_order())
+            found = fixed.reduce(lambda block: [(block.positions(), compute(block))], exact)
             values = np.concatenate([rows.T for _, rows in found], axis=-1).T
             return np.concatenate([at for at, _ in found]), values
         # Each block writes its rows into place, so that no second copy of them is held.
@@ -197,8 +202,12 @@ class Sample:
                 f"The design has {len(self.names) - 1:,} columns, above the limit of "
                 f"{limits.COLUMNS:,}. Absorb large factors after `|`."
             )
-        found = self.source.reduce(partial(_moments, self.blocks, slices))
-        gram, nobs, log_precision, dropped, rounded = found or (None, 0, 0, {}, 0)
+        # The checksum rides this pass if it can, which saves fetching the rows from memory twice.
+        riding = [r for r in self.readings if r.source is self.source and r.awaits_checksum]
+        found = self.source.reduce(partial(_moments, self.blocks, slices, bool(riding)))
+        (gram, nobs, log_precision, dropped, rounded), taken = found or ((None, 0, 0, {}, 0), None)
+        for reading in riding:
+            reading.taken = taken
         if gram is None:
             raise no_rows_error(dropped)
         if not dropped:
@@ -241,7 +250,7 @@ def _with_history(
     return np.concatenate([clock, clock_of(block)]), values
 
 
-def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
+def _moments(blocks: Blocks, slices: int, summed: bool, chunk: Chunk) -> Any:
     """Clean data needs no check, since NaN and infinity show in its cross-product's diagonal."""
     trusting = whole = not slices and not blocks.steps
 
@@ -258,8 +267,12 @@ def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
         whole = whole and block.is_whole()
         return gram, block.count, logs, dropped, int(not whole)
 
+    def both(part: Chunk) -> Any:
+        taken = checksum(borrowed(part)) if summed else None
+        return sums(part), taken
+
     with np.errstate(over="ignore", invalid="ignore"):
-        return merge_all(map(sums, blocks.parts(chunk)))
+        return merge_all(map(both, blocks.parts(chunk)))
 
 
 def _log_sum(values: Vector, freq: Vector | None) -> float:

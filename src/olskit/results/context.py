@@ -1,21 +1,16 @@
 """A fit's link to its data, through which row-level values are computed on request."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
-import numpy as np
-
+from olskit.data.chunk import Request
 from olskit.data.source import Table
-from olskit.design.block import Block
 from olskit.design.sample import Sample
-from olskit.errors import OlskitError
+from olskit.design.selection import ROW_ORDER_NAME
+from olskit.errors import VECTOR_NAMES
 from olskit.estimators.regression import Regression
-from olskit.linalg.arrays import Vector
-
-# Relative to the sum checked, this is far above its rounding and far below any edit that matters.
-SAME_DATA = 1e-12
+from olskit.results.leaving_out import AtPositions
 
 
 @dataclass(frozen=True)
@@ -38,40 +33,32 @@ class Context:
     plain: Sample
     stages: list[Regression] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        for reading in self.plain.readings:
+            reading.seal()
+
     def verify(self) -> None:
-        """Refuse data that no longer reproduces the fit's cross-products. One light pass."""
-        count, matches = reproduces(self.regression)
-        if not matches or count != self.regression.nobs:
-            raise changed_error()
+        """Refuse data whose checksum is not the fit's. At most one light pass."""
+        for reading in self.plain.readings:
+            reading.verify()
 
+    def verify_reopened(self, table: Table, request: Request, but: Collection[str]) -> None:
+        """Refuse some columns of the call's data, opened again, unless they are still the fit's.
 
-def changed_error() -> OlskitError:
-    return OlskitError(
-        "The data has changed since the fit, so values for its rows would be wrong. Fit again, or "
-        "fit a copy of the data."
-    )
+        A path may lead to other files by now, a query to other rows, and a dict to other arrays.
+        """
+        (reading,) = self.plain.readings
+        reading.compare(table.read(request), by_position=not reading.source.distributed, but=but)
 
-
-def reproduces(regression: Regression) -> tuple[float, bool]:
-    """The number of rows now, and whether a mixture of all columns has its old sum of squares."""
-    gram = regression.moments.gram.hi
-    if gram.size:
-        norms = np.sqrt(gram.diagonal())
-        probe = np.sqrt(np.arange(2, len(gram) + 2) / len(gram)) / np.where(norms > 0, norms, 1)
-        expected, size = float(probe @ gram @ probe), float(np.abs(gram) @ probe @ probe)
-    else:  # a wide fit keeps no cross-products, but its residuals depend on its data too
-        probe, expected = regression.solution.residual.hi, regression.solution.rss
-        response = np.eye(1, len(probe), len(probe) - 1)[0]
-        size = 1e3 * regression.sample.reduce(partial(_squares, response))[1]
-    try:
-        count, found = regression.sample.reduce(partial(_squares, probe))
-    except (OlskitError, IndexError) as error:
-        raise changed_error() from error
-    return count, bool(abs(found - expected) <= SAME_DATA * size)
-
-
-def _squares(probe: Vector, block: Block) -> tuple[float, float]:
-    mixed = block.times(probe)
-    return block.count, float(
-        np.dot(mixed, mixed if block.weight is None else mixed * block.weight)
-    )
+    @property
+    def by_position(self) -> bool:
+        """Whether the fit would be another if the same rows came in another order."""
+        selection = self.plain.selection
+        return (
+            selection.roles.time == ROW_ORDER_NAME
+            or any(isinstance(rule, AtPositions) for _, rule in selection.filters)
+            or self.call.options.get("sigma") is not None
+            or not (
+                self.plain.source.distributed or VECTOR_NAMES.isdisjoint(selection.request.names)
+            )
+        )

@@ -251,7 +251,10 @@ class Fit:
         return present(*revising.with_vcov(self._estimate, self._linked(), vcov, lags, given))
 
     def refit(self, formula: str | None = None, *, estimator: Any = None, **options: Any) -> "Fit":
-        """The same call on the same data, with another formula, estimator or options."""
+        """The same call on the fit's rows, with another formula, estimator or options.
+
+        Rows that the fit dropped for a missing value stay out. Data that has changed is refused.
+        """
         return refit(self._estimate, self._linked(), formula, estimator, options)  # type: ignore[no-any-return]
 
     @serial_blas()
@@ -304,13 +307,16 @@ class Fit:
     ) -> Any:
         """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
         given, own = {"weights": weights, "time": time, "unit": unit}, new is None
+        passed = [f"<{role}>" for role, value in given.items() if value is not None]
         if own:
-            call = revising.unchanged_call(self._data())
+            call = revising.own_call(self._data())
             new = call.data if isinstance(call.first, str) else call.first
             given = {k: call.options.get(k) if v is None else v for k, v in given.items()}
         prepared = prediction.prepare(
             self._estimate, new, given, interval, level, unseen, own_rows=own
         )
+        if own:
+            self._linked().verify_reopened(prepared[0], prepared[1].selection.request, passed)
         return prediction.predict(*prepared, new)
 
     @serial_blas()

@@ -2,24 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from olskit import limits
-from olskit.data.chunk import Chunk
 from olskit.data.memory import MATRIX, MemoryTable
 from olskit.data.opening import open_matrix, open_table
+from olskit.data.rereading import Reading
 from olskit.data.source import Table
-from olskit.design.building import learn_sample, read, select, with_constant_column
+from olskit.design.building import (
+    arrange,
+    check_columns,
+    learn_sample,
+    select,
+    with_constant_column,
+)
 from olskit.design.sample import Sample
-from olskit.design.selection import Roles
+from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.errors import OlskitError
 from olskit.estimators.absorb import Panel, find_panel
 from olskit.formula.terms import Formula, mentioned, parse
 from olskit.inference.vcov import wants_clusters
-from olskit.linalg.arrays import Indices, Mask
+from olskit.results.leaving_out import NONE_LEFT_OUT, LeftOut
 from olskit.results.new_data import RESPONSE, as_frame, columns_of, default_names, is_matrix
 from olskit.results.roles import attach, named_columns
 
@@ -32,7 +37,7 @@ class Problem:
     table: Table
     roles: Roles
     matrix_names: tuple[str, ...] | None = None
-    left_out: Indices | None = None
+    left_out: LeftOut = NONE_LEFT_OUT
     variance: Formula | None = None
     densely: bool = False
 
@@ -47,26 +52,22 @@ class Problem:
         selection = select((formula, self.variance) if self.variance else (formula,), self.roles)
         if selection.lags and self.roles.freq is not None:
             raise OlskitError("freq repeats rows, but lags need one row for each period.")
-        source, timeline = read(self.table, selection, ordered=ordered)
-        if self.left_out is not None:
-            source = source.numbered()
-            rows = source.reduce(lambda chunk: chunk.size) or 0
-            if self.left_out.max() >= rows:
-                raise OlskitError(
-                    f"drop_rows has {self.left_out.max()}, but the last row is {rows - 1}."
-                )
-            selection = replace(selection, filters=(("left out", partial(_among, self.left_out)),))
+        selection = self.left_out.select(selection)
+        check_columns(self.table, selection)
+        reading = Reading(self.table, selection.request, self.table.read(selection.request))
+        source = self.left_out.source(reading)
+        if self.roles.time == ROW_ORDER_NAME:
+            source = source.in_fixed_order()
+        source, timeline = arrange(source, selection, ordered=ordered)
         panel = None
         if formula.absorbed:
             panel, selection = find_panel(source, selection, formula.absorbed)
-        sample = learn_sample(formula, source, selection, timeline, self.matrix_names, self.densely)
+        sample = learn_sample(
+            formula, source, selection, timeline, self.matrix_names, self.densely, (reading,)
+        )
         if formula.response.value == RESPONSE:
             sample = with_constant_column(sample)
         return sample, panel
-
-
-def _among(positions: Indices, chunk: Chunk) -> Mask:
-    return np.isin(chunk.row_positions(), positions)
 
 
 def open_problem(
@@ -102,6 +103,8 @@ def open_problem(
     # A column of weights or groups is not a regressor unless the formula names it.
     reserved = {*roles.request.labels, roles.weights, roles.freq}
     columns = [name for name in table.names if name not in reserved]
+    if isinstance(drop_rows, LeftOut) and drop_rows.dot:
+        columns = [name for name in drop_rows.dot if name not in reserved]
     formula = parse(text, columns)
     if instrumented != bool(formula.endogenous or formula.instruments):
         raise OlskitError(
@@ -117,7 +120,7 @@ def open_problem(
         if model.absorbed or model.instruments or model.offsets:
             raise OlskitError('variance= takes plain terms, such as "log(income) + region".')
         model = parse(f"{formula.response.text} ~ 1 + {spread.partition('~')[2]} + 1", model.dot)
-    return Problem(formula, table, roles, matrix_names, _positions(drop_rows), model, densely)
+    return Problem(formula, table, roles, matrix_names, LeftOut.of(drop_rows), model, densely)
 
 
 def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table, Any]:
@@ -157,12 +160,3 @@ def _sparse_levels(table: Table) -> tuple[bool, bool]:
             if not np.ptp(early) and (matrix[:, [at]].toarray() == early[0]).all():
                 return True, True
     return False, far
-
-
-def _positions(drop_rows: Any) -> Indices | None:
-    if drop_rows is None or not np.size(drop_rows):
-        return None
-    positions = np.ravel(drop_rows)
-    if positions.dtype.kind not in "iu" or positions.min() < 0:
-        raise OlskitError("drop_rows lists the positions of rows, counting from 0.")
-    return positions

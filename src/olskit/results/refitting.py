@@ -1,15 +1,16 @@
 """The call that made a fit, made again with changes."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from olskit.data.memory import MATRIX, MemoryTable
-from olskit.errors import OlskitError
+from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.inference.vcov import kept_kind, wants_clusters
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
+from olskit.results.leaving_out import LeftOut, incomplete_rows
 from olskit.results.new_data import RESPONSE, columns_of
 
 
@@ -24,6 +25,7 @@ def refit(
     call = context.call
     if call.data is None:
         raise OlskitError("An updated fit cannot be fitted again. Fit all the rows at once.")
+    context.verify()
     options, first, data = dict(call.options), call.first, call.data
     if estimator is not None and estimator is not call.estimator:
         accepted = inspect.signature(estimator).parameters
@@ -41,7 +43,33 @@ def refit(
         options.pop("intercept", None)
     elif formula is not None:
         first = formula
-    return (estimator or call.estimator)(first, data, **options | dict(changes))
+    options |= changes
+    same_terms = first is call.first
+    lacking = incomplete_rows(
+        context.plain, estimate.moments.dropped, (RESPONSE, MATRIX) if same_terms else ()
+    )
+    left_out = replace(
+        lacking,
+        at=lacking.at + LeftOut.of(options.get("drop_rows")).at,
+        dot=estimate.design.formula.dot if same_terms and "names" not in changes else (),
+    )
+    fit = (estimator or call.estimator)(first, data, **options | {"drop_rows": left_out})
+    if data is call.data and "names" not in changes:  # or else its rows are those just verified
+        _check_same_data(context, fit._context, changes)
+    made = replace(fit._context.call, options=options)
+    return replace(fit, _context=replace(fit._context, call=made))
+
+
+def _check_same_data(before: Context, after: Context, changes: Collection[str]) -> None:
+    """The call has opened its data again, and a path or a query may now give other rows."""
+    (earlier,), (later,) = before.plain.readings, after.plain.readings
+    replaced = [name for name in VECTOR_NAMES if public_name(name).split()[0] in changes]
+    by_position = before.by_position or after.by_position
+    earlier.compare(later.source, by_position=by_position, but=replaced)
+    old, new = earlier.request, later.request
+    shared = {*old.values} & {*new.values} | {*old.labels} & {*new.labels}
+    if shared <= VECTOR_NAMES and isinstance(before.call.first, str):
+        earlier.compare(earlier.read_from(after.table, VECTOR_NAMES), by_position=by_position)
 
 
 def _named(estimate: Estimate, context: Context) -> MemoryTable:

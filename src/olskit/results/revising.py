@@ -1,20 +1,23 @@
 """A fit with another covariance, without solving again."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from olskit.data.chunk import Request
-from olskit.data.memory import MemorySource, MemoryTable
-from olskit.data.source import Source
-from olskit.design.building import read
+from olskit.data.chunk import Chunk, Request
+from olskit.data.memory import MemorySource
+from olskit.data.rereading import Reading
+from olskit.data.source import Table
+from olskit.design.building import arrange, check_columns
 from olskit.design.sample import Sample
-from olskit.errors import OlskitError, listing, public_name
+from olskit.design.selection import ROW_ORDER_NAME, Selection
+from olskit.errors import VECTOR_NAMES, OlskitError, listing, public_name
 from olskit.inference.instrument_tests import instrument_tests
 from olskit.inference.vcov import choose, covariance, kept_kind, wants_clusters
-from olskit.results.context import Call, Context, changed_error, reproduces
+from olskit.results.context import Call, Context
 from olskit.results.estimate import Estimate
+from olskit.results.leaving_out import incomplete_rows
 from olskit.results.questions import sampling_covariance
 from olskit.results.roles import attach
 
@@ -37,35 +40,44 @@ def with_vcov(
     kind = choose(vcov, lags, roles, "HC1" if estimate.instruments else "HC3")
     if sample.timeline is not None and (roles.time, roles.unit) != (old.time, old.unit):
         raise OlskitError("This fit's lags or AR errors depend on `time` and `unit`. Fit again.")
+    context.verify()
+    given = {role: value for role, value in given.items() if value is not None}
     before, wanted = sample.selection.request, roles.request
     request = Request(
         tuple(dict.fromkeys(before.values + wanted.values)),
         tuple(dict.fromkeys(before.labels + wanted.labels)),
     )
     selection = replace(sample.selection, request=request, roles=roles)
-    source, timeline = sample.source, sample.timeline
-    if request != before or table is not context.table:
-        source, timeline = read(table, selection, ordered=timeline is not None)
-        source = source.numbered() if selection.filters else source
-        _check_same_rows(sample.source, source)
+    source, timeline, readings = sample.source, sample.timeline, context.plain.readings
+    reread = request != before or table is not context.table
+    if reread:
+        replaced = VECTOR_NAMES.intersection(new.request.names)
+        reading = _read_more(context, table, selection, replaced)
+        gaps = incomplete_rows(
+            context.plain, estimate.moments.dropped, set(before.names) - replaced
+        )
+        selection = replace(selection, filters=tuple(dict.fromkeys(gaps.at + selection.filters)))
+        source, readings = reading.source, (reading,)
+        if context.by_position or roles.time == ROW_ORDER_NAME:
+            source = source.numbered().in_fixed_order()
+        source, timeline = arrange(source, selection, ordered=timeline is not None)
 
     def moved(sample: Sample) -> Sample:
         blocks = replace(sample.blocks, selection=selection)
-        return replace(sample, source=source, timeline=timeline, blocks=blocks)
+        return replace(sample, source=source, timeline=timeline, blocks=blocks, readings=readings)
 
     regression, *stages = (
         replace(r, sample=moved(r.sample)) for r in (context.regression, *context.stages)
     )
-    count, matches = reproduces(regression)
-    if count < regression.nobs and new.request.names:
-        names = listing((f"`{public_name(name)}`" for name in new.request.names), last="or")
-        raise OlskitError(
-            f"{names} is missing in {regression.nobs - count:,.0f} of the rows that the fit used. "
-            "Pass it when fitting, so that those rows are dropped from everything."
-        )
-    if count != regression.nobs or not matches:
-        raise changed_error()
-    options = {**context.call.options, **{k: v for k, v in given.items() if v is not None}}
+    if reread:
+        count = source.reduce(partial(_count, selection)) or 0
+        if count < regression.nobs:
+            names = listing((f"`{public_name(name)}`" for name in new.request.names), last="or")
+            raise OlskitError(
+                f"{names} is missing in {regression.nobs - count:,.0f} of the rows that the fit "
+                "used. Pass it when fitting, so that those rows are dropped from everything."
+            )
+    options = {**context.call.options, **given}
     options |= {"vcov": kind, "lags": lags} | ({} if roles.cluster else {"cluster": None})
     call = replace(context.call, options=options)
     spread = covariance(regression, kind, lags)
@@ -74,24 +86,30 @@ def with_vcov(
     return estimate, Context(call, table, regression, moved(context.plain), stages)
 
 
-def unchanged_call(context: Context) -> Call:
-    """The fit's call, once its data is seen to hold, when read afresh, what the fit read."""
+def _read_more(
+    context: Context, table: Table, selection: Selection, replaced: Collection[str]
+) -> Reading:
+    """The fit's columns and some more. The vectors that are `replaced` may differ."""
+    check_columns(table, selection)
+    source, (earlier,) = table.read(selection.request), context.plain.readings
+    held = earlier.source if context.regression.absorbed else None
+    by_position = context.by_position or isinstance(held, MemorySource)
+    earlier.compare(source, by_position=by_position, but=replaced)
+    if isinstance(held, MemorySource) and isinstance(source, MemorySource):
+        # Absorbed effects go by the codes that were read first, and equal labels may have others.
+        labels = {name: codes for name, codes in held.whole.labels.items() if name not in replaced}
+        source = replace(source, whole=replace(source.whole, labels=source.whole.labels | labels))
+    return Reading(table, selection.request, source)
+
+
+def _count(selection: Selection, chunk: Chunk) -> float:
+    rows = selection.rows(chunk)
+    if rows.freq is not None:
+        return float(rows.freq.sum())
+    return chunk.size if rows.kept is None else len(rows.kept)
+
+
+def own_call(context: Context) -> Call:
     if context.call.data is None:
         raise OlskitError("An updated fit's rows came from several tables. Pass those to predict.")
-    sample = context.plain
-    if isinstance(context.table, MemoryTable):
-        again, _ = read(context.table, sample.selection, ordered=sample.timeline is not None)
-        _check_same_rows(sample.source, again)
     return context.call
-
-
-def _check_same_rows(before: Source, now: Source) -> None:
-    """A frame that is sorted in place, or has a column replaced, leaves the old arrays intact."""
-    if isinstance(before, MemorySource) and isinstance(now, MemorySource):
-        for name, old in before.whole.values.items():
-            new = now.whole.values.get(name, old)
-            if not isinstance(old, np.ndarray) or not isinstance(new, np.ndarray):
-                continue
-            moved = old.__array_interface__ != new.__array_interface__
-            if moved and not np.array_equal(old, new, equal_nan=True):
-                raise changed_error()

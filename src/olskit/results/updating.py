@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from olskit.data.chain import Chain, appended
 from olskit.data.chunk import Chunk, Request
+from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table, merge
 from olskit.design.building import read, rounding, select
 from olskit.design.sample import Blocks, Moments, Sample
@@ -19,10 +21,9 @@ from olskit.linalg.extended import extend
 from olskit.results.assembly import assemble
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
+from olskit.results.leaving_out import still_left_out
 from olskit.results.new_data import open_new
 from olskit.results.roles import attach
-
-S = TypeVar("S")
 
 
 def update(
@@ -60,11 +61,11 @@ def update(
         return assembled(regress(fresh, solver, moments=_joined(estimate.moments, fresh))), None
     assert context is not None
     context.verify()
-    earlier = context.regression.sample
-    if earlier.selection.filters:
-        raise OlskitError("A fit that was told to leave rows out cannot be updated. Fit again.")
-    count = int(estimate.nobs) + sum(estimate.moments.dropped.values())
-    both = replace(fresh, source=_Chained(earlier.source, fresh.source, count))
+    earlier = context.plain
+    readings = appended(earlier.readings, *fresh.readings)
+    selection = replace(selection, filters=still_left_out(earlier.selection, selection))
+    source = Chain.of(readings, context.by_position)
+    both = replace(fresh, source=source, blocks=Blocks(design, selection), readings=readings)
     _check_constant(both)
     regression, call = regress(both, solver), replace(context.call, data=None)
     return assembled(regression), Context(call, _Unlabelled(table.names), regression, both)
@@ -87,7 +88,8 @@ def _new_sample(
             raise OlskitError(f"The fit was given {role} as a vector, so pass {role}= to update().")
     source, _ = read(table, selection)
     known = design.layout.names, design.shift, rounding(design, source.head())
-    return Sample(source, Blocks(design, selection), *known), table
+    reading = Reading(table, selection.request, source)
+    return Sample(source, Blocks(design, selection), *known, readings=(reading,)), table
 
 
 def _check_constant(sample: Sample) -> None:
@@ -119,29 +121,6 @@ def _joined(earlier: Moments, fresh: Sample) -> Callable[[int], Moments]:
         )
 
     return moments
-
-
-@dataclass(frozen=True)
-class _Chained(Source):
-    first: Source
-    second: Source
-    first_rows: int
-
-    @property
-    def distributed(self) -> bool:  # type: ignore[override]
-        return self.first.distributed or self.second.distributed
-
-    def head(self) -> Chunk:
-        return self.first.head()
-
-    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        offset = self.first_rows
-
-        def later(chunk: Chunk) -> S | None:
-            start, place_start = chunk.start + offset, chunk.place_start + offset
-            return summarise(replace(chunk, start=start, place_start=place_start))
-
-        return merge(self.first.reduce(summarise), self.second.reduce(later))  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
