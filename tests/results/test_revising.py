@@ -71,12 +71,12 @@ def test_frame_that_is_rearranged_after_the_fit_is_refused(edit):
             ask()
 
 
-def test_cluster_ids_that_are_overwritten_after_the_fit_change_nothing():
+def test_cluster_ids_that_are_overwritten_after_the_fit_are_refused():
     data = {name: column.to_numpy(copy=True) for name, column in table().items()}
     fit = ok.ols("y ~ x", data, cluster="g")
-    before = fit.with_vcov("CR3").se.to_dict()
     data["g"][5] = 99
-    assert fit.with_vcov("CR3").se.to_dict() == before
+    with pytest.raises(ok.OlskitError, match=r"has changed.*`g`"):
+        fit.with_vcov("CR3")
 
 
 @pytest.mark.parametrize("change", [{"vcov": "cluster"}, {"vcov": None}, {"lags": None}])

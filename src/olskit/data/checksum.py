@@ -39,7 +39,7 @@ def _scattered(whole: Any) -> Vector:
 def _weights(whole: Any) -> Vector:
     """Between ½ and 1 in size, so that every row counts. Mixed signs keep the sums small."""
     centred = _scattered(whole) - 1.5
-    return centred + np.copysign(0.5, centred)  # type: ignore[no-any-return]
+    return centred + np.copysign(0.5, centred)
 
 
 _IN_RUN = _weights(np.arange(-RUN, 0))

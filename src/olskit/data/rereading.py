@@ -198,7 +198,9 @@ class Reading:
 
 def borrowed(chunk: Chunk) -> Chunk:
     """The columns that may be views of the user's arrays. Labels' codes are always our own."""
-    views = {name: column for name, column in chunk.values.items() if not isinstance(column, Coded)}
+    views: dict[str, Column] = {
+        name: column for name, column in chunk.values.items() if not isinstance(column, Coded)
+    }
     return Chunk(views, {}, chunk.size, chunk.start)
 
 

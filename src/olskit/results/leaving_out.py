@@ -102,7 +102,7 @@ def incomplete_rows(sample: Sample, dropped: Collection[str], kept: Collection[s
     ]
     for name in (name for name in gappy if name in VECTOR_NAMES):
         found = sample.readings[0].by_position().reduce(partial(_gaps, name))
-        if len(positions := np.concatenate(found or [[]])):
+        if found and len(positions := np.concatenate(found)):
             at.append((_reason(name), AtPositions(positions)))
     named = set(gappy) - VECTOR_NAMES
     values, labels = (tuple(n for n in ns if n in named) for ns in (request.values, request.labels))
