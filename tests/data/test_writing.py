@@ -1,5 +1,9 @@
+import re
+import zipfile
+
 import polars as pl
 import pytest
+from python_calamine import CalamineWorkbook
 
 from olskit.data.writing import atomic_write, write_frames
 from olskit.errors import OlskitError
@@ -46,3 +50,29 @@ def test_a_replaced_file_keeps_its_links_and_permissions(tmp_path):
 def test_a_place_that_cannot_be_written_is_refused(tmp_path, name):
     with pytest.raises(OlskitError, match="Cannot write"), atomic_write(tmp_path / name):
         pass
+
+
+def test_a_workbook_keeps_text_as_text(tmp_path):
+    texts = ["=1+1", "{=1+1}", "mailto:a", "007", "<r><t>a</t></r>", "-5"]
+    frame = pl.DataFrame({"=h": texts, "x": [1e-30, -1.5, None, float("nan"), 2, 3], "X": 1})
+    write_frames([frame.clear(), frame], path := tmp_path / "out.xlsx")
+    rows = (
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
+    columns = [["=h", *texts], ["x", 1e-30, -1.5, "", "", 2, 3], ["X", *[1] * 6]]
+    assert list(map(list, zip(*rows, strict=True))) == columns
+    with zipfile.ZipFile(path) as archive:
+        assert not re.search(b"<f[ >]|hyperlink", archive.read("xl/worksheets/sheet1.xml"))
+
+
+@pytest.mark.parametrize("cells", [range(2**20), ["a" * 32768]], ids=["rows", "text"])
+def test_what_a_sheet_cannot_hold_is_refused(tmp_path, cells):
+    with pytest.raises(OlskitError, match="at most"):
+        write_frames([pl.DataFrame({"x": cells})], tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.xls", "a.dta", "a.csv.zst", "a.parquet.gz"])
+def test_a_table_is_not_written_under_the_suffix_of_another_format(tmp_path, name):
+    with pytest.raises(OlskitError, match="Choose one of these suffixes"):
+        write_frames([FRAME], tmp_path / name)

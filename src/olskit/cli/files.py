@@ -10,7 +10,10 @@ from typing import Any
 
 from olskit.cli.options import Reading, items
 from olskit.data.files import Scan, scan
-from olskit.data.paths import find_files, reading
+from olskit.data.finding import find_files
+from olskit.data.paths import reading
+from olskit.data.suffixes import check_suffix, table_format
+from olskit.data.versioned import is_delta
 from olskit.errors import OlskitError
 
 
@@ -61,7 +64,7 @@ def read_sigma(path: str) -> Any:
 
 
 def check_outputs(inputs: Sequence[str | None], outputs: dict[str, str | None]) -> None:
-    """Before any work, refuse an output that is an input under any name, or is another output."""
+    """Before any work, refuse an output that is an input or another output, or is misnamed."""
     taken: dict[str, str] = {}
     for flag, given in outputs.items():
         if given is None:
@@ -78,6 +81,10 @@ def check_outputs(inputs: Sequence[str | None], outputs: dict[str, str | None]) 
             raise OlskitError(
                 f"{flag} {given} would overwrite an input of this command. Choose another name."
             )
+        if flag == "-o":
+            table_format(given)
+        else:
+            check_suffix(given, "HTML" if flag == "--report" else "JSON")
 
 
 def _statuses(inputs: Sequence[str | None]) -> Iterator[os.stat_result]:
@@ -86,7 +93,9 @@ def _statuses(inputs: Sequence[str | None]) -> Iterator[os.stat_result]:
         if given == "-":
             with suppress(AttributeError, OSError):
                 yield os.fstat(sys.stdin.fileno())
+        elif is_delta(path):
+            yield from (file.stat() for file in Path(path).rglob("*.parquet"))
         elif os.path.isdir(path) or not os.path.exists(path):  # finding a pipe would drain it
-            yield from (file.path.stat() for file in find_files([given]))
+            yield from (file.path.stat() for file in find_files([given])[0])
         else:
             yield os.stat(path)

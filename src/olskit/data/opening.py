@@ -1,9 +1,9 @@
 """Choose the backend for whatever the user passed as `data`, importing only that one."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from olskit.data.columns import is_instance
 from olskit.data.files import Scan, scan
@@ -11,6 +11,10 @@ from olskit.data.forking import check_polars_can_run
 from olskit.data.memory import matrix_table, memory_table
 from olskit.data.source import Table
 from olskit.errors import OlskitError
+
+if TYPE_CHECKING:
+    from olskit.data.paths import DataFile
+    from olskit.data.streaming import StreamTable
 
 
 @dataclass(frozen=True)
@@ -68,10 +72,22 @@ def open_matrix(matrix: Any) -> Table:
 
 
 def _open_files(options: Scan, wanted: Collection[str]) -> Table:
-    from olskit.data.paths import find_files
+    from olskit.data.finding import find_files
+    from olskit.data.versioned import DeltaTable, is_delta
 
     check_polars_can_run("A file")
-    files = find_files(options.paths)
+    if len(options.paths) == 1 and is_delta(options.paths[0]):
+        return DeltaTable(options, wanted)
+    files, notes = find_files(options.paths)
+    table = _open_format(files, options, wanted)
+    for note in notes:
+        table.note(note)
+    return table
+
+
+def _open_format(
+    files: Sequence["DataFile"], options: Scan, wanted: Collection[str]
+) -> "StreamTable":
     examples = {file.format: file.name for file in reversed(files)}
     if len(examples) > 1:
         one, other, *_ = examples.values()

@@ -11,11 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
+from olskit.data.suffixes import table_format
 from olskit.errors import OlskitError
 
 if TYPE_CHECKING:
     import polars as pl
 
+SEPARATORS = {"CSV": ",", "TSV": "\t", "PSV": "|"}
 # Spreadsheets run a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^(\s*[-=+@＝＋－＠]|[\t\r])"
 _PLAIN_NUMBER = r"^[-+]?[0-9]*\.?[0-9]+$"
@@ -50,24 +52,26 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def write_frames(frames: Iterable["pl.DataFrame"], path: str | os.PathLike[str] | None) -> None:
     """Write frames with the same columns as one table, holding one in memory at a time.
 
-    The suffix chooses Parquet, TSV or CSV, and `.gz` compresses text. None or "-" is CSV on
-    standard output.
+    The suffix chooses the format. None or "-" is CSV on standard output.
     """
     if path is None or path == "-":
         sys.stdout.flush()
         with _held_back(sys.stdout.buffer) as file:
             _write_text(frames, file, ",")
         return
-    name = os.fspath(path).lower()
-    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    form = table_format(path)
     with atomic_write(path) as file:
-        if name.endswith((".parquet", ".pq")):
+        if form == "Parquet":
             _write_parquet(frames, file)
-        elif name.endswith(".gz"):
+        elif form == "Excel":
+            from olskit.data.workbook_writing import write_workbook
+
+            write_workbook(frames, file)
+        elif os.fspath(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file) as packed:
-                _write_text(frames, cast(IO[bytes], packed), separator)
+                _write_text(frames, cast(IO[bytes], packed), SEPARATORS[form])
         else:
-            _write_text(frames, file, separator)
+            _write_text(frames, file, SEPARATORS[form])
 
 
 @contextmanager
