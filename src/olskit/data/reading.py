@@ -10,8 +10,7 @@ from olskit.data import notations
 from olskit.data.evidence import Cell, Evidence
 from olskit.data.header import fold
 from olskit.data.notations import COMMA, DAY_FIRST, MISSING, MONTH_FIRST, POINT, WHOLE, Notation
-from olskit.data.stray import as_factor, mostly, quoted, stray_error
-from olskit.data.totals import TOTAL
+from olskit.data.stray import as_factor, mostly, quoted, refuse_stray
 from olskit.errors import OlskitError, listing
 
 
@@ -151,9 +150,8 @@ class Judge:
     def _refuse_near_misses(self, name: str, evidence: Evidence) -> None:
         candidates = (*self.marks.allowed, notations.TRUTH, *notations.DATES)
         nearest = max(candidates, key=evidence.fitting.__getitem__)
-        if mostly(evidence.fitting[nearest], evidence.cells):
-            cell = evidence.misfits[nearest]
-            raise stray_error(name, nearest.kind, cell.text, cell.where, _hint(cell, evidence))
+        cell, fitting = evidence.misfits[nearest], evidence.fitting[nearest]
+        refuse_stray(name, nearest.kind, fitting, evidence.cells, cell.text, cell.where)
         for likeness, like, mend in (
             (notations.LIKE_DATES, DAY_FIRST, "Write them as 2024-01-31"),
             (notations.LIKE_NUMBERS, candidates[0], "Leave out units and keep to one decimal mark"),
@@ -174,14 +172,6 @@ class Judge:
                 f"those rows, use scan(path, na_values={spellings})."
             )
         return Reading(None, self.na_values, keeps_spellings=True)
-
-
-def _hint(cell: Cell, evidence: Evidence) -> str:
-    if TOTAL.fullmatch(cell.text):
-        return "If that is a totals row, delete it. "
-    if cell.where.startswith("row 1 ") and not any(map(str.isdecimal, cell.text[:1])):
-        return "If that row holds units or a second header, delete it. "
-    return ""
 
 
 def _twins(name: str, evidence: Evidence) -> str | None:

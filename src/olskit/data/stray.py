@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from olskit.data.chunk import Coded
+from olskit.data.totals import TOTAL
 from olskit.errors import OlskitError
 
 # Above this share of numbers, a column is numbers with faults rather than labels. A refusal costs
@@ -30,10 +31,18 @@ def as_factor(name: str) -> str:
     return f"C({name})" if name.replace(".", "_").isidentifier() else f"C(`{name}`)"
 
 
-def stray_error(name: str, kind: str, cell: str, where: str, hint: str = "") -> OlskitError:
-    return OlskitError(
-        f"Column `{name}` is {kind} except for {quoted(cell)} in {where}. {hint}Fix the cell, "
-        f"read it as missing with scan(path, na_values=[{quoted(cell)}]), or write "
+def refuse_stray(name: str, kind: str, fitting: int, cells: int, stray: str, where: str) -> None:
+    """Refuse a column if most of its `cells` fit a type. `stray` is the first that does not."""
+    if not mostly(fitting, cells):
+        return
+    hint = ""
+    if TOTAL.fullmatch(stray):
+        hint = "If that is a totals row, delete it. "
+    elif where.split()[:2] == ["row", "1"] and not stray[:1].isdecimal():
+        hint = "If that row holds units or a second header, delete it. "
+    raise OlskitError(
+        f"Column `{name}` is {kind} except for {quoted(stray)} in {where}. {hint}Fix the cell, "
+        f"read it as missing with scan(path, na_values=[{quoted(stray)}]), or write "
         f"{as_factor(name)} if the column holds labels."
     )
 
@@ -50,11 +59,11 @@ def check_stray_text(name: str, coded: Coded, locate: Callable[[int], str]) -> N
     if not numeric.any():
         return
     counts = np.bincount(coded.codes[coded.codes >= 0], minlength=len(numeric))
-    if not mostly(counts[numeric].sum(), counts.sum()):
-        return
     if counts[~numeric].any():
         row = int(np.argmax(np.append(~numeric, False)[coded.codes]))
-        raise stray_error(name, "numeric", str(coded.labels[coded.codes[row]]), locate(row))
+        stray = str(coded.labels[coded.codes[row]])
+        refuse_stray(name, "numeric", counts[numeric].sum(), counts.sum(), stray, locate(row))
+        return
     for label in coded.labels[counts > 0]:
         if not float(label).is_integer():
             raise OlskitError(
