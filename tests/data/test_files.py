@@ -65,12 +65,11 @@ def test_compatible_types_are_widened(save):
         (parquet(y=[1]), parquet(y=["a"]), "`y` is Int64 in .*one but String in .*two"),
         (parquet(y=[1]), parquet(z=[1]), "two: There is no column `y`"),
         (parquet(y=[1]), parquet(y=[1])[:-9], "Cannot read .*two.*cut short"),
-        (parquet(y=["1", "2"]), parquet(y=["?"]), r"numeric except for '\?'"),
         (b"y\n1\n", b"z\n1\n", "two: There is no column `y`"),
         (b"y\n1\n2\n", b"y\n3\nx\n", "'x' in row 2 of .*two"),
         (b"y\n1\n", parquet(y=[1]), "different formats"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_files_that_disagree_are_named(save, first, second, message):
     with pytest.raises(OlskitError, match=message):

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -70,7 +70,8 @@ def find_header(text: str, wanted: Collection[str], separator: str | None) -> He
     folded = {fold(name) for name in wanted}
 
     def header(mark: str, row: list[str], line: int) -> Header:
-        return Header(mark, respell([cell.strip() for cell in row], wanted), line, text)
+        found = Header(mark, respell([cell.strip() for cell in row], wanted), line, text)
+        return replace(found, names=["", *found.names]) if _has_row_names(found) else found
 
     if len(present) == 1 and len(folded) > 1:  # then a first row with every name has no rival
         for row, line in islice(_first_rows(text, present[0]), 1):
@@ -87,6 +88,26 @@ def find_header(text: str, wanted: Collection[str], separator: str | None) -> He
             even = all(len(row) == len(rows[at]) for row in rows[at:])
             found.append(((*scores[at], even), header(mark, *numbered[at])))
     return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _has_row_names(header: Header) -> bool:
+    """Whether each row starts with a name that has no header, as R's `write.table` has it.
+
+    A comma inside a cell also makes a row too long, so with commas R's quotes must be there too.
+    """
+    rows = []
+    for row in header.sample():
+        if len(row) != len(header.names) + 1:
+            break
+        rows.append(row)
+    names = {row[0] for row in rows}
+    # Only the last row of the sample may be of another length, since it may be cut short.
+    if not rows or len(list(header.sample())) > len(rows) + 1 or len(names) < len(rows):
+        return False
+    if "" in names or not any(row[-1].strip() for row in rows):  # a spare separator
+        return False
+    lines = header.text.split("\n", header.lines + 1)[header.lines - 1 : header.lines + 1]
+    return header.separator != "," or all(line.startswith('"') for line in lines)
 
 
 def _scores(rows: list[list[str]], wanted: set[str]) -> dict[int, tuple[int, bool, int]]:

@@ -62,6 +62,7 @@ class MemoryTable(Table):
     index: Any = None  # a pandas index, against which Series are aligned
     extras: Mapping[str, Any] = field(default_factory=dict)
     chunk_rows: int | None = None
+    index_names: Sequence[str] = ()
 
     @property
     def is_pandas(self) -> bool:  # type: ignore[override]
@@ -102,9 +103,7 @@ class MemoryTable(Table):
 def memory_table(data: Any) -> MemoryTable | None:
     """`data` as a table, or None if it is not a kind that lives in memory."""
     if is_instance(data, "pandas", "DataFrame"):
-        originals = data.columns.tolist()
-        keys = dict(zip(map(str, originals), originals, strict=True))
-        return _table(list(map(str, originals)), lambda name: data[keys[name]], data.index)
+        return _pandas_table(data)
     if is_instance(data, "polars", "DataFrame"):
         return MemoryTable(data.columns, data.get_column)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
@@ -150,6 +149,20 @@ def matrix_table(matrix: Any) -> MemoryTable:
             f"{matrix.dtype}. For text columns, pass a frame."
         )
     return MemoryTable([MATRIX], lambda _: matrix)
+
+
+def _pandas_table(frame: Any) -> MemoryTable:
+    """A named level of the index is read like a column, unless a column has its name."""
+    originals, index = frame.columns.tolist(), frame.index
+    keys = dict(zip(map(str, originals), originals, strict=True))
+    named = [str(name) if name is not None else None for name in index.names]
+    levels = {n: at for at, n in enumerate(named) if n and n not in keys and named.count(n) == 1}
+
+    def fetch(name: str) -> Any:
+        return index.get_level_values(levels[name]) if name in levels else frame[keys[name]]
+
+    table = _table(list(map(str, originals)), fetch, index)
+    return replace(table, index_names=list(levels)) if levels else table
 
 
 def _table(names: list[str], fetch: Callable[[str], Any], index: Any) -> MemoryTable:

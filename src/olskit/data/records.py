@@ -161,6 +161,8 @@ def _rewritten(
 def _ragged(cells: list[str], header: Header, where: str) -> OlskitError:
     if len(cells) > len(header.names):
         mend = f"A cell that contains {header.separator!r} needs quotes around it."
+        if len(cells) == len(header.names) + 1:
+            mend += " If the first cells are R's row names, give their column a header."
     else:
         mend = "If the file was cut short, save it again. If the row is a footnote, delete it."
     return OlskitError(

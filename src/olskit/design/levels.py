@@ -8,6 +8,8 @@ import numpy as np
 from olskit.data.chunk import Coded
 from olskit.linalg.arrays import Indices, Vector
 
+EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
+
 
 def label_text(label: Any) -> str:
     """A label as a coefficient's name shows it."""
@@ -30,9 +32,12 @@ def find(known: Vector, labels: Vector) -> Indices:
     if known is labels:
         return np.arange(len(known))
     if len(known) and (set(kinds) <= set("biuf") or kinds in ("MM", "mm")):
-        if "f" in kinds and min(known.itemsize, labels.itemsize) == 4:
-            narrow = np.float32 if np.float32 in (known.dtype, labels.dtype) else np.float64
-            known, labels = known.astype(narrow), labels.astype(narrow)
+        if kinds == "ff" and known.dtype != labels.dtype:
+            return _find_across_precisions(known, labels)
+        if kinds[0] != kinds[1] and max(map(_magnitude, (known, labels))) >= EXACT_INTEGERS:
+            # NumPy would compare them as floats, in which long IDs are alike. Python is exact.
+            exact = {label: at for at, label in enumerate(known.tolist())}
+            return np.array([exact.get(label, -1) for label in labels.tolist()], np.intp)
         order = np.argsort(known, kind="stable")
         at = order[np.minimum(np.searchsorted(known[order], labels), len(known) - 1)]
         return np.where(known[at] == labels, at, -1)
@@ -40,6 +45,22 @@ def find(known: Vector, labels: Vector) -> Indices:
     theirs: Any = labels.tolist() if kinds == "OO" else map(_comparable, labels)
     positions = {label: at for at, label in enumerate(mine)}
     return np.array([positions.get(label, -1) for label in theirs], np.intp)
+
+
+def _magnitude(labels: Vector) -> float:
+    return float(np.abs(labels.astype(np.float64)).max(initial=0))
+
+
+def _find_across_precisions(known: Vector, labels: Vector) -> Indices:
+    """0.1 is one label in float32 and float64, but whole numbers must be equal to match."""
+    at = find(known.astype(np.float64), labels.astype(np.float64))
+    with np.errstate(over="ignore"):
+        narrow = known.astype(np.float32)
+        if len(np.unique(narrow)) < len(known):
+            return at
+        near = find(narrow, labels.astype(np.float32))
+    fractions = (labels != np.round(labels)) & (known != np.round(known))[near]
+    return np.where((at < 0) & fractions, near, at)
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,19 @@ def as_frame(data: Any) -> Any:
     return data.to_frame(data.name or "x1") if is_instance(data, "polars", "Series") else data
 
 
+def _as_row(data: Any, columns: Sequence[str]) -> Any:
+    """A pandas Series that is indexed by the model's columns, as `frame.iloc[0]` is, is one row."""
+    if not is_instance(data, "pandas", "Series") or str(data.name) in columns:
+        return data
+    if data.index.dtype.kind != "O" or not data.index.isin(columns).any():
+        return data
+    return data.to_frame().T.infer_objects()
+
+
 def open_new(design: Design, data: Any, wanted: Sequence[str], y: Any = None) -> Table:
-    from_matrix, data = design.formula.response.value == RESPONSE, as_frame(data)
+    from_matrix = design.formula.response.value == RESPONSE
     names = design.matrix_names or design.formula.dot
+    data = as_frame(_as_row(data, design.matrix_names or wanted))
     if isinstance(data, Mapping):  # one row may be given as plain numbers
         data = {
             k: [v] if (np.ndim(v) == 0 and not hasattr(v, "__array__")) or np.isscalar(v) else v
