@@ -23,7 +23,7 @@ def with_columns(
 ) -> Iterator[pl.DataFrame]:
     """The frames, after some columns of the table, whose chunks may be cut at other rows."""
     for name in names:
-        if name not in table.names:
+        if not table.has(name):
             raise unknown_name("column", name, table.names)
     chunks = table.read(Request(labels=tuple(names))).chunks()
     waiting = pl.DataFrame(schema=dict.fromkeys(names, pl.String))

@@ -43,7 +43,7 @@ def attach(table: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
             ):
                 if not isinstance(dimension, str):
                     table, dimension = table.vector(place, dimension), place
-                crossed = dimension not in table.names and dimension != place
+                crossed = not table.has(dimension) and dimension != place
                 dimensions.append(
                     tuple(re.split(r"\s*[:^]\s*", dimension)) if crossed else (dimension,)
                 )

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from olskit import limits
-from olskit.data.suffixes import check_suffix
 from olskit.data.writing import atomic_write
 from olskit.design.calendar import Calendar
 from olskit.design.design import Design
@@ -56,7 +55,6 @@ _DAMAGE = (
 
 
 def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
-    check_suffix(path, "JSON")
     model = _encode(estimate)
     document = {"format": FORMAT, "version": VERSION, "sha256": _digest(model), "model": model}
     content = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
