@@ -34,24 +34,31 @@ def dask_client():
         yield client
 
 
-@pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def require_spark():
     require(importlib.util.find_spec("pyspark"), "pyspark")
     require(shutil.which("java") or os.environ.get("JAVA_HOME"), "Java")
+
+
+def spark_settings(warehouse):
+    return {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(warehouse),
+    }
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    require_spark()
     from pyspark.sql import SparkSession
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        session = (
-            SparkSession.builder.master("local[2]")
-            .config("spark.driver.host", "127.0.0.1")
-            .config("spark.driver.bindAddress", "127.0.0.1")
-            .config("spark.ui.enabled", "false")
-            .config("spark.ui.showConsoleProgress", "false")
-            .config("spark.sql.shuffle.partitions", "2")
-            .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
-            .getOrCreate()
-        )
+        settings = spark_settings(tmp_path_factory.mktemp("warehouse"))
+        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     yield session
     session.stop()

@@ -210,3 +210,63 @@ def test_a_read_only_install_compiles_its_loops_without_a_cache(tmp_path):
     assert (Path(where).parent, compiled) == (package, "True")
     assert float(se) == ok.ols(X[:, 0], Y, cluster=COLUMNS["id"]).se[1]
     assert set(tmp_path.rglob("*")) == before
+
+
+IMPORT_AFTER_FORK = """
+import os, signal, sys, polars as pl
+path = sys.argv[1]
+{parent}
+if os.fork() or ({twice} and os.fork()):
+    os._exit(bool(os.wait()[1]))
+signal.alarm(60)
+import olskit as ok
+from olskit.data import forking
+forking.NAMING_SECONDS = {patience}
+try:
+    print(ok.ols("y ~ a", {data}).nobs, flush=True)
+except ok.OlskitError as error:
+    print(error, flush=True)
+os._exit(0)
+"""
+
+
+@needs_fork
+@pytest.mark.parametrize(
+    ("parent", "data", "twice", "outcome"),
+    [
+        ("pl.read_csv(path)", "path", True, "forked"),
+        ("pl.scan_csv(path).sum().collect()", "pl.scan_csv(path)", False, "forked"),
+        ("frame = pl.read_csv(path)", "frame", False, "50"),
+        ("", "path", False, "50"),
+    ],
+    ids=["grandchild", "query", "frame", "idle parent"],
+)
+def test_a_worker_that_imports_olskit_after_its_fork_never_hangs(
+    tmp_path, parent, data, twice, outcome
+):
+    POLARS[:50].write_csv(tmp_path / "t.csv")
+    patience = 0.05 if outcome == "forked" else 30
+    script = IMPORT_AFTER_FORK.format(parent=parent, data=data, twice=twice, patience=patience)
+    assert outcome in run(script, tmp_path / "t.csv").split()
+
+
+AFTER_THE_MAIN_THREAD = """
+import atexit, sys, threading, numpy as np, polars as pl, olskit as ok
+from olskit.data.opening import Streamed
+frame = pl.read_parquet(sys.argv[1])
+def fit():
+    for data in frame, Streamed(frame.lazy(), 20_000), sys.argv[2]:
+        print(ok.ols("y ~ a + b | id", data, cluster="id").se["a"])
+ok.ols
+threading.Thread(target=lambda: (threading.main_thread().join(), fit())).start()
+atexit.register(fit)
+"""
+
+
+def test_fits_still_run_once_the_main_thread_has_ended(tmp_path):
+    POLARS.write_parquet(tmp_path / "t.parquet")
+    for part in range(3):
+        POLARS[part::3].write_csv(tmp_path / f"{part}.csv")
+    found = run(AFTER_THE_MAIN_THREAD, tmp_path / "t.parquet", tmp_path / "*.csv").split()
+    expected = ok.ols("y ~ a + b | id", POLARS, cluster="id").se["a"]
+    assert list(map(float, found)) == pytest.approx([expected] * 6, rel=1e-10)
