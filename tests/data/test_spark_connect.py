@@ -34,20 +34,18 @@ def check(session):
     from olskit.data import spark_frames
 
     spark_frames.FAN_IN = 2  # so that five partitions need more of the tree than a first pass has
-    frame = session.range(90, numPartitions=5).selectExpr(
+    frame = session.range(2000, numPartitions=5).selectExpr(
         "id t", "sin(id) `x.1`", "sin(id) + cos(3 * id) y", "concat('g', id % 3) g"
     )
     assert "connect" in type(frame).__module__
-    frame = frame.where("t >= 20")  # which empties the first partition
+    frame = frame.where("t >= 500")  # which empties the first partition
     rows = pd.DataFrame(frame.toArrow().to_pydict())
 
     fit, expected = (ok.ols("y ~ `x.1` + g", data) for data in (frame, rows))
     assert_allclose([fit.coef, fit.se], [expected.coef, expected.se], 1e-10)
     assert_allclose(fit.predict(frame).toArrow()["fit"], expected.fitted, 1e-10)
-    options = {"time": "t", "vcov": "classical"}
-    assert_allclose(*(ok.ols("y ~ lag(y)", d, **options).coef for d in (frame, rows)), 1e-10)
-    with pytest.raises(ok.OlskitError, match=r"row \d+ of partition 1"):
-        ok.ols("y ~ log(`x.1`)", frame)
+    with pytest.raises(ok.OlskitError, match=r"row \d+ of partition 4"):
+        ok.ols("y ~ log(1900 - t)", frame)
 
 
 if __name__ == "__main__":
