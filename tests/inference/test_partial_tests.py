@@ -88,3 +88,25 @@ def test_conditional_f_is_sanderson_and_windmeijers():
     fit = ok.iv("y ~ x | p + q ~ a + b + c", d, vcov="classical")
     found = fit.to_dict()["first_stage"]["p"]["conditional_f"]
     assert found == pytest.approx((short - full) / 2 / (full / 495), rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", [2, 3])
+def test_anova_tests_the_levels_that_it_can_and_says_so(kind):
+    data = with_lone_rows(1)
+    with pytest.warns(ok.OlskitWarning, match="`g` is partial: only 2 of 3"):
+        table = ok.ols("y ~ x + g", data).anova(kind)
+    np.testing.assert_allclose(table["p"], ok.ols("y ~ x + g", data[:120]).anova(kind)["p"])
+
+
+def test_missing_anova_entry_says_why():
+    fit = ok.ols("y ~ x + g", with_lone_rows(0).assign(half=np.arange(120) // 60), cluster="half")
+    with pytest.warns(ok.OlskitWarning, match="`g` is unavailable: 2 clusters"):
+        assert np.isnan(fit.anova()["p"][1])
+
+
+def test_missing_influence_and_press_say_why():
+    fit = ok.ols("y ~ x + g", with_lone_rows(2))
+    with pytest.warns(ok.OlskitWarning, match="undefined for 2 rows"):
+        assert fit.influence()["cooks_d"].isna().sum() == 2
+    with pytest.warns(ok.OlskitWarning, match="PRESS is undefined"):
+        assert np.isnan(fit.press)

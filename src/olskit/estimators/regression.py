@@ -65,7 +65,8 @@ def regress(
         raise OlskitError("The formula has no terms and no intercept, so there is nothing to fit.")
     source, own = sample.source, moments is None
     if own and solver == "svd" and (rows := wide_rows(sample)) is not None:
-        return Regression(sample, solve_wide(sample, rows, columns), rows.moments, absorbed)
+        solution = name_intercept(sample, solve_wide(sample, rows, columns))
+        return Regression(sample, solution, rows.moments, absorbed)
     if own and isinstance(source, MemorySource) and sample.selection.roles.freq is None:
         _check_identified(len(columns), source.whole.size or np.inf)
     if solver != "svd":

@@ -26,9 +26,10 @@ def _refuse_arithmetic(text: str) -> None:
     for part in term_syntax(text):
         for node in _algebra(part):
             if node.kind == "chain" and node.value[0] not in "+-" and _is_arithmetic(node):
+                mend = node.text.replace("**", "^").replace(":", "*")
                 raise OlskitError(
                     f"In a formula `{node.value[0]}` combines terms, so `{node.text}` is not "
-                    f"arithmetic. Write I({node.text.replace('**', '^')})."
+                    f"arithmetic. Write I({mend})."
                 )
 
 

@@ -22,6 +22,7 @@ from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.errors import OlskitError
 from olskit.estimators.absorb import Panel, find_panel
+from olskit.formula.slips import refuse_slips
 from olskit.formula.terms import Formula, mentioned, parse
 from olskit.inference.vcov import wants_clusters
 from olskit.results.leaving_out import NONE_LEFT_OUT, LeftOut
@@ -40,6 +41,7 @@ class Problem:
     left_out: LeftOut = NONE_LEFT_OUT
     variance: Formula | None = None
     densely: bool = False
+    sparse_constant: tuple[int, float] | None = None  # the column of a block, and what it holds
 
     def clustered_by_default(self, vcov: Any, lags: Any) -> "Problem":
         """With absorbed effects, errors are clustered on the first unless told otherwise."""
@@ -65,7 +67,11 @@ class Problem:
         sample = learn_sample(
             formula, source, selection, timeline, self.matrix_names, self.densely, (reading,)
         )
-        if formula.response.value == RESPONSE:
+        if self.sparse_constant and formula.intercept and sample.design.sparse_matrix:
+            at, value = self.sparse_constant
+            design = replace(sample.design, constant_column=at, constant_left=value)
+            sample = sample.with_design(design)
+        elif formula.response.value == RESPONSE:
             sample = with_constant_column(sample)
         return sample, panel
 
@@ -82,7 +88,7 @@ def open_problem(
     instrumented: bool = False,
     penalised: bool = False,
 ) -> Problem:
-    taken, matrix_names, densely = named_columns(given), None, False
+    taken, matrix_names, densely, constant = named_columns(given), None, False, None
     spread = None if variance is None else f"`{RESPONSE}` ~ {variance.strip().removeprefix('~')}"
     if isinstance(first, str):
         if names is not None or intercept is not True:
@@ -96,7 +102,7 @@ def open_problem(
         if matrix_names is not None:
             # Least squares copes with such columns as they are. A penalty needs their spread.
             constant, far = _sparse_levels(table)
-            intercept, densely = intercept and not constant, penalised and far
+            densely = penalised and far
         text = f"`{RESPONSE}` ~ {'.' if matrix_names is None else f'`{MATRIX}`'}"
         text, table = text + ("" if intercept else " - 1"), table.vector(RESPONSE, data)
     table, roles = attach(table, given)
@@ -106,6 +112,7 @@ def open_problem(
     if isinstance(drop_rows, LeftOut) and drop_rows.dot:
         columns = [name for name in drop_rows.dot if name not in reserved]
     formula = parse(text, columns)
+    refuse_slips(formula, table.names)
     if instrumented != bool(formula.endogenous or formula.instruments):
         raise OlskitError(
             "iv needs instruments, as in `y ~ x | endogenous ~ instrument`."
@@ -117,10 +124,13 @@ def open_problem(
     model = None
     if spread is not None:
         model = parse(spread, [name for name in columns if name not in mentioned(text)[:1]])
+        refuse_slips(model, table.names)
         if model.absorbed or model.instruments or model.offsets:
             raise OlskitError('variance= takes plain terms, such as "log(income) + region".')
         model = parse(f"{formula.response.text} ~ 1 + {spread.partition('~')[2]} + 1", model.dot)
-    return Problem(formula, table, roles, matrix_names, LeftOut.of(drop_rows), model, densely)
+    return Problem(
+        formula, table, roles, matrix_names, LeftOut.of(drop_rows), model, densely, constant
+    )
 
 
 def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table, Any]:
@@ -145,11 +155,11 @@ def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table
     return table, None
 
 
-def _sparse_levels(table: Table) -> tuple[bool, bool]:
-    """Whether a sparse X has a constant column, and one so far from zero that it needs a shift."""
+def _sparse_levels(table: Table) -> tuple[tuple[int, float] | None, bool]:
+    """A sparse X's constant column with its value, and whether any column needs a shift."""
     matrix = table.fetch(MATRIX) if isinstance(table, MemoryTable) else None
     if matrix is None or isinstance(matrix, np.ndarray) or matrix.shape[0] < 2:
-        return False, False
+        return None, False
     rows, far = min(matrix.shape[0], 64), False
     columns, values = (part[: matrix.indptr[rows]] for part in (matrix.indices, matrix.data))
     for at in np.flatnonzero(np.bincount(columns) == rows):
@@ -158,5 +168,5 @@ def _sparse_levels(table: Table) -> tuple[bool, bool]:
         if len(early) and np.ptp(early) < np.abs(early).max() / FAR_FROM_ZERO:
             far = True
             if not np.ptp(early) and (matrix[:, [at]].toarray() == early[0]).all():
-                return True, True
-    return False, far
+                return (int(at) + 1, float(early[0])), True
+    return None, far

@@ -8,7 +8,7 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.design.building import select
 from olskit.design.levels import label_text
-from olskit.errors import OlskitError, listing
+from olskit.errors import OlskitError, listing, warn
 from olskit.estimators.scores import Scores
 from olskit.estimators.solution import NEGLIGIBLE_SHARE, unshift
 from olskit.formula.hypothesis import parse_hypothesis
@@ -22,6 +22,7 @@ from olskit.linalg.arrays import Matrix, Vector
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
 from olskit.results.new_data import RESPONSE
+from olskit.results.notes import shortfall
 from olskit.results.tables import NamedVector, frame
 
 
@@ -169,6 +170,8 @@ def anova(estimate: Estimate, kind: int) -> Any:
         test = subspace_test(
             spread, directions, values, estimate.joint_df(np.array(positions[term], int))
         )
+        for note in shortfall(f"The F test of `{term_label(term)}`", test):
+            warn(note)
         rows.append((term_label(term), len(values), float(values @ values), test.statistic, test.p))
     rows.append(("Residuals", int(estimate.df_resid), solution.rss, np.nan, np.nan))
     columns = map(list, zip(*rows, strict=True))

@@ -10,7 +10,7 @@ from olskit import limits
 from olskit.design.block import Block
 from olskit.design.evaluate import evaluate
 from olskit.design.sample import Blocks
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, counted, warn
 from olskit.estimators.minimum_norm import shortest
 from olskit.estimators.regression import Regression
 from olskit.estimators.scores import Scores
@@ -48,7 +48,10 @@ def leverage(context: Context) -> Vector:
 
 def press(context: Context) -> float:
     deletion = Deletion.of(context.regression, "PRESS")
-    return context.regression.sample.reduce(deletion.press, deletion.scores.exact)
+    total = context.regression.sample.reduce(deletion.press, deletion.scores.exact)
+    if np.isnan(total):
+        warn("PRESS is undefined: a row of leverage 1 cannot be predicted from the others.")
+    return total
 
 
 def influence(estimate: Estimate, context: Context) -> Any:
@@ -56,6 +59,11 @@ def influence(estimate: Estimate, context: Context) -> Any:
     _check_size(regression, len(names) + len(MEASURES), "The influence table")
     deletion = Deletion.of(regression)
     at, values = regression.sample.collect(deletion.measures, deletion.scores.exact)
+    if lost := int(np.isnan(values[:, : len(MEASURES)]).any(axis=1).sum()):
+        warn(
+            f"Influence is undefined for {counted(lost, 'row')}: it needs a leverage below 1, and "
+            "some residual variation among the other rows."
+        )
     labels = [*MEASURES, *(f"dfbetas[{name}]" for name in names)]
     columns = dict(zip(labels, values.T, strict=True))
     index = context.table.row_labels(at)

@@ -93,8 +93,13 @@ def _new_sample(
 
 
 def _check_constant(sample: Sample) -> None:
-    at = sample.design.constant_column
-    if at is not None and sample.moments().gram.hi[at, at]:
+    at, left = sample.design.constant_column, sample.design.constant_left
+    if at is None:
+        return
+    gram = sample.moments().gram.hi
+    if not np.allclose(
+        [gram[0, at], gram[at, at]], gram[0, 0] * left ** np.array([1, 2]), 1e-12, 0
+    ):
         raise OlskitError(
             f"`{sample.names[at]}` was constant, and so was taken as the intercept, but it varies "
             "in the new rows. Fit all the rows at once."
