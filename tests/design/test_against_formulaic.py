@@ -2,7 +2,7 @@ import formulaic
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import olskit as ok
@@ -50,7 +50,11 @@ def assert_same_design(right, data):
 @example("", ["(x + g + h)**2"])
 @example("0 + ", ["g:h", "x:m"])
 def test_generated_formulas_give_formulaics_columns_and_names(start, terms):
-    assert_same_design(start + " + ".join(terms), DATA)
+    try:
+        assert_same_design(start + " + ".join(terms), DATA)
+    except ok.OlskitError as error:  # formulaic lets `x * x` and `x - z` pass as `x`
+        assume("is not arithmetic" not in str(error) and "is not there" not in str(error))
+        raise
 
 
 @pytest.mark.parametrize("right", ["x * m", "m:g", "0 + m * h", "poly(x, 2):m:h", "m / (x + g)"])

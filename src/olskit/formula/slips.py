@@ -66,9 +66,9 @@ def _subtracts_number(node: Node) -> bool:
 
 def _refuse_removal(formula: Formula, term: Term, columns: Collection[str]) -> None:
     for variable in term:
-        for name, _ in references(variable):
-            if name not in columns:
-                raise unknown_name("column", name, columns)
+        for read, _ in references(variable):
+            if read not in columns:
+                raise unknown_name("column", read, columns)
     name = column_name(term[0]) if len(term) == 1 else None
     kept = formula.terms + formula.endogenous + formula.instruments
     # `. - weight` only repeats that `.` leaves out the response, and columns with other roles.
