@@ -31,9 +31,9 @@ def absorbed_leverage(regression: Regression, purpose: str) -> Callable[[Block],
             "factors are absorbed. Use CR1 or HC1, or absorb one factor and write the others as "
             "C(factor)."
         )
-    return partial(_share, absorbed.factors[0], absorbed.weights[0])
+    return partial(level_share, absorbed.factors[0], absorbed.weights[0])
 
 
-def _share(factor: Groups, weights: Vector, block: Block) -> Vector:
+def level_share(factor: Groups, weights: Vector, block: Block) -> Vector:
     total = weights.take(block.of(factor.codes(block.chunk)))
     return (1 if block.precision is None else block.precision) / total
