@@ -8,6 +8,7 @@ room for an engine that adds up a group in another order on each run.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 from zlib import crc32
 
@@ -46,6 +47,51 @@ _IN_RUN = _weights(np.arange(-RUN, 0))
 
 
 @dataclass(frozen=True)
+class _Weights:
+    """Those of some consecutive rows: the end of a run, whole runs, and the start of another."""
+
+    head: Vector
+    runs: Vector  # one for each whole run
+    tail: Vector
+
+    @classmethod
+    def of(cls, start: int, size: int) -> "_Weights":
+        runs = _weights(np.arange(start // RUN, (start + size) // RUN + 1))
+        head = runs[0] * _IN_RUN[start % RUN :][:size]
+        count, rest = divmod(size - len(head), RUN)
+        return cls(head, runs[1 : count + 1], runs[-1] * _IN_RUN[:rest])
+
+    @property
+    def body(self) -> slice:
+        return slice(len(self.head), len(self.head) + len(self.runs) * RUN)
+
+    def of_vectors(self, vectors: list[Vector]) -> Vector:
+        """Σ wv for each. They share all the calls that they can, which cost more than the sums."""
+        if not vectors:
+            return np.zeros(0)
+        body, within = self.body, np.empty((len(vectors), len(self.runs)))
+        for vector, out in zip(vectors, within, strict=True):
+            np.dot(vector[body].reshape(-1, RUN), _IN_RUN, out)
+        heads = np.array([vector[: body.start] for vector in vectors])
+        tails = np.array([vector[body.stop :] for vector in vectors])
+        return heads @ self.head + within @ self.runs + tails @ self.tail
+
+    def times(self, values: Any) -> Any:
+        """Σ wv for a vector, or for each column of a dense or sparse matrix."""
+        if values.ndim == 1:
+            return self.of_vectors([values])[0]
+        if not isinstance(values, np.ndarray):
+            return values.T @ np.r_[self.head, np.outer(self.runs, _IN_RUN).ravel(), self.tail]
+        body, count, width = self.body, len(self.runs), values.shape[1]
+        if values.flags.c_contiguous:  # BLAS is quicker along long rows
+            across = np.dot(self.runs, values[body].reshape(count, RUN * width))
+            middle = _IN_RUN @ across.reshape(RUN, width)
+        else:
+            middle = self.runs @ (_IN_RUN @ values[body].reshape(count, RUN, width))
+        return self.head @ values[: body.start] + middle + self.tail @ values[body.stop :]
+
+
+@dataclass(frozen=True)
 class Checksum:
     """Of a run of rows. Those of neighbouring runs add up."""
 
@@ -73,31 +119,43 @@ def checksum(
 ) -> Checksum:
     """`start` is the position of the first row, if the chunk does not know it."""
     start = chunk.start if start is None else start
-    runs = _weights(np.arange(start // RUN, (start + chunk.size) // RUN + 1))
-    found = Checksum(chunk.size, {}, {}, {})
-    before: tuple[Key, Any] | None = None
+    weights = _Weights.of(start, chunk.size)
     with np.errstate(all="ignore"):
-        for key, column in _columns(chunk):
-            values = _as_numbers(column)
-            parts, sums = [values], [_weighted_sum(values, start, runs)]
-            if not np.isfinite(sums[0]).all():
-                parts = _finite_and_marks(values)
-                sums = [_weighted_sum(part, start, runs) for part in parts]
-            found.placed[key] = _paired(sums)
-            if squares or unplaced:
-                found.squares[key] = _paired([_squares(part) for part in parts])
-            if unplaced:
-                found.unplaced[key,] = _paired([part.sum(axis=0) for part in parts])
-                if before is not None:
-                    found.unplaced[before[0], key] = parts[0].T @ before[1]
-                before = key, parts[0] if values.ndim == 1 else parts[0].sum(axis=1)
-    return found
+        columns = {key: _as_numbers(column) for key, column in _columns(chunk)}
+        parts = {key: [values] for key, values in columns.items()}
+        vectors = [key for key, values in columns.items() if values.ndim == 1]
+        sums = np.zeros((len(vectors), 2))
+        sums[:, 0] = weights.of_vectors([columns[key] for key in vectors])
+        placed = dict(zip(vectors, sums, strict=True))
+        finite = {key for key, ok in zip(vectors, np.isfinite(sums[:, 0]), strict=True) if ok}
+        for key in columns.keys() - finite:
+            if key not in placed:
+                placed[key] = _paired([weights.times(columns[key])])
+            if not np.isfinite(placed[key]).all():
+                parts[key] = _finite_and_marks(columns[key])
+                placed[key] = _paired([weights.times(part) for part in parts[key]])
+        sizes = {}
+        if squares or unplaced:
+            sizes = {key: _paired([_squares(part) for part in own]) for key, own in parts.items()}
+        return Checksum(chunk.size, placed, sizes, _unplaced(parts) if unplaced else {})
+
+
+def _unplaced(parts: dict[Key, list[Any]]) -> dict[tuple[Key, ...], Any]:
+    sums: dict[tuple[Key, ...], Any] = {
+        (key,): _paired([part.sum(axis=0) for part in own]) for key, own in parts.items()
+    }
+    for before, key in pairwise(parts):
+        earlier = parts[before][0]
+        sums[before, key] = parts[key][0].T @ (
+            earlier if earlier.ndim == 1 else earlier.sum(axis=1)
+        )
+    return sums
 
 
 def changed_column(first: Checksum, now: Checksum, tolerance: float) -> str | None:
     """A column of both whose values, or their order, differ. `now` has `squares`."""
-    for key, sums in now.placed.items():
-        if key in first.placed and _apart(first.placed[key], sums, now.squares[key], tolerance):
+    for key, squares in now.squares.items():
+        if key in first.placed and _apart(first.placed[key], now.placed[key], squares, tolerance):
             return key[0]
     return None
 
@@ -151,25 +209,6 @@ def _identities(labels: Any) -> Any:
     if labels.dtype.kind == "f":  # a chunk with a missing value holds its integers as floats
         return np.where(whole == labels, whole, labels.astype(np.float64).view(np.int64))
     return whole
-
-
-def _weighted_sum(values: Any, start: int, runs: Vector) -> Any:
-    """Σ wv for a vector, or for each column of a matrix. `runs` weigh the runs that it touches."""
-    size, offset = values.shape[0], start % RUN
-    if not isinstance(values, np.ndarray):
-        return values.T @ np.outer(runs, _IN_RUN).ravel()[offset : offset + size]
-    begin = min(RUN - offset, size)
-    count = (size - begin) // RUN
-    end = begin + count * RUN
-    whole = values[begin:end].reshape(count, RUN, *values.shape[1:])
-    total = runs[0] * np.dot(_IN_RUN[offset : offset + begin], values[:begin])
-    if values.ndim == 2 and values.flags.c_contiguous:  # BLAS is quicker along long rows
-        across = np.dot(runs[1 : count + 1], whole.reshape(count, RUN * values.shape[1]))
-        total += _IN_RUN @ across.reshape(RUN, values.shape[1])
-    else:
-        within = np.dot(whole, _IN_RUN) if values.ndim == 1 else _IN_RUN @ whole
-        total += runs[1 : count + 1] @ within
-    return total + runs[-1] * np.dot(_IN_RUN[: size - end], values[end:])
 
 
 def _finite_and_marks(values: Any) -> list[Any]:

@@ -109,6 +109,11 @@ def incomplete_rows(sample: Sample, dropped: Collection[str], kept: Collection[s
     return LeftOut(tuple(at), Request(values, labels))
 
 
+def left_out_by_user(selection: Selection) -> Indices | None:
+    rule = dict(selection.filters).get(_BY_USER)
+    return rule.positions if isinstance(rule, AtPositions) else None
+
+
 def still_left_out(earlier: Selection, later: Selection) -> tuple[Any, ...]:
     """Filters under which `later` drops those rows of an `earlier` sample that it dropped."""
     unread = [name for name in earlier.request.names if name not in later.request.names]

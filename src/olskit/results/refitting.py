@@ -10,7 +10,7 @@ from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.inference.vcov import kept_kind, wants_clusters
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
-from olskit.results.leaving_out import LeftOut, incomplete_rows
+from olskit.results.leaving_out import LeftOut, incomplete_rows, left_out_by_user
 from olskit.results.new_data import RESPONSE, columns_of
 
 
@@ -43,6 +43,8 @@ def refit(
         options.pop("intercept", None)
     elif formula is not None:
         first = formula
+    if options.get("drop_rows") is not None:  # the user's list may have been edited since
+        options["drop_rows"] = left_out_by_user(context.plain.selection)
     options |= changes
     same_terms = first is call.first
     lacking = incomplete_rows(
