@@ -143,3 +143,10 @@ def test_labels_that_no_type_keeps_are_refused(files, first, second):
 )
 def test_new_labels_of_another_type_find_only_their_own_level(known, labels, expected):
     assert find(known, labels).tolist() == expected
+
+
+def test_the_far_dates_of_spark_and_hive_are_not_clamped(tmp_path):
+    dates = [datetime(9999, 12, 31), datetime(1500, 1, 1), datetime(2024, 1, 1, 0, 0, 0, 1)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"t": dates}), path := tmp_path / "t.parquet", **options)
+    assert read_both_ways(path, "t") == {"t": dates}

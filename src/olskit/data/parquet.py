@@ -84,7 +84,7 @@ class ParquetTable(StreamTable):
             holders.setdefault(types[part], part.file.name)
         dtype = common_type(name, holders, as_labels)
         is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
-        if dtype != pl.Enum and all(held in (pl.Categorical, pl.Enum) for held in holders):
+        if is_text and dtype != pl.Enum:
             orders = [order for part in parts if (order := part.categories(name)) is not None]
             dtype = pl.Enum(common_order(orders)) if len(orders) == len(parts) else dtype
         is_factor = not is_text and all(name in part.factors for part in parts)

@@ -48,6 +48,8 @@ class ParquetFile:
         # polars' own categories have no order, and every other writer's have.
         self._orders_categories = b"_PL_CATEGORICAL" not in arrow
         self._types = {} if _OFFSET_ZONE.search(arrow) else self._open_with_polars()
+        if not (arrow or pandas) and pl.Datetime("ns") in self._types.values():
+            self._read_microseconds()
         self._held = list(self._types) if self._scan is not None else self._arrow_schema().names
         # A range is noted and not stored, so it is stale if another program has dropped rows.
         ranges = {n: r for n, r in ranges.items() if n not in self._held and len(r) == self.rows()}
@@ -91,12 +93,13 @@ class ParquetFile:
         dtype = self.dtype(name)
         if isinstance(dtype, pl.Enum):
             return dtype.categories.to_list()
-        if dtype != pl.Categorical or not self._orders_categories:
+        ordered = dtype == pl.Categorical and self._orders_categories
+        if not (ordered or (dtype == pl.String and name in self.factors)):  # as fastparquet has it
             return None
         labels: dict[str, None] = {}
-        last = None
-        with self._faults(), self._open_with_arrow(f"the order of the levels of `{name}`") as file:
-            for batch in file.iter_batches(columns=[self._stored[name]]):
+        last, column, what = None, [self._stored[name]], f"the order of the levels of `{name}`"
+        with self._faults(), self._open_with_arrow(what, read_dictionary=column) as file:
+            for batch in file.iter_batches(columns=column):
                 dictionary = batch.column(0).dictionary
                 if last is None or not dictionary.equals(last):
                     labels |= dict.fromkeys(dictionary.to_pylist())
@@ -140,9 +143,21 @@ class ParquetFile:
         self._scan = scan
         return dict(schema)
 
-    def _open_with_arrow(self, what: str = "the types of the columns") -> Any:
+    def _read_microseconds(self) -> None:
+        """Spark's and Hive's INT96 times would be nanoseconds, in which 9999 is clamped to 2262."""
+        nano, micro = pl.Datetime("ns"), pl.Datetime("us")
+        self._types = {name: micro if held == nano else held for name, held in self._types.items()}
+        self._scan = pl.scan_parquet(
+            self.file.path,
+            glob=False,
+            hive_partitioning=False,
+            schema=self._types,
+            cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"),
+        )
+
+    def _open_with_arrow(self, what: str = "the types of the columns", **options: Any) -> Any:
         purpose = f"Reading {what} in {self.file.name}"
-        return _pyarrow("pyarrow.parquet", purpose).ParquetFile(self.file.path)
+        return _pyarrow("pyarrow.parquet", purpose).ParquetFile(self.file.path, **options)
 
     def _arrow_schema(self) -> Any:
         with self._faults(), self._open_with_arrow() as file:
