@@ -62,7 +62,7 @@ def fit(
     save: Save = None,
     output: Annotated[
         Text,
-        Flag(OUTPUT, "-o --output FILE", "Write the coefficient table: CSV, TSV, Parquet, or -."),
+        Flag(OUTPUT, "-o --output FILE", "Write the coefficients: CSV, TSV, Parquet, XLSX or -."),
     ] = None,
     level: Level = 0.95,
 ) -> None:
@@ -156,7 +156,7 @@ def predict(
     *,
     output: Annotated[
         Text,
-        Flag(OUTPUT, "-o --output FILE", "CSV, TSV or Parquet. Default: CSV on standard output."),
+        Flag(OUTPUT, "-o --output FILE", "CSV, TSV, Parquet or XLSX. Default: print CSV."),
     ] = None,
     interval: Annotated[
         Literal["confidence", "prediction", None],
