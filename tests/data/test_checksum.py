@@ -43,6 +43,14 @@ def test_the_cut_into_chunks_does_not_matter(rows):
     assert changed_column(summed(columns()), summed(columns(), rows), STORED_TOLERANCE) is None
 
 
+def test_weights_that_are_looked_up_are_those_that_are_computed():
+    whole = Chunk(columns(), {}, ROWS, start=(1 << 22) - 1200)
+    cut = checksum(whole.slice(0, 600), squares=True) + checksum(
+        whole.slice(600, ROWS), squares=True
+    )
+    assert changed_column(checksum(whole), cut, STORED_TOLERANCE) is None
+
+
 def test_neither_layout_nor_coding_matters():
     data = columns()
     text = Coded(2 - data["text"].codes, data["text"].labels[::-1])

@@ -8,14 +8,13 @@ room for an engine that adds up a group in another order on each run.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, TypeAlias
 from zlib import crc32
 
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded, Column
-from olskit.data.source import merge
 from olskit.linalg.arrays import Vector
 
 #: A column's name, and whether it is read as "values" or as "labels".
@@ -44,6 +43,7 @@ def _weights(whole: Any) -> Vector:
 
 
 _IN_RUN = _weights(np.arange(-RUN, 0))
+_EARLY_RUNS = _weights(np.arange(1 << 13))  # looked up for the first 4 million rows
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class _Weights:
 
     @classmethod
     def of(cls, start: int, size: int) -> "_Weights":
-        runs = _weights(np.arange(start // RUN, (start + size) // RUN + 1))
+        first, end = start // RUN, (start + size) // RUN + 1
+        runs = (
+            _EARLY_RUNS[first:end] if end <= len(_EARLY_RUNS) else _weights(np.arange(first, end))
+        )
         head = runs[0] * _IN_RUN[start % RUN :][:size]
         count, rest = divmod(size - len(head), RUN)
         return cls(head, runs[1 : count + 1], runs[-1] * _IN_RUN[:rest])
@@ -104,7 +107,12 @@ class Checksum:
     unplaced: dict[tuple[Key, ...], Any]
 
     def __add__(self, later: "Checksum") -> "Checksum":
-        return Checksum(*merge(tuple(vars(self).values()), tuple(vars(later).values())))
+        return Checksum(
+            self.rows + later.rows,
+            {key: sums + later.placed[key] for key, sums in self.placed.items()},
+            {key: sums + later.squares[key] for key, sums in self.squares.items()},
+            {keys: sums + later.unplaced[keys] for keys, sums in self.unplaced.items()},
+        )
 
     def without(self, names: Collection[str]) -> "Checksum":
         placed = {key: sums for key, sums in self.placed.items() if key[0] not in names}
@@ -127,8 +135,7 @@ def checksum(
         sums = np.zeros((len(vectors), 2))
         sums[:, 0] = weights.of_vectors([columns[key] for key in vectors])
         placed = dict(zip(vectors, sums, strict=True))
-        finite = {key for key, ok in zip(vectors, np.isfinite(sums[:, 0]), strict=True) if ok}
-        for key in columns.keys() - finite:
+        for key in columns.keys() - set(compress(vectors, np.isfinite(sums[:, 0]).tolist())):
             if key not in placed:
                 placed[key] = _paired([weights.times(columns[key])])
             if not np.isfinite(placed[key]).all():

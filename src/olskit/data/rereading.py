@@ -22,8 +22,8 @@ from olskit.data.source import Source, Table
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.linalg.threads import serial_blas
 
-# Up to this many cells (256 KB), a copy is quicker to make than a checksum, which can then wait.
-COPIED_CELLS = 1 << 15
+# Up to this many cells (512 KB), a copy is quicker to make than a checksum, which can then wait.
+COPIED_CELLS = 1 << 16
 _REORDERED = "its rows came in another order"
 
 
