@@ -75,8 +75,8 @@ def test_new_times_must_be_on_the_fits_calendar(time, words):
         ok.gls("y ~ x", SERIES, ar=1, time="t").predict({"x": 0, "t": time})
 
 
-def test_time_as_a_regressor_is_in_seconds():
+def test_time_as_a_regressor_is_in_days():
     data = SERIES.assign(day=pd.to_datetime(SERIES.t, unit="D"))
     fit = ok.ols("y ~ day", data)
-    close(fit.coef * [1, 86_400], ok.ols("y ~ t", data).coef)
-    assert "seconds since 1970" in fit.notes[0]
+    close(fit.coef, ok.ols("y ~ t", data).coef)
+    assert "days since 1970" in fit.notes[0]

@@ -16,16 +16,17 @@ class Coded:
     codes: Indices
     labels: NDArray[Any]  # distinct: text (as objects), numbers, booleans or datetime64
     declared: bool = False  # the user chose these labels and their order
+    stored: NDArray[Any] | None = None  # the number behind each of Stata's or SPSS's value labels
 
     def __getitem__(self, rows: slice | Indices) -> "Coded":
-        return Coded(self.codes[rows], self.labels, self.declared)
+        return Coded(self.codes[rows], self.labels, self.declared, self.stored)
 
     def __len__(self) -> int:
         return len(self.codes)
 
 
-# Numbers of any type with NaN for missing, datetime64 with NaT, or labels. The `X` of an
-# `(X, y)` call travels whole, as one two-dimensional array or SciPy CSR matrix.
+# Numbers of any type with NaN for missing, datetime64 with NaT (perhaps `Zoned`), or labels. The
+# `X` of an `(X, y)` call travels whole, as one two-dimensional array or SciPy CSR matrix.
 Column: TypeAlias = NDArray[Any] | Coded
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Coded, Column
+from olskit.data.zones import concatenate
 from olskit.linalg.arrays import Indices
 
 # Integers are their own codes while their range is at most this many times their count.
@@ -14,7 +15,7 @@ DIRECT_CODE_RANGE = 4
 
 def encode(values: Any) -> Coded:
     """Codes for an array of numbers or times."""
-    kind = values.dtype.kind
+    values, kind = np.asarray(values), values.dtype.kind
     if kind == "b":
         return Coded(values.astype(np.int8), np.array([False, True]))
     absent = np.isnan(values) if kind in "fmM" else None
@@ -53,8 +54,11 @@ def spread(distinct: Column, codes: Indices) -> Column:
         return Coded(np.append(distinct.codes, -1).take(codes), distinct.labels)
     if len(codes) and codes.min() < 0:
         gap = np.array("NaT", distinct.dtype) if distinct.dtype.kind in "mM" else np.nan
-        distinct = np.append(distinct, gap)
-    return distinct.take(codes)
+        last = distinct[np.zeros(min(len(distinct), 1), np.intp)]  # in the same zone
+        last = last if len(last) and last.dtype.kind == "M" else np.array([gap])
+        last[:] = gap
+        distinct = concatenate([distinct, last])
+    return distinct[codes]
 
 
 def join(parts: Sequence[Coded]) -> Coded:

@@ -3,6 +3,7 @@
 Nothing here uses polars' thread pool, which does not survive a fork.
 """
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -10,13 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from olskit.data import dates
 from olskit.data.chunk import Coded, Column
 from olskit.data.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
 from olskit.data.objects import from_cells, from_distinct, unusable_error
+from olskit.data.periods import period_starts
+from olskit.data.stray import refuse_stray
+from olskit.data.zones import in_zone, microseconds, zone_name
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices
 
 __all__ = ["DIRECT_CODE_RANGE", "distinct_text", "encode", "is_instance", "is_sparse", "to_column"]
+
+# Text is taken for dates only if one of its first few distinct cells is a date.
+DATE_PROBES = 8
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -34,12 +42,33 @@ def is_sparse(value: object) -> bool:
 
 
 def to_column(name: str, vector: Any, as_labels: bool = False) -> Column:
-    """Numbers and times as an array, text as codes. With `as_labels`, anything as codes."""
+    """Numbers and times (ISO text too) as an array, text as codes. `as_labels` codes anything."""
     if isinstance(vector, Coded):
         return vector
     kind: type = type(vector)
     column = _converter(kind)(name, vector, as_labels)
-    return encode(column) if as_labels and not isinstance(column, Coded) else column
+    if not isinstance(column, Coded):
+        return encode(column) if as_labels else column
+    if as_labels or column.declared or column.labels.dtype.kind != "O":
+        return column
+    categorical = is_instance(getattr(vector, "dtype", None), "polars", "Categorical")
+    return column if categorical else _dates_if_iso(name, column)
+
+
+def _dates_if_iso(name: str, text: Coded) -> Column:
+    """Text that is mostly ISO dates is dates, as it is in a CSV file. Blank cells are missing."""
+    if not any(dates.ISO_DATE.match(cell.strip()) for cell in text.labels[:DATE_PROBES]):
+        return text
+    read = dates.read_dates(text.labels.tolist(), dates.ISO_DATE)
+    stray = np.isnat(read)
+    counts = np.bincount(text.codes + 1, minlength=len(stray) + 1)[1:]
+    dated = counts[~stray].sum()
+    stray[stray] = [bool(cell.strip()) for cell in text.labels[stray]]
+    if stray.any():
+        cell, cells = text.labels[stray][0], dated + counts[stray].sum()
+        refuse_stray(public_name(name), "dates", dated, cells, cell, "one of its rows")
+        return text
+    return spread(read, text.codes)
 
 
 @lru_cache
@@ -107,9 +136,11 @@ def _from_pandas(name: str, series: Any, as_labels: bool) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return Coded(array.codes.copy(), _label_array(name, array.categories), declared=True)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return np.asarray(array.tz_convert(None))
+        instants, zone = np.asarray(array.tz_convert(None)), zone_name(dtype.tz)
+        offsets = None if zone else microseconds(np.asarray(array.tz_localize(None)) - instants)
+        return in_zone(instants, zone, offsets)  # type: ignore[no-any-return]
     if isinstance(dtype, pd.PeriodDtype):
-        return np.asarray(array.to_timestamp())
+        return period_starts(array.asi8, array.freqstr)
     if isinstance(dtype, pd.ArrowDtype) or getattr(dtype, "storage", "") == "pyarrow":
         return _from_arrow(name, array.__arrow_array__(), as_labels)
     if dtype.kind in "biuf" and not as_labels:
@@ -132,6 +163,20 @@ def _from_arrow(name: str, array: Any, as_labels: bool) -> Column:
     pa = sys.modules["pyarrow"]
     if array.type in (pa.float64(), pa.float32()):
         return np.asarray(array.to_numpy(zero_copy_only=False))
+    if pa.types.is_timestamp(array.type):
+        instants = array.cast(pa.timestamp(array.type.unit)).to_numpy(zero_copy_only=False)
+        return in_zone(instants, array.type.tz)  # type: ignore[no-any-return]
+    if getattr(array.type, "extension_name", "") == "pandas.period":
+        ordinals = array.cast(pa.int64()).fill_null(np.iinfo(np.int64).min).to_numpy()
+        return period_starts(ordinals, json.loads(array.type.__arrow_ext_serialize__())["freq"])
+    if pa.types.is_run_end_encoded(array.type):
+        from pyarrow import compute
+
+        return _from_arrow(name, compute.run_end_decode(array), as_labels)
+    if pa.types.is_decimal256(array.type):  # which polars does not have
+        return from_cells(name, array.to_pylist(), as_labels)
+    if pa.types.is_nested(array.type):
+        raise unusable_error(name, f"values of type {array.type}")
     declared = pa.types.is_dictionary(array.type)
     if not declared and array.type not in (pa.string(), pa.large_string()):
         if pa.types.is_integer(array.type) and not array.null_count:
@@ -141,12 +186,13 @@ def _from_arrow(name: str, array: Any, as_labels: bool) -> Column:
         return _from_polars(name, pl.Series(array), as_labels)
     array = array if declared else array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()  # which also unifies the dictionaries
+        # This also unifies the dictionaries. Older pyarrow cannot combine no chunks at all.
+        array = array.combine_chunks() if array.num_chunks else pa.nulls(0, array.type)
     indices = array.indices.cast(pa.int32())
     codes = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
     if not declared:
         return Coded(codes, array.dictionary.to_numpy(zero_copy_only=False))
-    labels: Any = to_column(name, array.dictionary)
+    labels: Any = _from_arrow(name, array.dictionary, False)
     if not isinstance(labels, Coded):
         return Coded(codes, labels, declared=True)
     return Coded(np.append(labels.codes, -1).take(codes), labels.labels, declared=True)
@@ -166,7 +212,7 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
     if dtype == pl.String:
         codes, cells = distinct_text(series)
         return Coded(codes, np.array(cells.to_list(), object))
-    if dtype == pl.Categorical:
+    if isinstance(dtype, pl.Categorical):
         return _from_categorical(series)
     if as_labels and isinstance(dtype, pl.Decimal) and dtype.scale == 0:  # a database's IDs
         fits = (dtype.precision or 38) <= 18
@@ -181,7 +227,9 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
             present = series.is_not_null()
             return with_gaps(encode(series.filter(present).to_numpy()), present.to_numpy())
     elif dtype in (pl.Date, pl.Datetime, pl.Duration):
-        return series.to_numpy()  # type: ignore[no-any-return]
+        return in_zone(series.to_numpy(), getattr(dtype, "time_zone", None))  # type: ignore[no-any-return]
+    elif isinstance(dtype, pl.Struct) and series.struct.fields == [dates.INSTANT, dates.OFFSET]:
+        return dates.dated(*(field.to_numpy() for field in series.struct.unnest()))  # type: ignore[no-any-return]
     elif dtype == pl.Object:
         return from_cells(name, series.to_list(), as_labels)
     elif not (dtype.is_numeric() or dtype == pl.Null):

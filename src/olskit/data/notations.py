@@ -10,6 +10,8 @@ from functools import partial
 
 import polars as pl
 
+from olskit.data import dates
+
 # These mean "no value" except in a column of text, where `NA` may be North America. A dash is not
 # among them, since accounts use it for zero.
 _SPELLINGS = ("NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "NULL", "None", ".", "\\N")
@@ -25,12 +27,8 @@ _MONTH_NUMBERS = {
     for number, month in enumerate(_MONTHS.split(), 1)
     for spelling in (month, month[:3], month[:4])
 }
-_Y, _M, _D = "(?<y>[0-9]{4})", "(?<m>[0-9]{1,2})", "(?<d>[0-9]{1,2})"
-_NAMED_MONTH = r"(?<m>[a-z]{3,9})\.?"
-_TIME = (
-    r"(?:(?:t|,? )(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?<part>\.[0-9]+)?)?"
-    r"(?: ?(?<half>[ap])m)? ?(?:z|utc|(?<sign>[-+])(?<zh>[0-9]{2}):?(?<zm>[0-9]{2})?)?)?"
-)
+_Y, _M, _D = dates.YEAR, dates.MONTH, dates.DAY_OF_MONTH
+_NAMED_MONTH = r"(?P<m>[a-z]{3,9})\.?"
 # No notation fits a cell unless this matches its start: `north` and `region 3` can only be words.
 MAY_BE_TYPED = re.compile(r"(?is)[\W\d_]|inf|nan|true|false|usd|eur|gbp|.*[0-9]{4}")
 # Up to this many cells, Python sees that there is nothing to mend sooner than polars runs a query.
@@ -118,29 +116,15 @@ def _truth(cells: pl.Series) -> pl.Series:
 
 
 def _moment(cells: pl.Series, date: str) -> pl.Series:
-    """A date, perhaps with a time. One with an offset is moved to UTC."""
-    parts = cells.str.to_lowercase().str.extract_groups(f"^{date}{_TIME}$").struct.unnest()
-
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Int64).fill_null(0)
-
-    day = pl.col("d") if "d" in parts.columns else pl.lit("1")
-    iso = pl.concat_str("y", pl.col("m").replace(_MONTH_NUMBERS), day, separator="-")
-    hour = (
-        pl.when(pl.col("half").is_null())
-        .then(number("h"))
-        .otherwise(number("h") % 12 + 12 * (pl.col("half") == "p"))
-    )
-    offset = (60 * number("zh") + number("zm")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
-        1
-    )
-    clock = pl.duration(
-        minutes=60 * hour + number("min") - offset,
-        seconds=number("s"),
-        microseconds=(1e6 * pl.col("part").cast(pl.Float64)).round().fill_null(0).cast(pl.Int64),
-    )
-    moment = iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us")) + clock
-    return parts.select(pl.when(number("h") <= 24).then(moment)).to_series()
+    """A date, perhaps with a time, as a Struct of its instant and its offset from UTC."""
+    parts = cells.str.to_lowercase().str.extract_groups(f"^{date}{dates.CLOCK}$").struct.unnest()
+    month = pl.col("m").replace(_MONTH_NUMBERS).cast(pl.Float64, strict=False).fill_null(0)
+    numbers = parts.with_columns(month, pl.col("half", "utc", "sign").replace(dates.WORDS))
+    instants, offsets = dates.from_fields({c.name: c.to_numpy() for c in numbers.cast(pl.Float64)})
+    both = pl.DataFrame({dates.INSTANT: instants, dates.OFFSET: offsets})
+    return both.select(
+        pl.when(pl.col(dates.INSTANT).is_not_null()).then(pl.struct("*"))
+    ).to_series()
 
 
 def _matching(cells: pl.Series, pattern: str) -> pl.Series:
@@ -163,7 +147,7 @@ DATES = (
     MONTH_FIRST,
     _dates(f"{_D}[- ]?{_NAMED_MONTH}[- ]?{_Y}"),
     _dates(f"{_NAMED_MONTH} {_D},? {_Y}"),
-    _dates(f"{_Y}-(?<m>[0-9]{{2}})"),
+    _dates(f"{_Y}-(?P<m>[0-9]{{2}})"),
 )
 
 # What is plainly meant as a number or a date, and so must not quietly become a factor.

@@ -9,6 +9,7 @@ import numpy as np
 
 from olskit.data.chunk import Column
 from olskit.data.coding import encode, encode_objects, spread, with_gaps
+from olskit.data.zones import in_zone, zone_name
 from olskit.errors import OlskitError, public_name
 
 _TRUTHS = (bool, np.bool_)
@@ -53,6 +54,8 @@ def _is_missing(cell: Any) -> bool:
 
 def _typed(name: str, cells: list[Any], as_labels: bool) -> Column:
     kinds = set(map(type, cells))
+    if kinds and not as_labels and all(kind.__name__ == "Period" for kind in kinds):
+        return _dates(name, [cell.start_time for cell in cells])
 
     def all_are(*classes: type) -> bool:
         return all(issubclass(kind, classes) for kind in kinds)
@@ -67,8 +70,7 @@ def _typed(name: str, cells: list[Any], as_labels: bool) -> Column:
     if all_are(datetime.timedelta, np.timedelta64):
         return np.array(cells, "timedelta64[us]")
     if all_are(datetime.date, np.datetime64):
-        times = np.array([_in_utc(cell) for cell in cells], "datetime64")
-        return times if kinds == {datetime.date} else times.astype("datetime64[us]")
+        return np.array(cells, "datetime64") if kinds == {datetime.date} else _dates(name, cells)
     if all_are(Real, Decimal, *_TRUTHS):
         whole = all_are(Integral) or (as_labels and all(map(_is_exact_whole, cells)))
         if whole and max(abs(int(cell)) for cell in cells) < 2**63:
@@ -87,7 +89,17 @@ def _is_exact_whole(cell: Any) -> bool:
     return isinstance(cell, Integral)
 
 
-def _in_utc(cell: Any) -> Any:
-    if getattr(cell, "tzinfo", None) is None:
-        return cell
-    return cell.astimezone(datetime.UTC).replace(tzinfo=None)
+def _dates(name: str, cells: list[Any]) -> Column:
+    zones = [getattr(cell, "tzinfo", None) for cell in cells]
+    if not any(zones):
+        return np.array(cells, "datetime64[us]")
+    if not all(zones):
+        raise OlskitError(
+            f"Column `{public_name(name)}` has dates with a time zone and dates without one. Give "
+            "a zone to all of them, or to none."
+        )
+    wall = np.array([cell.replace(tzinfo=None) for cell in cells], "datetime64[us]")
+    offsets = np.array([cell.utcoffset() for cell in cells], "timedelta64[us]")
+    names = set(map(zone_name, {id(zone): zone for zone in zones}.values()))
+    zone = names.pop() if len(names) == 1 else None
+    return in_zone(wall - offsets, zone, offsets.view(np.int64))  # type: ignore[no-any-return]

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, chain, islice
 from typing import Any, Self, TypeAlias, TypeVar
 
-import numpy as np
 import polars as pl
 
 from olskit.data.chunk import Chunk, Coded, Column, Request
@@ -20,6 +19,7 @@ from olskit.data.memory import MemorySource, MemoryTable
 from olskit.data.progress import progress
 from olskit.data.rereading import Passes
 from olskit.data.source import Source, Table, merge_all
+from olskit.data.zones import concatenate
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.threads import serial_blas, submit, thread_count
 
@@ -237,4 +237,4 @@ def _joined(parts: list[Any]) -> Any:
         return parts[0]
     if isinstance(parts[0], pl.Series):
         return pl.concat(parts)
-    return join(parts) if isinstance(parts[0], Coded) else np.concatenate(parts)
+    return join(parts) if isinstance(parts[0], Coded) else concatenate(parts)

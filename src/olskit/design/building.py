@@ -1,6 +1,6 @@
 """From a formula and a table to a sample: read the columns, then learn the design."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -15,6 +15,7 @@ from olskit.data.source import Source, Table
 from olskit.design.block import Block
 from olskit.design.calendar import Calendar
 from olskit.design.design import Design
+from olskit.design.kinds import conformed
 from olskit.design.learning import learn_state
 from olskit.design.sample import Blocks, Sample, magnitude_error
 from olskit.design.selection import Roles, Selection
@@ -78,11 +79,20 @@ def check_columns(table: Table, selection: Selection) -> None:
 
 
 def read(
-    table: Table, selection: Selection, calendar: Calendar | None = None, ordered: bool = False
+    table: Table,
+    selection: Selection,
+    calendar: Calendar | None = None,
+    ordered: bool = False,
+    conform: Callable[[Chunk], Chunk] | None = None,
 ) -> tuple[Source, Timeline | None]:
-    """The selected columns; in order of time if asked, or if there are lags."""
+    """The selected columns; in order of time if asked, or if there are lags.
+
+    New rows come with the fit's `calendar`, and a function to `conform` them to its columns.
+    """
     check_columns(table, selection)
-    return arrange(table.read(selection.request), selection, calendar, ordered)
+    source = table.read(selection.request)
+    source = source if conform is None else conformed(source, conform)
+    return arrange(source, selection, calendar, ordered)
 
 
 def arrange(
@@ -93,7 +103,7 @@ def arrange(
         return source, None
     source = source.numbered()
     timeline = survey(source, selection.roles, calendar)
-    return in_order(source, timeline, selection.lags), timeline
+    return in_order(source, timeline, selection.lags, fitting=calendar is None)
 
 
 def learn_sample(
@@ -133,8 +143,8 @@ def _time_notes(design: Design, head: Chunk) -> Iterable[str]:
         if run.source is not None:
             column: Any = head.values[run.source]
             if column.dtype.kind in "mM":
-                since = " since 1970" * (column.dtype.kind == "M")
-                yield f"`{run.source}` holds times, which enter the model as seconds{since}."
+                unit = "days since 1970" if column.dtype.kind == "M" else "seconds"
+                yield f"`{run.source}` holds times, which enter the model as {unit}."
 
 
 def _middle(design: Design, source: Source, selection: Selection) -> tuple[Vector, tuple[int, ...]]:

@@ -1,55 +1,111 @@
-"""Times to whole-numbered periods, keeping the gaps wherever the spacing is regular."""
+"""Times to whole-numbered periods. `spacing` finds the calendar of a column."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from olskit.data.chunk import Coded, Column, missing
-from olskit.errors import OlskitError, public_name
+from olskit.data.chunk import Column
+from olskit.data.zones import DAY, SECOND, microseconds
+from olskit.design.times import Times, decode, read_times
+from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Mask, Vector
 
-_DAY = 86_400_000_000  # microseconds
-_YEAR_AND_PART = re.compile(r"(\d{4})[-/ :]?(?:([Qq])([1-4])|[Mm]?(0?[1-9]|1[0-2]))")
 # Fractional years are often printed to 2 or 3 decimals: 1959.083 is February.
 GRID_TOLERANCE = 0.1
+WEEK_TOLERANCE = 2 * DAY  # a holiday moves a weekly figure by a day or two
 LONGER_STEP = 2  # times the fit's longest: room for a holiday beside a weekend
+_UNITS = (
+    *(("week", 7 * DAY), ("day", DAY), ("hour", 3600 * SECOND), ("minute", 60 * SECOND)),
+    *(("second", SECOND), ("millisecond", 1000), ("microsecond", 1)),
+)
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """A period is `step` units, or months, after `origin`; or `origin` plus a place in `times`."""
+    """A period is `step` units, or months, after `origin`; or `origin` plus a place in `times`.
+
+    The defaults are those of a model of format 1, which has no `gaps`.
+    """
 
     kind: Literal["steps", "months", "ranks"]
     origin: int | float = 0
     step: int | float = 1
     times: Vector | None = None
-    dates: bool = False  # or else numbers
+    dates: bool = False  # or else numbers or durations
     longest: int | float = 0  # of the steps between `times`, which all count as one period
     carried: bool = False  # whether the fit's last residuals reach into new periods
+    durations: bool = False
+    code: str | None = None  # how numbers spell dates, such as "YYYYMM"
+    local: bool = False  # whether dates are read on their own zone's clock, rather than in UTC
+    daily: bool = False  # whether the time of day is dropped
+    trading: bool = False  # whether `times` are weekdays
+    shift: int = (
+        0  # added first, to bring dates either side of a midnight or a month's end together
+    )
+    stride: int = 1  # steps to a period, where each unit has a month or a weekday of its own
+    gaps: int | None = None  # how often a row is more than one period after the one before
 
-    def periods(self, instants: Vector) -> Indices:
-        if self.times is not None:
-            return np.searchsorted(self.times, instants) + int(self.origin)
+    def positions(self, times: Times) -> Vector:
+        """The times on the scale of `origin` and `step`."""
+        values = times.wall if self.local else times.instants
+        if self.code:
+            values = microseconds(decode(values, self.code))
         if self.kind == "months":
-            instants = _months(instants)
-        if instants.dtype.kind == "i" and self.step == 1:
-            return instants - int(self.origin)
-        return np.rint((instants - self.origin) / self.step).astype(np.int64)
+            return months(values + self.shift)
+        return (values + self.shift) // DAY * DAY if self.daily else values
 
-    def check(self, name: str, distinct: Vector, dates: bool) -> None:
+    def periods(self, times: Times) -> Indices:
+        values, origin, step = self.positions(times), self.origin, self.step
+        if self.times is not None:
+            return np.searchsorted(self.times, values) + int(origin)
+        if values.dtype.kind == "i" and isinstance(step, int) and self.kind == "steps":
+            count = (
+                values - int(origin) if step == 1 else (values - int(origin) + step // 2) // step
+            )
+        else:
+            count = np.rint((values - origin) / step).astype(np.int64)
+        return count if self.stride == 1 else count // self.stride
+
+    @property
+    def period(self) -> str:
+        """The length of a period, in words."""
+        if self.kind == "ranks":
+            return "1 trading day" if self.trading else "each distinct time"
+        return self.length(1)
+
+    def length(self, periods: int) -> str:
+        length = periods * self.step * self.stride
+        if self.kind == "months":
+            units = (("year", 12), ("quarter", 3), ("month", 1))
+            return next(counted(int(length // n), unit) for unit, n in units if not length % n)
+        if self.dates or self.durations or self.code:
+            return duration_text(length)
+        return f"{length:,}" if isinstance(length, int) else f"{length:.4g}"
+
+    def describe(self) -> str:
+        """The period and the gaps, as a summary states them."""
+        coded = f", coded {self.code}" if self.code else ""
+        gaps = counted(self.gaps, "gap") if self.gaps else "no gaps"
+        return f"period {self.period}{coded}, {gaps}"
+
+    def check(self, name: str, times: Times) -> None:
         """Refuse new times that cannot be counted in the fit's periods."""
         name = public_name(name)
-        if dates != self.dates:
-            held = "dates" if self.dates else "numbers"
+        held = "dates" if self.dates else "durations" if self.durations else "numbers"
+        if times.kind != held and (self.gaps is not None or "dates" in (times.kind, held)):
             raise OlskitError(f"The time `{name}` held {held} in the fit, so it must in new rows.")
-        if self.kind == "steps":
+        if self.code and np.isnat(decode(times.instants, self.code)).any():
+            raise OlskitError(f"The time `{name}` was {self.code} in the fit, so it must be again.")
+        distinct = np.unique(self.positions(times))
+        if self.kind == "steps" or (self.kind == "months" and self.gaps is not None):
             periods = (distinct - self.origin) / self.step
-            if np.abs(periods - np.rint(periods)).max() > GRID_TOLERANCE:
+            weekly = self.daily and not self.step % (7 * DAY)
+            room = WEEK_TOLERANCE / self.step + 1e-9 if weekly else GRID_TOLERANCE
+            if np.abs(periods - np.rint(periods)).max() > room * (self.kind == "steps"):
                 raise OlskitError(
                     f"The time `{name}` falls between the fit's periods in some new rows. Give "
-                    "times that continue the fit's spacing."
+                    f"times that continue the fit's spacing, which is {self.period}."
                 )
         elif self.times is not None and self.longest:
             earlier, later = distinct[distinct < self.times[0]], distinct[distinct > self.times[-1]]
@@ -61,13 +117,14 @@ class Calendar:
                     "numbered 1, 2, 3, …."
                 )
 
-    def extended(self, distinct: Vector) -> "Calendar":
+    def extended(self, times: Times) -> "Calendar":
         """The calendar for new data, whose earlier and later times continue the count."""
         if self.times is None:
             return self
+        distinct = np.unique(self.positions(times))
         earlier, later = distinct[distinct < self.times[0]], distinct[distinct > self.times[-1]]
-        times = np.concatenate([earlier, self.times, later])
-        return replace(self, origin=self.origin - len(earlier), times=times)
+        known = np.concatenate([earlier, self.times, later])
+        return replace(self, origin=self.origin - len(earlier), times=known)
 
     def ending(self) -> "Calendar":
         """The same count, kept from the last time alone: all that a forecast needs."""
@@ -76,79 +133,24 @@ class Calendar:
         return replace(self, origin=self.origin + len(self.times) - 1, times=self.times[-1:].copy())
 
 
-def instants(name: str, column: Column) -> tuple[Vector, Mask | None]:
-    """Numbers that sort as the times do (dates are microseconds), and which are missing."""
-    absent = missing(column)
-    if isinstance(column, Coded):
-        labels = column.labels if column.labels.dtype.kind != "O" else _parse(name, column)
-        column = np.append(labels, labels[:1] if len(labels) else 0)[column.codes]
-    if column.dtype.kind in "mM":
-        column = column.astype(f"{column.dtype.str[1:3]}[us]").view(np.int64)
-    elif column.dtype.kind != "f":
-        column = column.astype(np.int64, copy=False)
-    elif np.isinf(column).any():
-        raise OlskitError(f"The time `{public_name(name)}` has an infinite value.")
-    return (column if absent is None else np.where(absent, 0, column)), absent
+def months(instants: Vector) -> Indices:
+    """Months since January 1970."""
+    return instants.astype("datetime64[us]").astype("datetime64[M]").view(np.int64)
+
+
+def duration_text(length: float) -> str:
+    """Microseconds in the largest unit that they fill, allowing for a step that was estimated."""
+    for unit, size in _UNITS:
+        if round(length / size) and abs(length / size - round(length / size)) < 1e-3:
+            return counted(round(length / size), unit)
+    return f"{length / SECOND:.4g} seconds"
 
 
 def holds_dates(column: Column) -> bool:
-    if not isinstance(column, Coded):
-        return column.dtype.kind == "M"
-    return column.labels.dtype.kind == "M" or (
-        column.labels.dtype.kind == "O" and _dates(column.labels) is not None
-    )
+    return read_times("", column)[0].kind == "dates"
 
 
-def _parse(name: str, column: Coded) -> Vector:
-    dates = _dates(column.labels)
-    if dates is not None:
-        return dates
-    if column.declared:
-        return np.arange(len(column.labels))
-    raise OlskitError(
-        f"The time `{public_name(name)}` holds text, such as {column.labels[0]!r}, whose order is "
-        "not known. Use whole numbers, dates, or periods written as 2024-01 or 2024Q1."
-    )
-
-
-def _dates(labels: Vector) -> Vector | None:
-    dates = []
-    for label in labels:
-        found = _YEAR_AND_PART.fullmatch(label)
-        if found:
-            month = 3 * int(found[3]) - 2 if found[2] else int(found[4])
-            label = f"{found[1]}-{month:02}"
-        elif not re.match(r"\d{4}(-\d\d-\d\d([T ][\d:.]+)?)?$", label):
-            return None
-        dates.append(label)
-    try:
-        return np.array(dates, "datetime64[us]")
-    except ValueError:
-        return None
-
-
-def _months(microseconds: Vector) -> Indices:
-    return microseconds.astype("datetime64[us]").astype("datetime64[M]").view(np.int64)
-
-
-def learn_calendar(distinct: Vector, dates: bool) -> Calendar:
-    """`distinct` holds the sorted times; for integers, the first and last are enough."""
-    gaps, first = np.diff(distinct), distinct[0].item()
-    if not dates:
-        if (distinct == np.floor(distinct)).all() and abs(distinct).max() < 2.0**63:
-            return Calendar("steps", int(first))
-        if len(gaps):
-            step = gaps.sum() / np.rint(gaps / gaps.min()).sum()
-            periods = (distinct - first) / step
-            regular = np.abs(periods - np.rint(periods)).max() < GRID_TOLERANCE
-            if regular and periods[-1] < 2 * len(distinct):
-                return Calendar("steps", first, float(step))
-    elif len(gaps):
-        days, months = np.rint(gaps / _DAY).astype(np.int64), _months(distinct)
-        weekly = days.min() >= 7 and not (days % 7).any()
-        if days.min() >= 25 and np.diff(months).min() > 0 and not (weekly and len(gaps) > 3):
-            step = int(np.gcd.reduce([12, *np.diff(months)]))
-            return Calendar("months", int(months[0]), step, dates=True)
-        if weekly:
-            return Calendar("steps", first, int(np.gcd.reduce(days)) * _DAY, dates=True)
-    return Calendar("ranks", times=distinct, dates=dates, longest=gaps.max(initial=0).item())
+def instants(name: str, column: Column) -> tuple[Vector, Mask | None]:
+    """The times on their local clock, for an axis, and which are missing."""
+    times, absent = read_times(name, column)
+    return times.wall, absent

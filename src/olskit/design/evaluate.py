@@ -2,17 +2,21 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded
 from olskit.data.coding import encode
+from olskit.data.dates import read_dates
+from olskit.data.zones import DAY, SECOND, Zoned, microseconds, wall_time
+from olskit.design.kinds import InSeconds
 from olskit.design.levels import Levels
 from olskit.design.polynomials import Recurrence
 from olskit.design.splines import Spline
 from olskit.errors import OlskitError, public_name
-from olskit.formula.functions import POINTWISE, column_name, options
+from olskit.formula.functions import POINTWISE, column_name, options, references
 from olskit.formula.syntax import Node
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
@@ -37,6 +41,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+# The year 9999, in days since 1970. A larger number beside a date is in some other unit.
+LAST_DAY = 2_932_896
 
 
 def lag_key(name: str, lag: int) -> str:
@@ -45,7 +51,7 @@ def lag_key(name: str, lag: int) -> str:
 
 
 def as_numbers(name: str, column: Any) -> Vector:
-    """A column as numbers of some type. Times are seconds since 1970."""
+    """A column as numbers of some type. Dates are days since 1970, and durations are seconds."""
     if isinstance(column, Coded):
         if column.labels.dtype.kind == "O" and (column.codes >= 0).any():
             example = column.labels[column.codes[column.codes >= 0][0]]
@@ -55,9 +61,19 @@ def as_numbers(name: str, column: Any) -> Vector:
             )
         labels = np.zeros(0) if column.labels.dtype.kind == "O" else column.labels
         return np.append(as_numbers(name, labels), np.nan)[column.codes]
-    if column.dtype.kind == "M":
-        column = column.astype("datetime64[us]") - np.datetime64(0, "us")
-    return column / np.timedelta64(1, "s") if column.dtype.kind == "m" else column  # type: ignore[no-any-return]
+    if column.dtype.kind not in "mM":
+        return column  # type: ignore[no-any-return]
+    return np.where(
+        np.isnat(column), np.nan, microseconds(column) / (DAY if _in_days(column) else SECOND)
+    )
+
+
+def _in_days(column: Any) -> bool:
+    return _kind(column) == "M" and not isinstance(column, InSeconds)
+
+
+def _kind(column: Any) -> str:
+    return column.dtype.kind if isinstance(column, np.ndarray) else ""
 
 
 def evaluate(node: Node, chunk: Chunk, state: State, lag: int = 0) -> Any:
@@ -89,6 +105,7 @@ def _chain(node: Node, chunk: Chunk, state: State, lag: int) -> Any:
     kinds = [arg.kind for arg in node.args]
     if node.value[0] in _COMPARISONS and kinds.count("text") == 1:
         return _compare_with_text(node, chunk, kinds.index("text"), lag)
+    chunk = _in_one_unit(node, chunk, lag)
     value = evaluate(node.args[0], chunk, state, lag)
     for symbol, operand in zip(node.value, node.args[1:], strict=True):
         other = evaluate(operand, chunk, state, lag)
@@ -98,6 +115,23 @@ def _chain(node: Node, chunk: Chunk, state: State, lag: int) -> Any:
         else:
             value = _OPERATORS[symbol](value, other)
     return value
+
+
+def _in_one_unit(node: Node, chunk: Chunk, lag: int) -> Chunk:
+    """In an expression that has a date, durations are days too, so that the two can be added."""
+    if not any(map(_in_days, chunk.values.values())):
+        return chunk
+    read = [(name, back) for name, back in references(node) if name in chunk.values]
+    if not any(_in_days(chunk.values[name]) for name, _ in read):
+        return chunk
+    far = any(arg.kind == "number" and float(arg.value) > LAST_DAY for arg in node.args)
+    if far and node.value[0] in _COMPARISONS and any(map(column_name, node.args)):
+        raise OlskitError(
+            f'In `{node.text}`, a date counts as days since 1970. Write it as "2024-01-31".'
+        )
+    keys = [lag_key(name, lag + back) for name, back in read if _kind(chunk.values[name]) == "m"]
+    days = {key: as_numbers(key, chunk.values[key]) / (DAY / SECOND) for key in keys}
+    return replace(chunk, values=chunk.values | days)
 
 
 def _compare_with_text(node: Node, chunk: Chunk, side: int, lag: int) -> Vector:
@@ -111,10 +145,12 @@ def _compare_with_text(node: Node, chunk: Chunk, side: int, lag: int) -> Vector:
     if isinstance(column, Coded) and node.value[0] in ("==", "!="):
         return np.append(compare(column.labels.astype(str), text), np.nan)[column.codes]
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        try:
-            return compare(column, np.datetime64(text))  # type: ignore[no-any-return]
-        except ValueError:
-            raise OlskitError(f"In `{node.text}`, write the date as 2024-01-31.") from None
+        date = read_dates([text])
+        if np.isnat(date[0]):
+            raise OlskitError(f"In `{node.text}`, write the date as 2024-01-31.")
+        # A date with an offset is an instant. One without is read on the column's own clock.
+        times = column if isinstance(date, Zoned) else wall_time(column)
+        return np.where(np.isnat(column), np.nan, compare(microseconds(times), microseconds(date)))
     raise OlskitError(
         f"In `{node.text}`, text can be compared only with a text column, by == or !=, or with "
         "a column of dates."

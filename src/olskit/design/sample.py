@@ -123,8 +123,8 @@ class Sample:
                 "freq repeats rows, but a time series has one row for each period. Use weights."
             )
         source = self.source.numbered()
-        timeline = survey(source, self.selection.roles)
-        return replace(self, source=in_order(source, timeline, ()), timeline=timeline)
+        source, timeline = in_order(source, survey(source, self.selection.roles), ())
+        return replace(self, source=source, timeline=timeline)
 
     def reduce(self, summarise: Callable[[Block], S], exact: bool = False) -> S:
         """Summarise each block and merge, in row order."""

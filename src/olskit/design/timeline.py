@@ -4,6 +4,7 @@ Every row gets one integer, its *clock*, that increases down the table. Units ar
 on it that no lag reaches from one into the next, which makes a panel one long series with gaps.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,17 +16,28 @@ from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.data.memory import MemorySource
 from olskit.data.source import Source
-from olskit.design.calendar import Calendar, holds_dates, instants, learn_calendar
+from olskit.design.calendar import Calendar
 from olskit.design.evaluate import as_numbers, lag_key
-from olskit.design.levels import Levels, Tally, tally, tally_numbers
+from olskit.design.levels import Levels, Tally, tally
 from olskit.design.selection import ROW_ORDER_NAME, Roles
-from olskit.errors import OlskitError, public_name
+from olskit.design.spacing import (
+    FEWEST_STEPS,
+    SETTLE,
+    Stride,
+    learn_calendar,
+    uneven_error,
+    within_units,
+)
+from olskit.design.times import Times, read_times
+from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
 S = TypeVar("S")
 
 CLOCK = "<clock>"
 MARGIN = 8 * limits.LAGS  # between units: more than nested lags can add up to
+# So many whole numbers in a row spell no dates, and leave no step but 1.
+LONG_RUN = 400
 
 
 @dataclass(frozen=True)
@@ -44,8 +56,8 @@ class Timeline:
         if self.time == ROW_ORDER_NAME:
             clock = np.arange(chunk.start, chunk.start + chunk.size)
         else:
-            values, absent = instants(self.time, chunk.values[self.time])
-            clock = self.calendar.periods(values) - self.first
+            times, absent = read_times(self.time, chunk.values[self.time], self.calendar.dates)
+            clock = self.calendar.periods(times) - self.first
         if self.units is not None and self.unit is not None:
             codes = self.units.codes(chunk.labels[self.unit])
             clock += codes * self.span
@@ -53,6 +65,54 @@ class Timeline:
                 clock -= self.unit_starts[codes]
             absent = codes < 0 if absent is None else absent | (codes < 0)
         return clock if absent is None else np.where(absent, -1, clock)
+
+    def describe(self) -> str:
+        return describe_time(self.time, self.calendar)
+
+    def unreached(self, what: str) -> OlskitError:
+        """The error for lags that join no two rows."""
+        within = "" if self.unit is None else f" within a `{public_name(self.unit)}`"
+        return OlskitError(
+            f"No two rows{within} are {what} apart in `{public_name(self.time)}`, whose period is "
+            f"{self.calendar.period}, so the lags reach no other row. Change the lags. Or: {SETTLE}"
+        )
+
+
+def describe_time(time: str, calendar: Calendar) -> str:
+    if time == ROW_ORDER_NAME:
+        return "the order of the rows"
+    return f"{public_name(time)}, {calendar.describe()}"
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """Sorted distinct values. Whole numbers are kept as runs, so that a count takes no room."""
+
+    starts: Vector
+    ends: Vector
+
+    @classmethod
+    def of(cls, starts: Vector, ends: Vector | None = None) -> "_Distinct":
+        if not (starts[1:] >= starts[:-1]).all():
+            starts = np.sort(starts)
+        ends = starts if ends is None else np.sort(ends)
+        whole = starts.dtype.kind == "i"
+        breaks = starts[1:] > (ends[:-1] + 1 if whole else ends[:-1])
+        return cls(starts[np.append(True, breaks)], ends[np.append(breaks, True)])
+
+    def __add__(self, other: "_Distinct") -> "_Distinct":
+        pair: Any = (self, other)
+        if self.starts.dtype != other.starts.dtype:  # only one part has fractions
+            return _Distinct.of(np.concatenate([part.values() for part in pair]))
+        return _Distinct.of(np.append(self.starts, other.starts), np.append(self.ends, other.ends))
+
+    def values(self) -> Vector:
+        """Long runs are cut short, all but their last value."""
+        lengths = np.minimum(self.ends - self.starts + 1, LONG_RUN).astype(np.int64)
+        stops = np.cumsum(lengths)
+        values: Vector = np.repeat(self.starts - (stops - lengths), lengths) + np.arange(stops[-1])
+        values[stops - 1] = self.ends
+        return values
 
 
 def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Timeline:
@@ -63,36 +123,68 @@ def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Ti
             "column of times, or time=ok.ROW_ORDER if the rows are consecutive periods."
         )
     in_memory = isinstance(source, MemorySource)
-    found = source.reduce(partial(_survey, roles.time, roles.unit, in_memory))
-    times, units, rows = found or (None, None, 0)
+    dates = calendar is not None and calendar.dates
+    found = source.reduce(partial(_survey, roles.time, roles.unit, in_memory, dates))
+    seen, units, rows = found or ({}, None, 0)
+    levels = None if units is None else Levels(units.labels)
     first, last = 0, rows
-    if times is not None and len(times.labels):
-        distinct, dates = np.sort(times.labels), holds_dates(source.head().values[roles.time])
+    if len(seen) > 1:
+        raise OlskitError(f"The time `{roles.time}` holds both {' and '.join(seen)}. Use one kind.")
+    for kind, (instants, wall) in seen.items():
+        values = instants.values()
+        times = Times(kind, values, values if wall is None else wall.values())
         if calendar is None:
-            calendar = learn_calendar(distinct, dates)
+            calendar = learn_calendar(roles.time, times)
+            if levels is not None:
+                calendar = _for_panel(source, roles, levels, calendar)
+            cut = np.count_nonzero(instants.ends - instants.starts >= LONG_RUN)
+            skips = np.count_nonzero(np.diff(calendar.periods(times)) > 1)
+            calendar = replace(calendar, gaps=int(skips - cut))
         else:
-            calendar.check(roles.time, distinct, dates)
-            calendar = calendar.extended(distinct)
-        first, last = calendar.periods(distinct[[0, -1]]).tolist()
+            calendar.check(roles.time, times)
+            calendar = calendar.extended(times)
+        first, last = calendar.periods(Times(kind, values[[0, -1]], times.wall[[0, -1]])).tolist()
     span = last - first + 1 + MARGIN
     if span * (1 if units is None else len(units.labels)) >= 1 << 62:
         raise OlskitError(f"The times in `{roles.time}` are too far apart to count as periods.")
     starts = None
     if units is not None and roles.time == ROW_ORDER_NAME:
         starts = np.concatenate([[0], np.cumsum(units.counts)]).astype(np.int64)
-    levels = None if units is None else Levels(units.labels)
-    calendar = calendar or Calendar("steps")
+    calendar = calendar or Calendar("steps", gaps=0)
     return Timeline(roles.time, roles.unit, calendar, levels, first, span, starts)
 
 
-def _survey(time: str, unit: str | None, any_order: bool, chunk: Chunk) -> Any:
-    times = units = None
+def _for_panel(source: Source, roles: Roles, units: Levels, calendar: Calendar) -> Calendar:
+    time, unit = str(roles.time), str(roles.unit)
+
+    def stride(measure: Callable[[Times], Indices], chunk: Chunk) -> Stride:
+        (times, absent), codes = (
+            read_times(time, chunk.values[time]),
+            units.codes(chunk.labels[unit]),
+        )
+        known = codes >= 0 if absent is None else (codes >= 0) & ~absent
+        return Stride.of(codes[known], measure(times)[known])
+
+    def divisor(measure: Callable[[Times], Indices]) -> int:
+        if stride(measure, source.head().slice(0, LONG_RUN)).divisor == 1:  # as it nearly always is
+            return 1
+        found = source.reduce(partial(stride, measure))
+        return found.divisor if found else 1
+
+    return within_units(calendar, divisor)
+
+
+def _survey(time: str, unit: str | None, any_order: bool, dates: bool, chunk: Chunk) -> Any:
+    times, units = {}, None
     if time != ROW_ORDER_NAME:
-        values, absent = instants(time, chunk.values[time])
-        values = values if absent is None else values[~absent]
-        if values.dtype.kind == "i" and len(values) and not holds_dates(chunk.values[time]):
-            values = np.array([values.min(), values.max()])
-        times = tally_numbers(values)
+        read, absent = read_times(time, chunk.values[time], dates)
+        known = slice(None) if absent is None else ~absent
+        if len(instants := read.instants[known]):
+            if instants.dtype.kind == "f" and np.abs(instants).max() < 2**53:
+                whole = instants.astype(np.int64)
+                instants = whole if (whole == instants).all() else instants
+            wall = None if read.wall is read.instants else _Distinct.of(read.wall[known])
+            times[read.kind] = _Distinct.of(instants), wall
     if unit is not None:
         column = chunk.labels[unit]
         column = column[np.flatnonzero(column.codes >= 0)]
@@ -104,8 +196,13 @@ def _survey(time: str, unit: str | None, any_order: bool, chunk: Chunk) -> Any:
     return times, units, chunk.size
 
 
-def in_order(source: Source, timeline: Timeline, lags: Sequence[tuple[str, int]]) -> Source:
-    """The source with a clock and lagged columns. Rows in memory are sorted; streams must be."""
+def in_order(
+    source: Source, timeline: Timeline, lags: Sequence[tuple[str, int]], fitting: bool = True
+) -> tuple[Source, Timeline]:
+    """The source with a clock and lagged columns. Rows in memory are sorted; streams must be.
+
+    For a fit, the timeline comes back knowing the gaps within units.
+    """
     lags = [(name, lag) for name, lag in lags if lag]
     if isinstance(source, MemorySource):
         whole = source.whole
@@ -117,17 +214,46 @@ def in_order(source: Source, timeline: Timeline, lags: Sequence[tuple[str, int]]
             order = np.argsort(clock)
             whole, clock = whole.take(order), clock[order]
             _check_increasing(timeline, whole, clock)
-        return replace(source, whole=_with_lags(whole, clock, lags, None))
-    edges = source.reduce(partial(_edge, timeline, lags)) or []
-    last = -1
-    for _, where, first, (clock, _) in edges:
-        if len(clock):
-            if first <= last:
-                raise _disorder(timeline, where, first == last)
-            last = clock[-1]
-    depth = max((lag for _, lag in lags), default=0)
-    before = carry_forward([(start, tail) for start, _, _, tail in edges], depth)
-    return _OrderedStream(source, timeline, lags, before)
+        steps = _steps(clock[clock >= 0], timeline.span)
+        source = replace(source, whole=_with_lags(whole, clock, lags, None))
+    else:
+        edges, steps = source.reduce(partial(_edge, timeline, lags)) or ([], {})
+        steps, last = Counter(steps), -1
+        for _, where, first, (clock, _) in edges:
+            if len(clock):
+                if first <= last:
+                    raise _disorder(timeline, where, first == last)
+                steps.update(_steps(np.array([last, first]), timeline.span) if last >= 0 else {})
+                last = clock[-1]
+        depth = max((lag for _, lag in lags), default=0)
+        before = carry_forward([(start, tail) for start, _, _, tail in edges], depth)
+        source = _OrderedStream(source, timeline, lags, before)
+    return source, _with_gaps(timeline, steps, lags) if fitting else timeline
+
+
+def _steps(clock: Indices, span: int) -> dict[int, int]:
+    """How often each number of periods lies between neighbouring rows of a unit."""
+    steps = np.diff(clock)
+    at = np.flatnonzero(steps != 1)
+    longer = steps[at[clock[at] // span == clock[at + 1] // span]]
+    lengths, counts = np.unique(np.minimum(longer, MARGIN), return_counts=True)
+    adjacent = len(steps) - len(at)
+    return {1: adjacent} | dict(zip(lengths.tolist(), counts.tolist(), strict=True))
+
+
+def _with_gaps(timeline: Timeline, steps: dict[int, int], lags: Any) -> Timeline:
+    """Refuses a period that most rows do not keep, and a lag shorter than every step."""
+    calendar, total = timeline.calendar, sum(steps.values())
+    counts = calendar.step == 1 and calendar.kind == "steps"  # whole numbers mean what they say
+    usual = max(steps, key=steps.__getitem__, default=1)
+    if usual > 1 and not counts and total >= FEWEST_STEPS and steps[usual] > total / 2:
+        length = counted(usual, "period") if calendar.kind == "ranks" else calendar.length(usual)
+        raise uneven_error(timeline.time, length)
+    shortest = min((step for step, count in steps.items() if count), default=0)
+    for _, lag in lags:
+        if total and not shortest <= lag < timeline.span - MARGIN:
+            raise timeline.unreached(counted(lag, "period"))
+    return replace(timeline, calendar=replace(calendar, gaps=total - steps.get(1, 0)))
 
 
 def carry_forward(
@@ -155,14 +281,15 @@ def _sources(chunk: Chunk, lags: Sequence[tuple[str, int]], rows: Indices) -> Ma
     return np.array(columns, np.float64).reshape(len(lags), len(rows)).T
 
 
-def _edge(timeline: Timeline, lags: Sequence[tuple[str, int]], chunk: Chunk) -> list[Any]:
+def _edge(timeline: Timeline, lags: Sequence[tuple[str, int]], chunk: Chunk) -> Any:
     clock = timeline.clock(chunk)
     _check_increasing(timeline, chunk, clock)
     timed = np.flatnonzero(clock >= 0)
     last = timed[-max([1, *(lag for _, lag in lags)]) :]
     opening = timed[0] if len(timed) else 0
     tail = clock[last], _sources(chunk, lags, last)
-    return [(chunk.start, chunk.locate(opening), clock[opening], tail)]
+    edge = chunk.start, chunk.locate(opening), clock[opening], tail
+    return [edge], _steps(clock[timed], timeline.span)
 
 
 def _decorate(timeline: Timeline, lags: Any, before: dict[int, Any], chunk: Chunk) -> Chunk:

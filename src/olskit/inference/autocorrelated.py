@@ -43,7 +43,8 @@ def newey_west(regression: Regression, lags: int | None) -> Covariance:
     history = sample.history(rows, lags, scores.exact)
     core, reached = sample.reduce(partial(_block_meat, history, lags), scores.exact)
     factor = regression.nobs / regression.df_resid
-    label = f"HAC, Bartlett weights over {_lag_words(lags, chosen, reached)}"
+    words = _lag_words(regression, sample.timeline, lags, chosen, reached)
+    label = f"HAC, Bartlett weights over {words}"
     return Covariance(
         "HAC", label, core * factor, regression.df_resid, lags=lags, correction=factor
     )
@@ -66,14 +67,20 @@ def driscoll_kraay(regression: Regression, lags: int | None) -> Covariance:
         lags = _andrews(regression, _lag_one(clock, sums, timeline.span), timeline, count)
     factor = count / (count - 1) * (regression.nobs - 1) / regression.df_resid
     core = bartlett(clock, sums, 0, lags) * factor
-    words = _lag_words(lags, chosen, int((np.diff(clock) <= lags).sum()))
+    words = _lag_words(regression, timeline, lags, chosen, int((np.diff(clock) <= lags).sum()))
     label = f"Driscoll-Kraay, {count:,} periods, {words}"
     return Covariance("DK", label, core, count - 1, clusters=(count,), lags=lags, correction=factor)
 
 
-def _lag_words(lags: int, chosen: bool, reached: int) -> str:
-    idle = ", but no two times are that close" if lags and not reached else ""
-    return counted(lags, "lag") + " (Andrews' rule)" * chosen + idle
+def _lag_words(
+    regression: Regression, timeline: Timeline, lags: int, chosen: bool, reached: int
+) -> str:
+    """The lags, and the period unless the fit states it. Lags that join no rows are refused."""
+    if lags and not reached:
+        raise timeline.unreached(f"{counted(lags, 'period')} or less")
+    stated = regression.sample.timeline is not None or timeline.time == ROW_ORDER_NAME
+    period = "" if stated else f"; {timeline.describe()}"
+    return counted(lags, "lag") + " (Andrews' rule)" * chosen + period
 
 
 @dataclass(frozen=True)
@@ -163,8 +170,8 @@ def _andrews(regression: Regression, pairs: _Pairs, timeline: Timeline, count: f
     if pairs[2] < LEAST_ADJACENT * pairs[3]:
         raise OlskitError(
             f"Too few rows are one period apart in `{public_name(timeline.time)}` to choose the "
-            "lags, since whole-number times keep their gaps. Number the periods 1, 2, 3, …, or "
-            "give lags= in the units of that column."
+            f"lags, since its period is {timeline.calendar.period} and gaps are kept. Number the "
+            "periods 1, 2, 3, …, or give lags= in those periods."
         )
     solution = regression.solution
     slopes = solution.loadings[solution.estimated & (solution.columns != 0)]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from olskit.design.timeline import describe_time
 from olskit.errors import counted, printable, public_name
 from olskit.report.markup import NOTEBOOK_DIV, escape
 from olskit.report.numbers import degrees, number, p_value, precise_digits, share
@@ -87,6 +88,8 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     facts = [("Rows", rows)]
     if weights := weights_name(estimate):
         facts.append(("Weights", weights))
+    if roles.time and estimate.calendar and estimate.calendar.gaps is not None:
+        facts.append(("Time", describe_time(roles.time, estimate.calendar)))
     if estimate.effects:
         each = (f"{e.groups.label} ({counted(len(e.values), 'level')})" for e in estimate.effects)
         facts.append(("Absorbed", ", ".join(each)))
@@ -154,6 +157,8 @@ def _measures(fit: Fit) -> list[str]:
         for name, strength in tests.strength.items():
             f, effective = number(strength.f.statistic), number(strength.effective_f)
             lines.append(f"First stage of {name}: F = {f}, effective F = {effective}")
+            if not math.isnan(strength.conditional_f):
+                lines[-1] += f", conditional F = {number(strength.conditional_f)}"
         line = f"Wu-Hausman {_p(tests.wu_hausman.p)}"
         if tests.overidentification is not None:
             name = "Sargan" if fit.vcov == "classical" else "Hansen's J"

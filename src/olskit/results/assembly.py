@@ -7,6 +7,7 @@ import numpy as np
 
 from olskit.data.source import Table
 from olskit.design.calendar import Calendar
+from olskit.design.kinds import Kinds
 from olskit.design.timeline import Timeline
 from olskit.estimators.absorb import fitted_effects
 from olskit.estimators.regression import Regression
@@ -27,6 +28,7 @@ def assemble(
         "data_notes": (*table.notes, *sample.notes),
         "pandas": table.is_pandas,
         "calendar": _kept_calendar(sample.timeline, "ar" in extras),
+        "kinds": Kinds.of(sample.source.head()),
     }
     if absorbed is not None:
         fields["effects"] = fitted_effects(absorbed, solution.residual.hi)

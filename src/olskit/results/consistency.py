@@ -14,6 +14,7 @@ from olskit.design.evaluate import is_raw_power
 from olskit.design.levels import Levels
 from olskit.design.polynomials import Recurrence
 from olskit.design.splines import Spline
+from olskit.design.times import CODES
 from olskit.formula.functions import options
 from olskit.formula.syntax import column
 from olskit.results.describing import describe
@@ -49,6 +50,7 @@ def check_estimate(estimate: Any) -> Estimate:
     _require(all(not at or laid_out[at] == name for at, name in named), "a column")
     if calendar := estimate.calendar:
         _require(abs(calendar.origin) < 2**63 and calendar.step > 0, "the calendar")
+        _require(calendar.stride > 0 and calendar.code in (None, *CODES), "the calendar")
     describe(estimate)
     return estimate  # type: ignore[no-any-return]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from olskit.design.calendar import Calendar
 from olskit.design.design import Design
+from olskit.design.kinds import Kinds
 from olskit.design.sample import Moments
 from olskit.design.selection import Roles
 from olskit.estimators.absorb import Effect
@@ -41,6 +42,7 @@ class Estimate:
     variance: VarianceModel | None = None
     penalty: Penalty | None = None
     instruments: InstrumentTests | None = None
+    kinds: Kinds | None = None  # a model of format 1 has none, and counts dates in seconds
 
     @property
     def response(self) -> str:

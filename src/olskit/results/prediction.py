@@ -1,7 +1,8 @@
 """New rows checked against a fit, then predicted, streamed or scored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from olskit.data.memory import MemorySource
 from olskit.data.source import Source, Table
 from olskit.design.building import check_columns, read, select
 from olskit.design.evaluate import evaluate
+from olskit.design.kinds import conform
 from olskit.design.parts import multiply
 from olskit.design.polynomials import Recurrence
 from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
@@ -123,17 +125,30 @@ def _check_options(estimate: Estimate, interval: str | None, unseen: str) -> Non
         )
 
 
+def _conformer(predictor: Predictor) -> Callable[[Chunk], Chunk]:
+    estimate, time = predictor.estimate, predictor.selection.roles.time
+    kinds = estimate.kinds and estimate.kinds.renamed(estimate.roles.time, time)
+    return partial(conform, kinds, time)
+
+
+def _read(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
+    selection, calendar = predictor.selection, predictor.estimate.calendar
+    ordered = selection.roles.time is not None
+    source, timeline = read(table, selection, calendar, ordered, _conformer(predictor))
+    return source, replace(predictor, timeline=timeline)
+
+
 def _source(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
-    ordered = predictor.selection.roles.time is not None
-    source, timeline = read(table, predictor.selection, predictor.estimate.calendar, ordered)
+    source, predictor = _read(table, predictor)
     if source.distributed:
         raise OlskitError("Lags and AR forecasts are not predicted on a distributed frame.")
-    return source, replace(predictor, timeline=timeline)
+    return source, predictor
 
 
 def predict(table: Table, predictor: Predictor, new: Any) -> Any:
     if predictor.selection.roles.time is None:
-        lazy = table.lazy_map(predictor.selection.request, predictor.names, predictor)  # type: ignore[arg-type]
+        request, change = predictor.selection.request, _conformer(predictor)
+        lazy = table.lazy_map(request, predictor.names, lambda chunk: predictor(change(chunk)))  # type: ignore[arg-type, return-value]
         if lazy is not None:
             return lazy
     source, predictor = _source(table, predictor)
@@ -164,9 +179,8 @@ def _gather(source: Source, predictor: Predictor) -> Matrix:
 
 def score(table: Table, predictor: Predictor) -> float:
     """1 − Σw(y − ŷ)²/Σw(y − ȳ)² over the new rows, about their own mean."""
-    ordered = predictor.selection.roles.time is not None
-    source, timeline = read(table, predictor.selection, predictor.estimate.calendar, ordered)
-    predictor, design = replace(predictor, timeline=timeline), predictor.estimate.design
+    source, predictor = _read(table, predictor)
+    design = predictor.estimate.design
 
     def sums(chunk: Chunk) -> tuple[float, Any] | None:
         fit, rows = predictor(chunk)[0], predictor.selection.rows(chunk)

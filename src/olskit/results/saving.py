@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from olskit import limits
+from olskit.data.suffixes import check_suffix
 from olskit.data.writing import atomic_write
 from olskit.design.calendar import Calendar
 from olskit.design.design import Design
 from olskit.design.groups import Groups
+from olskit.design.kinds import Kinds
 from olskit.design.levels import Levels
 from olskit.design.polynomials import Recurrence
 from olskit.design.sample import Moments
@@ -37,13 +39,13 @@ from olskit.results.estimate import Estimate
 FORMAT = "olskit model"
 # A record's fields are its class's. To rename one, or to add one without a default, raise this
 # and convert the older form in `load`.
-VERSION = 1
+VERSION = 2
 
 _RECORDS = {
     record.__name__: record
     for record in (
         *(Estimate, Design, Roles, Solution, Moments, Covariance, Extended, Test),
-        *(Levels, Recurrence, Spline, Calendar, Groups, Effect),
+        *(Levels, Recurrence, Spline, Calendar, Kinds, Groups, Effect),
         *(ARErrors, VarianceModel, Penalty, InstrumentTests, Strength),
     )
 }
@@ -55,6 +57,7 @@ _DAMAGE = (
 
 
 def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
+    check_suffix(path, "JSON")
     model = _encode(estimate)
     document = {"format": FORMAT, "version": VERSION, "sha256": _digest(model), "model": model}
     content = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
@@ -76,7 +79,7 @@ def load(path: str | os.PathLike[str]) -> Estimate:
         document = json.loads(content)
         newer = document["format"] == FORMAT and document["version"] > VERSION
         if not newer:
-            if (document["format"], document["version"]) != (FORMAT, VERSION):
+            if document["format"] != FORMAT or document["version"] not in range(1, VERSION + 1):
                 raise ValueError("unknown format")
             if document["sha256"] != _digest(document["model"]):
                 raise ValueError("wrong checksum")

@@ -12,6 +12,7 @@ from olskit.data.chunk import Chunk, Request
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table, merge
 from olskit.design.building import read, rounding, select
+from olskit.design.kinds import conform, conformed
 from olskit.design.sample import Blocks, Moments, Sample
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError
@@ -50,7 +51,9 @@ def update(
 
     def assembled(regression: Regression) -> Estimate:
         errors = covariance(regression, spread.kind)
-        return assemble(estimate.method, regression, errors, table, pandas=estimate.pandas)
+        return assemble(
+            estimate.method, regression, errors, table, pandas=estimate.pandas, kinds=estimate.kinds
+        )
 
     if spread.kind == "classical":
         usable, dropped = fresh.source.reduce(partial(_usable, selection)) or (0, {})
@@ -89,6 +92,7 @@ def _new_sample(
     source, _ = read(table, selection)
     known = design.layout.names, design.shift, rounding(design, source.head())
     reading = Reading(table, selection.request, source)
+    source = conformed(source, partial(conform, estimate.kinds, None))
     return Sample(source, Blocks(design, selection), *known, readings=(reading,)), table
 
 
