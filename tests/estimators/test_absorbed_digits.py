@@ -89,3 +89,17 @@ def test_exact_fit_and_dependent_columns_are_still_seen(absorbed):
     data |= {"y": 2 * data["x"] + data["g"] / 3, "v": data["x"] / 3 + np.sqrt(data["g"])}
     fit = ok.ols(f"y ~ x + v + sqrt(g) | {absorbed}", data)
     assert (fit.rss, list(fit.aliased)) == (0, ["v", "sqrt(g)"])
+
+
+@pytest.mark.parametrize("absorbed", ["g", "g + h"])
+def test_refined_fit_serves_every_later_question(absorbed):
+    data = awkward("huge effects")
+    plain = data | {"y": data["y"] - 1e11 * data["g"]}  # exact, as the two are so near
+    found, expected = (ok.ols(f"y ~ x + z | {absorbed}", d) for d in (data, plain))
+    np.testing.assert_allclose(found.residuals, expected.residuals, atol=1e-10)
+    np.testing.assert_allclose(found.se, expected.se, rtol=1e-10)
+    np.testing.assert_allclose(found.with_vcov("HC1").se, expected.with_vcov("HC1").se, rtol=1e-10)
+    np.testing.assert_allclose(found.predict(data), found.fitted, atol=1e-3)
+    assert found.audit()["normality"].status == expected.audit()["normality"].status
+    found, expected = (ok.iv(f"y ~ 1 | {absorbed} | x ~ z", d) for d in (data, plain))
+    np.testing.assert_allclose(found.se, expected.se, rtol=1e-9)

@@ -121,7 +121,8 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     noise[-1] = RESPONSE_NOISE * norms[-1]
     demeaned = partial(sample.then, shift=np.zeros(width), noise=np.maximum(noise, 1e-150))
     within = demeaned(partial(_demean, factors, effects))
-    if width <= limits.COLUMNS and loses_digits(within, norms):
+    # Columns that an earlier step made are rounded already, so they have no more digits to keep.
+    if not sample.blocks.steps and width <= limits.COLUMNS and loses_digits(within, norms):
         step = exact_demeaning(sample, factors, weights, project, effects, squares)
         within, effects, tss = demeaned(step), step.effects, total_squares(sample, mean)
     return within, Absorbed(factors, weights, effects, linked, float(tss))
