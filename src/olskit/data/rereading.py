@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,14 +86,14 @@ class Reading:
     """What was read from a table, and its checksum at the time.
 
     A source may hold views of the user's arrays, so whoever keeps a reading must `seal` it before
-    the user can run again. A pass that has the rows in cache anyway may set `taken` first.
+    the user can run again.
     """
 
     table: Table
     request: Request
     source: Source  # in the table's own order
     own: bool = False  # the rows are a copy that nobody else holds
-    taken: Checksum | None = None
+    _taken: Checksum | None = None
     _copies: dict[str, Column] | None = None
 
     @property
@@ -103,19 +103,6 @@ class Reading:
     @property
     def rows(self) -> int:
         return self.source.head().size if self.source.passes is None else self.checksum().rows
-
-    @property
-    def awaits_checksum(self) -> bool:
-        """Whether sealing would cost a pass of its own."""
-        return self._large and self.taken is None
-
-    @cached_property
-    def _large(self) -> bool:
-        if not self._borrowed:
-            return False
-        whole = self.source.head()
-        matrix_cells = getattr(whole.values.get(MATRIX), "size", 0)
-        return whole.size * len(whole.values) + matrix_cells > COPIED_CELLS
 
     @property
     def _borrowed(self) -> bool:
@@ -130,11 +117,16 @@ class Reading:
         )
 
     def seal(self) -> None:
-        if self.awaits_checksum:
+        """Record the columns that may be views. Labels' codes are our own, and can wait."""
+        if self._taken is not None or self._copies is not None or not self._borrowed:
+            return
+        whole = self.source.head()
+        matrix_cells = getattr(whole.values.get(MATRIX), "size", 0)
+        if whole.size * len(whole.values) + matrix_cells > COPIED_CELLS:
             with serial_blas():
-                self.taken = self.source.reduce(lambda chunk: checksum(borrowed(chunk)))
-        elif self.taken is None and self._copies is None and self._borrowed:
-            columns = self.source.head().values.items()
+                self._taken = self.source.reduce(lambda chunk: checksum(_views(chunk)))
+        else:
+            columns = whole.values.items()
             self._copies = {n: c.copy() for n, c in columns if not isinstance(c, Coded)}
 
     def checksum(self) -> Checksum:
@@ -144,10 +136,12 @@ class Reading:
                 self.source.reduce(_nothing)
             return self.source.passes.first or NO_ROWS
         whole, query = self.source.head(), self.is_query
-        if self.taken is not None:
-            ours = {n: c for n, c in whole.values.items() if (n, "values") not in self.taken.placed}
+        if self._taken is not None:
+            ours = {
+                n: c for n, c in whole.values.items() if (n, "values") not in self._taken.placed
+            }
             rest = checksum(replace(whole, values=ours), unplaced=query)
-            return replace(rest, placed=rest.placed | self.taken.placed)
+            return replace(rest, placed=rest.placed | self._taken.placed)
         return checksum(replace(whole, values=whole.values | (self._copies or {})), unplaced=query)
 
     def verify(self) -> None:
@@ -196,8 +190,8 @@ class Reading:
         return self.source.numbered().in_fixed_order()
 
 
-def borrowed(chunk: Chunk) -> Chunk:
-    """The columns that may be views of the user's arrays. Labels' codes are always our own."""
+def _views(chunk: Chunk) -> Chunk:
+    """The columns that may be views of the user's arrays."""
     views: dict[str, Column] = {
         name: column for name, column in chunk.values.items() if not isinstance(column, Coded)
     }
@@ -212,7 +206,7 @@ def _same_arrays(held: Chunk, again: Chunk) -> bool:
             isinstance(column, np.ndarray)
             and column.__array_interface__ == getattr(others[name], "__array_interface__", None)
         )
-        for name, column in borrowed(held).values.items()
+        for name, column in _views(held).values.items()
     )
 
 

@@ -11,10 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit import limits
-from olskit.data.checksum import checksum
 from olskit.data.chunk import Chunk
 from olskit.data.memory import MemorySource
-from olskit.data.rereading import Reading, borrowed
+from olskit.data.rereading import Reading
 from olskit.data.source import Source, merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
@@ -202,12 +201,8 @@ class Sample:
                 f"The design has {len(self.names) - 1:,} columns, above the limit of "
                 f"{limits.COLUMNS:,}. Absorb large factors after `|`."
             )
-        # The checksum rides this pass if it can, which saves fetching the rows from memory twice.
-        riding = [r for r in self.readings if r.source is self.source and r.awaits_checksum]
-        found = self.source.reduce(partial(_moments, self.blocks, slices, bool(riding)))
-        (gram, nobs, log_precision, dropped, rounded), taken = found or ((None, 0, 0, {}, 0), None)
-        for reading in riding:
-            reading.taken = taken
+        found = self.source.reduce(partial(_moments, self.blocks, slices))
+        gram, nobs, log_precision, dropped, rounded = found or (None, 0, 0, {}, 0)
         if gram is None:
             raise no_rows_error(dropped)
         if not dropped:
@@ -250,7 +245,7 @@ def _with_history(
     return np.concatenate([clock, clock_of(block)]), values
 
 
-def _moments(blocks: Blocks, slices: int, summed: bool, chunk: Chunk) -> Any:
+def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
     """Clean data needs no check, since NaN and infinity show in its cross-product's diagonal."""
     trusting = whole = not slices and not blocks.steps
 
@@ -267,12 +262,8 @@ def _moments(blocks: Blocks, slices: int, summed: bool, chunk: Chunk) -> Any:
         whole = whole and block.is_whole()
         return gram, block.count, logs, dropped, int(not whole)
 
-    def both(part: Chunk) -> Any:
-        taken = checksum(borrowed(part)) if summed else None
-        return sums(part), taken
-
     with np.errstate(over="ignore", invalid="ignore"):
-        return merge_all(map(both, blocks.parts(chunk)))
+        return merge_all(map(sums, blocks.parts(chunk)))
 
 
 def _log_sum(values: Vector, freq: Vector | None) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 from olskit.data.memory import MATRIX, MemoryTable
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.inference.vcov import kept_kind, wants_clusters
-from olskit.results.context import Context
+from olskit.results.context import Call, Context
 from olskit.results.estimate import Estimate
 from olskit.results.leaving_out import LeftOut, incomplete_rows, left_out_by_user
 from olskit.results.new_data import RESPONSE, columns_of
@@ -21,11 +21,36 @@ def refit(
     estimator: Any,
     changes: Mapping[str, Any],
 ) -> Any:
-    """Options that a new estimator does not take are left behind."""
+    """The changed call, made without the rows that the fit lacked, on data that is the same."""
+    before, call = context.call, changed_call(estimate, context, formula, estimator, changes)
+    context.verify()
+    same_terms = call.first is before.first
+    lacking = incomplete_rows(
+        context.plain, estimate.moments.dropped, (RESPONSE, MATRIX) if same_terms else ()
+    )
+    left_out = replace(
+        lacking,
+        at=lacking.at + LeftOut.of(call.options.get("drop_rows")).at,
+        dot=estimate.design.formula.dot if same_terms and "names" not in changes else (),
+    )
+    fit = call.estimator(call.first, call.data, **{**call.options, "drop_rows": left_out})
+    if call.data is before.data and "names" not in changes:  # other tables hold the rows verified
+        _check_same_data(context, fit._context, changes)
+    made = replace(fit._context.call, options=call.options)
+    return replace(fit, _context=replace(fit._context, call=made))
+
+
+def changed_call(
+    estimate: Estimate,
+    context: Context,
+    formula: str | None,
+    estimator: Any,
+    changes: Mapping[str, Any],
+) -> Call:
+    """The fit's call with changes. Options that a new estimator does not take are left behind."""
     call = context.call
     if call.data is None:
         raise OlskitError("An updated fit cannot be fitted again. Fit all the rows at once.")
-    context.verify()
     options, first, data = dict(call.options), call.first, call.data
     if estimator is not None and estimator is not call.estimator:
         accepted = inspect.signature(estimator).parameters
@@ -45,21 +70,7 @@ def refit(
         first = formula
     if options.get("drop_rows") is not None:  # the user's list may have been edited since
         options["drop_rows"] = left_out_by_user(context.plain.selection)
-    options |= changes
-    same_terms = first is call.first
-    lacking = incomplete_rows(
-        context.plain, estimate.moments.dropped, (RESPONSE, MATRIX) if same_terms else ()
-    )
-    left_out = replace(
-        lacking,
-        at=lacking.at + LeftOut.of(options.get("drop_rows")).at,
-        dot=estimate.design.formula.dot if same_terms and "names" not in changes else (),
-    )
-    fit = (estimator or call.estimator)(first, data, **options | {"drop_rows": left_out})
-    if data is call.data and "names" not in changes:  # or else its rows are those just verified
-        _check_same_data(context, fit._context, changes)
-    made = replace(fit._context.call, options=options)
-    return replace(fit, _context=replace(fit._context, call=made))
+    return Call(estimator or call.estimator, first, data, options | dict(changes))
 
 
 def _check_same_data(before: Context, after: Context, changes: Collection[str]) -> None:
