@@ -150,3 +150,34 @@ def test_the_far_dates_of_spark_and_hive_are_not_clamped(tmp_path):
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(pa.table({"t": dates}), path := tmp_path / "t.parquet", **options)
     assert read_both_ways(path, "t") == {"t": dates}
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.period_range("2000-01", periods=N + 2, freq="M"),
+        pd.period_range("2000Q1", periods=N + 2, freq="Q-MAR"),
+        pd.period_range("2000-01-03", periods=N + 2, freq="W"),
+        pd.date_range("2020-01-01", periods=N + 2, freq="MS", tz="Europe/London"),
+        pd.date_range("2020-01-01", periods=N + 2, freq="MS", tz="+05:30"),
+    ],
+    ids=range(5),
+)
+@pytest.mark.parametrize("as_index", [False, True])
+def test_periods_and_zones_survive(tmp_path, times, as_index):
+    frame = FRAME.assign(t=times.delete([5, 20]))
+    frame = frame.set_index("t") if as_index else frame
+    frame[:30].to_parquet(tmp_path / "1.parquet"), frame[30:].to_parquet(tmp_path / "2.parquet")
+    assert ok.ols("y ~ lag(x)", tmp_path, time="t").nobs == N - 3
+    assert_same_fit(frame, tmp_path, "y ~ lag(x) + t", time="t")
+
+
+def test_periods_may_be_missing_but_not_of_two_kinds(tmp_path):
+    for freq in "MY":
+        periods = pd.PeriodIndex(["2020-01", None], freq=freq)
+        other = pd.Timestamp(0, tz="+05:30")
+        pd.DataFrame({"t": periods, "other": other}).to_parquet(tmp_path / f"{freq}.parquet")
+    first, second = read_both_ways(tmp_path / "M.parquet", "t")["t"]
+    assert (pd.Timestamp(first), second) == (pd.Timestamp("2020-01-01"), None)
+    with pytest.raises(OlskitError, match="same kind of Period"):
+        read(tmp_path, "t")

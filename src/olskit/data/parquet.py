@@ -14,10 +14,14 @@ from olskit.data.files import Scan
 from olskit.data.notations import blank_out
 from olskit.data.parquet_file import ParquetFile
 from olskit.data.paths import DataFile
+from olskit.data.periods import period_starts
 from olskit.data.reading import Judge, Marks
 from olskit.data.streaming import Batch, Flow, Stream, StreamTable
+from olskit.data.zones import in_zone
+from olskit.errors import OlskitError
 
 UNCOUNTED_BYTES = 16 << 20
+NO_PERIOD = -(2**63)  # pandas' count for a missing one
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,19 @@ class _Plan:
     mixed: bool  # the files store it in several types
     is_factor: bool  # pandas' categories that are not text, which are stored as plain values
     zone: str | None  # an offset, which polars cannot hold
+    frequency: str | None  # of pandas' Periods, which are stored as counts
 
     def read(self, column: pl.Series, file: str, na_values: Collection[str]) -> Any:
         if self.mixed or column.dtype != self.dtype:
             column = converted(self.name, column, self.dtype, self.as_labels, file)
-        column = blank_out(column, na_values)
-        return to_column(self.name, column, as_labels=True) if self.is_factor else column
+        read: Any
+        if self.frequency:
+            read = period_starts(column.fill_null(NO_PERIOD).to_numpy(), self.frequency)
+        elif self.zone:
+            read = in_zone(column.to_numpy(), self.zone)
+        else:
+            read = blank_out(column, na_values)
+        return to_column(self.name, read, as_labels=True) if self.is_factor else read
 
 
 class ParquetTable(StreamTable):
@@ -93,9 +104,13 @@ class ParquetTable(StreamTable):
                 f"Column `{name}` was saved as categories, and is a factor. Parquet keeps the "
                 "order only of text categories, so its levels ascend."
             )
-        zones = {part.offset_zone(name) for part in parts}
-        zone = zones.pop() if len(zones) == 1 else None
-        plan = _Plan(name, dtype, as_labels or is_factor, len(holders) > 1, is_factor, zone)
+        zones = {p.offset_zone(name) or getattr(types[p], "time_zone", None) for p in parts}
+        if len(zones) > 1:
+            self.note(f"The files hold `{name}` in different zones, so its calendar is UTC's.")
+        zone = parts[0].offset_zone(name) if len(zones) == 1 else None
+        frequency = _frequency(name, parts) if dtype == pl.Int64 else None
+        mixed = len(holders) > 1
+        plan = _Plan(name, dtype, as_labels or is_factor, mixed, is_factor, zone, frequency)
         return self._plans.setdefault((name, as_labels), plan)
 
     def _key_column(self, name: str, as_labels: bool) -> pl.Series:
@@ -107,6 +122,17 @@ class ParquetTable(StreamTable):
         typed = (judge.labels if as_labels else judge.values)(name, evidence)(cells)
         assert typed is not None
         return typed
+
+
+def _frequency(name: str, parts: Sequence[ParquetFile]) -> str | None:
+    holders = {part.frequencies.get(name): part.file.name for part in parts}
+    if len(holders) > 1:
+        one, other, *_ = holders.values()
+        raise OlskitError(
+            f"Column `{name}` does not hold the same kind of Period in {one} and {other}. Save "
+            "both with the same type."
+        )
+    return next(iter(holders))
 
 
 def _repeated(columns: Mapping[str, pl.Series], at: int, size: int) -> dict[str, pl.Series]:

@@ -22,7 +22,8 @@ from olskit.errors import import_extra
 # A zone such as +05:30 in Arrow's stored schema. polars would print a panic before it raised.
 _OFFSET_ZONE = re.compile(rb"\x06\0\0\0[-+][0-9]{2}:(?!00)[0-9]{2}\0")
 _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__|__null_dask_index__")
-_PANDAS_FAULTS = (ValueError, KeyError, TypeError)
+_PERIOD = re.compile(r"period\[(.+)\]")
+_PANDAS_FAULTS = (ValueError, KeyError, TypeError, AttributeError)
 
 
 class ParquetFile:
@@ -45,6 +46,11 @@ class ParquetFile:
                 for column in pandas.get("columns", [])
                 if column["pandas_type"] == "categorical"
             }
+            periods = {
+                column.get("field_name"): period[1]
+                for column in pandas.get("columns", [])
+                if (period := _PERIOD.fullmatch(str(column.get("numpy_type"))))
+            }
         # polars' own categories have no order, and every other writer's have.
         self._orders_categories = b"_PL_CATEGORICAL" not in arrow
         self._types = {} if _OFFSET_ZONE.search(arrow) else self._open_with_polars()
@@ -61,6 +67,7 @@ class ParquetFile:
         self._ranges = {n: ranges[s] for n, s in self._stored.items() if s in ranges}
         self.keys = dict(zip(spelt[len(stored) :], keys.values(), strict=True))
         self.factors = {n for n, s in self._stored.items() if s in factors}
+        self.frequencies = {n: periods[s] for n, s in self._stored.items() if s in periods}
         levels = [n for n, s in self._stored.items() if s in index or s in ranges]
         self.names = [name for name in self._names if name not in levels]
         self.index_names = [name for name in levels if not _UNNAMED_INDEX.fullmatch(name)]
@@ -77,7 +84,8 @@ class ParquetFile:
         if name in self._ranges:
             return pl.Int64()
         if self._scan is not None:
-            return self._types[self._stored[name]]
+            dtype = self._types[self._stored[name]]
+            return dtype.ext_storage() if isinstance(dtype, pl.BaseExtension) else dtype
         field = self._arrow_schema().field(self._stored[name])
         with reading(f"column `{name}` of {self.file.name}", *POLARS_FAULTS):
             return _series(_pyarrow("pyarrow").nulls(0, field.type)).dtype
@@ -112,7 +120,7 @@ class ParquetFile:
         row = 0
         self.file.check_unchanged()
         for frame in self._frames([self._stored[name] for name in held]):
-            columns = dict(zip(held, frame.get_columns(), strict=False))
+            columns = dict(zip(held, map(_as_stored, frame.get_columns()), strict=False))
             for name in self._ranges.keys() & names:
                 part = self._ranges[name][row : row + frame.height]
                 columns[name] = pl.int_range(part.start, part.stop, part.step, eager=True)
@@ -180,4 +188,9 @@ def _offset_zone(kind: Any) -> str | None:
 def _series(array: Any) -> pl.Series:
     if _offset_zone(array.type):
         array = array.cast(_pyarrow("pyarrow").timestamp(array.type.unit, "UTC"))
-    return pl.Series(array)
+    return _as_stored(pl.Series(array))
+
+
+def _as_stored(column: pl.Series) -> pl.Series:
+    """The plain values under one of Arrow's extension types, such as the counts of Periods."""
+    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
