@@ -149,7 +149,11 @@ def test_the_far_dates_of_spark_and_hive_are_not_clamped(tmp_path):
     dates = [datetime(9999, 12, 31), datetime(1500, 1, 1), datetime(2024, 1, 1, 0, 0, 0, 1)]
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(pa.table({"t": dates}), path := tmp_path / "t.parquet", **options)
-    assert read_both_ways(path, "t") == {"t": dates}
+    if pl.__version__.startswith("1."):
+        with pytest.raises(OlskitError, match="outside 1677 to 2262"):
+            read(path, "t")
+    else:
+        assert read_both_ways(path, "t") == {"t": dates}
 
 
 @pytest.mark.parametrize(

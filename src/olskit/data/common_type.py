@@ -36,7 +36,8 @@ def common_type(name: str, holders: Mapping[pl.DataType, str], as_labels: bool) 
 
 def common_order(orders: Sequence[Sequence[str]]) -> list[str]:
     """One order for the categories of several files, some of which may lack a few."""
-    labels = list(dict.fromkeys(chain.from_iterable(sorted(orders, key=len, reverse=True))))
+    fullest_first = sorted(orders, key=len, reverse=True)
+    labels = list(dict.fromkeys(chain.from_iterable(fullest_first)))
     return sorted(labels) if all(list(order) == sorted(order) for order in orders) else labels
 
 

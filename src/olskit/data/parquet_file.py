@@ -17,8 +17,9 @@ from olskit.data.lazy import POLARS_FAULTS, frames, select
 from olskit.data.paths import DataFile, reading
 from olskit.data.sizing import chunk_rows_for
 from olskit.data.streaming import Flow
-from olskit.errors import import_extra
+from olskit.errors import OlskitError, import_extra
 
+CLAMPED = (2**63 - 1) // 1000  # the last microsecond that nanoseconds can count
 # A zone such as +05:30 in Arrow's stored schema. polars would print a panic before it raised.
 _OFFSET_ZONE = re.compile(rb"\x06\0\0\0[-+][0-9]{2}:(?!00)[0-9]{2}\0")
 _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__|__null_dask_index__")
@@ -30,6 +31,7 @@ class ParquetFile:
     def __init__(self, file: DataFile, wanted: Collection[str]) -> None:
         self.file = file
         self._scan: pl.LazyFrame | None = None
+        self._narrowed: list[str] = []  # from nanoseconds to microseconds
         with reading(file.name, *POLARS_FAULTS):
             metadata = pl.read_parquet_metadata(file.path)
         with reading(file.name, *_PANDAS_FAULTS):
@@ -85,7 +87,7 @@ class ParquetFile:
             return pl.Int64()
         if self._scan is not None:
             dtype = self._types[self._stored[name]]
-            return dtype.ext_storage() if isinstance(dtype, pl.BaseExtension) else dtype
+            return _as_stored(pl.Series(dtype=dtype)).dtype if _is_extension(dtype) else dtype
         field = self._arrow_schema().field(self._stored[name])
         with reading(f"column `{name}` of {self.file.name}", *POLARS_FAULTS):
             return _series(_pyarrow("pyarrow").nulls(0, field.type)).dtype
@@ -121,6 +123,12 @@ class ParquetFile:
         self.file.check_unchanged()
         for frame in self._frames([self._stored[name] for name in held]):
             columns = dict(zip(held, map(_as_stored, frame.get_columns()), strict=False))
+            for name, column in columns.items():
+                if self._stored[name] in self._narrowed and column.to_physical().max() == CLAMPED:
+                    raise OlskitError(
+                        f"Column `{name}` of {self.file.name} has dates outside 1677 to 2262, "
+                        "which this version of polars cannot read. Upgrade polars to 2.2 or later."
+                    )
             for name in self._ranges.keys() & names:
                 part = self._ranges[name][row : row + frame.height]
                 columns[name] = pl.int_range(part.start, part.stop, part.step, eager=True)
@@ -153,8 +161,8 @@ class ParquetFile:
 
     def _read_microseconds(self) -> None:
         """Spark's and Hive's INT96 times would be nanoseconds, in which 9999 is clamped to 2262."""
-        nano, micro = pl.Datetime("ns"), pl.Datetime("us")
-        self._types = {name: micro if held == nano else held for name, held in self._types.items()}
+        self._narrowed = [name for name, held in self._types.items() if held == pl.Datetime("ns")]
+        self._types |= dict.fromkeys(self._narrowed, pl.Datetime("us"))
         self._scan = pl.scan_parquet(
             self.file.path,
             glob=False,
@@ -191,6 +199,10 @@ def _series(array: Any) -> pl.Series:
     return _as_stored(pl.Series(array))
 
 
+def _is_extension(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.BaseExtension)
+
+
 def _as_stored(column: pl.Series) -> pl.Series:
     """The plain values under one of Arrow's extension types, such as the counts of Periods."""
-    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
+    return column.ext.storage() if _is_extension(column.dtype) else column

@@ -64,7 +64,7 @@ def prepare(
     table, own = attach(table, given)
 
     def carried_over(name: str | None) -> str | None:
-        return name if name == ROW_ORDER_NAME or table.has(name) else None
+        return name if name == ROW_ORDER_NAME or (name and table.has(name)) else None
 
     weights = own.weights or (None if precision is not None else carried_over(roles.weights))
     weighted = roles.weights is not None or (estimate.method == "GLS" and estimate.ar is None)
