@@ -77,7 +77,7 @@ class _Weights:
             np.dot(vector[body].reshape(-1, RUN), _IN_RUN, out)
         heads = np.array([vector[: body.start] for vector in vectors])
         tails = np.array([vector[body.stop :] for vector in vectors])
-        return heads @ self.head + within @ self.runs + tails @ self.tail
+        return heads @ self.head + within @ self.runs + tails @ self.tail  # type: ignore[no-any-return]
 
     def times(self, values: Any) -> Any:
         """Σ wv for a vector, or for each column of a dense or sparse matrix."""
