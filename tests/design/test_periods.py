@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import olskit as ok
+from olskit.data.opening import open_table
 from tests.oracles.stored import close
 
 RNG = np.random.default_rng(0)
@@ -94,6 +95,12 @@ def written(data, path):
     return path
 
 
+def streamed(path):
+    table = open_table(path)
+    table.chunk_rows = 7
+    return table
+
+
 SOURCES = {
     "pandas": lambda data, _: data,
     "objects": lambda data, _: data.astype({"t": object}),
@@ -101,9 +108,9 @@ SOURCES = {
     "lazy": lambda data, _: pl.from_pandas(data).lazy(),
     "arrow": lambda data, _: pa.Table.from_pandas(data),
     "csv": lambda data, folder: written(data, folder / "a.csv"),
-    "streamed csv": lambda data, folder: ok.scan(written(data, folder / "a.csv"), chunk_rows=7),
+    "streamed csv": lambda data, folder: streamed(written(data, folder / "a.csv")),
     "parquet": lambda data, folder: written(data, folder / "a.parquet"),
-    "streamed parquet": lambda data, f: ok.scan(written(data, f / "a.parquet"), chunk_rows=7),
+    "streamed parquet": lambda data, f: streamed(written(data, f / "a.parquet")),
 }
 
 
@@ -116,11 +123,11 @@ def test_zone_survives_the_source(source, tmp_path):
 
 
 @pytest.mark.parametrize("freq", ["Y", "Y-JUN", "Q", "Q-FEB", "M", "W", "W-WED", "D", "h", "2min"])
-@pytest.mark.parametrize("source", ["pandas", "arrow"])
-def test_a_period_is_the_day_on_which_it_starts(freq, source):
+@pytest.mark.parametrize("source", ["pandas", "arrow", "parquet"])
+def test_a_period_is_the_day_on_which_it_starts(freq, source, tmp_path):
     data = DATA.assign(t=periods(freq)(T))
     days = (data.t.dt.start_time - pd.Timestamp(0)) / pd.Timedelta(days=1)
-    close(np.asarray(ok.ols("y ~ t", SOURCES[source](data, None)).design_matrix())[:, 1], days)
+    close(np.asarray(ok.ols("y ~ t", SOURCES[source](data, tmp_path)).design_matrix())[:, 1], days)
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,16 @@ DATA = {"y": np.sin(T / 5) + T / 50, "x": np.cos(T / 7), "t": T, "g": T // 10, "
 
 
 @pytest.mark.parametrize("vcov", ["HAC", "DK"])
-@pytest.mark.parametrize("step", [5, 86_400])
-def test_lags_are_not_chosen_from_times_that_are_never_consecutive(vcov, step):
+def test_lags_are_not_chosen_from_times_that_are_seldom_consecutive(vcov):
     with pytest.raises(ok.OlskitError, match="one period apart"):
-        ok.ols("y ~ x", DATA, time=step * T, vcov=vcov)
+        ok.ols("y ~ x", DATA, time=T**2, vcov=vcov)
 
 
 @pytest.mark.parametrize("vcov", ["HAC", "DK"])
-def test_lags_count_in_the_units_of_the_times(vcov):
-    fine, coarse = (ok.ols("y ~ x", DATA, time=s * T, vcov=vcov, lags=4 * s - 1) for s in (5, 1))
-    np.testing.assert_allclose(fine.se, coarse.se, rtol=1e-10)
-    assert "no two times" in str(ok.ols("y ~ x", DATA, time=5 * T, vcov=vcov, lags=4))
+@pytest.mark.parametrize("step", [5, 86_400])
+def test_lags_count_in_the_step_of_the_times(vcov, step):
+    wide, plain = (ok.ols("y ~ x", DATA, time=s * T, vcov=vcov, lags=3) for s in (step, 1))
+    np.testing.assert_allclose(wide.se, plain.se, rtol=1e-10)
 
 
 def test_cr2_allows_every_regressor_to_be_absorbed():

@@ -30,6 +30,22 @@ class Coded:
 Column: TypeAlias = NDArray[Any] | Coded
 
 
+class Counted(np.ndarray[Any, Any]):
+    """Times that their file stores as counts of `unit` since `origin`.
+
+    A model of format 1 took these for plain numbers, and is still given those.
+    """
+
+    origin: Any
+    unit: Any
+
+    def __array_finalize__(self, parent: Any) -> None:
+        self.origin, self.unit = getattr(parent, "origin", None), getattr(parent, "unit", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """The columns that a job reads. One column may be wanted in both ways."""

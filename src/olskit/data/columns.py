@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from olskit.data import dates
-from olskit.data.chunk import Coded, Column
+from olskit.data.chunk import Coded, Column, Counted
 from olskit.data.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
 from olskit.data.objects import from_cells, from_distinct, unusable_error
 from olskit.data.periods import period_starts
 from olskit.data.stray import refuse_stray
-from olskit.data.zones import in_zone, microseconds, zone_name
+from olskit.data.zones import Zoned, in_zone, microseconds, zone_name
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices
 
@@ -73,7 +73,7 @@ def _dates_if_iso(name: str, text: Coded) -> Column:
 
 @lru_cache
 def _converter(kind: type) -> Callable[[str, Any, bool], Column]:
-    if kind is np.ndarray:
+    if kind is np.ndarray or issubclass(kind, Zoned | Counted):
         return _from_numpy
     for converter, module, *classes in (
         (_from_pandas, "pandas", "Series", "Index", "Categorical"),

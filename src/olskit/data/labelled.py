@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from olskit.data.chunk import Coded, Request
+from olskit.data.chunk import Coded, Counted, Request
 from olskit.data.files import Scan
 from olskit.data.header import respell
 from olskit.data.notations import blank_out, tidy
@@ -53,6 +53,11 @@ _SPSS = (
     (r"[DM]?TIME[\d.]*", SECOND, None),
 )
 _TIME_FORMATS = {".dta": _STATA, ".sas7bdat": _SAS, ".xpt": _SAS}
+# The formats that were dates to a model of format 1.
+_DATES_IN_FORMAT_1 = re.compile(
+    r"%(t?d|t[cC]|tdD_m_Y|tdCCYY-NN-DD)|(WEEKDATE|(MMDDYY|DDMMYY|YYMMDD)[BCDNPS]?|[AEJS]?DATE"
+    r"|DATETIME|DATEAMPM|MDYAMPM|YMDHMS|(E|B|IS)8601D[AT]|B8601DN)[\d.]*"
+)
 # Stata's %tC counts the leap seconds, one just before each of these months.
 _LEAPS = (
     "1972-07 1973-01 1974-01 1975-01 1976-01 1977-01 1978-01 1979-01 1980-01 1981-07 1982-07 "
@@ -118,7 +123,7 @@ class LabelledTable(StreamTable):
         column = column.fill_nan(None) if column.dtype.is_float() else column
         return blank_out(column, self._options.na_values)
 
-    def _timed(self, name: str, column: pl.Series) -> pl.Series:
+    def _timed(self, name: str, column: pl.Series) -> Any:
         """Dates or durations, if the display format says so. Otherwise the column as it is."""
         shown = self._formats.get(self._stored[name]) or ""
         formats = _TIME_FORMATS.get(self._file.path.suffix.lower(), _SPSS)
@@ -140,12 +145,16 @@ class LabelledTable(StreamTable):
             leaps, second = np.array(_LEAPS.split(), "M8[us]"), np.timedelta64(1, "s")
             counted = leaps + second * np.arange(1, len(leaps) + 1)
             times -= second * np.searchsorted(counted, times, "right")
-        return pl.Series(times)
+        if not _DATES_IN_FORMAT_1.fullmatch(shown):
+            times = times.view(Counted)
+            times.origin = np.datetime64(origin, "us") if origin else np.timedelta64(0, "us")
+            times.unit = np.timedelta64(unit, "us")
+        return times
 
-    def _levels(self, name: str, column: pl.Series) -> dict[Any, str]:
+    def _levels(self, name: str, column: Any) -> dict[Any, str]:
         """Code → label in the order of the codes, if each code has a label of its own."""
         labels = self._value_labels.get(self._stored[name])
-        if not labels:
+        if not labels or isinstance(column, np.ndarray):
             return {}
         levels = {code: labels.get(code) for code in column.drop_nulls().unique().sort()}
         return levels if len(set(levels.values()) - {None}) == len(levels) else {}

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from olskit.data.chunk import Chunk, Coded, Column, missing
+from olskit.data.chunk import Chunk, Coded, Column, Counted, missing
 from olskit.data.coding import spread
 from olskit.data.dates import read_dates
 from olskit.data.memory import MemorySource
@@ -76,6 +76,8 @@ def conform(kinds: Kinds | None, time: str | None, chunk: Chunk) -> Chunk:
 
 
 def _in_seconds(column: Column) -> Column:
+    if isinstance(column, Counted):
+        return (column - column.origin) / column.unit  # type: ignore[no-any-return]
     if kind_of(column) != "dates":
         return column
     dates = spread(column.labels, column.codes) if isinstance(column, Coded) else column

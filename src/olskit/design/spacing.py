@@ -8,6 +8,7 @@ step are consecutive, and those that nearly keep to one are refused.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,10 @@ def _gcd(values: Vector) -> int:
 def _code(name: str, numbers: Vector) -> str | None:
     """How the numbers spell dates, if they all do."""
     for code, (scale, sizes) in CODES.items():
-        if np.isnat(decode(numbers[-1:], code)[0]) or np.isnat(decode(numbers, code)).any():
+        size = prod(sizes.values())
+        if not _in_coded_years(numbers, size / scale) or np.isnat(decode(numbers, code)).any():
             continue
-        years, parts = np.divmod(np.rint(numbers * scale), np.prod([*sizes.values()]))
+        years, parts = np.divmod(np.rint(numbers * scale), size)
         several, seen = years[0] < years[-1], set(parts.tolist())
         if several and (seen == {1, 2} or (seen == {1, 2, 3, 4} and "m" in sizes)):
             raise OlskitError(
@@ -63,7 +65,7 @@ def _code(name: str, numbers: Vector) -> str | None:
         if scale == 1 or (several and len(seen) > 1):
             return code
     for size, last, part in ((100, 53, "week"), (1000, 366, "day")):
-        if CODED_YEARS[0] * size < numbers[0] and numbers[-1] < CODED_YEARS[1] * size:
+        if _in_coded_years(numbers, size):
             years, parts = np.divmod(numbers, size)
             if years[0] < years[-1] and parts.min() == 1 and last - 1 <= parts.max() <= last:
                 raise OlskitError(
@@ -72,6 +74,10 @@ def _code(name: str, numbers: Vector) -> str | None:
                     "number the periods 1, 2, 3, …."
                 )
     return None
+
+
+def _in_coded_years(numbers: Vector, year: float) -> bool:
+    return bool(CODED_YEARS[0] * year < numbers[0] and numbers[-1] < CODED_YEARS[1] * year)
 
 
 def _grid(values: Vector) -> Calendar | None:
@@ -186,9 +192,10 @@ class Stride:
 
     @classmethod
     def of(cls, units: Indices, values: Indices, divisor: int = 0) -> "Stride":
-        distinct, first, at = np.unique(units, return_index=True, return_inverse=True)
-        anchors = values[first]
-        return cls(distinct, anchors, _gcd(np.append(values - anchors[at], divisor)))
+        counts = np.bincount(units)
+        distinct, anchors = np.flatnonzero(counts), np.zeros(len(counts), np.int64)
+        anchors[units] = values
+        return cls(distinct, anchors[distinct], _gcd(np.append(values - anchors[units], divisor)))
 
     def __add__(self, other: "Stride") -> "Stride":
         units, anchors = np.append(self.units, other.units), np.append(self.anchors, other.anchors)
