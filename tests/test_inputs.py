@@ -221,8 +221,8 @@ DAYS = [datetime.date(2020, 1, 1) + datetime.timedelta(days) for days in WHOLE]
         pa.array(DAYS),
     ],
 )
-def test_dates_of_any_kind_are_seconds_since_1970(days):
-    assert_fits(ok.ols("y ~ day", {"y": Y, "day": days}), 86400 * (18262 + X[:, :1]), Y)
+def test_dates_of_any_kind_are_days_since_1970(days):
+    assert_fits(ok.ols("y ~ day", {"y": Y, "day": days}), 18262 + X[:, :1], Y)
 
 
 FRAME = pd.DataFrame({"y": Y, "a": X[:, 0], "b": X[:, 1], "z": X[:, 1] + W, "g": LEVELS, "w": W})

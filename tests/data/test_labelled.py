@@ -4,6 +4,7 @@ import pytest
 
 import olskit as ok
 from tests.oracles.stored import close
+from tests.results.dated import FOLDER
 
 pyreadstat = pytest.importorskip("pyreadstat")
 
@@ -62,3 +63,10 @@ def test_a_label_that_moved_to_another_code_is_refused(tmp_path):
     close(fit.predict({"k": ["hi"]}), [30])
     with pytest.raises(ok.OlskitError, match="'hi' had the code 3"):
         fit.predict(stata(tmp_path / "new.dta", [1, 3], {1: "hi", 3: "lo"}))
+
+
+def test_format_1_model_still_reads_as_numbers_what_was_numbers_to_it(tmp_path):
+    """This model was fitted by commit 438a94d, to the same file."""
+    data = pd.DataFrame({"y": 1 + 2 * DAYS, "t": SINCE_1960})
+    pyreadstat.write_dta(data, tmp_path / "a.dta", variable_format={"t": "%tdnn/dd/CCYY"})
+    close(ok.load(FOLDER / "stata_days.v1.json").predict(tmp_path / "a.dta"), data.y)

@@ -205,6 +205,9 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
     if isinstance(dtype, (pl.Float64, pl.Float32)):
         return series.to_numpy()  # type: ignore[no-any-return]
     series = series.alias("")  # polars would take a name such as `^a$` for a pattern
+    if hasattr(dtype, "ext_name") and dtype.ext_name() == "pandas.period":
+        ordinals = series.ext.storage().fill_null(np.iinfo(np.int64).min).to_numpy()
+        return period_starts(ordinals, json.loads(dtype.ext_metadata())["freq"])
     if isinstance(dtype, pl.Enum):
         return Coded(
             _physical_codes(series), np.array(dtype.categories.to_list(), object), declared=True

@@ -55,7 +55,7 @@ _SPSS = (
 _TIME_FORMATS = {".dta": _STATA, ".sas7bdat": _SAS, ".xpt": _SAS}
 # The formats that were dates to a model of format 1.
 _DATES_IN_FORMAT_1 = re.compile(
-    r"%(t?d|t[cC]|tdD_m_Y|tdCCYY-NN-DD)|(WEEKDATE|(MMDDYY|DDMMYY|YYMMDD)[BCDNPS]?|[AEJS]?DATE"
+    r"%(t?d|t[cC]|tdD_m_Y|tdCCYY-NN-DD)|(WEEKDAT[EX]|(MMDDYY|DDMMYY|YYMMDD)[BCDNPS]?|[AEJS]?DATE"
     r"|DATETIME|DATEAMPM|MDYAMPM|YMDHMS|(E|B|IS)8601D[AT]|B8601DN)[\d.]*"
 )
 # Stata's %tC counts the leap seconds, one just before each of these months.

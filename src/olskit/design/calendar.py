@@ -5,11 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from olskit.data.chunk import Column
 from olskit.data.zones import DAY, SECOND, microseconds
-from olskit.design.times import Times, decode, read_times
+from olskit.design.times import Times, decode
 from olskit.errors import OlskitError, counted, public_name
-from olskit.linalg.arrays import Indices, Mask, Vector
+from olskit.linalg.arrays import Indices, Vector
 
 # Fractional years are often printed to 2 or 3 decimals: 1959.083 is February.
 GRID_TOLERANCE = 0.1
@@ -144,13 +143,3 @@ def duration_text(length: float) -> str:
         if round(length / size) and abs(length / size - round(length / size)) < 1e-3:
             return counted(round(length / size), unit)
     return f"{length / SECOND:.4g} seconds"
-
-
-def holds_dates(column: Column) -> bool:
-    return read_times("", column)[0].kind == "dates"
-
-
-def instants(name: str, column: Column) -> tuple[Vector, Mask | None]:
-    """The times on their local clock, for an axis, and which are missing."""
-    times, absent = read_times(name, column)
-    return times.wall, absent

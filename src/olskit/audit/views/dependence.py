@@ -13,11 +13,11 @@ from olskit.audit.views.cloud import Scatter
 from olskit.audit.views.points import Points
 from olskit.audit.views.subject import Model, Stages, Subject
 from olskit.design.block import Block
-from olskit.design.calendar import holds_dates, instants
 from olskit.design.groups import Groups, learn_groups
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.timeline import MARGIN
+from olskit.design.times import read_times
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
@@ -87,14 +87,17 @@ def _lagged(history: Callable[[Block], tuple[Indices, Matrix]], lags: int, block
 def through_time(subject: Subject) -> tuple[Scatter, bool]:
     """Residuals against time, and whether that is a date, given in days since 1970."""
     sample, time = _timed(subject), str(subject.estimate.roles.time)
-    dates = time != ROW_ORDER_NAME and holds_dates(sample.source.head().values[time])
+    head = sample.source.head()
+    dates = time != ROW_ORDER_NAME and read_times(time, head.values[time])[0].kind == "dates"
     return Scatter(partial(_in_time, time, dates), whole=True), dates
 
 
 def _in_time(time: str, dates: bool, rows: Stages) -> Points:
     chunk = rows.raw.chunk
     times = (
-        chunk.row_positions() if time == ROW_ORDER_NAME else instants(time, chunk.values[time])[0]
+        chunk.row_positions()
+        if time == ROW_ORDER_NAME
+        else read_times(time, chunk.values[time])[0].wall
     )
     across = rows.raw.of(times) / (DAY if dates else 1)
     return Points.of(rows, across, rows.whitened, np.abs(rows.whitened))
