@@ -109,9 +109,9 @@ def incomplete_rows(sample: Sample, dropped: Collection[str], kept: Collection[s
     return LeftOut(tuple(at), Request(values, labels))
 
 
-def left_out_by_user(selection: Selection) -> Indices | None:
+def left_out_by_user(selection: Selection) -> list[int] | None:
     rule = dict(selection.filters).get(_BY_USER)
-    return rule.positions if isinstance(rule, AtPositions) else None
+    return rule.positions.tolist() if isinstance(rule, AtPositions) else None
 
 
 def still_left_out(earlier: Selection, later: Selection) -> tuple[Any, ...]:
