@@ -72,6 +72,7 @@ CLOCKS = {
     "fiscal quarters": (periods("Q-NOV"), "1 quarter"),
     "weekly periods": (periods("W"), "1 week"),
     "periods as objects": (lambda t: periods("W")(t).astype(object), "1 week"),
+    "weeks as text": (lambda t: periods("W")(t).astype(str), "1 week"),
     "ISO text": (lambda t: dates("D")(t).strftime("%Y-%m-%d"), "1 day"),
     "text with offsets": (lambda t: [d.isoformat() for d in dates("MS", tz=LONDON)(t)], "1 month"),
     "Stata's months as text": (lambda t: [f"{2000 + i // 12}m{i % 12 + 1}" for i in t], "1 month"),
@@ -135,6 +136,7 @@ def test_a_period_is_the_day_on_which_it_starts(freq, source, tmp_path):
     [
         [dates("YE-DEC"), dates("YE-MAR"), dates("YE-JUN")],
         [dates("QE-JAN"), dates("QE-FEB"), dates("QE-MAR")],
+        [near_year_end, dates("BYE-MAR"), dates("BYE-JUN")],
         [dates("W-MON"), dates("W-TUE"), dates("W-FRI")],
         [lambda t, d=d: dates("MS")(t) + pd.Timedelta(days=d) for d in (0, 1, 19)],
     ],
@@ -167,6 +169,18 @@ def test_weekdays_alone_are_trading_days():
     fit = ok.ols("y ~ lag(x)", DATA.assign(t=dates("B")(T)), time="t")
     assert fit.nobs == len(T) - 1
     assert "period 1 trading day, no gaps" in str(fit)
+
+
+def test_dates_with_no_step_are_consecutive():
+    fit = ok.ols("y ~ lag(x)", DATA.assign(t=dates("SMS")(np.arange(len(T)))), time="t")
+    assert fit.nobs == len(T) - 1
+    assert "each distinct time" in str(fit)
+
+
+def test_days_in_each_january_are_not_years():
+    days = [f"{2000 + year}-01-{day:02}" for year in range(3) for day in range(1, 13)]
+    data = DATA[:72].assign(t=days * 2, g=np.arange(72) // 36)
+    assert "period 1 day, 4 gaps" in str(ok.ols("y ~ lag(x)", data, time="t", unit="g"))
 
 
 N = np.arange(len(T))
@@ -249,3 +263,34 @@ def test_new_dates_are_read_in_the_fits_zone():
     naive = t.tz_localize(None)
     for new in (t.tz_convert("Asia/Tokyo"), naive, naive.strftime("%Y-%m-%d %H:%M")):
         close(fit.predict({"t": new}), fit.predict())
+
+
+def test_a_fit_to_a_matrix_refuses_dates():
+    with pytest.raises(ok.OlskitError, match="held numbers"):
+        ok.ols(T, DATA.y.to_numpy()).predict(pd.DataFrame({"x1": KINDS["dates"]}))
+
+
+def assert_months_in_sydney(frame, collect):
+    fit = ok.ols('y ~ x + I(t >= "2002-01-01")', frame, time="t", vcov="DK", lags=2)
+    expected = ok.ols("y ~ x + I(t >= 12)", DATA, time="t", vcov="DK", lags=2)
+    close(fit.se, expected.se)
+    close(collect(fit.predict(frame)), expected.predict(DATA))
+
+
+SYDNEY = DATA.assign(t=dates("MS", tz="Australia/Sydney")(T))
+
+
+def test_zone_survives_dask():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(SYDNEY, npartitions=3)
+    assert_months_in_sydney(frame, lambda lazy: lazy.compute()["fit"])
+
+
+def test_spark_dates_are_in_the_sessions_zone(spark):
+    setting = "spark.sql.session.timeZone"
+    before = spark.conf.get(setting)
+    spark.conf.set(setting, "Australia/Sydney")
+    try:
+        frame = spark.createDataFrame(SYDNEY).coalesce(2)
+        assert_months_in_sydney(frame, lambda lazy: lazy.toArrow()["fit"].to_numpy())
+    finally:
+        spark.conf.set(setting, before)

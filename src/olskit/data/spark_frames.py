@@ -36,7 +36,13 @@ class SparkSource(PartitionedSource):
 
     @cached_property
     def _head(self) -> Chunk:
-        return _chunk(self._frame.limit(HEAD_ROWS).toArrow(), self._request, self._request.names)
+        table = self._frame.limit(HEAD_ROWS).toArrow()
+        for at, field in enumerate(table.schema):
+            if getattr(field.type, "tz", None):  # UTC here, but the session's zone in a pass
+                zone = self._frame.sparkSession.conf.get("spark.sql.session.timeZone")
+                zoned = table.column(at).cast(pa.timestamp(field.type.unit, zone))
+                table = table.set_column(at, field.name, zoned)
+        return _chunk(table, self._request, self._request.names)
 
     @cached_property
     def _partitions(self) -> int | None:

@@ -17,7 +17,7 @@ DAY = 86_400 * SECOND
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 # Python's dates run from the year 1 to 9999. Beyond them a zone keeps the offset that it had there.
 _ASKED_SECONDS = (-719_160 * 86_400, 2_932_894 * 86_400)
-_FIXED_OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):?(\d\d)")
+_FIXED_OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(\d\d):?(\d\d)")
 
 
 class Zoned(np.ndarray[Any, Any]):
@@ -131,4 +131,4 @@ def _zone_offsets(instants: Indices, zone: str) -> Indices:
     opening, closing = ask(np.append(days, days + 1) * 86_400).reshape(2, -1)
     offsets, changing = opening[at], (opening != closing)[at]
     offsets[changing] = ask(instants[changing] // SECOND)
-    return offsets  # type: ignore[no-any-return]
+    return offsets

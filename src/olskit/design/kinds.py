@@ -70,6 +70,9 @@ def conform(kinds: Kinds | None, time: str | None, chunk: Chunk) -> Chunk:
     """
     if kinds is None:
         return replace(chunk, values={n: _in_seconds(c) for n, c in chunk.values.items()})
+    plain = all(type(c) is np.ndarray and c.dtype.kind not in "mM" for c in chunk.values.values())
+    if plain and not kinds.held and not chunk.labels:
+        return chunk
     values = {n: _conformed(n, c, kinds, n == time) for n, c in chunk.values.items()}
     labels = {n: _by_code(n, c, kinds) for n, c in chunk.labels.items()}
     return replace(chunk, values=values, labels=labels)
@@ -142,7 +145,8 @@ def _by_code(name: str, column: Coded, kinds: Kinds) -> Coded:
 def conformed(source: Source, change: Callable[[Chunk], Chunk]) -> Source:
     """The source with `change`, a partial `conform`, made to each chunk."""
     if isinstance(source, MemorySource):
-        return replace(source, whole=change(source.whole))
+        whole = change(source.whole)
+        return source if whole is source.whole else replace(source, whole=whole)
     return _Conformed(source, change)
 
 

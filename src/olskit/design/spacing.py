@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,11 +20,16 @@ from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector
 
 HOUR, WEEK = DAY // 24, 7 * DAY
+FIRST_MONDAY = 4 * DAY
+# A year of 52 or 53 weeks ends just before or after a month does. This moves both into one.
+HALF_MONTH = 15 * DAY
 SHORTEST_MONTH = 25 * DAY  # from a month's last working day to the next's, with holidays
 # Times that are on a grid only roughly may be so by chance, unless this share are one step apart.
 LEAST_ADJACENT = 0.2
 # Fewer steps than this cannot show that one of them is the usual one.
 FEWEST_STEPS = 6
+# A step is meant if this share of steps are it. Half are 14 days when dates are twice a month.
+USUAL_SHARE = 2 / 3
 SETTLE = "Number the periods 1, 2, 3, …, or pass time=ok.ROW_ORDER if the rows are consecutive."
 
 
@@ -129,8 +134,7 @@ def _of_days(name: str, days: Indices, shift: int) -> Calendar:
     if shortest >= SHORTEST_MONTH and (
         not even or len(gaps) <= 3 or not np.ptp(day_of_month(days))
     ):
-        # A year of 52 or 53 weeks ends a few days before or after the month does.
-        counts = {move: months(days + move) for move in (0, 15 * DAY)}
+        counts = {move: months(days + move) for move in (0, HALF_MONTH)}
         steps = {move: _gcd(np.diff(at)) for move, at in counts.items() if np.diff(at).all()}
         if steps:
             move = max(steps, key=steps.__getitem__)
@@ -169,7 +173,7 @@ def _consecutive(name: str, times: Times) -> Calendar:
     """Times with no step of their own, such as those of trades."""
     values, gaps = times.instants, np.diff(times.instants)
     usual, count = _commonest(gaps if gaps.dtype.kind == "i" else gaps.astype(np.float32))
-    if len(gaps) >= FEWEST_STEPS and count > len(gaps) / 2:
+    if len(gaps) >= FEWEST_STEPS and count > USUAL_SHARE * len(gaps):
         text = f"{usual:.4g}" if times.kind == "numbers" else duration_text(usual)
         raise uneven_error(name, text)
     return Calendar("ranks", times=values, longest=gaps.max().item())
@@ -202,21 +206,31 @@ class Stride:
         return Stride.of(units, anchors, int(np.gcd(self.divisor, other.divisor)))
 
 
-def within_units(calendar: Calendar, divisor: Callable[[Callable[[Times], Any]], int]) -> Calendar:
+Measure: TypeAlias = Callable[[Times], Indices]
+
+
+def within_units(
+    calendar: Calendar, divisor: Callable[[Measure], int], repeats: Callable[[Measure], bool]
+) -> Calendar:
     """A longer period, if units keep one but start apart, as firms' years end in different months.
 
-    `divisor` takes a pass for the `Stride` of some function of the times.
+    `divisor` takes a pass for the `Stride` of a measure of the times, and `repeats` one to see
+    whether a unit has some value of it twice.
     """
+    monthly = replace(calendar, kind="months", origin=0, step=1, times=None, trading=False)
+    if calendar.kind == "months":
+        stride = divisor(monthly.periods)
+        return replace(monthly, stride=stride) if stride > calendar.step else calendar
+    if calendar.daily:
+        same_day = not divisor(lambda times: day_of_month(calendar.positions(times)))
+        for shifted in (monthly, replace(monthly, shift=calendar.shift + HALF_MONTH)):
+            stride = divisor(shifted.periods)
+            if stride >= (1 if same_day else 2) and not repeats(shifted.periods):
+                return replace(shifted, stride=stride)
     steps = calendar
-    if calendar.daily or calendar.kind == "months":
-        monthly = replace(calendar, kind="months", origin=0, step=1, times=None, trading=False)
-        if calendar.kind == "months" or not divisor(lambda t: day_of_month(calendar.positions(t))):
-            stride = divisor(monthly.periods)
-            longer = stride > (calendar.step if calendar.kind == "months" else 0)
-            return replace(monthly, stride=stride) if longer else calendar
-        if calendar.kind == "ranks":  # counted from a Monday
-            steps = replace(monthly, kind="steps", origin=4 * DAY, step=DAY)
-    if steps.kind == "ranks":
-        return calendar
+    if calendar.kind == "ranks":
+        if not calendar.daily:
+            return calendar
+        steps = replace(monthly, kind="steps", origin=FIRST_MONDAY, step=DAY)
     stride = divisor(steps.periods)
     return replace(steps, stride=stride) if stride > 1 else calendar

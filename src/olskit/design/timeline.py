@@ -23,6 +23,7 @@ from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.design.spacing import (
     FEWEST_STEPS,
     SETTLE,
+    Measure,
     Stride,
     learn_calendar,
     uneven_error,
@@ -38,6 +39,7 @@ CLOCK = "<clock>"
 MARGIN = 8 * limits.LAGS  # between units: more than nested lags can add up to
 # So many whole numbers in a row spell no dates, and leave no step but 1.
 LONG_RUN = 400
+EARLY_ROWS = 4096  # enough to show most panels' period without a pass
 
 
 @dataclass(frozen=True)
@@ -157,21 +159,27 @@ def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Ti
 def _for_panel(source: Source, roles: Roles, units: Levels, calendar: Calendar) -> Calendar:
     time, unit = str(roles.time), str(roles.unit)
 
-    def stride(measure: Callable[[Times], Indices], chunk: Chunk) -> Stride:
-        (times, absent), codes = (
-            read_times(time, chunk.values[time]),
-            units.codes(chunk.labels[unit]),
-        )
+    def measured(measure: Measure, chunk: Chunk) -> tuple[Indices, Indices]:
+        times, absent = read_times(time, chunk.values[time])
+        codes = units.codes(chunk.labels[unit])
         known = codes >= 0 if absent is None else (codes >= 0) & ~absent
-        return Stride.of(codes[known], measure(times)[known])
+        return codes[known], measure(times)[known]
 
-    def divisor(measure: Callable[[Times], Indices]) -> int:
-        if stride(measure, source.head().slice(0, LONG_RUN)).divisor == 1:  # as it nearly always is
+    def divisor(measure: Measure) -> int:
+        if Stride.of(*measured(measure, early)).divisor == 1:  # as it nearly always is
             return 1
-        found = source.reduce(partial(stride, measure))
+        found = source.reduce(lambda chunk: Stride.of(*measured(measure, chunk)))
         return found.divisor if found else 1
 
-    return within_units(calendar, divisor)
+    def repeats(measure: Measure) -> bool:
+        def count(chunk: Chunk) -> int:
+            pairs = np.array(measured(measure, chunk))
+            return int((~np.diff(pairs[:, np.lexsort(pairs)]).any(axis=0)).sum())
+
+        return bool(source.reduce(count))
+
+    early = source.head().slice(0, EARLY_ROWS)
+    return within_units(calendar, divisor, repeats)
 
 
 def _survey(time: str, unit: str | None, any_order: bool, dates: bool, chunk: Chunk) -> Any:

@@ -1,5 +1,6 @@
 """A time column as numbers, whatever it holds."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ CODES = {
 }
 # Outside these years, a number that looks like a code is more likely a count.
 CODED_YEARS = (1600, 2200)
+_UNTIL = re.compile(r"/\d{4}-\d\d-\d\d$")  # pandas writes a week as 2024-01-01/2024-01-07
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def _from_text(name: str, column: Coded, dates: bool) -> Vector:
     cells = column.labels.tolist()
     if not dates and all(cell.isdecimal() and len(cell) < 19 for cell in cells):
         return np.array(list(map(int, cells)), np.int64)
-    read: Vector = read_dates(cells)
+    read: Vector = read_dates([_UNTIL.sub("", cell) for cell in cells])
     if not np.isnat(read).any():
         return read
     if column.declared:

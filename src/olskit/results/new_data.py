@@ -14,6 +14,7 @@ from olskit.data.opening import open_matrix, open_table
 from olskit.data.source import Table
 from olskit.design.design import Design
 from olskit.design.evaluate import as_numbers
+from olskit.design.kinds import Kinds, conform
 from olskit.errors import OlskitError, unknown_name
 
 RESPONSE = "<y>"
@@ -102,7 +103,8 @@ def _stacked(table: Table, names: Sequence[str]) -> Table:
                 "column", next(n for n in names if n not in table.names), table.names
             )
         names = table.names
-    chunks = list(table.read(Request(tuple(names))).chunks())
+    numbers = Kinds({}, {}, {}, ())  # all that a matrix holds
+    chunks = [conform(numbers, None, c) for c in table.read(Request(tuple(names))).chunks()]
     parts = [np.column_stack([as_numbers(n, chunk.values[n]) for n in names]) for chunk in chunks]
     matrix = np.vstack([np.zeros((0, len(names))), *parts])
     return replace(matrix_table(matrix), index=getattr(table, "index", None))
