@@ -144,7 +144,7 @@ def test_iteration_that_does_not_converge_is_an_error(monkeypatch):
         ({"ar": 1, "time": "t"}, "repeated"),
         ({"ar": 0}, "whole number"),
         ({"ar": 2, "method": "prais"}, "ar=1"),
-        ({"ar": 1, "time": PANEL["t"] * 5, "unit": "firm"}, "consecutive periods"),
+        ({"ar": 1, "time": (PANEL["t"] + 2) ** 2, "unit": "firm"}, "consecutive periods"),
         ({"ar": 1, "variance": "x"}, "exactly one"),
         ({}, "exactly one"),
         ({"variance": "xx"}, "no column `xx`"),

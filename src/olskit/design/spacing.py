@@ -5,11 +5,10 @@ calendar, in months or days. Anything else is counted in its shortest step. Time
 step are consecutive, and those that nearly keep to one are refused.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector
 
 HOUR, WEEK = DAY // 24, 7 * DAY
-FIRST_MONDAY = 4 * DAY
 # A year of 52 or 53 weeks ends just before or after a month does. This moves both into one.
 HALF_MONTH = 15 * DAY
 SHORTEST_MONTH = 25 * DAY  # from a month's last working day to the next's, with holidays
@@ -184,53 +182,3 @@ def uneven_error(name: str, usual: str) -> OlskitError:
         f"Most times in `{public_name(name)}` are {usual} apart, but some fall in between, so the "
         f"period is not clear. {SETTLE}"
     )
-
-
-@dataclass(frozen=True)
-class Stride:
-    """The greatest common divisor of differences within units: a summary that merges."""
-
-    units: Indices
-    anchors: Indices  # one value of each unit
-    divisor: int
-
-    @classmethod
-    def of(cls, units: Indices, values: Indices, divisor: int = 0) -> "Stride":
-        counts = np.bincount(units)
-        distinct, anchors = np.flatnonzero(counts), np.zeros(len(counts), np.int64)
-        anchors[units] = values
-        return cls(distinct, anchors[distinct], _gcd(np.append(values - anchors[units], divisor)))
-
-    def __add__(self, other: "Stride") -> "Stride":
-        units, anchors = np.append(self.units, other.units), np.append(self.anchors, other.anchors)
-        return Stride.of(units, anchors, int(np.gcd(self.divisor, other.divisor)))
-
-
-Measure: TypeAlias = Callable[[Times], Indices]
-
-
-def within_units(
-    calendar: Calendar, divisor: Callable[[Measure], int], repeats: Callable[[Measure], bool]
-) -> Calendar:
-    """A longer period, if units keep one but start apart, as firms' years end in different months.
-
-    `divisor` takes a pass for the `Stride` of a measure of the times, and `repeats` one to see
-    whether a unit has some value of it twice.
-    """
-    monthly = replace(calendar, kind="months", origin=0, step=1, times=None, trading=False)
-    if calendar.kind == "months":
-        stride = divisor(monthly.periods)
-        return replace(monthly, stride=stride) if stride > calendar.step else calendar
-    if calendar.daily:
-        same_day = not divisor(lambda times: day_of_month(calendar.positions(times)))
-        for shifted in (monthly, replace(monthly, shift=calendar.shift + HALF_MONTH)):
-            stride = divisor(shifted.periods)
-            if stride >= (1 if same_day else 2) and not repeats(shifted.periods):
-                return replace(shifted, stride=stride)
-    steps = calendar
-    if calendar.kind == "ranks":
-        if not calendar.daily:
-            return calendar
-        steps = replace(monthly, kind="steps", origin=FIRST_MONDAY, step=DAY)
-    stride = divisor(steps.periods)
-    return replace(steps, stride=stride) if stride > 1 else calendar

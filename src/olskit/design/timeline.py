@@ -17,18 +17,12 @@ from olskit.data.chunk import Chunk
 from olskit.data.memory import MemorySource
 from olskit.data.source import Source
 from olskit.design.calendar import Calendar
+from olskit.design.distinct import LONG_RUN, Distinct
 from olskit.design.evaluate import as_numbers, lag_key
 from olskit.design.levels import Levels, Tally, tally
 from olskit.design.selection import ROW_ORDER_NAME, Roles
-from olskit.design.spacing import (
-    FEWEST_STEPS,
-    SETTLE,
-    Measure,
-    Stride,
-    learn_calendar,
-    uneven_error,
-    within_units,
-)
+from olskit.design.spacing import FEWEST_STEPS, SETTLE, learn_calendar, uneven_error
+from olskit.design.strides import panel_calendar
 from olskit.design.times import Times, read_times
 from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -37,9 +31,6 @@ S = TypeVar("S")
 
 CLOCK = "<clock>"
 MARGIN = 8 * limits.LAGS  # between units: more than nested lags can add up to
-# So many whole numbers in a row spell no dates, and leave no step but 1.
-LONG_RUN = 400
-EARLY_ROWS = 4096  # enough to show most panels' period without a pass
 
 
 @dataclass(frozen=True)
@@ -86,37 +77,6 @@ def describe_time(time: str, calendar: Calendar) -> str:
     return f"{public_name(time)}, {calendar.describe()}"
 
 
-@dataclass(frozen=True)
-class _Distinct:
-    """Sorted distinct values. Whole numbers are kept as runs, so that a count takes no room."""
-
-    starts: Vector
-    ends: Vector
-
-    @classmethod
-    def of(cls, starts: Vector, ends: Vector | None = None) -> "_Distinct":
-        if not (starts[1:] >= starts[:-1]).all():
-            starts = np.sort(starts)
-        ends = starts if ends is None else np.sort(ends)
-        whole = starts.dtype.kind == "i"
-        breaks = starts[1:] > (ends[:-1] + 1 if whole else ends[:-1])
-        return cls(starts[np.append(True, breaks)], ends[np.append(breaks, True)])
-
-    def __add__(self, other: "_Distinct") -> "_Distinct":
-        pair: Any = (self, other)
-        if self.starts.dtype != other.starts.dtype:  # only one part has fractions
-            return _Distinct.of(np.concatenate([part.values() for part in pair]))
-        return _Distinct.of(np.append(self.starts, other.starts), np.append(self.ends, other.ends))
-
-    def values(self) -> Vector:
-        """Long runs are cut short, all but their last value."""
-        lengths = np.minimum(self.ends - self.starts + 1, LONG_RUN).astype(np.int64)
-        stops = np.cumsum(lengths)
-        values: Vector = np.repeat(self.starts - (stops - lengths), lengths) + np.arange(stops[-1])
-        values[stops - 1] = self.ends
-        return values
-
-
 def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Timeline:
     """One pass that finds the times and the units. New data passes the fit's `calendar`."""
     if roles.time is None:
@@ -138,7 +98,7 @@ def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Ti
         if calendar is None:
             calendar = learn_calendar(roles.time, times)
             if levels is not None:
-                calendar = _for_panel(source, roles, levels, calendar)
+                calendar = panel_calendar(source, roles, levels, calendar)
             cut = np.count_nonzero(instants.ends - instants.starts >= LONG_RUN)
             skips = np.count_nonzero(np.diff(calendar.periods(times)) > 1)
             calendar = replace(calendar, gaps=int(skips - cut))
@@ -156,32 +116,6 @@ def survey(source: Source, roles: Roles, calendar: Calendar | None = None) -> Ti
     return Timeline(roles.time, roles.unit, calendar, levels, first, span, starts)
 
 
-def _for_panel(source: Source, roles: Roles, units: Levels, calendar: Calendar) -> Calendar:
-    time, unit = str(roles.time), str(roles.unit)
-
-    def measured(measure: Measure, chunk: Chunk) -> tuple[Indices, Indices]:
-        times, absent = read_times(time, chunk.values[time])
-        codes = units.codes(chunk.labels[unit])
-        known = codes >= 0 if absent is None else (codes >= 0) & ~absent
-        return codes[known], measure(times)[known]
-
-    def divisor(measure: Measure) -> int:
-        if Stride.of(*measured(measure, early)).divisor == 1:  # as it nearly always is
-            return 1
-        found = source.reduce(lambda chunk: Stride.of(*measured(measure, chunk)))
-        return found.divisor if found else 1
-
-    def repeats(measure: Measure) -> bool:
-        def count(chunk: Chunk) -> int:
-            pairs = np.array(measured(measure, chunk))
-            return int((~np.diff(pairs[:, np.lexsort(pairs)]).any(axis=0)).sum())
-
-        return bool(source.reduce(count))
-
-    early = source.head().slice(0, EARLY_ROWS)
-    return within_units(calendar, divisor, repeats)
-
-
 def _survey(time: str, unit: str | None, any_order: bool, dates: bool, chunk: Chunk) -> Any:
     times, units = {}, None
     if time != ROW_ORDER_NAME:
@@ -191,8 +125,8 @@ def _survey(time: str, unit: str | None, any_order: bool, dates: bool, chunk: Ch
             if instants.dtype.kind == "f" and np.abs(instants).max() < 2**53:
                 whole = instants.astype(np.int64)
                 instants = whole if (whole == instants).all() else instants
-            wall = None if read.wall is read.instants else _Distinct.of(read.wall[known])
-            times[read.kind] = _Distinct.of(instants), wall
+            wall = None if read.wall is read.instants else Distinct.of(read.wall[known])
+            times[read.kind] = Distinct.of(instants), wall
     if unit is not None:
         column = chunk.labels[unit]
         column = column[np.flatnonzero(column.codes >= 0)]
