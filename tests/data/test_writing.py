@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from python_calamine import CalamineWorkbook
 
+from olskit.data.suffixes import check_suffix
 from olskit.data.writing import atomic_write, write_frames
 from olskit.errors import OlskitError
 
@@ -76,3 +77,12 @@ def test_what_a_sheet_cannot_hold_is_refused(tmp_path, cells):
 def test_a_table_is_not_written_under_the_suffix_of_another_format(tmp_path, name):
     with pytest.raises(OlskitError, match="Choose one of these suffixes"):
         write_frames([FRAME], tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("m.pkl", "JSON"), ("m.html", "JSON"), ("r.PDF", "HTML")]
+)
+def test_a_document_is_not_written_under_the_suffix_of_another_format(name, form):
+    check_suffix(f"{name}.v2", form)
+    with pytest.raises(OlskitError, match=f"would hold {form}"):
+        check_suffix(name, form)
