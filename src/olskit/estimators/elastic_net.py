@@ -98,7 +98,7 @@ def coast(
 ) -> tuple[Matrix, Matrix]:
     """The lasso's minima and gradients at `later` penalties, for as long as no sign changes.
 
-    Until one does, both are straight lines in the penalty.
+    Until one does, both are straight lines in the penalty. The problem must hold its G.
     """
     (at,) = slopes.nonzero()
     signs, direction = np.sign(slopes), np.zeros(len(slopes))
@@ -108,7 +108,7 @@ def coast(
         later = later[:0] if failed or _is_singular(root, inner, 1e-4) else later
     fall = (l1 - later)[:, None]
     path = slopes + fall * direction
-    pulls = gradient + fall * (problem.gradient(direction) - problem.correlation)
+    pulls = gradient - fall * (problem.gram @ direction)
     resting = (pulls if positive else np.abs(pulls)) <= later[:, None]
     held = np.where(signs, path * signs > 0, resting)
     count = np.append(held.all(axis=1), False).argmin()
