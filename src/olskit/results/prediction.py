@@ -46,6 +46,8 @@ def prepare(
     Under ROW_ORDER new rows follow the fit's, unless they are its `own_rows`.
     """
     _check_options(estimate, interval, unseen)
+    if own_rows:  # a level that the fit did not see is one whose rows it dropped
+        unseen = "nan"
     design, roles = estimate.design, estimate.roles
     formulas, factors = (design.formula,), design.factors
     if estimate.variance is not None and interval == "prediction":

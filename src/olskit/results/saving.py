@@ -117,7 +117,8 @@ def _encode(value: Any) -> Any:
 
 def _encode_array(array: Any) -> dict[str, Any]:
     # The memory order is kept, since it decides the order of sums, and so their last bits.
-    order = "F" if array.ndim > 1 and array.strides[0] < array.strides[-1] else "C"
+    by_columns = array.squeeze().ndim > 1 and array.strides[0] < array.strides[-1]
+    order = "F" if by_columns else "C"
     flat = array.ravel(order)
     cells = (flat.view(np.int64) if flat.dtype.kind in "mM" else flat).tolist()
     if flat.dtype.kind == "f" and not np.isfinite(flat).all():
