@@ -1,0 +1,156 @@
+"""Each estimator's call, and its answer from the textbook.
+
+A new one joins by an entry in `ESTIMATORS`, whose `solve` takes a `Problem`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+import olskit as ok
+from tests.generated.covariances import COVARIANCES, same
+from tests.generated.design import DEPENDENT, columns
+
+ARITHMETIC = 1e-8
+SEARCHED = 2e-5  # where a likelihood is maximised or a descent is stopped
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The rows used. X starts with the intercept, or with the absorbed effects' dummies."""
+
+    X: np.ndarray
+    y: np.ndarray
+    w: np.ndarray
+    rows: dict
+
+    def columns(self, *terms):
+        return columns(terms, self.rows, np.arange(len(self.y)))
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: np.ndarray
+    #: The whitened regressors and residuals, from which the covariances are made.
+    X: np.ndarray | None = None
+    e: np.ndarray | None = None
+
+
+def _whitened(p, root, regressors=None):
+    X = root @ (p.X if regressors is None else regressors)
+    coef = np.linalg.lstsq(X, root @ p.y)[0]
+    return Solution(coef, X, root @ (p.y - p.X @ coef))
+
+
+def least_squares(p):
+    return _whitened(p, np.diag(np.sqrt(p.w)))
+
+
+def two_stages(p):
+    """The last column is endogenous."""
+    root, Z = np.diag(np.sqrt(p.w)), np.hstack([p.X[:, :-1], p.columns("z1", "z2")])
+    return _whitened(p, root, Z @ np.linalg.lstsq(root @ Z, root @ p.X)[0])
+
+
+def feasible_wls(p):
+    """log e² is regressed on log v, leaving out rows that their own dummy fits."""
+    e, V = least_squares(p).e, np.column_stack([np.ones(len(p.y)), p.columns("log(v)")])
+    useful = np.abs(e) > DEPENDENT
+    slopes = np.linalg.lstsq(V[useful], np.log(e[useful] ** 2))[0]
+    return _whitened(p, np.diag(np.sqrt(p.w / np.exp(V @ slopes))))
+
+
+def ar1_errors(p):
+    """GLS with correlations ρ^|t − s| within firms, at the ρ of greatest profile likelihood."""
+    apart = np.abs(p.rows["period"][:, None] - p.rows["period"]).astype(int)
+    together = same(p.rows["firm"])
+
+    def root(rho):
+        return np.linalg.inv(np.linalg.cholesky(together * rho**apart)) * np.sqrt(p.w)
+
+    def deviance(rho):
+        whiten = root(rho)
+        e = _whitened(p, whiten).e
+        return len(e) * np.log(e @ e) - 2 * np.log(np.diag(whiten)).sum()
+
+    best = minimize_scalar(deviance, bounds=(-0.95, 0.99), options={"xatol": 1e-8})
+    return _whitened(p, root(best.x))
+
+
+def _penalised(slopes_of):
+    """Slopes are found for centred columns of unit variance. The intercept is free."""
+
+    def solve(p):
+        share = p.w / p.w.sum()
+        means = share @ p.X[:, 1:]
+        scales = np.sqrt(share @ (p.X[:, 1:] - means) ** 2)
+        Z = (p.X[:, 1:] - means) / scales
+        slopes = slopes_of(Z.T * p.w @ Z, Z.T * p.w @ p.y, p.w.sum()) / scales
+        return Solution(np.append(share @ p.y - means @ slopes, slopes))
+
+    return solve
+
+
+def ridge(alpha):
+    return _penalised(lambda gram, zy, _: np.linalg.solve(gram + alpha * np.eye(len(zy)), zy))
+
+
+def elastic_net(alpha, l1_ratio):
+    """Coordinate descent (Friedman, Hastie and Tibshirani, 2010)."""
+
+    def descend(gram, zy, total):
+        b, before = np.zeros(len(zy)), np.inf
+        while np.abs(b - before).max() > 1e-13:
+            before = b.copy()
+            for j in range(len(b)):
+                free = b[j] + (zy[j] - gram[j] @ b) / total
+                shrunk = np.sign(free) * max(abs(free) - alpha * l1_ratio, 0)
+                b[j] = shrunk / (1 + alpha * (1 - l1_ratio))
+        return b
+
+    return _penalised(descend)
+
+
+@dataclass(frozen=True)
+class Estimator:
+    call: Callable
+    solve: Callable
+    options: dict = field(default_factory=dict)
+    absorbed: tuple = ()
+    endogenous: tuple = ()
+    reads: tuple = ()  # terms that must be present besides the regressors: instruments, say
+    covariances: tuple = tuple(COVARIANCES)  # those that the manual offers; () if it has none
+    timed: bool = False
+    updates: bool = False
+    intervals: bool = False  # whether predictions have them
+    tolerance: float = ARITHMETIC
+
+
+WITHOUT_LEVERAGE = tuple(name for name in COVARIANCES if name not in ("HC2", "HC3", "CR2", "CR3"))
+INSTRUMENTED = {"endogenous": ("d",), "reads": ("d", "z1", "z2")}
+ESTIMATORS = {
+    "ols": Estimator(ok.ols, least_squares, updates=True, intervals=True),
+    "qr": Estimator(ok.ols, least_squares, {"solver": "qr"}, updates=True, intervals=True),
+    "absorbed": Estimator(ok.ols, least_squares, absorbed=("firm",)),
+    "absorbed twice": Estimator(
+        ok.ols, least_squares, absorbed=("firm", "shop"), covariances=WITHOUT_LEVERAGE
+    ),
+    "iv": Estimator(ok.iv, two_stages, **INSTRUMENTED, intervals=True),
+    "absorbed iv": Estimator(ok.iv, two_stages, absorbed=("firm",), **INSTRUMENTED),
+    "feasible wls": Estimator(
+        ok.gls, feasible_wls, {"variance": "log(v)"}, reads=("log(v)",), intervals=True
+    ),
+    "ar": Estimator(
+        ok.gls, ar1_errors, {"ar": 1}, covariances=("classical",), timed=True, tolerance=SEARCHED
+    ),
+    "ridge": Estimator(ok.ridge, ridge(7.0), {"alpha": 7.0}, covariances=()),
+    "elastic net": Estimator(
+        ok.lasso,
+        elastic_net(0.1, 0.7),
+        {"alpha": 0.1, "l1_ratio": 0.7},
+        covariances=(),
+        tolerance=SEARCHED,
+    ),
+}

@@ -1,0 +1,168 @@
+"""What is done with a fit afterwards. A new one joins by an entry in `FOLLOW_UPS`.
+
+Each takes the trial, the fit and its reference. A refusal fails the test, except inside
+`refused`, which is entered only where the rows are known to hold the cause.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import olskit as ok
+from tests.generated.covariances import COVARIANCES
+from tests.generated.design import TERMS, used_rows
+from tests.generated.model import ORDER
+from tests.generated.rows import present, take
+
+
+def refused(words):
+    return pytest.raises(ok.OlskitError, match=words)
+
+
+def _other_covariance(trial):
+    """One that the model's options allow."""
+    model = trial.model
+    offered = [COVARIANCES[name] for name in model.estimator.covariances]
+    offered = [c for c in offered if not (c.lags and "freq" in model.weights)]
+    return offered[trial.rng.integers(len(offered))]
+
+
+def read_rows(trial, fit, reference):
+    used = np.unique(reference.used)
+    trial.check("rows", np.sort(fit.rows), used)
+    order = np.argsort(fit.rows)
+    trial.check("fitted", fit.fitted[order], reference.predictions[used])
+    trial.check("residuals", fit.residuals[order], (trial.rows["y"] - reference.predictions)[used])
+    own = fit.predict()
+    own = own.collect().to_series() if isinstance(own, pl.LazyFrame) else own
+    trial.check("predict()", *_at(used, own, reference.predictions))
+    assert sum(fit.dropped.values()) == len(trial.rows["y"]) - len(used)
+
+
+def refit(trial, fit, reference):
+    trial.check_fit("refit", fit.refit(), trial.model)
+    longer = replace(
+        trial.model, terms=("log(v)", *(t for t in trial.model.terms if t != "log(v)"))
+    )
+    trial.check_fit("refit with a term", fit.refit(longer.formula), longer)
+
+
+def with_vcov(trial, fit, reference):
+    """The rows stay those of the fit, so a new cluster or time must be present in them all."""
+    covariance = _other_covariance(trial)
+    options = covariance.options | (ORDER if covariance.lags else {})
+    needed = [*covariance.cluster, *(["firm", "period"] if covariance.lags else [])]
+    if not all(present(reference.rows[name]).all() for name in needed):
+        with refused("is missing in"):
+            fit.with_vcov(**options)
+        return
+    revised, model = fit.with_vcov(**options), replace(trial.model, covariance=covariance)
+    trial.check_fit("with_vcov", revised, model, reference.used)
+    trial.check_fit("with_vcov, then refit", revised.refit(), model, reference.used)
+
+
+def update(trial, fit, reference):
+    """The first rows are fitted and the rest added. A level that only the rest have is refused."""
+    model, count = trial.model, len(trial.rows["y"])
+    cut = trial.rng.integers(count // 2, count - 5)
+    first, rest = take(trial.rows, slice(cut)), take(trial.rows, slice(cut, None))
+    earlier = model.fit(trial.hold(first))
+    has_factor = any(TERMS[term].factor for term in model.terms)
+    if has_factor and set(reference.rows["g"]) - set(first["g"][used_rows(model, first)]):
+        with refused("did not see"):
+            earlier.update(trial.hold(rest))
+    else:
+        trial.check_fit("update", earlier.update(trial.hold(rest)), model)
+
+
+def save_and_predict(trial, fit, reference):
+    path = trial.new_folder() / "model.json"
+    fit.save(path)
+    loaded, model = ok.load(path), trial.model
+    trial.check_fit("loaded", loaded, model)
+    expected = reference.predictions
+    found = _predict(trial, loaded)
+    if model.estimator.timed:  # a row after its series' last is a forecast, which is not the mean
+        found, expected = _at(reference.used, found, expected)
+    trial.check("predict", found, expected)
+    if model.estimator.intervals:
+        table = _predict(trial, loaded, interval="confidence")
+        trial.check("se of predictions", table["se"], reference.se_of(reference.design))
+
+
+def _predict(trial, fit, **options):
+    found = fit.predict(trial.hold(trial.rows), unseen="nan", **options)
+    if isinstance(found, pl.LazyFrame):
+        return found.collect() if options else found.collect().to_series()
+    return found
+
+
+def _at(rows, *vectors):
+    return [np.asarray(vector)[rows] for vector in vectors]
+
+
+def audit(trial, fit, reference):
+    """Its numbers have their references in tests/audit. Here no path may change them."""
+    for finding in fit.audit():
+        assert set(finding.rows) <= set(reference.used)
+        trial.seen[finding.key] = f"{finding.status}, {finding.subject}"
+        for name, test in finding.tests.items():
+            assert np.isfinite(test.statistic) or test.note, f"{name}: NaN without a note"
+            trial.seen[f"{finding.key}: {name}"] = np.array(test.statistic)
+    trial.check_fit("after the audit", fit, trial.model)
+
+
+def remedies(trial, fit, reference):
+    """Every remedy runs. One that the reference can follow must give the reference's answer."""
+    for finding in fit.audit():
+        for remedy in finding.remedies:
+            mended = remedy.apply()
+            estimated = [mended.coef[name] for name in mended.names if name not in mended.aliased]
+            assert np.isfinite(estimated).all(), remedy.code
+            trial.seen[f"{remedy.code}: fitted"] = np.asarray(mended.fitted)
+            if model := _model_after(trial.model, remedy.code):
+                used = reference.used if model.drop_rows == trial.model.drop_rows else None
+                trial.check_fit(remedy.code, mended, model, used)
+
+
+def _model_after(model, code):
+    """The model that a remedy's code asks for, if it only drops rows or names a covariance."""
+
+    def revise(vcov=None, **options):
+        cluster = tuple(np.atleast_1d(options.pop("cluster", [])))
+        for name in model.estimator.covariances:
+            known = COVARIANCES[name]
+            if not options and (known.vcov, known.cluster, known.lags) == (vcov, cluster, None):
+                return replace(model, covariance=known)
+        return None
+
+    def fit_again(*formula, **options):
+        if not formula and list(options) == ["drop_rows"]:
+            return replace(model, drop_rows=tuple(options["drop_rows"]))
+        return None
+
+    return eval(code, {"ok": ok, "fit": SimpleNamespace(with_vcov=revise, refit=fit_again)})
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    run: Callable
+    applies: Callable = lambda model: True  # where the manual offers it
+
+
+FOLLOW_UPS = {
+    "read rows": FollowUp(read_rows),
+    "refit": FollowUp(refit),
+    "with_vcov": FollowUp(with_vcov, lambda model: model.covariance),
+    "update": FollowUp(
+        update,
+        lambda model: model.estimator.updates and not (model.lagged or model.covariance.lags),
+    ),
+    "save and predict": FollowUp(save_and_predict),
+    "audit": FollowUp(audit),
+    "remedies": FollowUp(remedies),
+}
