@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import olskit as ok
@@ -61,6 +61,12 @@ pytestmark = [
 quick = settings(max_examples=3, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
 scales = st.floats(-12, 12).map(lambda power: 10**power) | st.just(-3.0)
+# Of either sign, and never 1, which is where hypothesis would begin.
+units = st.builds(
+    lambda digits, power: digits * 10.0**power,
+    st.sampled_from([2.54, -0.3048, 7.0, -1.609]),
+    st.integers(-30, 30),
+)
 offsets = st.integers(-(2**40), 2**40) | st.just(2**40)
 
 
@@ -89,13 +95,24 @@ def assert_same(model, found, expected, names=None, factors=1.0):
     for part, by in (("coef", factors), ("se", np.abs(factors))):
         mine, theirs = ([getattr(fit, part)[name] for name in names] for fit in (found, expected))
         floor = model.tolerance * 1e-2  # for a coefficient that happens to be near zero
-        np.testing.assert_allclose(np.multiply(mine, by), theirs, model.tolerance, floor)
+        if part == "se" and model.estimator is ok.lasso:  # it has none
+            continue
+        mine, theirs = np.multiply(mine, by), np.array(theirs)
+        if part == "se" and isinstance(model.options.get("cluster"), list):
+            # A negative two-way variance has no root, and the fit must say that it met one.
+            negative = np.isnan(theirs)
+            assert (np.isnan(mine) == negative).all()
+            assert not negative.any() or "negative" in " ".join(expected.notes)
+            mine, theirs = mine[~negative], theirs[~negative]
+        np.testing.assert_allclose(mine, theirs, model.tolerance, floor, equal_nan=False)
     assert found.nobs == expected.nobs
-    np.testing.assert_allclose(found.r2, expected.r2, model.tolerance)
+    np.testing.assert_allclose(found.r2, expected.r2, model.tolerance, equal_nan=False)
 
 
-@quick
-@given(seed=seeds, a=scales, b=scales, y=scales, z=scales)
+@settings(quick, max_examples=12)
+@given(seed=seeds, a=units, b=units, y=units, z=units)
+@example(seed=1, a=1e-30, b=1e30, y=1e-30, z=-1e30)
+@example(seed=2, a=-1e30, b=1e-30, y=1e30, z=1e-30)
 def test_units_do_not_matter(model, seed, a, b, y, z):
     data = panel(seed)
     scaled = data.with_columns(data["a"] * a, data["b"] * b, data["y"] * y, data["z"] * z)

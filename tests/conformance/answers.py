@@ -10,16 +10,34 @@ TOLERANCE = 1e-10
 SCALARS = ("nobs", "rank", "df_resid", "rss", "tss", "r2", "r2_within", "f_stat", "loglik", "alpha")
 
 
+def _numbers(fit):
+    """Without those that a fit of its kind does not have, so that any NaN left is a fault."""
+    numbers = {name: getattr(fit, name) for name in SCALARS}
+    estimated = [name for name in fit.names if name not in fit.aliased]
+    numbers |= {part: {n: getattr(fit, part)[n] for n in estimated} for part in ("coef", "se")}
+    if fit.alpha is not None:
+        del numbers["f_stat"], numbers["loglik"]
+        numbers["path"] = fit.path["score"].to_list() if len(fit.path) > 1 else None
+    notes = " ".join(fit.notes)
+    lacking = {
+        "r2_within": True,  # only absorbed effects give one, and tests/estimators checks it
+        "loglik": "~" in fit.formula.partition("|")[2],
+        "f_stat": "F test" in notes or set(fit.names) <= {"Intercept"} or fit.solver == "svd",
+    }
+    numbers |= {k: None for k, lacks in lacking.items() if lacks and _is_nan(numbers.get(k))}
+    if fit.alpha is not None or fit.solver == "svd":
+        numbers["se"] = {name: se for name, se in numbers["se"].items() if not _is_nan(se)}
+    return numbers
+
+
+def _is_nan(value):
+    return isinstance(value, float) and np.isnan(value)
+
+
 def plain(result):
     if isinstance(result, Fit):
-        return {
-            "names": result.names,
-            "coef": np.asarray(result.coef),
-            "se": np.asarray(result.se),
-            "dropped": result.dropped,
-            "aliased": result.aliased,
-            "ar": result.ar_coef,
-        } | {name: getattr(result, name) for name in SCALARS}
+        described = {name: getattr(result, name) for name in ("names", "dropped", "aliased")}
+        return described | {"ar": result.ar_coef} | _numbers(result)
     if isinstance(result, pd.DataFrame | pl.DataFrame):
         return {name: result[name].to_list() for name in result.columns}
     if hasattr(result, "statistic"):
@@ -28,7 +46,7 @@ def plain(result):
 
 
 def assert_agree(found, expected, tolerance=TOLERANCE, path=""):
-    """Every number to `tolerance`, relative to itself, and everything else exactly."""
+    """Every number to `tolerance`, relative to itself, and everything else exactly. NaN fails."""
     found, expected = plain(found), plain(expected)
     if isinstance(expected, dict):
         assert found.keys() == expected.keys(), path
@@ -39,6 +57,6 @@ def assert_agree(found, expected, tolerance=TOLERANCE, path=""):
         for at, pair in enumerate(zip(found, expected, strict=True)):
             assert_agree(*pair, tolerance, f"{path}/{at}")
     elif isinstance(expected, float | np.ndarray):
-        np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=path)
+        np.testing.assert_allclose(found, expected, rtol=tolerance, equal_nan=False, err_msg=path)
     else:
         assert found == expected, path

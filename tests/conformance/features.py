@@ -1,74 +1,53 @@
-"""Each feature as a function of the data alone."""
+"""Every kind of fit, and the questions put to some, each as a function of the data alone."""
 
-from functools import partial
+import numpy as np
+import polars as pl
 
 import olskit as ok
+from tests.kinds import KINDS, ON_ANY_BACKEND, PANEL, faulty, fit
 
-MODEL = "y ~ x + v + kind"
-PANEL_ORDER = {"time": "year", "unit": "firm"}
+
+def _untidy():
+    """The kinds' data, with what chunks can get wrong: gaps, drift, zero weights, a late level."""
+    frame = faulty().filter(pl.col("t") < 15).fill_nan(None)
+    row, count = pl.int_range(pl.len()), len(frame)
+    return frame.with_columns(
+        b=pl.when(row % 23 != 5).then(pl.col("b") + row / 60),
+        w=pl.when(row % 31 != 7).then("w").otherwise(0),
+        g=pl.when(row < count - 4).then("g").otherwise(pl.lit("o")),  # the reference, seen last
+        twin=pl.col("twin") + pl.col("z2"),  # hard problems have a test of their own
+        firm=pl.format("f{}", pl.col("firm") + 10),
+        stamp=1.7e9 + 3600 * np.random.default_rng(0).permutation(count),
+        part=row * 3 // count,
+    ).filter(~row.is_in([20, 21, 100]))
+
+
+UNTIDY = _untidy()
 
 
 def _tables(data):
-    fit = ok.ols("y ~ x * kind + v + d", data)
-    return fit.vif(), fit.anova(1), fit.anova(2), fit.test("x = d, v = 0"), fit.press
+    fit = ok.ols("y ~ b * g + a + z", data)
+    terms = [fit.anova(type)[:-1] for type in (1, 2)]  # the residuals' row has no test
+    return fit.vif(), terms, fit.test("b = z, a = 0"), fit.press
 
 
-def _instrumented(data):
-    fit = ok.iv("y ~ x + kind | d ~ z + z2", data, weights="w")
+def _instrument_tests(data):
+    fit = ok.iv("y ~ a + g | x ~ z + z2", data, weights="w")
     return fit, fit.wu_hausman, fit.overidentification, fit.anderson_rubin()
 
 
-def _absorbed(data):
-    fit = ok.ols("y ~ x + v | firm + year", data)
-    return fit, fit.fixed_effects()
+def _asked_again(data):
+    fit = ok.ols("y ~ a + b", data, vcov="classical")
+    return fit.with_vcov(cluster="firm"), fit.refit("y ~ a + z"), fit.score(data)
 
 
-def _penalised(estimator, data, **options):
-    fit = estimator("y ~ x + v + d + z + kind", data, **options)
-    return fit, fit.path["score"].to_list()
-
-
-def _revised(data):
-    fit = ok.ols("y ~ x + d", data, vcov="classical")
-    return fit.with_vcov(cluster="firm"), fit.refit("y ~ x + z"), fit.score(data)
-
-
-FEATURES = {
-    **{
-        vcov: partial(ok.ols, MODEL, vcov=vcov)
-        for vcov in ("classical", "HC0", "HC1", "HC2", "HC3")
-    },
-    "weights": partial(ok.ols, MODEL, weights="w"),
-    "freq": partial(ok.ols, MODEL, freq="count"),
-    "qr": partial(ok.ols, MODEL, solver="qr"),
-    "svd": partial(ok.ols, "y ~ x + d + I(x + d)", solver="svd"),
-    "aliased": partial(ok.ols, "y ~ x + firm + C(part) + stamp"),
-    "drop_rows": partial(ok.ols, MODEL, drop_rows=[0, 60, 170]),
-    "learned": partial(
-        ok.ols, "y ~ poly(x, 3) + center(d):kind + scale(log(v)) + C(part)", weights="w"
-    ),
-    "splines": partial(ok.ols, "y ~ bs(x, df=5) + ns(scale(v), df=3)"),
-    "CR1": partial(ok.ols, MODEL, cluster="firm", weights="w"),
-    "two_way": partial(ok.ols, "y ~ x + d", cluster=["firm", "year"]),
-    "CR2": partial(ok.ols, MODEL, cluster="year", vcov="CR2"),
-    "CR3": partial(ok.ols, MODEL, cluster="year", vcov="CR3"),
-    "ridge": partial(_penalised, ok.ridge, weights="w"),
-    "ridge_gcv": partial(_penalised, ok.ridge, alpha="gcv"),
-    "lasso": partial(_penalised, ok.lasso),
-    "elastic_net": partial(_penalised, ok.lasso, l1_ratio=0.5, folds="fold", weights="w"),
-    "feasible_wls": partial(ok.gls, MODEL, variance="x + log(v)"),
-    "iv": _instrumented,
-    "absorbed": _absorbed,
-    "absorbed_hc3": partial(ok.ols, "y ~ x + v | firm", vcov="HC3", weights="w"),
-    "absorbed_singletons": partial(ok.ols, "y ~ x | kind:year + firm", cluster="fold"),
-    "absorbed_iv": partial(ok.iv, "y ~ x | firm | d ~ z"),
+FEATURES = {name: KINDS[name].fit for name in ON_ANY_BACKEND} | {
     "tables": _tables,
-    "revised": _revised,
-    "lags": partial(ok.ols, "y ~ lag(y) + lag(v, 9) + diff(x)", **PANEL_ORDER),
-    "HAC": partial(ok.ols, MODEL, vcov="HAC", lags=9, **PANEL_ORDER),
-    "HAC_auto": partial(ok.ols, MODEL, vcov="HAC", time=ok.ROW_ORDER),
-    "DK": partial(ok.ols, MODEL, vcov="DK", lags=2, **PANEL_ORDER),
-    "AR": partial(ok.gls, MODEL, ar=1, **PANEL_ORDER),
-    "AR2_reml": partial(ok.gls, "y ~ x + d", ar=2, method="reml", **PANEL_ORDER),
-    "prais": partial(ok.gls, MODEL, ar=1, method="prais", **PANEL_ORDER),
+    "instrument tests": _instrument_tests,
+    "asked again": _asked_again,
+    "fixed effects": lambda data: fit("absorbed twice", data).fixed_effects(),
+    "nested factors": lambda data: ok.ols("y ~ b + firm + C(part) + stamp", data),
+    "lag longer than a chunk": lambda data: ok.ols("y ~ lag(b, 9)", data, **PANEL),
+    "knots of a learned column": lambda data: ok.ols("y ~ ns(scale(b), df=3)", data),
+    "variance of two terms": lambda data: ok.gls("y ~ a + g", data, variance="b + log(a)"),
 }

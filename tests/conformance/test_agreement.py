@@ -10,7 +10,7 @@ import pytest
 
 import olskit as ok
 from tests.conformance.answers import assert_agree
-from tests.conformance.features import FEATURES
+from tests.conformance.features import FEATURES, UNTIDY
 from tests.conformance.panel import EXHAUSTIVE, PANEL, hold
 from tests.exact import digits
 from tests.reference import reference
@@ -19,22 +19,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
 
 # Each reader meets the features that it could get wrong. Only statistics tell the others apart,
 # and those are the same code on every backend. OLSKIT_EXHAUSTIVE=1 runs every pair.
-READING = ["weights", "learned", "absorbed", "lags", "two_way", "lasso", "drop_rows"]
+READING = [
+    "weights",
+    "learned",
+    "absorbed twice",
+    "lags",
+    "two-way",
+    "lasso by cv",
+    "rows left out",
+]
+STATISTICS = ["HC3", "transformed", "CR2", "ridge", "feasible", "instrument tests", "tables", "hac"]
 PLAN = {
     "csv-7": list(FEATURES),
     "parquet-64": list(FEATURES),
-    "dask": [
-        *READING,
-        "HC3",
-        "splines",
-        "CR2",
-        "ridge",
-        "feasible_wls",
-        "iv",
-        "tables",
-        "HAC",
-        "AR",
-    ],
+    "dask": [*READING, *STATISTICS, "ar"],
     "lazy-13": READING,
     "csv_glob-1000": READING,
     "parquet_glob-25": READING,
@@ -43,8 +41,8 @@ PLAN = {
     "parquet_glob": READING,
     "folders": READING,
     "lazy": READING,
-    "lazy-1": ["weights", "lags", "HAC"],
-    "spark": ["learned", "absorbed", "lags"],
+    "lazy-1": ["weights", "lags", "hac"],
+    "spark": ["learned", "absorbed twice", "lags"],
 }
 CASES = [
     (backend, feature)
@@ -55,12 +53,17 @@ CASES = [
 
 @cache
 def in_memory(feature):
-    return FEATURES[feature](PANEL)
+    return FEATURES[feature](UNTIDY)
+
+
+@pytest.fixture(scope="session")
+def untidy_in(request):
+    return cache(lambda backend: hold(UNTIDY, backend, request))
 
 
 @pytest.mark.parametrize(("backend", "feature"), CASES)
-def test_a_backend_agrees_with_memory(panel_in, backend, feature):
-    assert_agree(FEATURES[feature](panel_in(backend)), in_memory(feature))
+def test_a_backend_agrees_with_memory(untidy_in, backend, feature):
+    assert_agree(FEATURES[feature](untidy_in(backend)), in_memory(feature))
 
 
 def test_a_level_first_seen_in_the_last_chunk_can_be_the_reference(panel_in):

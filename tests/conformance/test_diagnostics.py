@@ -24,7 +24,7 @@ def findings(fit):
             "status": finding.status,
             "subject": finding.subject,
             "rows": finding.rows,
-            "measures": finding.measures,
+            "measures": {k: v for k, v in finding.measures.items() if not np.isnan(v)},
             "tests": {name: test.statistic for name, test in finding.tests.items()},
             "remedies": [remedy.code for remedy in finding.remedies],
         }
@@ -64,4 +64,4 @@ def test_a_plot_draws_what_memory_draws(panel_in, backend, kind):
     found, expected = FITS["panel"](panel_in(backend)).plot(kind), in_memory("panel").plot(kind)
     for mine, theirs in zip(marks(found), marks(expected), strict=True):
         for points, wanted in zip(mine, theirs, strict=True):
-            np.testing.assert_allclose(points, wanted, rtol=1e-10, atol=1e-10)
+            np.testing.assert_allclose(points, wanted, rtol=1e-10, atol=1e-10, equal_nan=False)

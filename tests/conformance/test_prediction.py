@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import olskit as ok
-from tests.conformance.answers import assert_agree
+from tests.conformance.answers import assert_agree, plain
 from tests.conformance.panel import PANEL
 
 INTERVAL = {"interval": "prediction", "weights": 2.0}
@@ -17,11 +17,24 @@ MODELS = {
     "iv": (lambda: ok.iv("y ~ x | d ~ z", PANEL), {}),
     "unseen": (lambda: ok.ols("y ~ x + kind", PANEL[:-4]), {"unseen": "nan"}),
 }
+#: The rows that a model cannot predict.
+BLANK = dict.fromkeys(["interval", "feasible_wls"], PANEL["v"].is_null()) | {
+    "unseen": PANEL["kind"] == "a"
+}
 COLLECT = {
     "lazy-13": lambda result: result.collect(),
     "dask": lambda result: result.compute(),
     "spark": lambda result: pl.DataFrame(result.toArrow()).drop(PANEL.columns),
 }
+
+
+def filled(predictions, model):
+    """Each column without the blank rows, once those are seen to be the ones planted."""
+    blank = np.asarray(BLANK.get(model, np.zeros(len(PANEL), bool)))
+    columns = {"fit": predictions} if isinstance(predictions, np.ndarray) else plain(predictions)
+    columns = {name: np.array(values, float) for name, values in columns.items()}
+    assert all((np.isnan(values) == blank).all() for values in columns.values())
+    return {name: values[~blank] for name, values in columns.items()}
 
 
 @pytest.mark.parametrize(
@@ -31,16 +44,16 @@ COLLECT = {
 )
 def test_lazy_data_gets_lazy_predictions(panel_in, backend, model):
     fit, options = MODELS[model][0](), MODELS[model][1]
-    expected = fit.predict(PANEL, **options)
-    expected = expected if "interval" in options else {"fit": expected.tolist()}
-    assert_agree(COLLECT[backend](fit.predict(panel_in(backend), **options)), expected)
+    found = COLLECT[backend](fit.predict(panel_in(backend), **options))
+    assert_agree(filled(found, model), filled(fit.predict(PANEL, **options), model))
 
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("backend", ["csv-7", "folders-25"])
 def test_files_get_predictions_in_the_order_of_their_rows(panel_in, backend, model):
     fit, options = MODELS[model][0](), MODELS[model][1]
-    assert_agree(fit.predict(panel_in(backend), **options), fit.predict(PANEL, **options))
+    found, expected = (fit.predict(data, **options) for data in (panel_in(backend), PANEL))
+    assert_agree(filled(found, model), filled(expected, model))
 
 
 def test_a_dask_array_gets_a_dask_array(dask_client):
@@ -48,12 +61,16 @@ def test_a_dask_array_gets_a_dask_array(dask_client):
 
     x = PANEL.select("x", "v").to_numpy()
     fit = ok.ols(x, PANEL["y"])
-    assert_agree(fit.predict(da.from_array(x, (50, 1))).compute(), fit.predict(x))
+    found = fit.predict(da.from_array(x, (50, 1))).compute()
+    assert_agree(found[fit.rows], fit.predict(x)[fit.rows])
+    assert (np.isnan(found) == np.isnan(x[:, 1])).all()
 
 
 def test_lags_reach_across_chunks_when_predicting(panel_in):
     fit = ok.ols("y ~ lag(x, 9)", PANEL, time="year", unit="firm")
-    assert_agree(fit.predict(panel_in("csv-7")), fit.predict(PANEL))
+    found, expected = fit.predict(panel_in("csv-7")), fit.predict(PANEL)
+    assert_agree(found[fit.rows], expected[fit.rows])
+    assert np.isnan(np.delete(found, fit.rows)).all()
 
 
 @pytest.mark.parametrize("backend", ["csv-7", "lazy-13"])

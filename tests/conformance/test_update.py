@@ -11,7 +11,8 @@ from tests.exact import digits, exact_fit
 ROWS = PANEL.reverse()  # so that the first rows have every level
 MODEL = "y ~ x + log(v) + kind"
 EXACT = [{"vcov": vcov} for vcov in ("classical", "HC0", "HC1", "HC2", "HC3")]
-EXACT += [{"vcov": vcov, "cluster": "firm"} for vcov in ("CR1", "CR2", "CR3")]
+# By year, since one firm holds all of a level, and CR3 would be NaN.
+EXACT += [{"vcov": vcov, "cluster": "year"} for vcov in ("CR1", "CR2", "CR3")]
 
 
 @pytest.mark.parametrize("weights", [{}, {"weights": "w"}, {"freq": "count"}], ids=str)

@@ -168,6 +168,7 @@ def test_mangled_files_give_cells_or_a_refusal(save, small_blocks, seed):
         b'%d,%d.5,"a, %d",2024-01-%02d\n' % (i, i * i, i % 3, i + 1) for i in range(12)
     )
     scraps = [*(bytes([c]) for c in b'",;\t|\n\r\0 .-e9\xff'), b"NA", b'""', b"\xef\xbb\xbf", b""]
+    read_back = 0
     for _ in range(60):
         data = bytearray(whole)
         for _ in range(rng.randint(1, 5)):
@@ -181,6 +182,21 @@ def test_mangled_files_give_cells_or_a_refusal(save, small_blocks, seed):
         except OlskitError:
             continue
         assert all(len(c) == chunk.size for c in (*chunk.values.values(), *chunk.labels.values()))
+        read_back += 1
+    assert 6 <= read_back <= 54  # neither answer will do for every file
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mangled_cell_of_an_unused_column_changes_no_other_cell(save, small_blocks, seed):
+    rng = random.Random(seed)
+    scraps = [*(bytes([c]) for c in b";\t|' .-e9"), b"NA", b"\xef\xbb\xbf"]
+    expected = {"y": list(range(12)), "x": [i * i + 0.5 for i in range(12)]}
+    for _ in range(15):
+        notes = [b"note"] * 12
+        for at in rng.sample(range(12), 3):
+            notes[at] = b"".join(rng.choices(scraps, k=rng.randint(0, 4)))
+        rows = b"".join(b"%d,%s,%d.5\n" % (i, note, i * i) for i, note in enumerate(notes))
+        assert read_both_ways(save(b"y,note,x\n" + rows), "y x") == expected, rows
 
 
 def test_a_title_that_lists_the_columns_is_not_the_header(save):

@@ -28,6 +28,13 @@ CALLS = [
     (ok.ridge, RICH, {"alpha": "gcv"}),
     (ok.lasso, RICH, {"folds": "fold", "alpha": [0.3, 0.1, 0.03]}),
 ]
+LIKELIHOOD = ("loglik", "aic", "bic")
+#: What an estimator may have no number for. Any other NaN is a fault.
+LACKING = {
+    ok.iv: (*LIKELIHOOD, "press"),
+    ok.ridge: (*LIKELIHOOD, "p", "f_stat", "f_p"),
+    ok.lasso: (*LIKELIHOOD, "se", "p", "f_stat", "f_p", "press"),
+}
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
@@ -36,7 +43,9 @@ def test_every_estimator_counts_rows_as_repeats(estimator, formula, options, wei
     fit = estimator(formula, COUNTED, freq="n", weights=weights, **options)
     expected = estimator(formula, REPEATED, weights=weights, **options)
     for name in ("coef", "se", "p", "press", "condition_number", *SCALARS.split()):
-        close(getattr(fit, name), getattr(expected, name))
+        lacking = name in LACKING.get(estimator, ())
+        if not (lacking and np.isnan(np.array(getattr(expected, name), float)).all()):
+            close(getattr(fit, name), getattr(expected, name))
     close(np.repeat(fit.residuals, COUNTS[fit.rows]), expected.residuals, atol=1e-12)
     close(fit.score(COUNTED, unseen="nan"), expected.score(REPEATED, unseen="nan"))
     close(list(fit.vif().values()), list(expected.vif().values()))

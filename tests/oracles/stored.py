@@ -37,5 +37,9 @@ def rows_of(case):
 
 
 def close(found, expected, rtol=1e-8, atol=0):
+    """NaN agrees only with NaN, and so may not be most of what is expected, unless it is written
+    out: as None, or as `np.nan` itself."""
+    written = sum(value is None or value is np.nan for value in np.array(expected, object).ravel())
     found, expected = np.array(found, float), np.array(expected, float)
+    assert np.isnan(expected).sum() - written <= expected.size / 2, "this compares NaN with NaN"
     np.testing.assert_allclose(found, expected, rtol=rtol, atol=atol)

@@ -4,28 +4,42 @@ import polars as pl
 import pytest
 
 import olskit as ok
+from tests import kinds
 from tests.oracles.stored import close
-from tests.results.kinds import KINDS, SURVEY, fitted
+from tests.results.kept import KEPT, SURVEY, fitted
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_predicting_the_fits_own_rows_gives_its_fitted_values(kind):
-    fit, (_, first, data, _, _) = fitted(kind), KINDS[kind]
-    found = fit.predict(data if isinstance(first, str) else first, unseen="nan")
-    close(found[fit.rows], fit.fitted)
+@pytest.mark.parametrize("name", kinds.KINDS)
+def test_predicting_the_fits_own_rows_gives_its_fitted_values(name):
+    fit, new = kinds.fit(name), kinds.KINDS[name].new_rows(kinds.faulty())
+    close(fit.predict(new, unseen="nan")[fit.rows], fit.fitted)
     close(fit.predict()[fit.rows], fit.fitted)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KEPT)
+def test_every_kind_of_record_predicts_its_fitted_values(kind):
+    fit, (_, first, data, _, _) = fitted(kind), KEPT[kind]
+    found = fit.predict(data if isinstance(first, str) else first, unseen="nan")
+    close(found[fit.rows], fit.fitted)
+
+
+@pytest.mark.parametrize("kind", KEPT)
 def test_score_is_r_squared_about_the_new_rows_mean(kind):
-    fit, new = fitted(kind), KINDS[kind][-1]
-    by_formula = isinstance(KINDS[kind][1], str)
+    fit, new = fitted(kind), KEPT[kind][-1]
+    by_formula = isinstance(KEPT[kind][1], str)
     y = new["y"].to_numpy() if by_formula else np.arange(len(new)) / 9
     w = (new["w"] * new["fold"]).to_numpy() if kind == "wls" else np.ones(len(y))
     errors = y - fit.predict(new, unseen="nan")
     y, w, errors = (values[~np.isnan(errors)] for values in (y, w, errors))
     found = fit.score(new, unseen="nan") if by_formula else fit.score(new, y)
     close(found, 1 - w @ errors**2 / (w @ (y - np.average(y, weights=w)) ** 2))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x | g"])
+def test_own_rows_whose_level_the_fit_dropped_are_blank(formula):
+    data = {"y": [1, 2, 4, 3, 7, None], "x": [1, 2, 3, 1, 4, 2], "g": list("aaabbc")}
+    fit = ok.ols(formula, data, vcov="classical")
+    close(fit.predict(), [*fit.fitted, np.nan])
 
 
 def test_score_can_be_negative():

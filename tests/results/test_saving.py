@@ -8,8 +8,9 @@ import pytest
 
 import olskit as ok
 from olskit.results import saving
+from tests import kinds
 from tests.oracles.stored import close
-from tests.results.kinds import KINDS, MODELS, fitted, predictions
+from tests.results.kept import KEPT, MODELS, fitted, predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
 
@@ -19,22 +20,32 @@ def path(tmp_path):
     return tmp_path / "model.json"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", kinds.KINDS)
 def test_saved_or_pickled_fit_answers_bit_for_bit(kind, path):
-    fit = fitted(kind)
+    new = kinds.KINDS[kind].new_rows(kinds.faulty())
+    assert_comes_back(kinds.fit(kind), lambda fit: fit.predict(new, unseen="nan"), path)
+
+
+@pytest.mark.parametrize("kind", KEPT)
+def test_every_kind_of_record_comes_back_bit_for_bit(kind, path):
+    assert_comes_back(fitted(kind), lambda fit: predictions(fit, kind), path)
+
+
+def assert_comes_back(fit, predict, path):
     fit.save(path)
+    assert np.isfinite(predict(fit)).any()
     for copy in (ok.load(path), pickle.loads(pickle.dumps(fit))):
         assert str(copy) == str(fit)
         assert copy.to_dict() == fit.to_dict()
         np.testing.assert_array_equal(copy.cov, fit.cov)
-        np.testing.assert_array_equal(predictions(copy, kind), predictions(fit, kind))
+        np.testing.assert_array_equal(predict(copy), predict(fit))
         copy.save(path.with_name("again.json"))
         assert path.with_name("again.json").read_bytes() == path.read_bytes()
         with pytest.raises(ok.OlskitError, match="needs the data's rows"):
             _ = copy.residuals
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KEPT)
 def test_version_1_file_still_opens(kind):
     expected = json.loads((MODELS / "expected.json").read_text())[kind]
     fit = ok.load(MODELS / f"{kind}.v1.json")
@@ -49,8 +60,9 @@ def test_version_1_file_still_opens(kind):
 
 
 def test_kept_files_hold_every_kind_of_record():
+    """But for Kinds, which format 1 did not have."""
     kept = "".join(file.read_text() for file in MODELS.glob("*.v1.json"))
-    assert set(saving._RECORDS) <= set(re.findall(r'"type":"(\w+)"', kept))
+    assert set(saving._RECORDS) - {"Kinds"} <= set(re.findall(r'"type":"(\w+)"', kept))
 
 
 def private(count):
@@ -101,7 +113,7 @@ def test_every_truncation_is_refused(path):
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
-        (lambda text: text.replace('"version":1', '"version":2'), "newer olskit"),
+        (lambda text: text.replace('"version":', '"version":9'), "newer olskit"),
         (lambda text: text.replace('"nobs":90', '"nobs":91'), "edited"),
         (lambda text: "[1, 2]", "not an olskit model"),
         (lambda text: json.dumps(fitted("ols").to_dict()), "not an olskit model"),

@@ -1,7 +1,7 @@
-"""One fit of each kind. Together they use every record of the model file.
+"""The model files kept in models/, and how each was made. Together they use every record.
 
-`python -m tests.results.kinds` saves in models/ those that are not there yet, with what they
-predict. It never replaces one: the files stand for those that users have kept.
+New kinds of fit go in tests/kinds.py. `python -m tests.results.kept` saves the files that are
+missing, with their predictions. It never replaces one: they stand for those that users have kept.
 """
 
 import json
@@ -37,7 +37,7 @@ ONES = np.column_stack([X[:, 0], np.full(90, 2.0), X[:, 1]])
 BY_FIRM = {"time": "month", "unit": "firm"}
 
 # Each kind's estimator, its two arguments, its options, and new rows.
-KINDS = {
+KEPT = {
     "ols": (ok.ols, "y ~ x * g + log(z) + offset(e1)", SURVEY, {}, SURVEY),
     "bases": (ok.ols, "y ~ poly(x, 2) + bs(z, 4) + ns(e1, 2) + scale(w)", SURVEY, {}, SURVEY),
     "levels": (ok.ols, "y ~ C(late) + C(firm, ref=3) + C(I(x > 0)) + day", PANEL, {}, FUTURE),
@@ -68,7 +68,7 @@ KINDS = {
 
 @cache
 def fitted(kind):
-    estimator, first, data, options, _ = KINDS[kind]
+    estimator, first, data, options, _ = KEPT[kind]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ok.OlskitWarning)
         return estimator(first, data, **options)
@@ -76,7 +76,7 @@ def fitted(kind):
 
 def predictions(fit, kind):
     """For a few new rows, with intervals where the fit has them."""
-    new = KINDS[kind][-1][:4]
+    new = KEPT[kind][-1][:4]
     if fit.alpha or "absorbed" in fit.to_dict():
         return fit.predict(new)
     return fit.predict(new, "prediction", weights=2).to_numpy()
@@ -85,7 +85,7 @@ def predictions(fit, kind):
 if __name__ == "__main__":
     record = MODELS / "expected.json"
     expected = json.loads(record.read_text()) if record.exists() else {}
-    for kind in (kind for kind in KINDS if kind not in expected):
+    for kind in (kind for kind in KEPT if kind not in expected):
         fit = fitted(kind)
         fit.save(MODELS / f"{kind}.v1.json")
         found = predictions(fit, kind)
