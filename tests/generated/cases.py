@@ -89,5 +89,5 @@ def draw(seed):
     case = {"seed": seed, "estimator": name, "covariance": covariance, "terms": terms}
     case |= choices | {"source": source}
     model = Case(**case, follow_up="").model
-    possible = [name for name, follow_up in FOLLOW_UPS.items() if follow_up.applies(model)]
+    possible = [name for name, f in FOLLOW_UPS.items() if f.applies(model) for _ in range(f.lots)]
     return Case(**case, follow_up=one_of(possible))

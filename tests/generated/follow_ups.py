@@ -152,6 +152,7 @@ def _model_after(model, code):
 class FollowUp:
     run: Callable
     applies: Callable = lambda model: True  # where the manual offers it
+    lots: int = 1  # more for one that few models offer, so that it comes up often enough
 
 
 FOLLOW_UPS = {
@@ -161,6 +162,7 @@ FOLLOW_UPS = {
     "update": FollowUp(
         update,
         lambda model: model.estimator.updates and not (model.lagged or model.covariance.lags),
+        lots=6,
     ),
     "save and predict": FollowUp(save_and_predict),
     "audit": FollowUp(audit),
