@@ -1,5 +1,6 @@
 """Switches that force each short cut on or off. Only this file knows olskit's private names."""
 
+import threading
 from contextlib import contextmanager
 
 import pytest
@@ -57,3 +58,29 @@ def only(names):
         for name, switch in SHORTCUTS.items():
             switch(patch, name in names)
         yield
+
+
+@contextmanager
+def watching():
+    """Gives a set, which gains the name of each short cut that is seen to be taken."""
+    taken, block, native = set(), Design.block, compiled.Loop.compiled
+    caller = threading.current_thread()
+
+    def watched_block(*args, **options):
+        made, dropped = block(*args, **options)
+        signs = {
+            "trusted blocks": options.get("trusting"),
+            "sparse parts": made.parts,
+            "threads": threading.current_thread() is not caller,
+        }
+        taken.update(name for name, seen in signs.items() if seen)
+        return made, dropped
+
+    def watched_loop(loop):
+        taken.add("compiled loops")
+        return native(loop)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Design, "block", watched_block)
+        patch.setattr(compiled.Loop, "compiled", watched_loop)
+        yield taken
