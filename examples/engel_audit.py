@@ -22,7 +22,7 @@ def main(arguments=None):
     print(audit)
     if options.figures:
         options.figures.mkdir(parents=True, exist_ok=True)
-        figure = plot_audit(audit, PICTURED, figsize=(12, 3.7))
+        figure = plot_audit(audit._verdicts, PICTURED, figsize=(12, 3.7))
         figure.savefig(options.figures / "engel-audit.png", dpi=150)
     if options.report:
         audit.report(options.report)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from olskit.api import gls, iv, lasso, ols, ridge
-    from olskit.audit.findings import Audit, Finding, Remedy
+    from olskit.api.audit import Audit, Finding, Remedy
     from olskit.data.files import scan
     from olskit.errors import OlskitError, OlskitWarning
     from olskit.report.comparison import Comparison, compare
@@ -36,7 +36,7 @@ __all__ = [
 # Each name is imported when it is first used, so that `olskit --help` need not wait for NumPy.
 _HOMES = {
     "api": ("gls", "iv", "lasso", "ols", "ridge"),
-    "audit.findings": ("Audit", "Finding", "Remedy"),
+    "api.audit": ("Audit", "Finding", "Remedy"),
     "data.files": ("scan",),
     "errors": ("OlskitError", "OlskitWarning"),
     "report.comparison": ("Comparison", "compare"),

@@ -10,9 +10,9 @@ import pytest
 from pytest import approx
 
 import olskit as ok
-from olskit.audit.findings import TITLES
-from olskit.audit.phrases import compared
 from olskit.data.opening import Streamed
+from olskit.report.findings import TITLES
+from olskit.report.findings.phrases import compared
 from tests.audit import kinds
 from tests.audit.kinds import FORMULA_FITS, KINDS, faulty
 

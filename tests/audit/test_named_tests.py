@@ -12,8 +12,8 @@ from statsmodels.stats import diagnostic
 from statsmodels.stats.stattools import durbin_watson, jarque_bera
 
 import olskit as ok
-from olskit.audit.durbin_watson import _below_zero
-from olskit.audit.exogeneity import robustness_value
+from olskit.diagnostics.durbin_watson import _below_zero
+from olskit.diagnostics.sensitivity import robustness_value
 from tests.audit.kinds import faulty
 
 R = json.loads(Path(__file__).with_name("answers.json").read_text())

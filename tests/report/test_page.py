@@ -14,7 +14,9 @@ import pytest
 import statsmodels.formula.api as smf
 
 import olskit as ok
-from olskit.audit.findings import Audit, Finding, Remedy
+from olskit.api.audit import Audit
+from olskit.audit.findings import Verdict
+from olskit.audit.remedies.change import Change
 from olskit.data.opening import Streamed
 
 ENGEL = Path(__file__).parents[2] / "examples/engel.csv"
@@ -97,12 +99,14 @@ def test_the_page_fetches_and_runs_nothing(page):
     assert not re.search(r"<script|url\(|@import|https?://", page.source)
 
 
-def with_remedy(fit, *call):
-    return Audit(fit, [Finding("independence", "matters", "", remedies=[Remedy("", fit, *call)])])
+def with_remedy(fit, formula=None, **options):
+    change = Change("difference", formula, options=options, refits=formula is not None)
+    verdict = Verdict("independence", "matters", "few_rows", remedies=[change])
+    return Audit(fit, replace(fit.audit()._verdicts, by_key={"independence": verdict}))
 
 
 def test_the_table_shows_the_estimates_before_and_after(audit, tmp_path):
-    text = report(with_remedy(audit.fit, "with_vcov", ("HC3",)), tmp_path).text["independence"]
+    text = report(with_remedy(audit.fit, vcov="HC3"), tmp_path).text["independence"]
     model = smf.ols("foodexp ~ income", pl.read_csv(ENGEL).to_pandas())
     fits = model.fit(), model.fit(cov_type="HC3")
     expected = [value for fit in fits for value in (fit.params["income"], fit.bse["income"])]
@@ -111,13 +115,13 @@ def test_the_table_shows_the_estimates_before_and_after(audit, tmp_path):
 
 
 def test_a_new_response_is_said_not_to_compare(audit, tmp_path):
-    page = report(with_remedy(audit.fit, "refit", ("log(foodexp) ~ income",)), tmp_path)
+    page = report(with_remedy(audit.fit, "log(foodexp) ~ income"), tmp_path)
     assert "The responses differ" in page.text["independence"]
     assert not any(own.get("class") == "moved" for _, own in page.tags)
 
 
 def test_a_mend_that_fails_gives_its_reason(audit, tmp_path):
-    page = report(with_remedy(audit.fit, "refit", ("foodexp ~ wealth",)), tmp_path)
+    page = report(with_remedy(audit.fit, "foodexp ~ wealth"), tmp_path)
     assert re.search("could not be applied.*wealth", page.text["independence"])
 
 

@@ -18,13 +18,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import olskit as ok
-from olskit.audit.views import scatters
-from olskit.audit.views.cloud import EVERY_ROW, clouds
-from olskit.audit.views.quantiles import normal_quantiles
-from olskit.audit.views.smoother import span
-from olskit.audit.views.subject import Subject
 from olskit.data.opening import Streamed
 from olskit.report.plots.kinds import KINDS
+from olskit.report.views import scatters
+from olskit.report.views.cloud import EVERY_ROW, clouds
+from olskit.report.views.input import PlotInput
+from olskit.report.views.quantiles import normal_quantiles
+from olskit.report.views.smoother import span
+from olskit.results.result import Result
 from simulations.qq_envelope import share_inside
 
 close = partial(assert_allclose, rtol=1e-8, atol=1e-9)
@@ -252,7 +253,7 @@ def large():
 
 
 def test_a_density_counts_every_row_and_keeps_the_outliers(large):
-    subject = Subject(large[2])
+    subject = PlotInput(Result(large[2]._estimate, large[2]._context))
     (cloud,) = clouds(subject, [scatters.residuals(subject)])
     assert cloud.density.counts.sum() + len(cloud.points) == 200_000
     assert len(cloud.points) < EVERY_ROW
@@ -262,7 +263,10 @@ def test_a_density_counts_every_row_and_keeps_the_outliers(large):
 
 
 def test_the_binned_trend_and_band_recover_the_true_mean_and_spread(large):
-    subject, (intercept, slope) = Subject(large[2]), large[2].coef
+    subject, (intercept, slope) = (
+        PlotInput(Result(large[2]._estimate, large[2]._context)),
+        large[2].coef,
+    )
     trend = clouds(subject, [scatters.residuals(subject)])[0].trend
     x = (trend.x - intercept) / slope
     assert_allclose(trend.mean, x + np.sin(2 * x) - trend.x, atol=0.05)
@@ -272,7 +276,7 @@ def test_the_binned_trend_and_band_recover_the_true_mean_and_spread(large):
 def test_binned_quantiles_are_exact_in_the_tails_and_close_between(large):
     x, y, fit = large
     exact = np.sort(sm.OLS(y, sm.add_constant(x)).fit().get_influence().resid_studentized_internal)
-    found = normal_quantiles(Subject(fit))
+    found = normal_quantiles(PlotInput(Result(fit._estimate, fit._context)))
     close(found.observed[:2500], exact[:2500])
     close(found.observed[-2500:], exact[-2500:])
     ranks = stats.norm.cdf(found.expected) * len(x) - 0.5

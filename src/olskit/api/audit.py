@@ -1,50 +1,52 @@
-"""What an audit returns: a finding for each assumption, with its remedies."""
+"""`Audit`, `Finding` and `Remedy`: the fronts of the audit's verdicts."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from olskit import api
-from olskit.errors import unknown_name
+from olskit.audit.auditing import KEYS, Verdicts
+from olskit.audit.findings import Status, Verdict
+from olskit.audit.remedies.change import Change
+from olskit.errors import OlskitError, OlskitWarning, unknown_name
 from olskit.inference.wald import Test
+from olskit.report.audit_text import audit_html, audit_text, finding_text
+from olskit.report.comparison import compare
+from olskit.report.findings import TITLES, message
+from olskit.report.findings.remedies import code, description
 from olskit.results.describing import plain
 from olskit.results.fit import Fit
 
-Status = Literal["matters", "handled", "minor", "inconclusive", "not_checked", "untestable"]
-
-TITLES = {
-    "linearity": "Linearity",
-    "exogeneity": "Exogeneity",
-    "collinearity": "Collinearity",
-    "homoscedasticity": "Constant variance",
-    "independence": "Independent errors",
-    "influence": "Influential rows",
-    "normality": "Normal errors",
-}
+if TYPE_CHECKING:
+    from olskit.report.page import Mended
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Remedy:
     """One call on the audited fit. `code` spells that call and `apply` makes it."""
 
-    description: str
     fit: Fit
-    method: Literal["refit", "with_vcov"]
-    arguments: tuple[Any, ...] = ()
-    options: Mapping[str, Any] = field(default_factory=dict)
+    _change: Change
+
+    @property
+    def description(self) -> str:
+        return description(self._change)
 
     @property
     def code(self) -> str:
         """Python that runs as it stands, given `fit` and `import olskit as ok`."""
-        words = [_literal(value) for value in self.arguments]
-        words += [f"{name}={_literal(value)}" for name, value in self.options.items()]
-        return f"fit.{self.method}({', '.join(words)})"
+        return code(self._change)
 
     def apply(self) -> Fit:
         """The mended fit. The audited one is left as it is."""
-        mended: Fit = getattr(self.fit, self.method)(*self.arguments, **self.options)
-        return mended
+        change = self._change
+        if not change.refits:
+            return self.fit.with_vcov(**change.options)
+        estimator = change.estimator and getattr(api, change.estimator)
+        return self.fit.refit(change.formula, estimator=estimator, **change.options)
 
     def to_dict(self) -> dict[str, str]:
         return {"description": self.description, "code": self.code}
@@ -53,29 +55,24 @@ class Remedy:
         return f"Remedy({self.code})"
 
 
-def _literal(value: Any) -> str:
-    if value in (api.ols, api.gls, api.ridge):
-        return f"ok.{value.__name__}"
-    text = repr(value)  # which spells out quotes and control characters
-    if isinstance(value, str) and '"' not in value and "'" not in value:
-        return f'"{text[1:-1]}"'
-    return text
+def _from_verdict(name: str, doc: str) -> Any:
+    return property(attrgetter(f"_verdict.{name}"), doc=doc)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding:
     """What the data says about one assumption."""
 
-    key: str
-    status: Status
     message: str
-    measures: dict[str, float] = field(default_factory=dict)
-    tests: dict[str, Test] = field(default_factory=dict)
-    remedies: list[Remedy] = field(default_factory=list)  # the one that helps most is first
-    #: The coefficient whose column is to blame, or that is hurt most. It is one of `fit.names`.
-    subject: str | None = None
-    #: For `influence`: the positions in the data, from 0, of the rows that the message names.
-    rows: tuple[int, ...] = ()
+    remedies: list[Remedy]  # the one that helps most is first
+    _verdict: Verdict
+
+    key: ClassVar[str] = _from_verdict("key", "The assumption.")
+    status: ClassVar[Status] = _from_verdict("status", "The verdict, in a word.")
+    measures: ClassVar[dict[str, float]] = _from_verdict("measures", "What it was judged by.")
+    tests: ClassVar[dict[str, Test]] = _from_verdict("tests", "The named tests.")
+    subject: ClassVar[str | None] = _from_verdict("subject", "The coefficient to blame, or hurt.")
+    rows: ClassVar[tuple[int, ...]] = _from_verdict("rows", "Positions, from 0, of rows named.")
 
     @property
     def title(self) -> str:
@@ -86,39 +83,31 @@ class Finding:
             name: {"statistic": test.statistic, "p": test.p, "df": test.df}
             for name, test in self.tests.items()
         }
-        described: dict[str, Any] = plain(
-            {
-                "status": self.status,
-                "message": self.message,
-                "subject": self.subject,
-                "rows": self.rows,
-                "measures": self.measures,
-                "tests": tests,
-                "remedies": [remedy.to_dict() for remedy in self.remedies],
-            }
-        )
-        return described
+        own = {k: getattr(self, k) for k in ("status", "message", "subject", "rows", "measures")}
+        remedies = [remedy.to_dict() for remedy in self.remedies]
+        return dict(plain(own | {"tests": tests, "remedies": remedies}))
 
     def __repr__(self) -> str:
-        from olskit.report.audit_text import finding_text
-
-        return finding_text(self)
+        return finding_text(self._verdict, self.message)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Audit:
     """A finding for each assumption. There is no overall pass: read them one by one."""
 
-    fit: Fit
-    findings: list[Finding]
-    #: The coefficients that costs were judged by, if the caller chose some.
-    focus: tuple[str, ...] = ()
+    def __init__(self, fit: Fit, verdicts: Verdicts) -> None:
+        self.fit, self._verdicts = fit, verdicts
+        #: The coefficients that costs were judged by, if the caller chose some.
+        self.focus = verdicts.focus
+        self.findings = [
+            Finding(message(verdict, verdicts), [Remedy(fit, r) for r in verdict.remedies], verdict)
+            for verdict in verdicts.by_key.values()
+        ]
 
     def __getitem__(self, key: str) -> Finding:
         for finding in self.findings:
             if finding.key == key:
                 return finding
-        raise unknown_name("finding", str(key), TITLES)
+        raise unknown_name("finding", str(key), KEYS)
 
     def __contains__(self, key: object) -> bool:
         return any(key is finding or key == finding.key for finding in self.findings)
@@ -135,20 +124,30 @@ class Audit:
         """A matplotlib Figure of the plots behind the findings."""
         from olskit.report.plots import plot_audit
 
-        return plot_audit(self)
+        return plot_audit(self._verdicts)
 
     def report(self, path: str | os.PathLike[str]) -> Any:
         """Write one self-contained HTML page."""
         from olskit.report.page import write_report
 
-        return write_report(self, path)
+        return write_report(self._verdicts, self.fit.summary(), self._mend, path)
+
+    def _mend(self, key: str) -> "Mended":
+        """What the first remedy of a finding does."""
+        from olskit.report.page import COLUMNS, Mended
+
+        # What a mended fit would warn of is among its notes, which the page shows.
+        with warnings.catch_warnings(action="ignore", category=OlskitWarning):
+            mended = self[key].remedies[0].apply()
+            try:
+                focus = [name for name in self.focus if name in mended.names]
+                status = mended.audit(focus or None)[key].status
+            except OlskitError:  # the mend may have aliased the coefficient in focus
+                status = None
+            return Mended(mended._estimate, compare(self.fit, mended, names=COLUMNS), status)
 
     def __repr__(self) -> str:
-        from olskit.report.audit_text import audit_text
-
-        return audit_text(self)
+        return audit_text(self._verdicts)
 
     def _repr_html_(self) -> str:
-        from olskit.report.audit_text import audit_html
-
-        return audit_html(self)
+        return audit_html(self._verdicts)

@@ -1,48 +1,38 @@
-"""What an audit examines, which coefficients it judges by, and the level of its tests."""
+"""What an audit examines, and which coefficients it judges by."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from olskit import api
-from olskit.audit.findings import Remedy
-from olskit.data.memory import MemoryTable
+from olskit.audit.findings import Move, largest
+from olskit.audit.input import ModelFacts, before_steps, least_squares, model_facts, row_diagnostics
+from olskit.data.source import Table
 from olskit.design.design import Design
 from olskit.design.selection import Roles
+from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError, unknown_name
-from olskit.estimators.regression import Regression, regress
+from olskit.estimators.regression import Regression
 from olskit.formula.terms import Term, term_label
 from olskit.inference.anova import term_positions
-from olskit.inference.vcov import covariance
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.results.assembly import assemble
-from olskit.results.context import Context
 from olskit.results.estimate import Estimate
-from olskit.results.fit import Fit
+from olskit.results.result import Result
 
-# An audit has about ten ways to reach "matters". Each, after allowing for its own search, is
-# tested at a tenth of 5%.
-LEVEL = 0.005
-# Evidence below this level is worth a mention, though not a verdict.
-SUGGESTIVE = 0.05
-# A standard error that is 10% too small turns a 95% interval into a 92.5% one.
-WRONG_SE = 1.1
-# Standard errors 15% smaller are worth 38% more rows.
-WORTHWHILE_SE = 0.85
-# With fewer residual degrees of freedom, finding no pattern says little.
-TELLING_DF = 15
+S = TypeVar("S")
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class AuditedFit:
     """A penalised fit is studied through least squares on the same columns."""
 
-    fit: Fit
-    context: Context
+    facts: ModelFacts
+    table: Table
     estimate: Estimate
     regression: Regression
+    diagnostics: RowDiagnostics
     judged: Indices  # the positions of the coefficients that costs are measured on
     focus: tuple[str, ...]
 
@@ -59,21 +49,13 @@ class Study:
         return self.regression.df_resid
 
     @property
-    def penalised(self) -> bool:
-        return self.fit._estimate.penalty is not None
-
-    @property
-    def vcov(self) -> str:
-        return self.fit.vcov or "classical"
-
-    @property
     def has_constant(self) -> bool:
         return self.estimate.centred
 
     @property
     def ordinary(self) -> bool:
         """Whether `gls` and `ridge` could fit the same formula."""
-        return self.estimate.method not in ("GLS", "2SLS") and not self.estimate.effects
+        return self.facts.keeps_rows and not self.estimate.effects
 
     @cached_property
     def terms(self) -> dict[Term, list[int]]:
@@ -99,42 +81,28 @@ class Study:
         """The fit's own standard errors, over the classical ones."""
         return self.estimate.se[self.judged] / self.lengths / self.estimate.sigma
 
-    def in_units(self, changes: Vector) -> Vector:
-        """Changes in classical standard errors, as changes in the judged coefficients."""
-        return np.asarray(changes * self.lengths * self.estimate.sigma)
+    def largest_move(self, moves: Vector, errors: Vector) -> Move:
+        """Both are in classical standard errors, and `errors` are what moves are measured by."""
+        shifts = np.abs(moves) / errors
+        at = largest(shifts)
+        before = float(self.regression.solution.coef[self.judged[at]])
+        after = before + float(moves[at] * self.lengths[at] * self.estimate.sigma)
+        return Move(self.names[at], before, after, float(shifts[at]))
 
-    def refit(self, description: str, *formula: str, **options: Any) -> Remedy:
-        if "estimator" in options and self.context.call.options.get("solver") == "svd":
-            options |= {"solver": "auto"} if options["estimator"] is api.gls else {}
-        return Remedy(description, self.fit, "refit", formula, options)
-
-    def can_apply(self, remedy: Remedy) -> bool:
-        """An updated fit has no one call to repeat, and distributed arrays take no formula."""
-        call = self.context.call
-        if remedy.method != "refit":
-            return True
-        by_name = isinstance(call.first, str) or isinstance(self.context.table, MemoryTable)
-        return call.data is not None and (
-            by_name or not (remedy.arguments or "variance" in remedy.options)
-        )
-
-    def with_vcov(self, description: str, vcov: str, **options: Any) -> Remedy:
-        if self.penalised:
-            description += " They are for least squares, so this drops the penalty."
-            return self.refit(description, estimator=api.ols, vcov=vcov, **options)
-        return Remedy(description, self.fit, "with_vcov", (vcov,), options)
+    def reduce(self, summarise: Callable[[RowValues], S]) -> S:
+        """One pass."""
+        return self.diagnostics.reduce(before_steps(self.regression.sample), summarise)
 
 
-def open_study(fit: Fit, focus: Any) -> Study | None:
+def open_audit(result: Result, focus: Any) -> AuditedFit | None:
     """None if the columns are so many that least squares has no residuals to examine."""
-    context, estimate = fit._data(), fit._estimate
-    regression, chosen = context.regression, _focus(estimate, focus)
-    if estimate.penalty or estimate.solution.minimum_norm:
-        if len(estimate.solution.names) >= estimate.nobs:
+    table, facts = result.verified().table, model_facts(result)
+    chosen = _focus(result.estimate, focus)
+    if facts.shrinkage or result.estimate.solution.minimum_norm:
+        if len(result.estimate.solution.names) >= result.estimate.nobs:
             return None
-        regression = regress(regression.sample)
-        spread = covariance(regression, "classical")
-        estimate = assemble("OLS", regression, spread, context.table)
+        result = least_squares(result)
+    estimate, regression = result.estimate, result.linked().regression
     if regression.sample.source.distributed:  # so that rows can be named
         numbered = replace(regression.sample, source=regression.sample.source.numbered())
         regression = replace(regression, sample=numbered)
@@ -153,7 +121,8 @@ def open_study(fit: Fit, focus: Any) -> Study | None:
     judged = np.flatnonzero(wanted & known)
     if chosen:
         judged = np.array(sorted(judged, key=lambda at: chosen.index(solution.names[at])))
-    return Study(fit, context, estimate, regression, judged, chosen)
+    diagnostics = row_diagnostics(result, with_leverage=True, with_q=True)
+    return AuditedFit(facts, table, estimate, regression, diagnostics, judged, chosen)
 
 
 def _focus(estimate: Estimate, focus: Any) -> tuple[str, ...]:

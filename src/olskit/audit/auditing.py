@@ -1,114 +1,93 @@
-"""From a fit to its findings.
+"""From a fit to its verdicts.
 
 One fault leaves traces that look like others: a curve makes residuals uneven, skewed and
-correlated. So the findings are drawn in order, and a symptom that an earlier one explains is
+correlated. So the verdicts are drawn in order, and a symptom that an earlier one explains is
 `inconclusive` until that one is mended.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from olskit.audit.collinearity import collinearity
-from olskit.audit.dependence import examine_dependence
-from olskit.audit.evidence import Evidence, gather
-from olskit.audit.exogeneity import exogeneity
-from olskit.audit.findings import TITLES, Audit, Finding, Status
-from olskit.audit.homoscedasticity import homoscedasticity
-from olskit.audit.independence import independence
-from olskit.audit.influence import influence
-from olskit.audit.linearity import linearity
-from olskit.audit.normality import normality
-from olskit.audit.phrases import CURVE
-from olskit.audit.study import LEVEL, Study, open_study
+from olskit.audit.audited import AuditedFit, open_audit
+from olskit.audit.checks.collinearity import collinearity
+from olskit.audit.checks.exogeneity import exogeneity
+from olskit.audit.checks.homoscedasticity import homoscedasticity
+from olskit.audit.checks.independence import independence
+from olskit.audit.checks.influence import influence
+from olskit.audit.checks.linearity import linearity
+from olskit.audit.checks.normality import normality
+from olskit.audit.findings import LEVEL, Status, Verdict
+from olskit.audit.input import ModelFacts, model_facts
+from olskit.audit.measurements.dependence import examine_dependence
+from olskit.audit.measurements.passes import Measurements, gather
+from olskit.audit.remedies.change import can_apply
 from olskit.linalg.threads import serial_blas
-from olskit.results.fit import Fit
+from olskit.results.result import Result
 
+KEYS = (
+    "linearity", "exogeneity", "collinearity", "homoscedasticity",
+    "independence", "influence", "normality",
+)  # fmt: skip
 # With fewer residual degrees of freedom, the residuals' pattern is fixed by X alone.
 FEWEST_DF = 2
-# Kass and Raftery's (1995) mark of very strong evidence.
-DECISIVE_BIC = 10
-UNPENALISED = " (Judged by least squares on the same columns.)"
 
 
-def audit(fit: Fit, focus: Any = None) -> Audit:
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    result: Result
+    facts: ModelFacts
+    focus: tuple[str, ...]  # the coefficients that costs were judged by, if the caller chose some
+    by_key: dict[str, Verdict]
+
+
+def audit(result: Result, focus: Any = None) -> Verdicts:
     """`focus` names the coefficients or terms to judge costs by. Without it, all slopes count."""
+    facts = model_facts(result)
     with serial_blas(), np.errstate(all="ignore"):
-        study = open_study(fit, focus)
-        if study is None:
-            return _assembled(fit, _too_wide(fit), ())
-        return _assembled(fit, _findings(study), study.focus)
+        audited = open_audit(result, focus)
+        found = _too_wide(facts) if audited is None else _verdicts(audited)
+    by_key = {
+        verdict.key: replace(verdict, remedies=[r for r in verdict.remedies if can_apply(facts, r)])
+        for verdict in found
+    }
+    focus = audited.focus if audited else ()
+    return Verdicts(result, facts, focus, {key: by_key[key] for key in KEYS})
 
 
-def _assembled(fit: Fit, findings: list[Finding], focus: tuple[str, ...]) -> Audit:
-    by_key = {finding.key: finding for finding in findings}
-    return Audit(fit, [by_key[key] for key in TITLES], focus)
-
-
-def _findings(study: Study) -> list[Finding]:
-    evidence = None
-    if study.df < FEWEST_DF:
-        found = _blank("inconclusive", "There are too few rows for the residuals to say anything.")
-    elif not study.regression.solution.rss:
-        found = _blank(
-            "inconclusive",
-            "The model fits every row exactly, so there are no residuals to examine. Was the "
-            "response computed from these columns?",
-        )
-    elif not len(study.judged):
-        found = _blank("not_checked", "The model has no coefficient to judge by.")
+def _verdicts(audited: AuditedFit) -> list[Verdict]:
+    measured = None
+    if audited.df < FEWEST_DF:
+        found = _blank("inconclusive", "few_rows")
+    elif not audited.regression.solution.rss:
+        found = _blank("inconclusive", "exact_fit")
+    elif not len(audited.judged):
+        found = _blank("not_checked", "no_coefficient")
     else:
-        evidence = gather(study)
-        found = _from_residuals(study, evidence)
-    found += [exogeneity(study), collinearity(study, evidence)]
-    found = [replace(f, remedies=list(filter(study.can_apply, f.remedies))) for f in found]
-    if study.penalised:
-        return [
-            f if f.status == "not_checked" else replace(f, message=f.message + UNPENALISED)
-            for f in found
-        ]
-    return found
+        measured = gather(audited)
+        found = _from_residuals(audited, measured)
+    return [*found, exogeneity(audited), collinearity(audited, measured)]
 
 
-def _from_residuals(study: Study, evidence: Evidence) -> list[Finding]:
-    dependence = examine_dependence(study, evidence)
-    mean = linearity(study, evidence, dependence)
-    bent = evidence.cleaner.bend is not None and mean.measures["p"] < LEVEL
-    variance = homoscedasticity(study, evidence, dependence, bent)
-    cause, logged = None, evidence.curves.logged
-    several = evidence.deleted is not None and len(evidence.deleted.rows) > 1
-    if bent and evidence.explains_outliers("bend"):
-        cause = CURVE
-    elif variance.measures["p"] < LEVEL and evidence.explains_outliers("variance"):
-        cause = "the changing variance"
-    elif (
-        several and logged and logged.advantage > DECISIVE_BIC and evidence.explains_outliers("log")
-    ):
-        cause = "a response that is better taken in logarithms"
+def _from_residuals(audited: AuditedFit, measured: Measurements) -> list[Verdict]:
+    dependence = examine_dependence(audited, measured)
+    mean = linearity(audited, measured, dependence)
+    curved = measured.cleaner.curvature is not None and mean.measures["p"] < LEVEL
+    variance = homoscedasticity(audited, measured, dependence, curved)
     return [
         mean,
         variance,
-        independence(study, dependence, bent),
-        influence(study, evidence, cause),
-        normality(study, evidence, dependence, variance),
+        independence(audited, dependence, curved),
+        influence(audited, measured, curved, uneven=variance.measures["p"] < LEVEL),
+        normality(audited, measured, dependence, variance),
     ]
 
 
-def _blank(status: Status, message: str) -> list[Finding]:
-    return [Finding(key, status, message) for key in TITLES]
+def _blank(status: Status, case: str) -> list[Verdict]:
+    return [Verdict(key, status, case) for key in KEYS]
 
 
-def _too_wide(fit: Fit) -> list[Finding]:
-    found = _blank(
-        "not_checked",
-        "With as many columns as rows, least squares leaves no residuals to examine. Judge this "
-        "fit by score() on rows that it has not seen.",
-    )
-    penalised = fit._estimate.penalty is not None
-    message = (
-        "There are no more rows than coefficients, so many sets of coefficients fit alike. The "
-        f"{'penalty' if penalised else 'minimum norm'} picks one, and identifies nothing."
-    )
-    status: Status = "handled" if penalised else "matters"
-    return [*found, exogeneity(None), Finding("collinearity", status, message)]
+def _too_wide(facts: ModelFacts) -> list[Verdict]:
+    collinear = Verdict("collinearity", "handled" if facts.shrinkage else "matters", "unidentified")
+    return [*_blank("not_checked", "too_wide"), exogeneity(None), collinear]

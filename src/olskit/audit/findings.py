@@ -1,13 +1,54 @@
-"""A measure for each coefficient, and the one that a finding is about."""
+"""What a check returns, and the thresholds that the checks share."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
+from olskit.audit.remedies.change import Change
+from olskit.inference.wald import Test
 from olskit.linalg.arrays import Vector
 
+Status = Literal["matters", "handled", "minor", "inconclusive", "not_checked", "untestable"]
+
+# An audit has about ten ways to reach "matters". Each, after allowing for its own search, is
+# tested at a tenth of 5%.
+LEVEL = 0.005
+# Evidence below this level is worth a mention, though not a verdict.
+SUGGESTIVE = 0.05
+# A standard error that is 10% too small turns a 95% interval into a 92.5% one.
+WRONG_SE = 1.1
+# Standard errors 15% smaller are worth 38% more rows.
+WORTHWHILE_SE = 0.85
+# With fewer residual degrees of freedom, finding no pattern says little.
+TELLING_DF = 15
 # Values this close, relatively, differ by rounding alone.
 TIED = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What the data says about one assumption. Each check adds the facts that it judged by."""
+
+    key: str
+    status: Status
+    case: str  # the check's name for the way in which it reached the status
+    measures: dict[str, float] = field(default_factory=dict)
+    tests: dict[str, Test] = field(default_factory=dict)
+    remedies: list[Change] = field(default_factory=list)  # the one that helps most is first
+    subject: str | None = None  # the coefficient whose column is to blame, or that is hurt most
+    rows: tuple[int, ...] = ()  # positions in the data
+
+
+@dataclass(frozen=True)
+class Move:
+    """What a change of terms or rows would do to one coefficient."""
+
+    name: str
+    before: float
+    after: float
+    shift: float  # in standard errors
 
 
 def farthest(ratios: Vector) -> int:

@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import wraps
 from typing import Any
 
 from olskit import api
-from olskit.audit.findings import Audit, Remedy
+from olskit.api.audit import Audit, Remedy
 from olskit.cli.options import Model, Reading
 from olskit.errors import printable
+from olskit.results.refitting import changed_call
 from olskit.results.roles import ROW_ORDER
 
 
@@ -43,13 +43,11 @@ def _command(remedy: Remedy, data: str, model: Model, reading: Reading) -> str:
 
 
 def _call(remedy: Remedy) -> tuple[Any, str, dict[str, Any]]:
-    """The call that the remedy comes to, noted by a stand-in rather than made."""
-    options, first = dict(remedy.options), next(iter(remedy.arguments), None)
-    if remedy.method == "with_vcov":
-        options["vcov"], first = first, None
-    estimator = options.pop("estimator", remedy.fit._linked().call.estimator)
-    note = wraps(estimator)(lambda formula, data, **given: (estimator, formula, given))
-    return remedy.fit.refit(first, estimator=note, **options)  # type: ignore[return-value]
+    """The call that the remedy comes to."""
+    fit, change = remedy.fit, remedy._change
+    estimator = change.estimator and getattr(api, change.estimator)
+    call = changed_call(fit._estimate, fit._linked(), change.formula, estimator, change.options)
+    return call.estimator, call.first, dict(call.options)
 
 
 def _flag(name: str, value: Any) -> Iterator[str]:

@@ -1,23 +1,59 @@
-"""The chance of so small a Durbin-Watson statistic, given X and normal errors, as R's `dwtest`."""
+"""The test of Durbin and Watson (1950), with its p given X and normal errors, as R's `dwtest`."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from olskit.diagnostics.autocorrelation import Lagged
+from olskit.diagnostics.row_values import Sums
+from olskit.inference.wald import Test
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.products import cross, row_dots
 
 #: With fewer rows the distribution is computed exactly, and with more it is as good as normal.
 EXACT_ROWS = 100
 _STEP = 0.08
 
 
-def approximate_p(statistic: float, trace: float, trace_of_square: float, df: float) -> float:
+@dataclass(frozen=True)
+class Differences(Sums):
+    """Of the residuals e and the basis Q, from one period to the next."""
+
+    squares: float  # Σ (Δe_t)²
+    gram: Matrix  # ΔQᵀΔQ
+    turns: float  # Σ Δq_tᵀΔq_{t−1}
+    pairs: int
+    triples: int
+
+    @classmethod
+    def of(cls, q: Lagged, e: Lagged) -> "Differences":
+        steps = (q.now - q.lag1) * q.paired[:, None]
+        squares = float((e.now - e.lag1) ** 2 @ e.paired)
+        turns = float(row_dots(steps, q.lag1 - q.lag2) @ q.triple)
+        return cls(squares, cross(steps, steps), turns, int(e.paired.sum()), int(e.triple.sum()))
+
+
+def durbin_watson(
+    sums: Differences, rss: float, df: float, rows: tuple[Indices, Matrix] | None
+) -> Test:
+    """d = Σ (e_t − e_{t−1})² / Σ e_t². Given every row's clock and Q, p is exact."""
+    d = float(sums.squares / rss)
+    p = _approximate_p(d, sums, df) if rows is None else _exact_p(d, *rows)
+    return Test(d, p, note="against positive autocorrelation")
+
+
+def _approximate_p(statistic: float, sums: Differences, df: float) -> float:
     """From the exact mean and variance. The traces are of MA and (MA)², where d = eᵀAe/eᵀe."""
+    trace = 2 * sums.pairs - np.trace(sums.gram)
+    along = 2 * np.trace(sums.gram) - 2 * sums.turns
+    trace_of_square = 4 * sums.pairs + 2 * sums.triples - 2 * along + (sums.gram**2).sum()
     mean = trace / df
     variance = 2 * (trace_of_square - trace * mean) / (df * (df + 2))
     return float(special.ndtr((statistic - mean) / np.sqrt(variance))) if variance > 0 else np.nan
 
 
-def exact_p(statistic: float, clock: Indices, q: Matrix) -> float:
+def _exact_p(statistic: float, clock: Indices, q: Matrix) -> float:
     complement = np.linalg.qr(q, mode="complete")[0][:, q.shape[1] :]
     differences = np.diff(complement, axis=0)[np.diff(clock) == 1]
     weights = np.linalg.eigvalsh(differences.T @ differences) - statistic

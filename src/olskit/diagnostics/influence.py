@@ -1,47 +1,78 @@
-"""What deleting each row would do, in closed form (Belsley, Kuh and Welsch, 1980)."""
+"""Leverage, Cook's distance and what else deleting a row would do (Belsley, Kuh and Welsch, 1980).
+
+The conventions are R's. With `freq`, deleting a row means deleting one of its repeats.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from olskit.design.block import Block
 from olskit.estimators.regression import Regression
 from olskit.estimators.scores import Scores
-from olskit.inference.leverage import absorbed_leverage, free_share
+from olskit.inference.leverage import absorbed_leverage, free_share, level_share
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import times
 
 MEASURES = ("leverage", "std_resid", "student_resid", "cooks_d", "dffits")
 
 
-@dataclass(frozen=True)
-class Deletion:
-    """With `freq`, deleting a row means deleting one of its repeats."""
+def standardised_residuals(whitened: Vector, leverage: Vector, sigma: float) -> Vector:
+    """r = e/(σ·√(1 − h)). NaN for a row that fits itself."""
+    return whitened / (sigma * np.sqrt(free_share(leverage)))
 
+
+def studentised_residuals(standardised: Vector, df: float) -> Vector:
+    """t = r·√((df − 1)/(df − r²)), which is r with σ taken from the other rows."""
+    remaining = (df - standardised**2) / (df - 1 if df > 1 else np.nan)
+    return np.asarray(standardised / np.sqrt(np.maximum(remaining, 0)))
+
+
+def cooks_distance(standardised: Vector, leverage: Vector, parameters: float) -> Vector:
+    """D = r²·h/(k·(1 − h)) (Cook, 1977). Absorbed effects count among the k parameters."""
+    return standardised**2 * leverage / (parameters * free_share(leverage))
+
+
+@dataclass(frozen=True)
+class Influence:
     scores: Scores
-    extra: Callable[[Block], Vector] | None
+    level_share: Callable[[Block], Vector] | None  # the leverage of the largest absorbed factor
+    other_factors: float  # the mean leverage of any others, which stands in for each row's own
     unit_loadings: Matrix  # each coefficient's, scaled to length 1; NaN if it is aliased
-    rss: float
+    sigma: float
     df: float
     parameters: int
 
     @classmethod
-    def of(cls, regression: Regression, purpose: str = "Influence") -> "Deletion":
-        solution = regression.solution
+    def of(cls, regression: Regression, purpose: str = "Influence") -> "Influence":
+        """Exact, and so refused if several factors are absorbed."""
+        absorbed_leverage(regression, purpose)
+        return cls.approximate(regression)
+
+    @classmethod
+    def approximate(cls, regression: Regression) -> "Influence":
+        solution, absorbed, df = regression.solution, regression.absorbed, regression.df_resid
         lengths = np.linalg.norm(solution.loadings, axis=1, keepdims=True)
         return cls(
             Scores.of(solution, with_bread=True),
-            absorbed_leverage(regression, purpose),
+            partial(level_share, absorbed.factors[0], absorbed.weights[0]) if absorbed else None,
+            (absorbed.df - absorbed.rank([0])) / regression.nobs if absorbed else 0.0,
             solution.loadings / np.where(lengths > 0, lengths, np.nan),
-            solution.rss,
-            regression.df_resid,
+            np.sqrt(solution.rss / df) if solution.rss and df > 0 else np.nan,
+            df,
             regression.parameters,
         )
 
     def leverage(self, block: Block, q: Matrix | None = None) -> Vector:
+        """h = w·qᵀq, plus the row's share of its absorbed level's weight."""
         leverage = self.scores.leverage(block, q)
-        return leverage if self.extra is None else leverage + self.extra(block)
+        if self.level_share is not None:
+            leverage += self.level_share(block)
+        if self.other_factors:
+            leverage += np.minimum(self.other_factors, (1 - leverage) / 2)
+        return leverage
 
     def press(self, block: Block) -> float:
         """Σ w·(e/(1 − h))²: the sum of squares of the errors in predicting each row without it."""
@@ -49,21 +80,17 @@ class Deletion:
         return float(errors @ (errors if block.weight is None else errors * block.weight))
 
     def measures(self, block: Block) -> Matrix:
-        """The columns in `MEASURES`, then DFBETAS for each coefficient, as R defines them."""
+        """The columns in `MEASURES`, then DFBETAS for each coefficient."""
         rotated = self.scores.rotated(block)
         q, residual = rotated[:, :-1], rotated[:, -1]
         result = np.empty((len(MEASURES) + len(self.unit_loadings), block.size))
-        result[0] = leverage = self.leverage(block, q)
         root = 1.0 if block.precision is None else np.sqrt(block.precision)
         with np.errstate(divide="ignore", invalid="ignore"):
-            free = free_share(leverage)
-            variance = self.rss / self.df if self.rss and self.df > 0 else np.nan
-            result[1] = standard = residual * root / np.sqrt(free * variance)
-            remaining = (self.df - standard**2) / (self.df - 1 if self.df > 1 else np.nan)
-            result[2] = student = standard / np.sqrt(np.maximum(remaining, 0))
-            odds = leverage / free
-            result[3] = standard**2 * odds / self.parameters
-            result[4] = student * np.sqrt(odds)
-            scale = student * root / np.sqrt(free)
+            result[0] = h = self.leverage(block, q)
+            result[1] = r = standardised_residuals(residual * root, h, self.sigma)
+            result[2] = t = studentised_residuals(r, self.df)
+            result[3] = cooks_distance(r, h, self.parameters)
+            result[4] = t * np.sqrt(h / free_share(h))
+            scale = t * root / np.sqrt(free_share(h))
             np.multiply(times(q, self.unit_loadings.T).T, scale, out=result[len(MEASURES) :])
         return result.T

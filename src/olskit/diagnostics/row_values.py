@@ -1,21 +1,23 @@
-"""A block as the audit sees it: whitened, orthonormal regressors and residuals in units of σ."""
+"""A block's residuals, fitted values and leverage, as the audit and the plots both read them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from olskit.audit.study import Study
-from olskit.data.source import merge_all
+from olskit.data.source import merge, merge_all
 from olskit.design.block import Block
+from olskit.design.design import Design
+from olskit.design.evaluate import evaluate
 from olskit.design.groups import Groups
-from olskit.design.sample import Blocks, Sample
+from olskit.design.sample import Sample, Step
+from olskit.diagnostics.influence import Influence, cooks_distance, standardised_residuals
 from olskit.estimators.scores import Scores
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.products import cross, row_dots, scale_rows
+from olskit.linalg.products import cross, scale_rows
 
 S = TypeVar("S")
 
@@ -25,88 +27,81 @@ AUXILIARY_WIDTH = 20
 
 
 @dataclass(frozen=True)
-class Lens:
-    """All that a worker needs to make `Rows`. It does not hold the sample."""
+class Sums:
+    """A summary of some rows, in named fields that merge one by one."""
 
+    def __add__(self, later: Self) -> Self:
+        names = [field.name for field in fields(self)]
+        return type(self)(*(merge(getattr(self, name), getattr(later, name)) for name in names))
+
+
+@dataclass(frozen=True)
+class RowDiagnostics:
+    """What turns a raw block into `RowValues`. It holds no data, so it can go to other machines."""
+
+    design: Design
     scores: Scores
+    influence: Influence | None  # without it, every leverage is taken as 0
     sigma: float
     size: float  # of the constant column, so that Q·size is of order 1 whatever the weights
-    original: Blocks | None  # if the regression's own columns are whitened or demeaned
+    factor: Groups | None  # the largest that is absorbed
+    demeaning: tuple[Step, ...]
+    whitening: tuple[Step, ...]  # or, in 2SLS, the change to first-stage fitted values
+    mixes_rows: bool  # a solved row is a combination of raw ones
     instrumented: bool
-    looks_back: bool  # whitening needs the rows before, so blocks cannot be cut
-    #: Absorbed effects: the largest factor, its levels' weights, and the others' mean leverage.
-    effects: tuple[Groups, Vector, float] | None
+    with_q: bool  # Q is dense even where the columns are not, so it is made only on request
 
-    @classmethod
-    def of(cls, study: Study) -> "Lens":
-        regression, estimate = study.regression, study.estimate
-        absorbed, effects = regression.absorbed, None
-        if absorbed is not None:
-            others = (absorbed.df - absorbed.rank([0])) / regression.nobs
-            effects = absorbed.factors[0], absorbed.weights[0], others
-        changed = absorbed is not None or estimate.method == "GLS"
-        return cls(
-            Scores.of(regression.solution),
-            estimate.sigma,
-            float(np.sqrt(regression.moments.gram.hi[0, 0])),
-            replace(regression.sample.blocks, steps=()) if changed else None,
-            estimate.instruments is not None,
-            estimate.ar is not None,
-            effects,
-        )
+    def of(self, raw: Block) -> "RowValues":
+        plain = _after(self.demeaning, raw)
+        return RowValues(self, raw, plain, _after(self.whitening, plain))
 
-    def pieces(self, block: Block) -> Iterator["Rows"]:
-        raw = self.raw(block)
-        if self.looks_back:
-            yield Rows(self, block, raw)
-            return
-        width = block.width + AUXILIARY_WIDTH
-        if raw is block:
-            yield from (Rows(self, piece, piece) for piece in block.pieces(width=width))
-        else:
-            pairs = zip(block.pieces(width=width), raw.pieces(width=width), strict=True)
-            yield from (Rows(self, *pair) for pair in pairs)
+    def pieces(self, raw: Block) -> Iterator["RowValues"]:
+        """As `of`, in pieces that leave room in the cache for further columns."""
+        plain = _after(self.demeaning, raw)
+        stages = raw, plain, _after(self.whitening, plain)
+        if self.mixes_rows and self.whitening:  # which needs the rows before, and cannot be cut
+            return iter([RowValues(self, *stages)])
+        cut = (block.pieces(width=raw.width + AUXILIARY_WIDTH) for block in stages)
+        return map(partial(RowValues, self), *cut)
 
-    def raw(self, block: Block) -> Block:
-        """The same rows, before whitening or demeaning."""
-        if self.original is None:
-            return block
-        raw = self.original.design.block(block.chunk, self.original.selection)[0]
-        if raw.size == block.size:
-            return raw
-        assert block.kept is not None
-        return raw[block.kept if raw.kept is None else np.searchsorted(raw.kept, block.kept)]
-
-    def reduce(self, sample: Sample, summarise: Callable[["Rows"], S]) -> S:
+    def reduce(self, raw: Sample, summarise: Callable[["RowValues"], S]) -> S:
         """One pass."""
-        found: S = sample.reduce(partial(_summarise, self, summarise), self.scores.exact)
+        found: S = raw.reduce(partial(self._summarise, summarise), self.scores.exact)
         return found
 
+    def _summarise(self, summarise: Callable[["RowValues"], Any], raw: Block) -> Any:
+        with np.errstate(all="ignore"):  # what is undefined comes out as NaN, and is reported so
+            return merge_all(map(summarise, self.pieces(raw)))
 
-def _summarise(lens: Lens, summarise: Callable[["Rows"], Any], block: Block) -> Any:
-    with np.errstate(all="ignore"):  # what is undefined comes out as NaN, and is reported so
-        return merge_all(map(summarise, lens.pieces(block)))
+
+def _after(steps: tuple[Step, ...], block: Block) -> Block:
+    if steps:  # which may work in place
+        block = replace(block, dense=block.dense.copy(order="K"))
+    for step in steps:
+        block = step(block)
+    return block
 
 
-class Rows:
-    """Sums over these rows count each as often as `freq` says."""
+class RowValues:
+    """One block: `raw`, demeaned (`plain`), and as `solved`. Sums count a row `freq` times."""
 
-    def __init__(self, lens: Lens, block: Block, raw: Block) -> None:
-        self.lens, self.block, self.raw = lens, block, raw
-        self.size, self.freq = block.size, block.freq
-        self.root = None if block.precision is None else np.sqrt(block.precision)
-        self.rotated = lens.scores.rotated(block)
-        whitened = self.whiten(self.rotated)
+    def __init__(self, diagnostics: RowDiagnostics, raw: Block, plain: Block, solved: Block):
+        self.diagnostics, self.raw, self.plain, self.solved = diagnostics, raw, plain, solved
+        self.size, self.freq, scores = raw.size, raw.freq, diagnostics.scores
+        self.root = None if solved.precision is None else np.sqrt(solved.precision)
+        self.rotated = (
+            scores.rotated(solved) if diagnostics.with_q else scores.residuals(solved)[:, None]
+        )
+        weighted = self.rotated if self.root is None else scale_rows(self.rotated, self.root)
+        self.q: Matrix = weighted[:, :-1]
+        #: The residuals, uncorrelated and of one variance if the model is right; and in units of σ.
+        self.whitened: Vector = weighted[:, -1]
+        self.e: Vector = self.whitened / (diagnostics.sigma or np.nan)
         self.made: dict[object, Matrix] = {}  # columns that several summaries share
-        self.q: Matrix = whitened[:, :-1]
-        self.e: Vector = whitened[:, -1] / lens.sigma
 
     @property
     def count(self) -> Vector:
         return np.ones(self.size) if self.freq is None else self.freq
-
-    def whiten(self, columns: Matrix) -> Matrix:
-        return columns if self.root is None else scale_rows(columns, self.root)
 
     def counted(self, values: Matrix) -> Matrix:
         return values if self.freq is None else (values.T * self.freq).T
@@ -118,43 +113,68 @@ class Rows:
         return cross(self.counted(a), b)
 
     @cached_property
-    def unwhitened(self) -> Matrix:
-        """[Q, e] of the columns as the user knows them. In 2SLS, of their first-stage fits."""
-        if self.raw is self.block or self.lens.instrumented:
-            return self.rotated
-        return self.lens.scores.rotated(self.raw)
+    def residual(self) -> Vector:
+        """In the response's own terms."""
+        if not self.diagnostics.whitening:
+            return self.rotated[:, -1]
+        return self.diagnostics.scores.residuals(self.plain)
 
     @cached_property
     def fitted(self) -> Vector:
+        """In 2SLS this is X̂·b, since X·b moves with the errors even when the model is right."""
+        design = self.diagnostics.design
+        with np.errstate(all="ignore"):
+            response = evaluate(design.formula.response, self.raw.chunk, design.state)
+        fitted = self.raw.of(response) - self.residual
+        if self.diagnostics.instrumented:
+            fitted -= self.plain.dense[:, -1] - self.solved.dense[:, -1]
+        return fitted
+
+    @cached_property
+    def unwhitened(self) -> Matrix:
+        """[Q, e] of the columns as the user knows them. In 2SLS, of their first-stage fits."""
+        if not self.diagnostics.mixes_rows or self.diagnostics.instrumented:
+            return self.rotated
+        return self.diagnostics.scores.rotated(self.raw)
+
+    @cached_property
+    def predictor(self) -> Vector:
         """Xb, less a constant. Absorbed effects are left out, since they hold the errors too."""
-        block = self.block if self.lens.instrumented else self.raw
+        block = self.solved if self.diagnostics.instrumented else self.raw
         return block.dense[:, -1] - self.unwhitened[:, -1]
 
     @cached_property
     def levels(self) -> Indices:
         """Of the largest absorbed factor."""
-        if self.lens.effects is None:
-            return np.zeros(self.size, np.int64)
-        return self.block.of(self.lens.effects[0].codes(self.block.chunk))
+        factor, raw = self.diagnostics.factor, self.raw
+        return np.zeros(self.size, np.int64) if factor is None else raw.of(factor.codes(raw.chunk))
 
-    @cached_property
+    @property
     def level_share(self) -> Vector:
-        if self.lens.effects is None:
-            return np.zeros(self.size)
-        precision = 1.0 if self.block.precision is None else self.block.precision
-        return precision / self.lens.effects[1].take(self.levels)
+        share = self.diagnostics.influence and self.diagnostics.influence.level_share
+        return share(self.solved) if share else np.zeros(self.size)
 
     @cached_property
-    def free(self) -> Vector:
-        """1 − leverage. With several absorbed factors it is an approximation."""
-        free = 1 - row_dots(self.q, self.q)
-        if self.lens.effects is None:
-            return free
-        free -= self.level_share
-        free -= np.minimum(self.lens.effects[2], free / 2)
-        return free
+    def leverage(self) -> Vector:
+        influence = self.diagnostics.influence
+        q = self.rotated[:, :-1] if self.diagnostics.with_q else None
+        return np.zeros(self.size) if influence is None else influence.leverage(self.solved, q)
+
+    @cached_property
+    def one_minus_h(self) -> Vector:
+        return 1 - self.leverage
+
+    @cached_property
+    def standardised(self) -> Vector:
+        return standardised_residuals(self.whitened, self.leverage, self.diagnostics.sigma)
+
+    @cached_property
+    def cooks(self) -> Vector:
+        influence = self.diagnostics.influence
+        assert influence is not None
+        return cooks_distance(self.standardised, self.leverage, influence.parameters)
 
 
-def usable(free: Vector) -> Vector:
+def usable(one_minus_h: Vector) -> Vector:
     """1 − h as a divisor. A row of leverage 1 has no residual to speak of, and drops out."""
-    return np.where(free > LEVERAGE_ONE, free, np.inf)
+    return np.where(one_minus_h > LEVERAGE_ONE, one_minus_h, np.inf)

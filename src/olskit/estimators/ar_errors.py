@@ -17,7 +17,7 @@ from olskit.design.levels import Levels
 from olskit.design.sample import History, Sample
 from olskit.design.timeline import Timeline
 from olskit.errors import OlskitError, public_name
-from olskit.estimators.autoregression import RESTART, Process
+from olskit.estimators.autoregression import RESTART, Process, quasi_difference
 from olskit.estimators.regression import Regression, regress
 from olskit.estimators.scores import Scores
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -176,9 +176,7 @@ def _whiten(
     history: History, process: Process, clocks: Indices, opened: Matrix, block: Block
 ) -> Block:
     clock, rows = history(block)
-    whitened = rows.copy(order="F")
-    for j, phi in enumerate(process.phi, 1):
-        whitened[j:] -= phi * rows[:-j]
+    whitened = quasi_difference(rows, process.phi)
     whitened *= process.innovation_variance**-0.5
     own = len(clock) - block.size
     span = slice(*np.searchsorted(clocks, [clock[own], clock[-1] + 1]))

@@ -72,6 +72,14 @@ class Process:
         return innovations, variances, means, spreads
 
 
+def quasi_difference(rows: Matrix, phi: Vector) -> Matrix:
+    """x_t − Σ φ_j·x_{t−j}, which whitens each row that has its last p periods just above it."""
+    whitened = rows.copy(order="F")
+    for lag, weight in enumerate(phi, 1):
+        whitened[lag:] -= weight * rows[:-lag]
+    return whitened
+
+
 def _kalman(
     kinds: Indices,
     carry: Matrix,

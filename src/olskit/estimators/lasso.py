@@ -18,6 +18,7 @@ from olskit.estimators.penalised import Penalty, Standardised, alpha_choices
 from olskit.estimators.regression import Regression, name_intercept
 from olskit.estimators.wide import Rows, wide_rows
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.hashing import splitmix64
 from olskit.linalg.threads import parallel_map
 
 PATH = 100
@@ -198,8 +199,5 @@ def _shuffled_folds(count: int, seed: int, block: Block) -> Indices:
     Folds are of even size, and depend on a row's position alone, not on chunks or backends.
     """
     positions = block.positions().astype(np.uint64)
-    mixed = (positions // np.uint64(count) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed += np.uint64(seed * 0xD1342543DE82EF95 % (1 << 64))
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    mixed = splitmix64(positions // np.uint64(count), seed * 0xD1342543DE82EF95)
     return (((mixed >> np.uint64(33)) + positions) % np.uint64(count)).astype(np.intp)

@@ -15,18 +15,26 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 
-from olskit.audit.findings import Audit, Finding
-from olskit.audit.views.subject import Subject
+from olskit.audit.auditing import Verdicts
+from olskit.audit.findings import Verdict
+from olskit.data.suffixes import check_suffix
 from olskit.data.writing import atomic_write
-from olskit.errors import OlskitError, OlskitWarning, listing, printable
-from olskit.report.comparison import compare
+from olskit.errors import OlskitError, listing, printable
+from olskit.report.comparison import Comparison
+from olskit.report.findings import TITLES, message
+from olskit.report.findings.remedies import code, description
 from olskit.report.numbers import number, p_value
-from olskit.report.plots.findings import BADGES, checked_subject, gravest_first, panels_of
+from olskit.report.plots.findings import BADGES, checked_input, gravest_first, panels_of
 from olskit.report.plots.panels import prepare
 from olskit.report.plots.style import PANEL, new_figure
+from olskit.report.summary import Summary
+from olskit.report.views.input import PlotInput
 from olskit.report.wording import short_formula
-from olskit.results.fit import Fit
+from olskit.results.describing import coefficients
+from olskit.results.estimate import Estimate
+from olskit.results.notes import alarms, remarks
 
+COLUMNS = ("“Before”", "“After”")
 MOST_COMPARED = 12  # coefficients in a before-and-after table
 MOST_ADDED = 5  # more than this are the columns of a basis, which mean little one by one
 MOST_LISTED = 200  # in the model's own table, or among a finding's measures
@@ -37,13 +45,26 @@ SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "olskit", "svg.image_inline"
 
 
 @dataclass(frozen=True)
+class Mended:
+    """The fit after a finding's first remedy."""
+
+    estimate: Estimate
+    comparison: Comparison  # with the fit before
+    status: str | None  # of the same finding
+
+
+#: Applies the first remedy of the finding with this key.
+Mend = Callable[[str], Mended]
+
+
+@dataclass(frozen=True)
 class Image:
     source: str
     description: str
 
 
 @dataclass(frozen=True)
-class Change:
+class Compared:
     """One coefficient, before and after a mend."""
 
     name: str
@@ -56,7 +77,7 @@ class Change:
 class Outcome:
     """What the first remedy does."""
 
-    changes: list[Change]
+    changes: list[Compared]
     unlisted: int
     statistics: list[list[str]]
     notes: list[str]
@@ -65,24 +86,27 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Section:
-    finding: Finding
+    finding: Verdict
     pictures: list[Image]
     outcome: Outcome | None
     refusal: str | None  # why the first remedy could not be tried
 
 
-def write_report(audit: Audit, path: str | os.PathLike[str]) -> Path:
-    page = render(audit).encode()
+def write_report(
+    audit: Verdicts, summary: Summary, mend: Mend, path: str | os.PathLike[str]
+) -> Path:
+    check_suffix(path, "HTML")
+    page = render(audit, summary, mend).encode()
     with atomic_write(path) as file:
         file.write(page)
     return Path(path)
 
 
-def render(audit: Audit) -> str:
-    subject, findings = checked_subject(audit), gravest_first(audit)
+def render(audit: Verdicts, summary: Summary, mend: Mend) -> str:
+    plotted, findings = checked_input(audit), gravest_first(audit)
     sections = [
-        Section(finding, pictures, *_tried(audit, finding))
-        for finding, pictures in zip(findings, _pictures(subject, findings), strict=True)
+        Section(finding, pictures, *_tried(audit, finding, mend))
+        for finding, pictures in zip(findings, _pictures(plotted, findings), strict=True)
     ]
     environment = Environment(
         loader=PackageLoader("olskit.report"),
@@ -93,10 +117,11 @@ def render(audit: Audit) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {"number": _number, "p_value": p_value, "prose": _prose}
-    summary = audit.fit.summary()
+    environment.filters |= {"message": message, "description": description, "code": code}
     return environment.get_template("report.html").render(
-        method=audit.fit.method,
-        formula=short_formula(audit.fit),
+        audit=audit,
+        titles=TITLES,
+        formula=short_formula(audit.result.estimate),
         focus=listing(audit.focus),
         summary=summary,
         sections=sections,
@@ -116,13 +141,13 @@ def _prose(text: str) -> Markup:
     parts = printable(text).split("`")
     if len(parts) % 2 == 0:
         return escape(printable(text))
-    code = Markup("<code>{}</code>")
-    return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
+    name = Markup("<code>{}</code>")
+    return Markup().join(name.format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-def _pictures(subject: Subject, findings: list[Finding]) -> list[list[Image]]:
-    panels = [panels_of(subject, finding) for finding in findings]
-    drawings = iter(prepare(subject, [panel for own in panels for panel in own]))
+def _pictures(plotted: PlotInput, findings: list[Verdict]) -> list[list[Image]]:
+    panels = [panels_of(plotted, finding) for finding in findings]
+    drawings = iter(prepare(plotted, [panel for own in panels for panel in own]))
     return [[_picture(next(drawings)) for _ in own] for own in panels]
 
 
@@ -138,59 +163,46 @@ def _picture(draw: Callable[[Axes], None]) -> Image:
     return Image(source, f"{ax.get_title('left')}. {up} against {across}.")
 
 
-def _tried(audit: Audit, finding: Finding) -> tuple[Outcome | None, str | None]:
-    if not finding.remedies:
-        return None, None
-    # What a mended fit would warn of is among its notes, which the page shows.
-    with warnings.catch_warnings(action="ignore", category=OlskitWarning):
-        try:
-            mended = finding.remedies[0].apply()
-        except OlskitError as error:
-            return None, str(error)
-        return _outcome(audit, finding, mended), None
+def _tried(audit: Verdicts, finding: Verdict, mend: Mend) -> tuple[Outcome | None, str | None]:
+    try:
+        return _outcome(audit, finding, mend(finding.key)) if finding.remedies else None, None
+    except OlskitError as error:
+        return None, str(error)
 
 
-def _outcome(audit: Audit, finding: Finding, mended: Fit) -> Outcome:
-    fit = audit.fit
-    both = compare(fit, mended, names=["“Before”", "“After”"])
-    alike = fit._estimate.response == mended._estimate.response
-    old, new = _estimates(fit), _estimates(mended)
-    changes: list[Change] = []
+def _outcome(audit: Verdicts, finding: Verdict, mended: Mended) -> Outcome:
+    fit, both = audit.result.estimate, mended.comparison
+    alike = fit.response == mended.estimate.response
+    old, new = _estimates(fit), _estimates(mended.estimate)
+    changes: list[Compared] = []
     for name, before, after in both.coefficients:
         if not name:  # standard errors, under their estimates
             changes[-1].before[1], changes[-1].after[1] = before.strip("()"), after.strip("()")
             continue
         moved = _moved(old.get(name), new.get(name)) if alike else [False, False]
-        changes.append(Change(name, [before, ""], [after, ""], moved))
+        changes.append(Compared(name, [before, ""], [after, ""], moved))
     first = {*audit.focus, finding.subject}
     kept = [change for change in changes if change.name in old]
     kept.sort(key=lambda change: (change.name not in first, not any(change.moved)))
     added = new.keys() - old.keys()
     shown = {c.name for c in kept[:MOST_COMPARED]} | (added if len(added) <= MOST_ADDED else set())
     statistics = [["Response", *both.head[1][1:]], *both.statistics]
-    notes = both.notes[any(each.vcov for each in (fit, mended)) :]
+    notes = both.notes[any(each.covariance for each in (fit, mended.estimate)) :]
+    known, said = (alarms(each) + remarks(each) for each in (fit, mended.estimate))
     return Outcome(
         [change for change in changes if change.name in shown],
         len(changes) - len(shown),
         [row for row in statistics if row[1] != row[2] and row[0] not in ("Adjusted R²", "BIC")],
-        notes + [note for note in mended.notes if note not in fit.notes],
-        _status_after(audit, finding, mended),
+        notes + [note for note in said if note not in known],
+        mended.status,
     )
 
 
-def _estimates(fit: Fit) -> dict[str, tuple[float, float]]:
-    return dict(zip(fit.names, zip(fit.coef, fit.se, strict=True), strict=True))
+def _estimates(fit: Estimate) -> dict[str, tuple[float, float]]:
+    return dict(zip(fit.solution.names, zip(coefficients(fit), fit.se, strict=True), strict=True))
 
 
 def _moved(before: tuple[float, float] | None, after: tuple[float, float] | None) -> list[bool]:
     if before is None or after is None:
         return [after is not None] * 2
     return [abs(after[at] - before[at]) > least * before[1] for at, least in enumerate(MARKED)]
-
-
-def _status_after(audit: Audit, finding: Finding, mended: Fit) -> str | None:
-    try:
-        focus = [name for name in audit.focus if name in mended.names]
-        return mended.audit(focus or None)[finding.key].status
-    except OlskitError:  # the mend may have aliased the coefficient in focus
-        return None

@@ -12,7 +12,7 @@ CRITERIA = {
 }
 
 
-def short_formula(fit: Fit) -> str:
+def short_formula(fit: Estimate | Fit) -> str:
     formula = " ".join(fit.formula.split())
     return formula if len(formula) <= LONGEST_FORMULA else formula[:LONGEST_FORMULA] + " …"
 

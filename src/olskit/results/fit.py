@@ -22,10 +22,11 @@ from olskit.results.context import Context
 from olskit.results.estimate import Estimate
 from olskit.results.notes import alarms, remarks
 from olskit.results.refitting import refit
+from olskit.results.result import Result
 from olskit.results.tables import NamedVector, frame
 
 if TYPE_CHECKING:
-    from olskit.audit.findings import Audit
+    from olskit.api.audit import Audit
     from olskit.report.summary import Summary
 
 
@@ -335,15 +336,16 @@ class Fit:
 
     def audit(self, focus: Any = None) -> "Audit":
         """Which Gauss-Markov assumption breaks, what that costs, and how to mend it."""
+        from olskit.api.audit import Audit
         from olskit.audit.auditing import audit
 
-        return audit(self, focus)
+        return Audit(self, audit(Result(self._estimate, self._context), focus))
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A matplotlib Figure: the diagnostic panels, or the one named."""
         from olskit.report.plots import plot_fit
 
-        return plot_fit(self, kind, **options)
+        return plot_fit(Result(self._estimate, self._context), kind, **options)
 
     def to_dict(self) -> dict[str, Any]:
         """The results as plain data for JSON, with None for NaN."""
@@ -368,12 +370,7 @@ class Fit:
         return Fit, (self._estimate,)
 
     def _linked(self) -> Context:
-        if self._context is None:
-            raise OlskitError(
-                "This needs the data's rows, which a fit does not keep once it is loaded, "
-                "unpickled, or updated from cross-products. Fit it again, or use predict()."
-            )
-        return self._context
+        return Result(self._estimate, self._context).linked()
 
     def _data(self, what: str = "", *refused: str) -> Context:
         """The link to the data, once that is seen to be unchanged."""

@@ -34,8 +34,6 @@ def refit(
         dot=estimate.design.formula.dot if same_terms and "names" not in changes else (),
     )
     fit = call.estimator(call.first, call.data, **{**call.options, "drop_rows": left_out})
-    if isinstance(fit, tuple):  # the command's stand-in, which only notes the call
-        return call.estimator(call.first, call.data, **call.options)
     if call.data is before.data and "names" not in changes:  # other tables hold the rows verified
         _check_same_data(context, fit._context, changes)
     made = replace(fit._context.call, options=call.options)

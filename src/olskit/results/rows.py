@@ -10,11 +10,11 @@ from olskit import limits
 from olskit.design.block import Block
 from olskit.design.evaluate import evaluate
 from olskit.design.sample import Blocks
+from olskit.diagnostics.influence import MEASURES, Influence
 from olskit.errors import OlskitError, counted, warn
 from olskit.estimators.minimum_norm import shortest
 from olskit.estimators.regression import Regression
 from olskit.estimators.scores import Scores
-from olskit.inference.influence import MEASURES, Deletion
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.results.context import Context
 from olskit.results.estimate import Estimate
@@ -42,13 +42,13 @@ def positions(context: Context) -> Indices:
 
 
 def leverage(context: Context) -> Vector:
-    deletion = Deletion.of(context.regression, "Leverage")
-    return context.regression.sample.collect(deletion.leverage, deletion.scores.exact)[1]
+    influence = Influence.of(context.regression, "Leverage")
+    return context.regression.sample.collect(influence.leverage, influence.scores.exact)[1]
 
 
 def press(context: Context) -> float:
-    deletion = Deletion.of(context.regression, "PRESS")
-    total = context.regression.sample.reduce(deletion.press, deletion.scores.exact)
+    influence = Influence.of(context.regression, "PRESS")
+    total = context.regression.sample.reduce(influence.press, influence.scores.exact)
     if np.isnan(total):
         warn("PRESS is undefined: a row of leverage 1 cannot be predicted from the others.")
     return total
@@ -57,8 +57,8 @@ def press(context: Context) -> float:
 def influence(estimate: Estimate, context: Context) -> Any:
     regression, names = context.regression, estimate.solution.names
     _check_size(regression, len(names) + len(MEASURES), "The influence table")
-    deletion = Deletion.of(regression)
-    at, values = regression.sample.collect(deletion.measures, deletion.scores.exact)
+    influence = Influence.of(regression)
+    at, values = regression.sample.collect(influence.measures, influence.scores.exact)
     if lost := int(np.isnan(values[:, : len(MEASURES)]).any(axis=1).sum()):
         warn(
             f"Influence is undefined for {counted(lost, 'row')}: it needs a leverage below 1, and "

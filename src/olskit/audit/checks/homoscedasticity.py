@@ -1,27 +1,27 @@
 """Is the errors' variance constant? Judged by the standard errors, and the gain from weights."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import special
 
-from olskit import api
-from olskit.audit.dependence import Dependence
-from olskit.audit.evidence import Evidence, Weighting
-from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.linearity import log_remedy
-from olskit.audit.measures import each, farthest
-from olskit.audit.phrases import (
-    CURVE,
-    FEW_ROWS,
-    WRONG_ERRORS,
-    chance,
-    compared,
-    factor,
-    named,
-    percent,
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import (
+    LEVEL,
+    SUGGESTIVE,
+    TELLING_DF,
+    WORTHWHILE_SE,
+    WRONG_SE,
+    Status,
+    Verdict,
+    each,
+    farthest,
 )
-from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, WORTHWHILE_SE, WRONG_SE, Study
-from olskit.audit.variance_drivers import VarianceFit
-from olskit.formula.terms import term_text
+from olskit.audit.measurements.dependence import Dependence
+from olskit.audit.measurements.passes import Measurements, TrialSums, Weighting
+from olskit.audit.measurements.variance_drivers import VarianceFit
+from olskit.audit.remedies.change import Change, by_gls, other_errors
+from olskit.audit.remedies.mean import log_response
 from olskit.inference.covariance import UNDEFINED_SHARE
 from olskit.inference.wald import chi_squared_test, f_test
 from olskit.linalg.arrays import Vector
@@ -35,74 +35,76 @@ FAR_OFF = 1.33
 WILD = 5.5  # studentised residuals
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Homoscedasticity(Verdict):
+    worst: str  # the coefficient whose standard error is farthest off
+    drivers: tuple[str, ...]  # the variables that the spread follows, if they are the evidence
+    pattern_p: float  # of those
+    by_breusch_pagan: bool  # that test alone made it certain
+    trace: str | None  # the other fault that may have left the pattern
+
+
 def homoscedasticity(
-    study: Study, evidence: Evidence, dependence: Dependence, bent: bool
-) -> Finding:
-    sums, tests, cleaner = evidence.sums, evidence.variance_tests, evidence.cleaner
-    known = np.where(evidence.leverages.alone > UNDEFINED_SHARE, np.nan, 1)
+    audited: AuditedFit, measured: Measurements, dependence: Dependence, curved: bool
+) -> Homoscedasticity:
+    sums, tests, facts = measured.sums, measured.variance_tests, audited.facts
+    known = np.where(measured.leverages.alone > UNDEFINED_SHARE, np.nan, 1)
     # HC3 is what a user would turn to, but it errs high in small samples, and HC2 does not.
-    ratios, fair = np.sqrt(sums["hc3"]) * known, np.sqrt(sums["hc2"]) * known
+    ratios, fair = np.sqrt(sums.hc3) * known, np.sqrt(sums.hc2) * known
     worst = farthest(fair)
     wrong = bool(abs(np.log(fair[worst])) >= np.log(WRONG_SE))
-    wrong &= not study.penalised  # such a fit has no tests or intervals to be wrong
-    pattern = _pattern_p(evidence.variance, dependence)
+    wrong &= not facts.shrinkage  # such a fit has no tests or intervals to be wrong
+    pattern = _pattern_p(measured.variance, dependence)
     p = min(pattern, _aligned_p(sums, fair, dependence))
-    measures = {"se_ratio": float(ratios[worst]), "p": p} | each("se_ratio", study.names, ratios)
-    subject, errors = study.names[worst], ""
-    if not np.isnan(ratios[worst]):
-        size = compared(ratios[worst])
-        errors = f" The robust (HC3) standard error of `{subject}` is {size} the classical one."
-    cause, costs = f"The errors' spread is not constant ({chance(p)}).", ""
-    if evidence.variance is not None and evidence.weighting is not None:
-        measures |= _weighting(evidence.variance, evidence.weighting, known)
+    measures = {"se_ratio": float(ratios[worst]), "p": p} | each("se_ratio", audited.names, ratios)
+    subject, drivers = audited.names[worst], list[str]()
+    if (variance := measured.variance) is not None and measured.weighting is not None:
+        measures |= _weighting(variance, measured.weighting, known)
         if pattern <= p or pattern < LEVEL:
-            cause, costs = _words(evidence.variance, measures, pattern)
-            subject = study.fit.names[evidence.variance.drivers[0].variable.positions[0]]
-    gain, robust = measures.get("wls_se_ratio", 1.0), study.vcov != "classical"
-    certain, material = p < LEVEL, wrong or gain <= WORTHWHILE_SE
-    trace = CURVE if bent else "a few outlying rows"
+            drivers = [driver.variable.node.label for driver in variance.drivers]
+            subject = audited.regression.solution.names[variance.drivers[0].variable.positions[0]]
+    gain, robust = measures.get("wls_se_ratio", 1.0), facts.vcov != "classical"
     usual = tests["breusch_pagan"]
     seen = wrong and chi_squared_test(usual.statistic / dependence.of_squares, usual.df).p < LEVEL
-    excused = bent or (_has_wild_rows(evidence) and p >= SUGGESTIVE)
-    if seen and not certain and (robust or not excused):
-        certain, cause = (
-            True,
-            f"The errors' spread is not constant (Breusch-Pagan, {chance(usual.p)})",
-        )
-        cause += f", mostly through {trace}." if bent or cleaner.outliers else "."
+    excused = curved or (_has_wild_rows(measured) and p >= SUGGESTIVE)
+    by_breusch_pagan = seen and not p < LEVEL and (robust or not excused)
+    certain, material = p < LEVEL or by_breusch_pagan, wrong or gain <= WORTHWHILE_SE
     status: Status
     if certain and material and robust:
-        status = "handled"
-        message = f"{cause}{errors} This fit's {study.vcov} standard errors allow for it.{costs}"
+        status, case = "handled", "allowed_for"
     elif certain and material:
-        status = "matters"
-        damage = WRONG_ERRORS if wrong else "Precision is lost"
-        message = f"{cause}{errors} {damage}, though the estimates are not biased by it.{costs}"
+        status, case = "matters", "wrong_errors" if wrong else "imprecise"
     elif certain:
-        status, message = "minor", f"{cause} It costs the coefficients little.{errors}{costs}"
-    elif study.estimate.variance is not None:
-        status = "handled"
-        message = f"The variance model leaves no pattern in the weighted residuals.{errors}"
+        status, case = "minor", "small"
+    elif facts.weights_rows:
+        status, case = "handled", "modelled"
     elif wrong and not robust and (seen or p < SUGGESTIVE or fair[worst] > FAR_OFF):
-        status = "inconclusive"
-        reason = f"may come from {trace}" if bent or cleaner.outliers else "could be noise"
-        message = f"No pattern in the errors' spread is certain.{errors} But that {reason}."
+        status, case = "inconclusive", "uncertain"
     else:
-        status = "minor" if study.df >= TELLING_DF else "inconclusive"
-        message = "No pattern in the errors' spread stands out from noise."
-        message += FEW_ROWS * (status != "minor") + errors
-    remedies = _remedies(study, evidence, gain) if pattern < LEVEL else []
-    if not robust and not study.penalised and (certain or (wrong and status == "inconclusive")):
-        kind = "HC1" if len(study.estimate.effects) > 1 or study.estimate.instruments else "HC3"
-        mend = study.with_vcov("Use standard errors that hold whatever the variances.", kind)
-        remedies.insert(0 if wrong else len(remedies), mend)
-    blamed = subject if remedies or certain else None
-    return Finding("homoscedasticity", status, message, measures, tests, remedies, blamed)
+        status, case = "minor" if audited.df >= TELLING_DF else "inconclusive", "clear"
+    remedies = _remedies(audited, measured, gain) if pattern < LEVEL else []
+    if not robust and not facts.shrinkage and (certain or (wrong and status == "inconclusive")):
+        kind = "HC1" if len(audited.estimate.effects) > 1 or facts.instrument_tests else "HC3"
+        remedies.insert(0 if wrong else len(remedies), other_errors(facts, "robust_errors", kind))
+    return Homoscedasticity(
+        "homoscedasticity",
+        status,
+        case,
+        measures,
+        tests,
+        remedies,
+        subject if remedies or certain else None,
+        worst=audited.names[worst],
+        drivers=tuple(drivers),
+        pattern_p=pattern,
+        by_breusch_pagan=by_breusch_pagan,
+        trace="curve" if curved else "outliers" if measured.cleaner.outliers else None,
+    )
 
 
-def _has_wild_rows(evidence: Evidence) -> bool:
+def _has_wild_rows(measured: Measurements) -> bool:
     """Outliers that are too far out to be merely the noisy end of the data."""
-    outliers = evidence.cleaner.outliers
+    outliers = measured.cleaner.outliers
     return outliers is not None and abs(outliers.t).max() >= WILD
 
 
@@ -116,21 +118,6 @@ def _weighting(variance: VarianceFit, weighting: Weighting, known: Vector) -> di
     }
 
 
-def _words(variance: VarianceFit, measures: dict[str, float], p: float) -> tuple[str, str]:
-    """The cause, and what it costs besides the standard errors."""
-    drivers = named(driver.variable.node.label for driver in variance.drivers)
-    cause = (
-        f"The errors' spread changes with {drivers} ({chance(p)}), by a factor of about "
-        f"{factor(measures['spread_ratio'])} from calm rows to noisy ones."
-    )
-    gain, noisy, costs = measures["wls_se_ratio"], measures["coverage_noisy"], ""
-    if gain < 0.95:
-        costs += f" Weighting would cut the standard errors by about {percent(1 - gain)}."
-    if noisy < 0.93:
-        costs += f" 95% prediction intervals cover only {percent(noisy)} of the noisiest rows."
-    return cause, costs
-
-
 def _pattern_p(variance: VarianceFit | None, dependence: Dependence) -> float:
     if variance is None:
         return 1.0
@@ -139,36 +126,28 @@ def _pattern_p(variance: VarianceFit | None, dependence: Dependence) -> float:
     return min(1.0, p * variance.searched)
 
 
-def _aligned_p(sums: dict[str, Vector], ratios: Vector, dependence: Dependence) -> float:
+def _aligned_p(sums: TrialSums, ratios: Vector, dependence: Dependence) -> float:
     """That a classical standard error is too small, whatever the form of the variance.
 
     The sum is divided by the root of its own squares, so a few rows cannot make it large.
     """
-    z = sums["aligned"] / np.sqrt(sums["aligned_squares"] * dependence.of_squares)
+    z = sums.aligned / np.sqrt(sums.aligned_squares * dependence.of_squares)
     z = np.where((ratios > 1) & np.isfinite(z), z, 0)
     return min(1.0, float(2 * len(z) * special.ndtr(-z.max())))
 
 
-def _remedies(study: Study, evidence: Evidence, gain: float) -> list[Remedy]:
-    variance, logged, remedies = evidence.variance, evidence.curves.logged, []
+def _remedies(audited: AuditedFit, measured: Measurements, gain: float) -> list[Change]:
+    variance, logged, remedies = measured.variance, measured.curves.logged, []
     assert variance is not None
-    if study.ordinary:
-        before = study.estimate.variance
-        terms = [term_text(term) for term in before.design.formula.terms] if before else []
-        terms = list(dict.fromkeys(terms + [driver.text for driver in variance.drivers]))
-        description = (
-            "Weight the rows by a model of their variance (feasible WLS): prediction intervals "
-            "follow the spread"
+    if audited.ordinary:
+        terms = [*(audited.facts.variance_terms or ()), *(each.text for each in variance.drivers)]
+        robust = {"vcov": "HC3"} if audited.facts.vcov == "classical" else {}
+        weight = by_gls(
+            audited.facts, "weight", variance=" + ".join(dict.fromkeys(terms)), **robust
         )
-        description += f", and standard errors fall by about {percent(1 - gain)}" * (gain < 0.95)
-        description += ". This drops the penalty" * study.penalised
-        robust = {"vcov": "HC3"} if study.vcov == "classical" else {}
-        model = " + ".join(terms)
-        remedies.append(study.refit(description + ".", estimator=api.gls, variance=model, **robust))
+        remedies.append(replace(weight, gain=1 - gain))
     if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
         # Weights keep the coefficients' meaning, and so come first unless the mean bends too.
-        remedies.insert(
-            0 if evidence.cleaner.bend and logged.simpler else len(remedies),
-            log_remedy(study, evidence),
-        )
+        first = measured.cleaner.curvature and logged.simpler
+        remedies.insert(0 if first else len(remedies), log_response(audited, logged))
     return remedies

@@ -1,61 +1,43 @@
 """Are the errors uncorrelated? It takes a time or a group to ask: row order proves nothing."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
-from olskit.audit.dependence import Dependence
-from olskit.audit.findings import Finding
-from olskit.audit.other_columns import hints
-from olskit.audit.over_time import over_time
-from olskit.audit.phrases import named
-from olskit.audit.study import Study
-from olskit.audit.within_groups import within_groups
+from olskit.audit.audited import AuditedFit
+from olskit.audit.checks.over_time import over_time
+from olskit.audit.checks.within_groups import within_groups
+from olskit.audit.findings import Verdict
+from olskit.audit.measurements.dependence import Dependence
+from olskit.audit.measurements.other_columns import Hints, hints
+from olskit.audit.remedies.change import distinct
 
 _URGENCY = ("matters", "inconclusive", "handled", "minor")
 
 
-def independence(study: Study, dependence: Dependence, bent: bool) -> Finding:
-    serial, clusters = dependence.serial, dependence.clusters
-    parts = [over_time(study, serial, clusters, bent)] if serial else []
-    parts += [within_groups(study, clusters, bent)] if clusters else []
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Independence(Verdict):
+    parts: tuple[Verdict, ...] = ()  # over time and within groups, the more urgent first
+    obstacle: str = ""  # the error that a time or a group raised
+    hints: Hints | None = None
+
+
+def independence(audited: AuditedFit, dependence: Dependence, curved: bool) -> Independence:
+    serial, clusters, obstacle = dependence.serial, dependence.clusters, dependence.obstacle
+    parts: list[Verdict] = [over_time(audited, serial, clusters, curved)] if serial else []
+    parts += [within_groups(audited, clusters, curved)] if clusters else []
+    if not parts and audited.facts.vcov == "DK":
+        return Independence("independence", "handled", "driscoll_kraay")
     if not parts:
-        return _unchecked(study, dependence.obstacle)
+        found = None if obstacle else hints(audited)
+        return Independence("independence", "not_checked", "none", obstacle=obstacle, hints=found)
     parts.sort(key=lambda part: _URGENCY.index(part.status))
-    remedies = {remedy.code: remedy for part in parts for remedy in part.remedies}
-    skipped = f" Not everything could be checked. {dependence.obstacle}" * bool(dependence.obstacle)
-    return replace(
-        parts[0],
-        message=" ".join(part.message for part in parts) + skipped,
-        measures={k: v for part in reversed(parts) for k, v in part.measures.items()},
-        tests={name: test for part in parts for name, test in part.tests.items()},
-        remedies=list(remedies.values()),
+    return Independence(
+        "independence",
+        parts[0].status,
+        parts[0].case,
+        {name: value for part in reversed(parts) for name, value in part.measures.items()},
+        {name: test for part in parts for name, test in part.tests.items()},
+        distinct(remedy for part in parts for remedy in part.remedies),
+        parts[0].subject,
+        parts=tuple(parts),
+        obstacle=obstacle,
     )
-
-
-def _unchecked(study: Study, obstacle: str) -> Finding:
-    if study.vcov == "DK":
-        message = (
-            "This fit's Driscoll-Kraay errors allow for correlation across units and over time. "
-            "Pass unit= to have it measured."
-        )
-        return Finding("independence", "handled", message)
-    if obstacle:
-        return Finding("independence", "not_checked", f"This could not be checked. {obstacle}")
-    found = hints(study)
-    message = (
-        "The fit was given no time and no groups, and the order of the rows proves nothing. If "
-        "rows are related, the standard errors can be several times too small."
-    )
-    if found.times:
-        looks = "look like times" if found.times[1:] else "looks like a time"
-        message += f" {named(found.times)} {looks}: pass time= to check."
-    if found.groups:
-        looks = "look like groups" if found.groups[1:] else "looks like a group"
-        message += f" {named(found.groups)} {looks}: pass cluster= to check."
-    if found.places:
-        message += (
-            f" {named(found.places)} may be a location: neighbours share shocks, so pass cluster= "
-            "with a region."
-        )
-    if not found.places and not found.times and not found.groups:
-        message += " Pass time= (or time=ok.ROW_ORDER) or cluster= to check."
-    return Finding("independence", "not_checked", message)

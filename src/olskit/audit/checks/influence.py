@@ -1,15 +1,20 @@
 """Do a few rows decide the answer? Judged by how far deleting them moves a coefficient."""
 
+from dataclasses import dataclass, replace
+from itertools import compress
+
 import numpy as np
 
-from olskit.audit.deletion import Deleted
-from olskit.audit.evidence import Evidence
-from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.measures import largest
-from olskit.audit.other_columns import row_names
-from olskit.audit.phrases import CURVE, change, factor, named, percent
-from olskit.audit.study import LEVEL, Study
-from olskit.errors import listing
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import (
+    LEVEL,
+    Move,
+    Status,
+    Verdict,
+)
+from olskit.audit.measurements.other_columns import row_names
+from olskit.audit.measurements.passes import Measurements, are_ordinary
+from olskit.audit.remedies.change import without_rows
 from olskit.inference.covariance import UNDEFINED_SHARE
 
 # Rows matter if they move a coefficient by this many of its standard errors without them,
@@ -20,89 +25,96 @@ WIDENING = 1.5
 MILD_SHIFT, MILD_P = 2.0, LEVEL**2
 # One row that moves it this far matters even if a changing variance put it there.
 GROSS_SHIFT = 2.5
+# Kass and Raftery's (1995) mark of very strong evidence.
+DECISIVE_BIC = 10
 
 
-def influence(study: Study, evidence: Evidence, explained_by: str | None) -> Finding:
-    deleted, leverages = evidence.deleted, evidence.leverages
-    measures = {
-        "max_leverage": float(leverages.largest),
-        "max_cooks_d": float(leverages.cooks / study.regression.parameters),
-    }
-    alone, decisive = _alone(study, evidence)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InfluentialRows(Verdict):
+    resting: tuple[str, ...]  # the coefficients that rest on rows of leverage 1
+    first_alone: str  # the first such row
+    move: Move | None = None  # without the rows
+    row_names: tuple[str, ...] = ()
+    approximate: bool = False
+    explained_by: str | None = None
+
+
+def influence(
+    audited: AuditedFit, measured: Measurements, curved: bool, uneven: bool
+) -> InfluentialRows:
+    deleted, sums, alone = measured.deleted, measured.sums, _leverage_one(audited, measured)
     if deleted is None:
-        message = "There are too few rows to compare the fit with and without one."
-        return Finding("influence", "inconclusive", message + alone, measures)
+        return replace(alone, status="inconclusive", case="few_rows", subject=None, rows=())
     # A row inflates the standard error that it is measured by, so use the one without it: the
     # larger of the classical and the robust, and wider still if the fit's clusters or lags say so.
-    dependent = np.fmax(study.reported / np.sqrt(evidence.sums["hc3"]), 1)
-    errors = np.sqrt(np.fmax(deleted.classical, evidence.sums["hc3_without"]))
-    moves = -study.directions @ deleted.shift
-    errors *= dependent if study.vcov.startswith(("CR", "HAC", "DK")) else 1
-    shifts = np.abs(moves) / errors
-    first = (np.abs(study.directions @ deleted.first_shift) / errors).max()
-    gross = first >= GROSS_SHIFT and explained_by != CURVE  # which the other rows confirm
-    at = largest(shifts)
-    shift, subject, widening = float(shifts[at]), study.names[at], float(1 / deleted.sigma)
-    before = float(study.regression.solution.coef[study.judged[at]])
-    after = before + float(study.in_units(moves)[at])
-    measures |= {"coef_shift_se": shift, "coef_with": before, "coef_without": after}
+    errors = np.sqrt(np.fmax(deleted.classical, sums.hc3_without))
+    if audited.facts.vcov.startswith(("CR", "HAC", "DK")):
+        errors *= np.fmax(audited.reported / np.sqrt(sums.hc3), 1)
+    move, widening = (
+        audited.largest_move(-audited.directions @ deleted.shift, errors),
+        float(1 / deleted.sigma),
+    )
+    measures = dict(alone.measures)
+    measures |= {"coef_shift_se": move.shift, "coef_with": move.before, "coef_without": move.after}
     measures |= {"sigma_ratio": widening, "rows": len(deleted.rows), "p": float(deleted.p)}
+    explained_by = _explanation(measured, len(deleted.rows), curved, uneven)
+    first = (np.abs(audited.directions @ deleted.first_shift) / errors).max()
+    gross = first >= GROSS_SHIFT and explained_by != "curve"  # which the other rows confirm
+    large = move.shift >= WORTHWHILE_SHIFT or widening >= WIDENING
+    status: Status
+    if large and deleted.p < LEVEL and explained_by and not gross:
+        status, case = "inconclusive", "explained"
+    elif large and deleted.p < (LEVEL if move.shift >= MILD_SHIFT else MILD_P):
+        status, case = "matters", "decisive"
+    elif large:
+        status, case = "inconclusive", "maybe_noise"
+    else:
+        status, case = "minor", "clear"
+    if alone.subject and status != "matters":
+        return replace(alone, measures=measures, move=move)
     positions = deleted.positions.tolist()
     places = [deleted.suspects.locate(row) for row in deleted.rows]
-    approximate = study.estimate.method in ("GLS", "2SLS") or len(study.estimate.effects) > 1
-    they, them = ("those rows", "them") if positions[1:] else ("that row", "it")
-    effect = (
-        f"Without {listing(row_names(study, positions, places), 5)}, `{subject}` would go "
-        f"{'roughly ' * approximate}{change(before, after)}, a move of {factor(shift)} standard "
-        f"errors of the fit without {them}"
-    )
-    if widening >= 1.1:
-        effect += f", and the residual standard deviation would fall by {percent(1 - 1 / widening)}"
-    large = shift >= WORTHWHILE_SHIFT or widening >= WIDENING
-    status: Status = "inconclusive"
-    if large and deleted.p < LEVEL and explained_by and not gross:
-        message = f"{effect}. But {explained_by} can explain {they}: mend that first."
-    elif large and deleted.p < (LEVEL if shift >= MILD_SHIFT else MILD_P):
-        status = "matters"
-        damage = "The estimate" if shift >= WORTHWHILE_SHIFT else "The width of the intervals"
-        message = f"{effect}. {damage} rests on {they}, far from where the others point."
-        message += f" Check {them} for errors"
-        message += f", though {explained_by} may be the cause." if explained_by else "."
-    elif large:
-        message = f"{effect}. But noise, if its tails are a little heavy, could do as much."
-    else:
-        status, message = "minor", f"No few rows decide the fit. {effect}."
-    remedies = [_without(study, deleted)] if large else []
-    if decisive and leverages.first_alone and status != "matters":
-        rows = (leverages.first_alone[0],)
-        return Finding("influence", "matters", alone.strip(), measures, subject=decisive, rows=rows)
-    return Finding(
-        "influence", status, message + alone, measures, {}, remedies, subject, tuple(positions)
+    return replace(
+        alone,
+        status=status,
+        case=case,
+        measures=measures,
+        remedies=[without_rows(audited.facts, positions)] if large else [],
+        subject=move.name,
+        rows=tuple(positions),
+        move=move,
+        row_names=tuple(row_names(audited, positions, places)),
+        approximate=not audited.facts.keeps_rows or len(audited.estimate.effects) > 1,
+        explained_by=explained_by,
     )
 
 
-def _alone(study: Study, evidence: Evidence) -> tuple[str, str | None]:
-    """Coefficients that rest on rows of leverage 1. A factor's rare level is only mentioned."""
-    first, factors = evidence.leverages.first_alone, set(study.design.factors)
-    resting = evidence.leverages.alone > UNDEFINED_SHARE
-    if first is None or not resting.any():
-        return "", None
-    levels = [at for term, own in study.terms.items() if factors & set(term) for at in own]
-    decisive = resting if study.focus else resting & ~np.isin(study.judged, levels)
-    sentence = (
-        f" Without the rows of leverage 1, of which the first is "
-        f"{row_names(study, [first[0]], [first[1]])[0]}, "
-        f"{named(name for name, rests in zip(study.names, resting, strict=True) if rests)} could "
-        "hardly be estimated, if at all. Nothing in the data can check such a row."
-    )
-    return sentence, study.names[decisive.argmax()] if decisive.any() else None
+def _explanation(measured: Measurements, count: int, curved: bool, uneven: bool) -> str | None:
+    """Another fault, under whose mend the outliers would be ordinary rows."""
+    sums, weighting, logged = measured.sums, measured.weighting, measured.curves.logged
+    if curved and are_ordinary(sums.outliers_if_curved):
+        return "curve"
+    if uneven and weighting and are_ordinary(weighting.outliers):
+        return "variance"
+    better_logged = count > 1 and logged and logged.advantage > DECISIVE_BIC
+    return "log" if better_logged and are_ordinary(sums.outliers_if_logged) else None
 
 
-def _without(study: Study, deleted: Deleted) -> Remedy:
-    already = study.context.call.options.get("drop_rows")
-    earlier = [] if already is None else np.ravel(already).tolist()
-    return study.refit(
-        f"Fit without {'them' if deleted.rows[1:] else 'it'}, for comparison (positions count from "
-        "0). Report both fits unless the data is known to be wrong.",
-        drop_rows=sorted({*earlier, *deleted.positions.tolist()}),
+def _leverage_one(audited: AuditedFit, measured: Measurements) -> InfluentialRows:
+    """The verdict on rows of leverage 1. With no subject, such as for a rare level, it is void."""
+    leverages, factors = measured.leverages, set(audited.design.factors)
+    first, resting = leverages.first_alone, leverages.alone > UNDEFINED_SHARE
+    levels = [at for term, own in audited.terms.items() if factors & set(term) for at in own]
+    decisive = resting if audited.focus else resting & ~np.isin(audited.judged, levels)
+    return InfluentialRows(
+        "influence",
+        "matters",
+        "leverage_one",
+        {"max_leverage": float(leverages.largest), "max_cooks_d": float(leverages.cooks)},
+        subject=audited.names[decisive.argmax()] if decisive.any() else None,
+        rows=(first[0],) if first else (),
+        resting=tuple(compress(audited.names, resting)),
+        first_alone=row_names(audited, [first[0]], [first[1]])[0]
+        if first and resting.any()
+        else "",
     )

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from olskit.audit.curves import Curve, curve_formula
-from olskit.audit.dependence import Dependence
-from olskit.audit.evidence import Evidence
-from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.measures import largest
-from olskit.audit.phrases import FEW_ROWS, chance, change, named, percent
-from olskit.audit.study import LEVEL, SUGGESTIVE, TELLING_DF, Study
-from olskit.errors import listing
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import LEVEL, SUGGESTIVE, TELLING_DF, Move, Status, Verdict
+from olskit.audit.measurements.candidates import RESET
+from olskit.audit.measurements.curves import Curve
+from olskit.audit.measurements.dependence import Dependence
+from olskit.audit.measurements.passes import Measurements
+from olskit.audit.remedies.change import Change
+from olskit.audit.remedies.mean import add_terms, log_response
+from olskit.diagnostics.reset import reset
 from olskit.inference.wald import Test, f_test
 from olskit.linalg.arrays import Matrix
 
@@ -24,95 +25,76 @@ REMEDIES = 3
 
 
 @dataclass(frozen=True)
-class _Trial:
+class Trial:
     curve: Curve
     gain: float
     robust: Test
     p: float  # the larger of the classical and the robust, allowing for dependence and the search
 
 
-def linearity(study: Study, evidence: Evidence, dependence: Dependence) -> Finding:
-    curves = evidence.curves
-    reset, *trials = (
-        _trial(curve, press / evidence.sums["press"], meat, curves.searched, dependence)
-        for curve, (press, meat) in zip(curves.all, evidence.sums["trials"], strict=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Linearity(Verdict):
+    powers: Trial  # of the fit
+    best: Trial | None = None
+    move: Move | None = None  # that the best would make
+    tried: int = 0
+
+
+def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> Linearity:
+    curves, products = measured.curves, measured.products
+    powers, *trials = (
+        _trial(curve, press / measured.sums.press, meat, curves.searched, dependence)
+        for curve, (press, meat) in zip(curves.all, measured.sums.trials, strict=True)
     )
-    tests = {"reset": reset.curve.test, "reset_robust": reset.robust}
+    classical = reset(products.residual, products.floor, RESET, audited.df)
+    tests = {"reset": classical, "reset_robust": powers.robust}
+    fit_curves, few = powers.p < LEVEL and powers.gain >= WORTHWHILE_GAIN, audited.df < TELLING_DF
+    status: Status
     if not trials:
-        if study.df < TELLING_DF:
-            message = "There are too few rows to try a curve or an interaction."
-            return Finding("linearity", "inconclusive", message, tests=tests)
-        message = "No term can bend, and there is no interaction left to try."
-        if study.estimate.instruments:
-            message = f"Instrumented columns are tried only by RESET ({chance(reset.p)})."
-        unsure = reset.p < LEVEL and reset.gain >= WORTHWHILE_GAIN
-        return Finding("linearity", "inconclusive" if unsure else "minor", message, tests=tests)
+        status = "inconclusive" if few or fit_curves else "minor"
+        case = "few_rows" if few else "only_reset" if audited.facts.instrument_tests else "no_terms"
+        return Linearity("linearity", status, case, tests=tests, powers=powers)
     trials.sort(key=lambda trial: -round(trial.gain, 9))
     best, p = trials[0], min(trial.p for trial in trials)
-    moved, shift, before, after = _moves(study, best.curve)
-    own = {at for variable in best.curve.variables for at in variable.positions}
-    relevant = not study.focus or bool(own & set(study.judged.tolist())) or not own
-    displaced = shift >= 1 and abs(after - before) >= WORTHWHILE_MOVE * max(abs(before), abs(after))
+    move, serial = _largest_move(audited, best.curve), dependence.serial
+    own = [at for variable in best.curve.variables for at in variable.positions]
+    relevant = not audited.focus or not own or bool(np.isin(own, audited.judged).any())
+    size = max(abs(move.before), abs(move.after))
+    displaced = move.shift >= 1 and abs(move.after - move.before) >= WORTHWHILE_MOVE * size
     large = displaced or (relevant and best.gain >= WORTHWHILE_GAIN)
-    measures = {"loo_gain": best.gain, "reset_loo_gain": reset.gain, "coef_shift_se": shift, "p": p}
-    cost = f"cut the leave-one-out squared error by {percent(max(best.gain, 0))}"
-    if shift >= 0.5:
-        cost += f", and move `{moved}` {change(before, after)} ({shift:.1f} standard errors)"
-    what, serial = _describe(best.curve), dependence.serial
-    bent = best.curve.variables
-    subject = study.regression.solution.names[bent[0].positions[0]] if bent else None
-    status: Status = "inconclusive"
     if large and serial is not None and serial.own.unit_root and serial.clean.rho > 0.5:
-        message = (
-            f"Allowing for {what} would {cost}, but errors that wander like a random walk trace "
-            "such curves by chance. Mend independence first, and audit again."
-        )
-        return Finding("linearity", status, message, measures, tests, subject=subject)
-    if large and curves.suspected and evidence.cleaner.bend is None:
-        message = (
-            f"Allowing for {what} would {cost}, but the evidence for it is in a few outlying "
-            "rows. See influence."
-        )
-        return Finding("linearity", status, message, measures, tests, subject=subject)
-    if large and p < LEVEL:
-        status = "matters"
-        message = (
-            f"The mean is not linear in these terms ({chance(p)}). Allowing for {what} would "
-            f"{cost}. As they stand, the slopes are averages over this sample's range, and "
-            "predictions are biased in parts of it."
-        )
-    elif reset.p < LEVEL and reset.gain >= WORTHWHILE_GAIN and not study.focus:
-        status = "matters"
-        message = (
-            f"The response curves with the fit as a whole (robust RESET, {chance(reset.p)}), so "
-            "predictions are biased in parts of the range. Powers of the fit would cut the "
-            f"leave-one-out squared error by {percent(reset.gain)}. No one term is to blame."
-        )
+        status, case = "inconclusive", "random_walk"
+    elif large and curves.suspected and measured.cleaner.curvature is None:
+        status, case = "inconclusive", "outliers"
+    elif large and p < LEVEL:
+        status, case = "matters", "curved"
+    elif fit_curves and not audited.focus:
+        status, case = "matters", "fit_curves"
     elif large and min(p, curves.path[0].test.p * curves.searched) < SUGGESTIVE:
-        message = f"Allowing for {what} would {cost}, but that could be noise ({chance(p)})."
+        status, case = "inconclusive", "maybe_noise"
     elif p < LEVEL:
-        status = "minor"
-        message = (
-            f"There is evidence of {what} ({chance(p)}), but allowing for it would only {cost}."
-        )
-        if not relevant:
-            message = (
-                f"There is {what} ({chance(p)}), and allowing for it would {cost}. That matters "
-                f"for prediction, but leaves {named(study.focus)} much as it is."
-            )
+        status, case = "minor", "small" if relevant else "outside_focus"
     else:
-        status = "minor" if study.df >= TELLING_DF else "inconclusive"
-        tried = len(evidence.cleaner.additions.choices)
-        message = f"No curve or interaction, of {tried} tried, stands out from noise."
-        message += FEW_ROWS * (status != "minor")
-        return Finding("linearity", status, message, measures, tests)
-    remedies = _remedies(study, evidence, trials)
-    return Finding("linearity", status, message, measures, tests, remedies, subject)
+        status, case = "inconclusive" if few else "minor", "clear"
+    mendable = case not in ("random_walk", "outliers", "clear")
+    return Linearity(
+        "linearity",
+        status,
+        case,
+        {"loo_gain": best.gain, "reset_loo_gain": powers.gain, "coef_shift_se": move.shift, "p": p},
+        tests,
+        _remedies(audited, measured, trials) if mendable else [],
+        audited.regression.solution.names[own[0]] if own and case != "clear" else None,
+        powers=powers,
+        best=best,
+        move=move,
+        tried=len(measured.cleaner.candidates.choices),
+    )
 
 
 def _trial(
     curve: Curve, press: float, meat: Matrix, searched: int, dependence: Dependence
-) -> _Trial:
+) -> Trial:
     """The HC3 Wald test. One wild row cannot pass it, since deleting that row undoes the effect."""
     robust = curve.test
     if not math.isnan(robust.p):
@@ -120,61 +102,25 @@ def _trial(
         wald = float(curve.effects @ np.linalg.solve(meat, curve.effects))
         robust = f_test(wald / curve.rank, curve.rank, curve.test.df_resid)
     weaker = robust if robust.statistic < curve.test.statistic else curve.test
-    p = dependence.of_bend(weaker).p * max(math.comb(searched, len(curve.additions)), 1)
-    return _Trial(curve, float(1 - press), robust, min(1.0, p))
+    p = dependence.of_curvature(weaker).p * max(math.comb(searched, len(curve.candidates)), 1)
+    return Trial(curve, float(1 - press), robust, min(1.0, p))
 
 
-def _moves(study: Study, curve: Curve) -> tuple[str, float, float, float]:
-    """The judged coefficient, of those whose meaning is unchanged, that moves most."""
+def _largest_move(audited: AuditedFit, curve: Curve) -> Move:
+    """Among the judged coefficients whose meaning is unchanged."""
     changed = {variable.node for variable in curve.variables}
     own = {at for variable in curve.variables for at in variable.positions}
-    own |= {at for term, all_ in study.terms.items() if changed & set(term) for at in all_}
-    solution = study.regression.solution
-    comparable = [at not in own and solution.columns[at] != 0 for at in study.judged.tolist()]
-    moves = -study.directions @ curve.on_basis @ curve.effects * comparable
-    shifts = np.abs(moves) / np.fmax(study.reported, 1)
-    at = largest(shifts)
-    before = float(solution.coef[study.judged[at]])
-    return study.names[at], float(shifts[at]), before, before + float(study.in_units(moves)[at])
+    own |= {at for term, all_ in audited.terms.items() if changed & set(term) for at in all_}
+    columns = audited.regression.solution.columns
+    comparable = [at not in own and columns[at] != 0 for at in audited.judged.tolist()]
+    moves = -audited.directions @ curve.on_basis @ curve.effects * comparable
+    return audited.largest_move(moves, np.fmax(audited.reported, 1))
 
 
-def _describe(curve: Curve) -> str:
-    parts = []
-    bent = [a.variables[0].node.label for a in curve.additions if len(a.variables) == 1]
-    pairs = [
-        ":".join(v.node.label for v in a.variables) for a in curve.additions if a.variables[1:]
-    ]
-    if bent:
-        parts.append(f"{'curves' if bent[1:] else 'a curve'} in {named(bent)}")
-    if pairs:
-        parts.append(f"the interaction{'s' * (len(pairs) > 1)} {named(pairs)}")
-    return listing(parts) or "an intercept"
-
-
-def _remedies(study: Study, evidence: Evidence, trials: list[_Trial]) -> list[Remedy]:
-    remedies = {}
-    for trial in trials:
-        if trial.gain > 0:
-            formula = curve_formula(study, evidence.products, trial.curve)
-            description = (
-                f"Allow for {_describe(trial.curve)}: the leave-one-out squared error falls by "
-                f"about {percent(trial.gain)}."
-            )
-            remedies[formula] = study.refit(description, formula)
-    logged = evidence.curves.logged
-    ordered = list(remedies.values())
-    if logged and logged.advantage > 0:
+def _remedies(audited: AuditedFit, measured: Measurements, trials: list[Trial]) -> list[Change]:
+    changes = (add_terms(audited, measured.products, t.curve, t.gain) for t in trials if t.gain > 0)
+    remedies = list({change.formula: change for change in changes}.values())
+    if (logged := measured.curves.logged) and logged.advantage > 0:
         # Uneven variance alone favours the logarithm, so it leads only if it straightens the mean.
-        ordered.insert(0 if logged.simpler else 1, log_remedy(study, evidence))
-    return ordered[:REMEDIES]
-
-
-def log_remedy(study: Study, evidence: Evidence) -> Remedy:
-    logged = evidence.curves.logged
-    assert logged is not None
-    better = ", which fits better by BIC" * (logged.advantage > 0)
-    return study.refit(
-        f"Model the logarithm of the response{better}. The coefficients then measure relative "
-        "changes.",
-        logged.formula,
-    )
+        remedies.insert(0 if logged.simpler else 1, log_response(audited, logged))
+    return remedies[:REMEDIES]

@@ -1,15 +1,23 @@
 """The verdict on correlation within groups, and its remedies."""
 
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from olskit.audit.clusters import Clusters
-from olskit.audit.findings import Finding, Remedy, Status
-from olskit.audit.measures import each, farthest
-from olskit.audit.phrases import compared, factor
-from olskit.audit.study import LEVEL, SUGGESTIVE, WRONG_SE, Study
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import (
+    LEVEL,
+    SUGGESTIVE,
+    WRONG_SE,
+    Status,
+    Verdict,
+    each,
+    farthest,
+)
+from olskit.audit.input import ModelFacts
+from olskit.audit.measurements.clusters import Clusters
+from olskit.audit.remedies.change import Change, other_errors
 from olskit.inference.wald import critical_t
 
 # With fewer effective clusters, the clustered standard error is itself a rough guess.
@@ -21,79 +29,68 @@ TOO_NARROW = 1.15
 MANY_UNITS = 20
 
 
-def hac_remedy(study: Study) -> Remedy:
-    return study.with_vcov("Use standard errors that allow for it (HAC).", "HAC")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WithinGroups(Verdict):
+    labels: tuple[str, ...]
+    worst: str  # the coefficient whose standard error clustering changes most
 
 
-def cluster_remedy(study: Study, clusters: Clusters) -> Remedy:
+def cluster_remedy(facts: ModelFacts, clusters: Clusters) -> Change:
     (names,) = clusters.dimensions
-    given: Any = study.context.call.options.get("unit") if names[0] == "<unit>" else ":".join(names)
-    few = clusters.adjustable and np.nanmin(clusters.effective) < 2 * MANY_UNITS
-    kind = "CR2" if few else "CR1"
+    given = facts.unit_argument if names[0] == "<unit>" else ":".join(names)
     if not isinstance(given, str):
-        return hac_remedy(study)
-    return study.with_vcov(f"Cluster the standard errors by {clusters.label}.", kind, cluster=given)
+        return other_errors(facts, "hac_errors", "HAC")
+    few = clusters.adjustable and np.nanmin(clusters.effective) < 2 * MANY_UNITS
+    change = other_errors(facts, "cluster_errors", "CR2" if few else "CR1", cluster=given)
+    return replace(change, about=clusters.labels)
 
 
-def within_groups(study: Study, clusters: Clusters, bent: bool) -> Finding:
+def within_groups(audited: AuditedFit, clusters: Clusters, curved: bool) -> WithinGroups:
     worst, scarce = farthest(clusters.ratio), int(np.argmin(clusters.effective.round(6)))
-    ratio, subject, count = float(clusters.ratio[worst]), study.names[worst], clusters.count
+    ratio, count, facts = float(clusters.ratio[worst]), clusters.count, audited.facts
     effective = float(clusters.effective[scarce])
     measures = {"se_ratio": ratio, "cluster_ratio": ratio, "clusters": count}
     measures |= {"effective_clusters": effective, "within_correlation": clusters.within}
-    measures |= each("cluster_ratio", study.names, clusters.ratio)
-    size = "cannot be estimated" if np.isnan(ratio) else f"is {compared(ratio)} the unclustered one"
-    message = (
-        f"Clustered by {clusters.label} ({count:,} groups, effectively {effective:,.0f}), the "
-        f"standard error of `{subject}` {size}."
-    )
+    measures |= each("cluster_ratio", audited.names, clusters.ratio)
     # With no correlation, a squared ratio is about χ²/df, on the effective number of clusters.
     df = max(float(clusters.effective[min(worst, len(clusters.effective) - 1)]) / 2 - 1, 1)
     p = float(special.chdtrc(df, df * ratio**2)) * len(clusters.ratio)
-    remedies: list[Remedy] = []
-    status: Status = "minor"
-    if not study.roles.cluster:
-        allowed = study.vcov in ("HAC", "DK") or study.estimate.ar is not None
+    status: Status
+    if not audited.roles.cluster:
+        allowed = facts.vcov in ("HAC", "DK") or len(facts.error_lags)
         if ratio < WRONG_SE or not p < SUGGESTIVE:
-            message += " That could be noise." * (ratio >= WRONG_SE)
-        elif allowed and ratio < WRONG_SE * study.reported[worst]:
-            status = "handled"
-        elif bent and clusters.clean_ratio.max() < WRONG_SE**2:
-            status = "inconclusive"
-            message += " But little of that is left once the curve is fitted: mend linearity first."
+            status, case = "minor", "maybe_noise" if ratio >= WRONG_SE else "clear"
+        elif allowed and ratio < WRONG_SE * audited.reported[worst]:
+            status, case = "handled", "clear"
+        elif curved and clusters.clean_ratio.max() < WRONG_SE**2:
+            status, case = "inconclusive", "curve"
         else:
-            status, remedies = (
-                "matters" if p < LEVEL else "inconclusive",
-                [cluster_remedy(study, clusters)],
-            )
-            verb = "are" if p < LEVEL else "may be"
-            message += f" This fit does not cluster, so its intervals {verb} too narrow."
+            status, case = "matters" if p < LEVEL else "inconclusive", "unclustered"
     else:
-        widening = _widening(count, effective) if study.vcov == "CR1" else 1.0
+        widening = _widening(count, effective) if facts.vcov == "CR1" else 1.0
         measures["few_clusters_widening"] = widening
-        if ratio >= WRONG_SE or clusters.within * (clusters.size - 1) >= WRONG_SE**2 - 1:
-            status = "handled"
-        lone = effective < ONE_CLUSTER and np.isfinite(study.reported[scarce])
-        message += f" This fit's {study.vcov} standard errors allow for it." * (not lone)
-        if lone:
-            status, subject = "matters", study.names[scarce]
-            message += (
-                f" `{subject}` rests on one group, whose own shock no clustered error can see, so "
-                "its interval is far too narrow. It needs more such groups, or a permutation test."
-            )
+        correlated = ratio >= WRONG_SE or clusters.within * (clusters.size - 1) >= WRONG_SE**2 - 1
+        if effective < ONE_CLUSTER and np.isfinite(audited.reported[scarce]):
+            status, case = "matters", "one_cluster"
         elif widening >= TOO_NARROW:
-            status, subject = "matters", study.names[scarce]
-            message += (
-                f" But so few groups carry `{subject}` that its interval should be about "
-                f"{factor(widening)} times as wide."
-            )
-        elif effective < FEW_CLUSTERS and study.vcov == "CR1":
-            status = "inconclusive"
-            message += " But with so few groups, they are themselves rough guesses."
-        if status in ("matters", "inconclusive") and clusters.adjustable and not lone:
-            description = "Use CR2, which corrects the errors and their degrees of freedom."
-            remedies = [study.with_vcov(description, "CR2")]
-    return Finding("independence", status, message, measures, {}, remedies, subject)
+            status, case = "matters", "too_narrow"
+        elif effective < FEW_CLUSTERS and facts.vcov == "CR1":
+            status, case = "inconclusive", "few_clusters"
+        else:
+            status, case = "handled" if correlated else "minor", "clustered"
+    remedies = [cluster_remedy(facts, clusters)] if case == "unclustered" else []
+    if case in ("too_narrow", "few_clusters") and clusters.adjustable:
+        remedies.append(other_errors(facts, "few_clusters", "CR2"))
+    return WithinGroups(
+        "independence",
+        status,
+        case,
+        measures,
+        remedies=remedies,
+        subject=audited.names[scarce if case in ("one_cluster", "too_narrow") else worst],
+        labels=clusters.labels,
+        worst=audited.names[worst],
+    )
 
 
 def _widening(count: int, effective: float) -> float:

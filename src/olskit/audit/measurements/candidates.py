@@ -9,20 +9,23 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from olskit.audit.rows import Lens, Rows
-from olskit.audit.study import Study
-from olskit.audit.variables import SEARCHED, Range, Survey, Variable, most
+from olskit.audit.audited import AuditedFit
+from olskit.audit.input import before_steps
+from olskit.audit.measurements.variables import SEARCHED, Range, Screening, Variable, most
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.sample import Step
+from olskit.diagnostics.reset import write_powers
+from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.estimators.absorb import absorb, find_panel
+from olskit.estimators.autoregression import quasi_difference
 from olskit.estimators.known_covariance import whiten
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import empty_columns
 
 Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"]
 
-#: The columns that are always there. The additions' own follow, and last the residual.
+#: The columns that are always there. The candidates' own follow, and last the residual.
 CONSTANT, RESET, LOG_RESPONSE, SQUARED_RESIDUAL, FIRST = 0, (1, 2), 3, 4, 5
 INTERACTION_COLUMNS = 60
 CROSSED_LEVELS = 12  # a factor with more is not tried in interactions
@@ -32,7 +35,7 @@ POLYNOMIAL_REACH = 12.0
 
 
 @dataclass(frozen=True)
-class Addition:
+class Candidate:
     kind: Kind
     variables: tuple[Variable, ...]
     columns: tuple[int, ...]
@@ -40,26 +43,23 @@ class Addition:
 
 
 @dataclass(frozen=True)
-class Additions:
+class Candidates:
     design: Design
-    choices: tuple[Addition, ...]
+    choices: tuple[Candidate, ...]
     searched: int  # how many there would be without the caps: the multiplicity of the search
     width: int
     fitted: Range
     response: Range | None  # if its logarithm is worth trying
     transform: Step | None = None
 
-    def raw_columns(self, rows: Rows, wanted: Collection[int] | None = None) -> Matrix:
+    def raw_columns(self, rows: RowValues, wanted: Collection[int] | None = None) -> Matrix:
         """Columns that are not wanted must not be read."""
         design, raw = self.design, rows.raw
         out = empty_columns(rows.size, self.width).T
         if wanted is not None and self.transform is not None:
             out[:] = 0
-        out[CONSTANT], out[1:FIRST], out[-1] = 1, 0, 0
-        if self.fitted.varies:
-            fitted = self.fitted.standardised(rows.fitted)
-            np.multiply(fitted, fitted, out=out[RESET[0]])
-            np.multiply(fitted, out[RESET[0]], out=out[RESET[1]])
+        out[CONSTANT], out[LOG_RESPONSE:FIRST], out[-1] = 1, 0, 0
+        write_powers(self.fitted.standardised(rows.predictor), out[RESET[0]], out[RESET[1]])
         if self.response is not None:
             out[LOG_RESPONSE] = self.response.logarithm(raw.dense[:, -1])
         for choice in self.choices:
@@ -85,7 +85,7 @@ class Additions:
                     np.multiply(column, other, out=out[first : first + len(other)])
         return out.T
 
-    def columns(self, rows: Rows, wanted: Collection[int] | None = None) -> Matrix:
+    def columns(self, rows: RowValues, wanted: Collection[int] | None = None) -> Matrix:
         """Of order 1, whitened, and followed by the residual."""
         columns = self.raw_columns(rows, wanted)
         if self.transform is not None:
@@ -120,24 +120,24 @@ def _knots(span: Range) -> tuple[float, ...]:
     return tuple(knots.tolist()) if apart > 0.02 else ()
 
 
-def propose(study: Study, lens: Lens, survey: Survey) -> Additions:
-    choices: list[Addition] = []
+def propose(audited: AuditedFit, screening: Screening) -> Candidates:
+    choices: list[Candidate] = []
     width = FIRST
-    base = () if study.has_constant else (CONSTANT,)
+    base = () if audited.has_constant else (CONSTANT,)
 
     def add(kind: Kind, variables: tuple[Variable, ...], count: int, *shared: int) -> int:
         nonlocal width
         knots = _knots(variables[0].range) if kind == "spline" else ()
         if kind != "spline" or knots:
             columns = (*base, *shared, *range(width, width + count))
-            choices.append(Addition(kind, variables, columns, knots))
+            choices.append(Candidate(kind, variables, columns, knots))
             width += count
         return width - 1
 
     if base:
-        choices.append(Addition("intercept", (), base))
-    curved = [variable for variable in survey.numbers if not variable.range.binary]
-    for variable in most(curved, [variable.bend for variable in curved], SEARCHED):
+        choices.append(Candidate("intercept", (), base))
+    curved = [variable for variable in screening.numbers if not variable.range.binary]
+    for variable in most(curved, [variable.curvature for variable in curved], SEARCHED):
         own, loggable = (variable,), variable.range.loggable and variable.column is not None
         if loggable and len(variable.positions) == 1:
             add("log", own, 1)
@@ -145,67 +145,70 @@ def propose(study: Study, lens: Lens, survey: Survey) -> Additions:
             add("cubic", own, 1, add("quadratic", own, 1))
         if not variable.crossed:
             add("spline", own, len(KNOTS))
-    bends = round(len(choices) * max(len(curved) / SEARCHED, 1))
-    room, pairs = INTERACTION_COLUMNS, _pairs(study, survey)
+    curves = round(len(choices) * max(len(curved) / SEARCHED, 1))
+    room, pairs = INTERACTION_COLUMNS, _pairs(audited, screening)
     for pair in pairs:
         count = max(pair[0].levels - 1, 1) * max(pair[1].levels - 1, 1)
         if count <= room:
             add("interaction", pair, count)
             room -= count
-    searched = bends + sum(choice.kind == "interaction" for choice in choices)
-    additions = Additions(
-        study.design, tuple(choices), searched, width + 1, *_fit_and_response(study, survey)
+    searched = curves + sum(choice.kind == "interaction" for choice in choices)
+    candidates = Candidates(
+        audited.design, tuple(choices), searched, width + 1, *_fit_and_response(audited, screening)
     )
-    return replace(additions, transform=_transform(study, lens, additions))
+    return replace(candidates, transform=_transform(audited, candidates))
 
 
-def _fit_and_response(study: Study, survey: Survey) -> tuple[Range, Range | None]:
-    fitted, response, formula = survey.fitted, survey.response, study.design.formula
-    if not study.has_constant:  # powers are then taken about zero
+def _fit_and_response(audited: AuditedFit, screening: Screening) -> tuple[Range, Range | None]:
+    fitted, response, formula = screening.fitted, screening.response, audited.design.formula
+    if not audited.has_constant:  # powers are then taken about zero
         size = float(np.hypot(fitted.sd, fitted.origin + fitted.mean))
         fitted = replace(fitted, mean=-fitted.origin, sd=size)
-    plain = formula.response.kind == "name" and not formula.offsets and study.has_constant
+    plain = formula.response.kind == "name" and not formula.offsets and audited.has_constant
     loggable = plain and response.loggable and response.varies and not response.binary
-    return fitted, response if loggable and study.estimate.method not in ("GLS", "2SLS") else None
+    return fitted, response if loggable and audited.facts.keeps_rows else None
 
 
-def _pairs(study: Study, survey: Survey) -> list[tuple[Variable, Variable]]:
+def _pairs(audited: AuditedFit, screening: Screening) -> list[tuple[Variable, Variable]]:
     """Interactions not yet in the model, those of the strongest main effects first."""
-    solution = study.regression.solution
+    solution = audited.regression.solution
     with np.errstate(all="ignore"):
         t = np.abs(solution.coef) / np.linalg.norm(solution.loadings, axis=1)
-    if study.focus:
-        t[study.judged] = 1e6 * np.nanmax(t[np.isfinite(t)])
-    variables = [variable for variable in survey.variables if variable.levels <= CROSSED_LEVELS]
+    if audited.focus:
+        t[audited.judged] = 1e6 * np.nanmax(t[np.isfinite(t)])
+    variables = [variable for variable in screening.variables if variable.levels <= CROSSED_LEVELS]
     strength = {variable: float(t[list(variable.positions)].max()) for variable in variables}
     strongest = most(variables, list(strength.values()), 2 * SEARCHED)
-    present = {frozenset(term) for term in study.terms}
+    present = {frozenset(term) for term in audited.terms}
     pairs = [p for p in combinations(strongest, 2) if frozenset(v.node for v in p) not in present]
     return sorted(pairs, key=lambda pair: -np.log(strength[pair[0]] * strength[pair[1]] + 1e-300))
 
 
-def _transform(study: Study, lens: Lens, additions: Additions) -> Step | None:
-    """The step that demeans or whitens the additions. Finding it takes passes of its own."""
-    if lens.original is None:
+def _transform(audited: AuditedFit, candidates: Candidates) -> Step | None:
+    """The step that demeans or whitens the candidates. Finding it takes passes of its own."""
+    diagnostics, facts = audited.diagnostics, audited.facts
+    if not diagnostics.mixes_rows:
         return None
-    sample, estimate, width = study.regression.sample, study.estimate, additions.width
-    blank = np.zeros(width)
+    sample, blank = before_steps(audited.regression.sample), np.zeros(candidates.width)
     added = sample.then(
-        partial(_holding, lens, additions), names=("",) * width, shift=blank, rounding=blank
+        partial(_holding, diagnostics, candidates),
+        names=("",) * len(blank),
+        shift=blank,
+        rounding=blank,
     )
-    if estimate.ar is not None:
-        history = added.history(_weighted, len(estimate.ar.coef))
-        return partial(_quasi_difference, history, estimate.ar.coef)
-    if estimate.effects:
-        panel, _ = find_panel(sample.source, sample.selection, study.design.formula.absorbed)
+    if len(facts.error_lags):
+        history = added.history(_weighted, len(facts.error_lags))
+        return partial(_quasi_difference, history, facts.error_lags)
+    if audited.estimate.effects:
+        panel, _ = find_panel(sample.source, sample.selection, audited.design.formula.absorbed)
         return absorb(added, panel)[0].blocks.steps[-1]
-    index = getattr(study.context.table, "index", None)
-    return whiten(added, study.context.call.options["sigma"], index)[0].blocks.steps[-1]
+    index = getattr(audited.table, "index", None)
+    return whiten(added, facts.error_covariance, index)[0].blocks.steps[-1]
 
 
-def _holding(lens: Lens, additions: Additions, block: Block) -> Block:
+def _holding(diagnostics: RowDiagnostics, candidates: Candidates, block: Block) -> Block:
     with np.errstate(all="ignore"):
-        return block.holding(additions.raw_columns(Rows(lens, block, lens.raw(block))))
+        return block.holding(candidates.raw_columns(diagnostics.of(block)))
 
 
 def _weighted(block: Block) -> Matrix:
@@ -218,12 +221,9 @@ def _quasi_difference(
 ) -> Block:
     """A row without a full past is left at zero: any function of X gives a valid test."""
     clock, rows = history(block)
-    order, whitened = len(phi), np.zeros(rows.shape, order="F")
-    if len(clock) > order:
-        whitened[order:] = rows[order:]
-        for lag, weight in enumerate(phi, 1):
-            whitened[order:] -= weight * rows[order - lag : -lag]
-        whitened[order:] *= (clock[order:] - clock[:-order] == order)[:, None]
+    order, whitened = len(phi), quasi_difference(rows, phi)
+    whitened[:order] = 0
+    whitened[order:] *= (clock[order:] - clock[:-order] == order)[:, None]
     whitened = whitened[-block.size :]
     if block.precision is not None:
         whitened /= np.sqrt(block.precision)[:, None]

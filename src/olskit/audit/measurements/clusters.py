@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from olskit.audit.curves import Curve
-from olskit.audit.evidence import Cleaner, Evidence
-from olskit.audit.rows import Lens
-from olskit.audit.study import Study
+from olskit.audit.audited import AuditedFit
+from olskit.audit.input import before_steps
+from olskit.audit.measurements.curves import Curve
+from olskit.audit.measurements.passes import Cleaner, Measurements
 from olskit.design.block import Block
 from olskit.design.groups import Groups, learn_groups
+from olskit.diagnostics.row_values import RowDiagnostics
 from olskit.estimators.absorb import is_nested
 from olskit.inference.vcov import covariance
 from olskit.linalg.arrays import Matrix, Vector
@@ -25,37 +26,40 @@ COEFFICIENTS = 30
 @dataclass(frozen=True)
 class Clusters:
     dimensions: tuple[tuple[str, ...], ...]
-    label: str
+    labels: tuple[str, ...]
     count: int  # of the dimension with the fewest
     effective: Vector  # for the first of the judged coefficients
     ratio: Vector  # clustered standard errors, over those robust to heteroscedasticity alone
     within: float  # the correlation of two residuals in one group
     size: float  # of the group that a typical row is in
-    bend_inflation: float  # what clustering does to the variance of the bend's coefficients
-    clean_ratio: Vector  # about `ratio`, once a bend is taken out
+    curvature_inflation: float  # what clustering does to the variance of the curve's coefficients
+    clean_ratio: Vector  # about `ratio`, once a curve is taken out
     adjustable: bool  # CR2 can be computed
 
 
-def grouping(study: Study) -> tuple[tuple[str, ...], ...]:
+def grouping(audited: AuditedFit) -> tuple[tuple[str, ...], ...]:
     """The clusters, or failing those any groups that the fit was told of."""
-    roles = study.roles
-    return roles.cluster or (((roles.unit,),) if roles.unit else study.design.formula.absorbed[:1])
+    roles = audited.roles
+    return roles.cluster or (
+        ((roles.unit,),) if roles.unit else audited.design.formula.absorbed[:1]
+    )
 
 
-def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
-    regression, dimensions, lens = study.regression, grouping(study), evidence.lens
-    sample, spread = regression.sample, study.estimate.covariance
-    if spread is None or not spread.kind.startswith("CR"):
-        selection = replace(sample.selection, roles=replace(study.roles, cluster=dimensions))
+def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
+    regression, diagnostics = audited.regression, audited.diagnostics
+    dimensions = grouping(audited)
+    sample, vcov = regression.sample, audited.estimate.covariance
+    if vcov is None or not vcov.kind.startswith("CR"):
+        selection = replace(sample.selection, roles=replace(audited.roles, cluster=dimensions))
         clustered = replace(sample, blocks=replace(sample.blocks, selection=selection))
-        spread = covariance(replace(regression, sample=clustered), "CR1")
+        vcov = covariance(replace(regression, sample=clustered), "CR1")
     groups = [learn_groups(sample.source, names) for names in dimensions]
-    directions, curve = study.directions[:COEFFICIENTS], evidence.curve
+    directions, curve = audited.directions[:COEFFICIENTS], measured.curve
     sizes, scored = [group.count for group in groups], 1 + curve.rank + len(directions)
-    *totals, squares = sample.fold(
+    *totals, squares = before_steps(sample).fold(
         lambda: (*(np.zeros((n, 1 + scored + len(directions))) for n in sizes), np.zeros(scored)),
-        partial(_add, lens, groups, directions, evidence.cleaner, curve),
-        lens.scores.exact,
+        partial(_add, diagnostics, groups, directions, measured.cleaner, curve),
+        diagnostics.scores.exact,
     )
     effective, sizes_met, inflations = [], [], []
     for total in totals:
@@ -67,15 +71,15 @@ def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
     size, inflation = np.array(sizes_met), np.array(inflations)
     within = (inflation[:, 0] - 1) / np.maximum(size - 1, 1)
     # With no clustering CR1 is about HC1, except that it does not count nested effects as fitted.
-    plain = evidence.hc1(study)
+    plain = measured.hc1(audited)
     factors = regression.absorbed.factors if regression.absorbed else ()
     strongest = int(np.argmax(within**2 * size))
     return Clusters(
         dimensions,
-        " and ".join(f"`{group.label}`" for group in groups),
-        min(spread.clusters),
+        tuple(group.label for group in groups),
+        min(vcov.clusters),
         np.min(effective, axis=0),
-        np.sqrt(spread.variances(study.directions) / plain),
+        np.sqrt(vcov.variances(audited.directions) / plain),
         float(within[strongest]),
         float(size[strongest]),
         float(inflation[:, 1 : 1 + curve.rank].mean(axis=1).max()) if curve.rank else 1.0,
@@ -85,7 +89,7 @@ def examine_clusters(study: Study, evidence: Evidence) -> Clusters:
 
 
 def _add(
-    lens: Lens,
+    diagnostics: RowDiagnostics,
     groups: Sequence[Groups],
     directions: Matrix,
     cleaner: Cleaner,
@@ -95,12 +99,12 @@ def _add(
 ) -> None:
     *totals, squares = summary
     with np.errstate(all="ignore"):
-        for rows in lens.pieces(block):
+        for rows in diagnostics.pieces(block):
             e, columns = cleaner.straightened(rows, curve)
             weights = times(rows.q, directions.T).T
             scores = np.concatenate([[e], columns.T * e, weights * e])
             squares += rows.total(scores.T**2)
             values = np.concatenate([[np.ones(rows.size)], scores, weights**2]).T
             for group, total in zip(groups, totals, strict=True):
-                codes = rows.block.of(group.codes(rows.block.chunk))
+                codes = rows.raw.of(group.codes(rows.raw.chunk))
                 add_rows(total, codes, values, rows.count)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from olskit.audit.clusters import Clusters, examine_clusters, grouping
-from olskit.audit.evidence import Evidence
-from olskit.audit.serial import Serial, examine_serial
-from olskit.audit.study import Study
+from olskit.audit.audited import AuditedFit
+from olskit.audit.measurements.clusters import Clusters, examine_clusters, grouping
+from olskit.audit.measurements.passes import Measurements
+from olskit.audit.measurements.serial import Serial, examine_serial
 from olskit.errors import OlskitError
 from olskit.inference.wald import Test, f_test
 
@@ -16,15 +16,15 @@ class Dependence:
     clusters: Clusters | None
     obstacle: str = ""  # why a time or a group that was given could not be used
 
-    def of_bend(self, test: Test) -> Test:
+    def of_curvature(self, test: Test) -> Test:
         """A slow wander or a group's shared shock looks like a curve."""
         factor, df = 1.0, test.df_resid
         if self.serial is not None:
-            factor = _long_run(self.serial.clean.rho * self.serial.bend_rho)
+            factor = _long_run(self.serial.clean.rho * self.serial.curvature_rho)
             df /= factor
-        if (clusters := self.clusters) is not None and clusters.bend_inflation > 1:
+        if (clusters := self.clusters) is not None and clusters.curvature_inflation > 1:
             spare = max(clusters.count - 1 - test.df, 1)
-            factor = max(factor, clusters.bend_inflation * clusters.count / spare)
+            factor = max(factor, clusters.curvature_inflation * clusters.count / spare)
             df = min(df, spare)
         return f_test(test.statistic / factor, test.df, df)
 
@@ -42,15 +42,15 @@ def _long_run(rho: float) -> float:
     return (1 + rho) / (1 - rho) if rho > 0 else 1.0
 
 
-def examine_dependence(study: Study, evidence: Evidence) -> Dependence:
+def examine_dependence(audited: AuditedFit, measured: Measurements) -> Dependence:
     serial, clusters, obstacle = None, None, ""
     # The fit did not need these columns to be in order, or to have two groups, so it may be fine.
     try:
-        serial = examine_serial(study, evidence) if study.roles.time else None
+        serial = examine_serial(audited, measured) if audited.roles.time else None
     except OlskitError as error:
         obstacle = str(error)
     try:
-        clusters = examine_clusters(study, evidence) if grouping(study) else None
+        clusters = examine_clusters(audited, measured) if grouping(audited) else None
     except OlskitError as error:
         obstacle = obstacle or str(error)
     return Dependence(serial, clusters, obstacle)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from olskit.audit.study import Study
+from olskit.audit.audited import AuditedFit
 from olskit.data.chunk import Coded, Request
 from olskit.data.columns import to_column
 from olskit.data.memory import MemorySource, MemoryTable
@@ -36,14 +36,14 @@ class Hints:
     places: list[str]
 
 
-def hints(study: Study) -> Hints:
+def hints(audited: AuditedFit) -> Hints:
     """By their names; and for small data by their contents, as dates or as labels that repeat."""
-    design = study.design
+    design = audited.design
     response = {node.value for node in design.formula.response.walk() if node.kind == "name"}
     factors = {node.value for f in design.factors for node in f.walk() if node.kind == "name"}
-    names = design.matrix_names or study.context.table.names
-    names = [name for name in names if name not in response | {study.roles.weights}]
-    contents, times, groups = _contents(study), [], []
+    names = design.matrix_names or audited.table.names
+    names = [name for name in names if name not in response | {audited.roles.weights}]
+    contents, times, groups = _contents(audited), [], []
     for name in names:
         words = re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
         column = contents.get(name)
@@ -58,16 +58,16 @@ def hints(study: Study) -> Hints:
     return Hints(times, groups, [name for name in names if name.lower() in PLACES])
 
 
-def row_names(study: Study, positions: Sequence[int], places: Sequence[str]) -> list[str]:
+def row_names(audited: AuditedFit, positions: Sequence[int], places: Sequence[str]) -> list[str]:
     """'row 2 (Alaska)': by the index if there is one, or by a column of distinct text."""
-    index = study.context.table.row_labels(np.array(positions))
+    index = audited.table.row_labels(np.array(positions))
     if index is not None and index.tolist() != list(positions):
         labels = [f"index {label}" if isinstance(label, int) else label for label in index.tolist()]
     else:
         labels = [None if index is None else f"index {at}" for at in positions]
-        for name, column in _contents(study).items():
+        for name, column in _contents(audited).items():
             if column.labels.dtype.kind == "O" and len(column.labels) == len(column):
-                labels = [_cell(study, name, column, at) for at in positions]
+                labels = [_cell(audited, name, column, at) for at in positions]
                 break
     return [
         place if label is None else f"{place} ({printable(str(label))[:60]})"
@@ -75,8 +75,8 @@ def row_names(study: Study, positions: Sequence[int], places: Sequence[str]) -> 
     ]
 
 
-def _cell(study: Study, name: str, early: Coded, position: int) -> object:
-    table = study.context.table
+def _cell(audited: AuditedFit, name: str, early: Coded, position: int) -> object:
+    table = audited.table
     if position >= len(early) and isinstance(table, MemoryTable):
         early, position = _labels(table, name, position, position + 1), 0
     return early.labels[early.codes[position]] if early.codes[position] >= 0 else None
@@ -89,8 +89,8 @@ def _labels(table: MemoryTable, name: str, begin: int, end: int) -> Coded:
     return column
 
 
-def _contents(study: Study) -> dict[str, Coded]:
-    table, sample = study.context.table, study.regression.sample
+def _contents(audited: AuditedFit) -> dict[str, Coded]:
+    table, sample = audited.table, audited.regression.sample
     used = set(sample.selection.request.names)
     names = [name for name in table.names if name not in used][:COLUMNS]
     found: dict[str, Coded] = {}

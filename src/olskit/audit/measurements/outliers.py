@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from olskit.audit.rows import Rows, usable
-from olskit.audit.study import LEVEL, Study
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import LEVEL
 from olskit.data.chunk import Chunk
+from olskit.diagnostics.row_values import RowValues, usable
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.inference.wald import two_sided_p
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -28,9 +29,9 @@ class Suspects:
     count: Vector
     levels: Indices
     level_share: Vector
-    free: Vector
+    one_minus_h: Vector
     q: Matrix
-    added: Matrix  # the additions, and last the residual
+    added: Matrix  # the candidates, and last the residual
 
     def __add__(self, other: "Suspects") -> "Suspects":
         if len(self.key) == POOL and self.key[-1] > other.key[0]:
@@ -46,7 +47,7 @@ class Suspects:
 @dataclass(frozen=True)
 class Leverages:
     largest: float
-    cooks: float  # the largest Cook's distance, times the number of parameters
+    cooks: float  # the largest Cook's distance
     pull: float  # Σ of each row's greatest squared pull on a judged coefficient
     alone: Vector  # the share of each judged coefficient that rests on rows of leverage 1
     first_alone: tuple[int, str] | None
@@ -62,14 +63,14 @@ class Leverages:
 
 
 def find_suspects(
-    directions: Matrix, nobs: float, rows: Rows, added: Matrix
+    directions: Matrix, nobs: float, rows: RowValues, added: Matrix
 ) -> tuple[Suspects, Leverages]:
     """With `freq`, a row is deleted with all its repeats, as `drop_rows` does it."""
-    block, count = rows.block, rows.count
+    block, count = rows.raw, rows.count
     weights = times(rows.q, directions.T)
     weights *= weights
-    free = 1 - count * (1 - rows.free)
-    divisor = usable(free)
+    one_minus_h = 1 - count * rows.leverage
+    divisor = usable(one_minus_h)
     pull = count * count * (weights.max(axis=1, initial=0) + 1 / nobs) / divisor
     squares = rows.e * rows.e
     key = pull * squares / divisor
@@ -81,15 +82,15 @@ def find_suspects(
     root = np.sqrt(count[top])[:, None]
     share = rows.level_share[top] * count[top]
     suspects = Suspects(
-        key[top], positions[top], places, count[top], rows.levels[top], share, free[top],
+        key[top], positions[top], places, count[top], rows.levels[top], share, one_minus_h[top],
         rows.q[top] * root, added[top] * root,
     )  # fmt: skip
-    alone, first = np.flatnonzero(rows.free <= LEVERAGE_ONE), None
+    alone, first = np.flatnonzero(rows.one_minus_h <= LEVERAGE_ONE), None
     if len(alone):
         at = alone[positions[alone].argmin()]
         first = int(positions[at]), block.chunk.locate(block.of(np.arange(block.chunk.size))[at])
-    cooks = (squares * (1 - rows.free) / usable(rows.free) ** 2).max()
-    leverages = Leverages(1 - rows.free.min(), cooks, pull.sum(), weights[alone].sum(axis=0), first)
+    cooks = np.fmax.reduce(rows.cooks, initial=0)
+    leverages = Leverages(rows.leverage.max(), cooks, pull.sum(), weights[alone].sum(axis=0), first)
     return suspects, leverages
 
 
@@ -112,17 +113,22 @@ class Deleted:
     def positions(self) -> Indices:
         return self.suspects.positions[self.rows]
 
-    def others(self, rows: Rows) -> Vector:
+    def others(self, rows: RowValues) -> Vector:
         """1 for the rows that remain, and whose residuals the deleted ones have not bent."""
-        if rows.lens.effects is None:
-            return 1.0 - np.isin(rows.block.positions(), self.positions, kind="sort")
+        if rows.diagnostics.factor is None:
+            return 1.0 - np.isin(rows.raw.positions(), self.positions, kind="sort")
         return 1.0 - np.isin(rows.levels, self.suspects.levels[self.rows], kind="sort")
 
+    def hc3(self, rows: RowValues) -> Vector:
+        """These rows' part in the judged coefficients' HC3 variances, after the deletion."""
+        errors = (rows.e + rows.q @ self.shift) * self.others(rows) / usable(rows.one_minus_h)
+        return np.asarray(rows.counted(errors * errors) @ times(rows.q, self.directions.T) ** 2)
+
     def gram(self, residual: Matrix, basis: Matrix) -> Matrix:
-        """The additions' residual cross-products, without the rows."""
+        """The candidates' residual cross-products, without the rows."""
         own = (self.suspects.added - self.suspects.q @ basis)[self.rows]
-        free = _annihilator(self.suspects)[np.ix_(self.rows, self.rows)]
-        return residual - own.T @ np.linalg.solve(free, own)  # type: ignore[no-any-return]
+        one_minus_h = _annihilator(self.suspects)[np.ix_(self.rows, self.rows)]
+        return residual - own.T @ np.linalg.solve(one_minus_h, own)  # type: ignore[no-any-return]
 
 
 def _annihilator(suspects: Suspects) -> Matrix:
@@ -132,21 +138,21 @@ def _annihilator(suspects: Suspects) -> Matrix:
     return np.eye(len(root)) - suspects.q @ suspects.q.T - same * np.outer(root, root)  # type: ignore[no-any-return]
 
 
-def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | None:
+def delete(audited: AuditedFit, suspects: Suspects, leverages: Leverages) -> Deleted | None:
     """Take rows one by one, up to the last that is an outlier, so that none can mask another.
 
     That is Rosner's (1983) rule. The level is shared among rows by their pull on the judged
     coefficients. If no row is an outlier, the result is for the one that moves them most.
     """
-    free, q, e = _annihilator(suspects), suspects.q.copy(), suspects.added[:, -1].copy()
-    count, rss, df, nobs = suspects.count, study.df, study.df, study.regression.nobs
-    directions, shift = study.directions, np.zeros(q.shape[1])
+    one_minus_h, q, e = _annihilator(suspects), suspects.q.copy(), suspects.added[:, -1].copy()
+    count, rss, df, nobs = suspects.count, audited.df, audited.df, audited.regression.nobs
+    directions, shift = audited.directions, np.zeros(q.shape[1])
     taken: list[int] = []
     steps: list[tuple[float, float, Vector, float, float]] = []
-    for _ in range(min(max(int(study.df) // DF_FOR_EACH, 1), MOST_DELETED)):
-        divisor, left = usable(free.diagonal()), df - count
+    for _ in range(min(max(int(audited.df) // DF_FOR_EACH, 1), MOST_DELETED)):
+        divisor, left = usable(one_minus_h.diagonal()), df - count
         t_df = np.maximum(left, 1)
-        rest = np.maximum(rss - e * e / divisor, 1e-15 * study.df)
+        rest = np.maximum(rss - e * e / divisor, 1e-15 * audited.df)
         # With repeats, it is the error of one of them that must be unusual.
         spread = 1 + (1 / divisor - 1) / count
         t = e / np.sqrt(count * spread * rest / t_df) / divisor
@@ -159,14 +165,14 @@ def delete(study: Study, suspects: Suspects, leverages: Leverages) -> Deleted | 
         row = int(np.lexsort((-np.abs(t), p))[0])
         if not steps and p[row] >= LEVEL:  # nothing stands out yet, so begin where it would tell
             row = int(np.argmax(np.where(possible, pull * t * t, -1)))
-        column, pivot = free[:, row].copy(), free[row, row]
+        column, pivot = one_minus_h[:, row].copy(), one_minus_h[row, row]
         shift = shift + q[row] * (e[row] / pivot)
         rss, df = rest[row], left[row]
         taken.append(row)
         steps.append((p[row], t[row], shift, rss, df))
         e -= column * (e[row] / pivot)
         q -= column[:, None] * (q[row] / pivot)
-        free -= column[:, None] * (column / pivot)
+        one_minus_h -= column[:, None] * (column / pivot)
     if not steps:
         return None
     last = max((at for at, step in enumerate(steps) if step[0] < LEVEL), default=0)

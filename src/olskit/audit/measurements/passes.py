@@ -2,26 +2,27 @@
 
 1. Ranges of the variables, and a screen of them if they are many.
 2. Cross-products of the terms that might be missing; Breusch-Pagan and White; suspect rows.
-3. The larger models tried row by row, and the variance once any bend or outlier is taken out.
+3. The larger models tried row by row, and the variance once any curve or outlier is taken out.
 4. If the variance has a pattern, what weighting would gain.
 """
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from olskit.audit.additions import LOG_RESPONSE, Additions, propose
-from olskit.audit.curves import Curve, Curves, Products, search_curves
-from olskit.audit.deletion import Deleted, Leverages, delete, find_suspects
-from olskit.audit.rows import Lens, Rows, usable
-from olskit.audit.search import added_test, explained
-from olskit.audit.study import LEVEL, SUGGESTIVE, Study
-from olskit.audit.variables import Range, Survey, survey
-from olskit.audit.variance_drivers import Drivers, VarianceFit
-from olskit.audit.variance_tests import Auxiliary
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import LEVEL, SUGGESTIVE
+from olskit.audit.measurements.auxiliary import Auxiliary
+from olskit.audit.measurements.candidates import LOG_RESPONSE, Candidates, propose
+from olskit.audit.measurements.curves import Curve, Curves, Products, search_curves
+from olskit.audit.measurements.outliers import Deleted, Leverages, delete, find_suspects
+from olskit.audit.measurements.variables import Range, Screening, screen_variables
+from olskit.audit.measurements.variance_drivers import Drivers, VarianceFit
+from olskit.diagnostics.added_columns import added_test, explained
+from olskit.diagnostics.row_values import RowValues, Sums, usable
 from olskit.inference.wald import Test, critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots, times
@@ -35,39 +36,42 @@ BANDS = special.ndtri([0.2, 0.4, 0.6, 0.8])
 
 @dataclass(frozen=True)
 class Cleaner:
-    """Residuals without the bend or the outliers, whose traces look like other faults."""
+    """Residuals without the curve or the outliers, whose traces look like other faults."""
 
-    additions: Additions
-    bend: Curve | None
+    candidates: Candidates
+    curvature: Curve | None
     outliers: Deleted | None
 
-    def added(self, rows: Rows) -> Matrix:
-        return self.additions.columns(rows, self.bend.needs if self.bend else ())
+    def added(self, rows: RowValues) -> Matrix:
+        return self.candidates.columns(rows, self.curvature.needs if self.curvature else ())
 
-    def residuals(self, rows: Rows, added: Matrix | None = None) -> tuple[Vector, Vector]:
+    def residuals(self, rows: RowValues, added: Matrix | None = None) -> tuple[Vector, Vector]:
         """With their 1 − h."""
-        if self.bend is not None:
-            columns = self.bend.columns(rows, self.added(rows) if added is None else added)
-            return self.bend.residuals(rows, columns, rows.e)
+        if self.curvature is not None:
+            columns = self.curvature.columns(rows, self.added(rows) if added is None else added)
+            return self.curvature.residuals(rows, columns, rows.e)
         if self.outliers is not None:
-            return (rows.e + rows.q @ self.outliers.shift) * self.outliers.others(rows), rows.free
-        return rows.e, rows.free
+            return (rows.e + rows.q @ self.outliers.shift) * self.outliers.others(
+                rows
+            ), rows.one_minus_h
+        return rows.e, rows.one_minus_h
 
-    def straightened(self, rows: Rows, curve: Curve) -> tuple[Vector, Matrix]:
-        """The residuals without any bend, and the columns of `Evidence.curve`."""
-        columns = curve.columns(rows, self.additions.columns(rows, curve.needs))
-        return rows.e if self.bend is None else rows.e - columns @ curve.effects, columns
+    def straightened(self, rows: RowValues, curve: Curve) -> tuple[Vector, Matrix]:
+        """The residuals without any curve, and the columns of `Measurements.curve`."""
+        columns = curve.columns(rows, self.candidates.columns(rows, curve.needs))
+        return rows.e if self.curvature is None else rows.e - columns @ curve.effects, columns
 
-    def of_outliers(self, rows: Rows, values: Vector) -> list[float]:
+    def of_outliers(self, rows: RowValues, values: Vector) -> list[float]:
         if self.outliers is None:
             return []
-        among = np.isin(rows.block.positions(), self.outliers.positions, kind="sort")
+        among = np.isin(rows.raw.positions(), self.outliers.positions, kind="sort")
         return [abs(value) for value in values[among].tolist()]
 
     def variance(self, df: float) -> float:
-        if self.bend is not None:
+        if self.curvature is not None:
             return float(
-                max(df - self.bend.effects @ self.bend.effects, 1e-15) / (df - self.bend.rank)
+                max(df - self.curvature.effects @ self.curvature.effects, 1e-15)
+                / (df - self.curvature.rank)
             )
         return 1.0 if self.outliers is None else float(self.outliers.sigma**2)
 
@@ -82,85 +86,102 @@ class Weighting:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    lens: Lens
-    survey: Survey
+class TrialSums(Sums):
+    """The third pass. Variances are of the judged coefficients, over their classical ones."""
+
+    press: float
+    trials: tuple[tuple[float, Matrix], ...]  # `Curve.trial`, for each of `Curves.all`
+    variance_gram: Matrix
+    hc0: Vector
+    hc2: Vector
+    hc3: Vector
+    hc3_without: Vector  # the deleted rows
+    aligned: Vector  # positive if the rows that weigh most on a coefficient have the larger errors
+    aligned_squares: Vector
+    bands: Matrix  # the rows, and those that their interval misses, in each band of the fit
+    tails: Vector  # the rows below and above their interval
+    clean_tails: Vector
+    log_tails: Vector
+    outliers_if_curved: list[float]  # the sizes of their standardised residuals
+    outliers_if_logged: list[float]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    screening: Screening
     products: Products
     curves: Curves
     cleaner: Cleaner
     variance_tests: dict[str, Test]
     leverages: Leverages
     deleted: Deleted | None
-    sums: dict[str, Any]  # of the third pass
+    sums: TrialSums
     variance: VarianceFit | None
     weighting: Weighting | None
 
     @property
     def curve(self) -> Curve:
-        """The bend, or failing that the shape that one would have: RESET's."""
-        return self.cleaner.bend or self.curves.reset
+        """The curve, or failing that the shape that one would have: RESET's."""
+        return self.cleaner.curvature or self.curves.reset
 
-    def hc1(self, study: Study) -> Vector:
-        """The variances along `study.directions` that allow for heteroscedasticity alone."""
-        scale = study.regression.nobs / study.df * study.estimate.sigma**2
-        return np.asarray(self.sums["hc0"] * scale)
-
-    def explains_outliers(self, model: Literal["bend", "variance", "log"]) -> bool:
-        """Whether the outliers are ordinary rows under that model."""
-        sizes = self.sums["outliers"].get(model, [])
-        if model == "variance" and self.weighting is not None:
-            sizes = self.weighting.outliers
-        return bool(max(sizes, default=np.inf) < ORDINARY)
+    def hc1(self, audited: AuditedFit) -> Vector:
+        """The variances along `audited.directions` that allow for heteroscedasticity alone."""
+        scale = audited.regression.nobs / audited.df * audited.estimate.sigma**2
+        return np.asarray(self.sums.hc0 * scale)
 
 
-def gather(study: Study) -> Evidence:
-    lens, sample, nobs = Lens.of(study), study.regression.sample, study.regression.nobs
-    found = survey(study, lens)
-    additions = propose(study, lens, found)
-    auxiliary = Auxiliary.of(study, found, additions)
-    own, basis, logs, squares, (suspects, leverages) = lens.reduce(
-        sample, partial(_products_pass, additions, auxiliary, study.directions, nobs)
+def are_ordinary(outliers: list[float]) -> bool:
+    """Given the sizes of their residuals under some other model."""
+    return bool(max(outliers, default=np.inf) < ORDINARY)
+
+
+def gather(audited: AuditedFit) -> Measurements:
+    nobs, found = audited.regression.nobs, screen_variables(audited)
+    candidates = propose(audited, found)
+    auxiliary = Auxiliary.of(audited, found, candidates)
+    own, basis, logs, squares, (suspects, leverages) = audited.reduce(
+        partial(_products_pass, candidates, auxiliary, audited.directions, nobs)
     )
     products = Products(own, basis, logs / nobs)
-    curves = search_curves(study, additions, products)
-    deleted = delete(study, suspects, leverages)
+    curves = search_curves(audited, candidates, products)
+    deleted = delete(audited, suspects, leverages)
     outliers = deleted if deleted is not None and deleted.p < LEVEL else None
-    bend = curves.suspected
-    if bend and outliers and not _survives(bend, outliers, products, curves.searched):
-        bend = None
-    cleaner, drivers = Cleaner(additions, bend, outliers), Drivers.of(study, found)
+    curvature = curves.suspected
+    if curvature and outliers and not _survives(curvature, outliers, products, curves.searched):
+        curvature = None
+    cleaner, drivers = Cleaner(candidates, curvature, outliers), Drivers.of(audited, found)
     # An interval from the other rows misses this one just when its standardised residual is so big.
-    t = critical_t(NOMINAL, study.df - 1)
-    limit = float(t * np.sqrt(study.df / (study.df - 1 + t * t)))
+    t = critical_t(NOMINAL, audited.df - 1)
+    limit = float(t * np.sqrt(audited.df / (audited.df - 1 + t * t)))
     trials = _TrialsPass(
-        cleaner, cleaner.variance(study.df), curves, drivers, deleted, study.directions,
+        cleaner, cleaner.variance(audited.df), curves, drivers, deleted, audited.directions,
         found.fitted, limit, nobs,
     )  # fmt: skip
-    sums = lens.reduce(sample, trials)
-    variance, weighting = drivers.fit(sums["variance"], study.regression.parameters), None
+    sums = audited.reduce(trials)
+    variance, weighting = drivers.fit(sums.variance_gram, audited.regression.parameters), None
     if variance is not None and variance.test.p * variance.searched < SUGGESTIVE:
-        weighted = lens.reduce(sample, partial(_weighting_pass, cleaner, drivers, variance, limit))
-        weighting = _weighting(study, sums["hc2"], *weighted)
+        weighted = audited.reduce(partial(_weighting_pass, cleaner, drivers, variance, limit))
+        weighting = _weighting(audited, sums.hc2, weighted)
     tests = auxiliary.tests(squares, own, basis)
-    return Evidence(
-        lens, found, products, curves, cleaner, tests, leverages, deleted,
+    return Measurements(
+        found, products, curves, cleaner, tests, leverages, deleted,
         sums, variance, weighting,
     )  # fmt: skip
 
 
 def _products_pass(
-    additions: Additions, auxiliary: Auxiliary, directions: Matrix, nobs: float, rows: Rows
+    candidates: Candidates, auxiliary: Auxiliary, directions: Matrix, nobs: float, rows: RowValues
 ) -> Any:
-    added, response = additions.columns(rows), additions.response
+    added, response = candidates.columns(rows), candidates.response
     logs = 0.0 if response is None else rows.total(response.logarithm(rows.raw.dense[:, -1]))
     suspects = find_suspects(directions, nobs, rows, added)
     return rows.cross(added, added), rows.cross(rows.q, added), logs, auxiliary.gram(rows), suspects
 
 
-def _survives(bend: Curve, outliers: Deleted, products: Products, searched: int) -> bool:
-    """Whether the rest of the rows show the bend too."""
+def _survives(curvature: Curve, outliers: Deleted, products: Products, searched: int) -> bool:
+    """Whether the rest of the rows show the curve too."""
     gram = outliers.gram(products.residual, products.basis)
-    gain, rank = explained(gram, products.floor, sorted(bend.needs), -1)
+    gain, rank = explained(gram, products.floor, sorted(curvature.needs), -1)
     return bool(added_test(gain, rank, gram[-1, -1], outliers.df).p * searched < LEVEL)
 
 
@@ -176,102 +197,89 @@ class _TrialsPass:
     limit: float
     nobs: float
 
-    def __call__(self, rows: Rows) -> dict[str, Any]:
+    def __call__(self, rows: RowValues) -> TrialSums:
         curves, cleaner = self.curves, self.cleaner
         tried = curves.all + ([curves.logged.curve] if curves.logged else [])
-        added = cleaner.additions.columns(rows, {LOG_RESPONSE}.union(*(c.needs for c in tried)))
-        divisor = usable(rows.free)
+        added = cleaner.candidates.columns(rows, {LOG_RESPONSE}.union(*(c.needs for c in tried)))
+        divisor = usable(rows.one_minus_h)
         standard = rows.e / np.sqrt(divisor)
         errors = standard * standard / divisor
-        residuals, free = cleaner.residuals(rows, added)
-        clean = residuals / np.sqrt(usable(free) * self.clean_variance)
-        kept = np.isfinite(usable(free)) * 1.0
-        if cleaner.outliers is not None and cleaner.bend is None:
+        residuals, one_minus_h = cleaner.residuals(rows, added)
+        clean = residuals / np.sqrt(usable(one_minus_h) * self.clean_variance)
+        kept = np.isfinite(usable(one_minus_h)) * 1.0
+        if cleaner.outliers is not None and cleaner.curvature is None:
             kept *= cleaner.outliers.others(rows)
         logged = curves.logged.standardised(rows, added) if curves.logged else None
         weights = times(rows.q, self.directions.T)
         weights *= weights
         excess = (clean * clean - 1) * kept
-        sums: dict[str, Any] = {
-            "press": rows.total(errors),
-            "trials": tuple(curve.trial(rows, added) for curve in curves.all),
-            "variance": self.drivers.gram(rows, clean * clean, logged, kept),
-            "hc0": rows.counted(rows.e * rows.e) @ weights,
-            "hc2": rows.counted(standard * standard) @ weights,
-            "hc3": rows.counted(errors) @ weights,
-            "bands": _bands(rows, self.fitted, np.abs(standard) > self.limit),
-            "outliers": {
-                "bend": cleaner.of_outliers(rows, clean) if cleaner.bend else [],
-                "log": [] if logged is None else cleaner.of_outliers(rows, logged),
-            },
-            "tails": self._tails(rows, standard, clean, logged),
-        }
-        # Do the rows that weigh most on a coefficient have the larger errors?
+        hc0, hc2, hc3 = (rows.counted(each) @ weights for each in (rows.e**2, standard**2, errors))
         weights -= 1 / self.nobs
-        sums["aligned"] = rows.counted(excess) @ weights
+        aligned = rows.counted(excess) @ weights
         weights *= weights
-        sums["aligned_squares"] = rows.counted(excess * excess) @ weights
-        if (deleted := self.deleted) is not None:
-            errors = (rows.e + rows.q @ deleted.shift) * deleted.others(rows) / divisor
-            weights = times(rows.q, deleted.directions.T)
-            weights *= weights
-            sums["hc3_without"] = rows.counted(errors * errors) @ weights
-        return sums
+        return TrialSums(
+            press=rows.total(errors),
+            trials=tuple(curve.trial(rows, added) for curve in curves.all),
+            variance_gram=self.drivers.gram(rows, clean * clean, logged, kept),
+            hc0=hc0,
+            hc2=hc2,
+            hc3=hc3,
+            hc3_without=hc3 if self.deleted is None else self.deleted.hc3(rows),
+            aligned=aligned,
+            aligned_squares=rows.counted(excess * excess) @ weights,
+            bands=_bands(rows, self.fitted, np.abs(standard) > self.limit),
+            tails=self._tails(rows, standard),
+            clean_tails=self._tails(rows, clean),
+            log_tails=np.zeros(2) if logged is None else self._tails(rows, logged),
+            outliers_if_curved=cleaner.of_outliers(rows, clean) if cleaner.curvature else [],
+            outliers_if_logged=[] if logged is None else cleaner.of_outliers(rows, logged),
+        )
 
-    def _tails(self, rows: Rows, *residuals: Vector | None) -> Matrix:
-        """For each kind of residual, how many are below and above the interval."""
-        tails = np.zeros((len(residuals), 2))
-        for counts, values in zip(tails, residuals, strict=True):
-            if values is not None:
-                counts[:] = rows.total(values < -self.limit), rows.total(values > self.limit)
-        return tails
+    def _tails(self, rows: RowValues, residuals: Vector) -> Vector:
+        return np.array([rows.total(residuals < -self.limit), rows.total(residuals > self.limit)])
 
 
-def _bands(rows: Rows, fitted: Range, missed: Any) -> Matrix:
-    """The rows, and the misses, in each band of the fit."""
-    z = fitted.standardised(rows.fitted) if fitted.varies else np.zeros(rows.size)
+def _bands(rows: RowValues, fitted: Range, missed: Any) -> Matrix:
+    z = fitted.standardised(rows.predictor)
     cells = 2 * sum((z > cut).view(np.int8) for cut in BANDS) + missed
     counts = np.bincount(cells, rows.freq, 2 * len(BANDS) + 2).reshape(-1, 2)
     return np.array([counts.sum(axis=1), counts[:, 1]], np.float64)
 
 
+@dataclass(frozen=True)
+class _WeightedSums(Sums):
+    bread: Matrix
+    meat: Matrix
+    ends: Vector  # how many rows are the calmest, and the noisiest
+    missed: Vector  # of those, by their interval
+    outliers: list[float]
+    squares: float
+
+
 def _weighting_pass(
-    cleaner: Cleaner, drivers: Drivers, variance: VarianceFit, limit: float, rows: Rows
-) -> Any:
+    cleaner: Cleaner, drivers: Drivers, variance: VarianceFit, limit: float, rows: RowValues
+) -> _WeightedSums:
     log_variance = drivers.columns(rows, variance.drivers) @ variance.slopes
-    standard = rows.e / np.sqrt(usable(rows.free))
+    standard = rows.e / np.sqrt(usable(rows.one_minus_h))
     root = np.exp(-np.clip(log_variance, -50, 50) / 2)
     weighted = rows.q * root[:, None]
     scores = weighted * (root * standard)[:, None]
     ends = np.array([log_variance < BANDS[0] * variance.sd, log_variance > BANDS[-1] * variance.sd])
-    counts = np.array([rows.total(ends.T), rows.total((ends & (np.abs(standard) > limit)).T)])
+    missed = rows.total((ends & (np.abs(standard) > limit)).T)
     outliers, squares = [], 0.0
     if cleaner.outliers is not None:
-        residuals, free = cleaner.residuals(rows)
-        clean = residuals / np.sqrt(usable(free)) * root
-        outliers = cleaner.of_outliers(rows, clean if cleaner.bend else standard * root)
+        residuals, one_minus_h = cleaner.residuals(rows)
+        clean = residuals / np.sqrt(usable(one_minus_h)) * root
+        outliers = cleaner.of_outliers(rows, clean if cleaner.curvature else standard * root)
         squares = rows.total(clean * clean)
-    return (
-        rows.cross(weighted, weighted),
-        rows.cross(scores, scores),
-        counts * 1.0,
-        outliers,
-        squares,
-    )
+    bread, meat = rows.cross(weighted, weighted), rows.cross(scores, scores)
+    return _WeightedSums(bread, meat, rows.total(ends.T), missed, outliers, squares)
 
 
-def _weighting(
-    study: Study,
-    plain: Vector,
-    bread: Matrix,
-    meat: Matrix,
-    ends: Matrix,
-    outliers: list[float],
-    squares: float,
-) -> Weighting:
-    weights = np.linalg.lstsq(bread, study.directions.T)[0].T
+def _weighting(audited: AuditedFit, plain: Vector, sums: _WeightedSums) -> Weighting:
+    weights = np.linalg.lstsq(sums.bread, audited.directions.T)[0].T
     return Weighting(
-        np.sqrt(row_dots(weights @ meat, weights) / plain),
-        1 - ends[1] / ends[0],
-        [size / np.sqrt(squares / study.regression.nobs) for size in outliers],
+        np.sqrt(row_dots(weights @ sums.meat, weights) / plain),
+        1 - sums.missed / sums.ends,
+        [size / np.sqrt(sums.squares / audited.regression.nobs) for size in sums.outliers],
     )

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from olskit.audit.rows import Lens, Rows
-from olskit.audit.study import Study
+from olskit.audit.audited import AuditedFit
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate, evaluate_labels
+from olskit.diagnostics.row_values import RowValues
 from olskit.formula.functions import BASES, column_name, references
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term
@@ -54,7 +54,8 @@ class Range:
         return max(self.high - self.mean, self.mean - self.low) / self.sd
 
     def standardised(self, values: Vector) -> Vector:
-        return (values - self.mean) * (1 / self.sd)
+        """Zero if they do not vary."""
+        return (values - self.mean) * (1 / self.sd if self.varies else 0)
 
     def logarithm(self, values: Vector) -> Vector:
         """log(x/mean), which is free of units."""
@@ -72,8 +73,8 @@ class Variable:
     levels: int  # 0 for a number
     crossed: bool  # it is in an interaction too
     range: Range = Range()
-    bend: float = 0.0  # scores for screening
-    fan: float = 0.0
+    curvature: float = 0.0  # scores for screening
+    heteroscedasticity: float = 0.0
 
     def values(self, design: Design, raw: Block) -> Vector:
         if self.column is None:
@@ -85,7 +86,7 @@ class Variable:
             return raw.dense[:, place]
         return raw.times(np.eye(1, raw.width, self.column)[0])
 
-    def columns(self, design: Design, rows: Rows) -> Matrix:
+    def columns(self, design: Design, rows: RowValues) -> Matrix:
         """One row for each column that it makes: dummies, or the standardised number."""
         if self not in rows.made:
             if self.levels:
@@ -103,7 +104,7 @@ def level_codes(design: Design, factor: Node, raw: Block) -> Indices:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Screening:
     variables: list[Variable]
     fitted: Range
     response: Range
@@ -123,14 +124,14 @@ class _Extremes:
         return _Extremes(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
-def survey(study: Study, lens: Lens) -> Survey:
-    design, count = study.design, study.regression.nobs
+def screen_variables(audited: AuditedFit) -> Screening:
+    design, count = audited.design, audited.regression.nobs
     assert design.shift is not None
-    variables = _variables(study)
+    variables = _variables(audited)
     numbers = [variable for variable in variables if not variable.levels]
     screened = len(numbers) > SEARCHED
     summarise = partial(_sums, design, numbers, screened)
-    extremes, sums, squares, moments, screen = lens.reduce(study.regression.sample, summarise)
+    extremes, sums, squares, moments, screen = audited.reduce(summarise)
     means = sums / count
     sds = np.sqrt(np.maximum(squares / count - means**2, 0))
     origins = [variable.range.origin for variable in numbers] + [design.shift[-1]] * 2
@@ -140,23 +141,26 @@ def survey(study: Study, lens: Lens) -> Survey:
     if screened:
         scores = _screen(means[:-2], sds[:-2], screen / count, moments[1] / count)
     surveyed = {
-        variable: replace(variable, range=span, bend=bend, fan=fan)
-        for variable, span, (bend, fan) in zip(numbers, ranges, scores.tolist(), strict=True)
+        variable: replace(
+            variable, range=span, curvature=curvature, heteroscedasticity=heteroscedasticity
+        )
+        for variable, span, (curvature, heteroscedasticity) in zip(
+            numbers, ranges, scores.tolist(), strict=True
+        )
     }
     variables = [surveyed.get(variable, variable) for variable in variables]
-    return Survey([v for v in variables if v.levels or v.range.varies], fitted, response, moments)
-
-
-def _variables(study: Study) -> list[Variable]:
-    """Instrumented columns are left out: functions of them are correlated with the error."""
-    design, solution, estimated = (
-        study.design,
-        study.regression.solution,
-        ~study.estimate.is_aliased,
+    return Screening(
+        [v for v in variables if v.levels or v.range.varies], fitted, response, moments
     )
+
+
+def _variables(audited: AuditedFit) -> list[Variable]:
+    """Instrumented columns are left out: functions of them are correlated with the error."""
+    design, solution = audited.design, audited.regression.solution
+    estimated = ~audited.estimate.is_aliased
     assert design.shift is not None
     own: dict[Node, list[Term]] = {}
-    for term, positions in study.terms.items():
+    for term, positions in audited.terms.items():
         if len(term) == 1 and estimated[positions].any() and term not in design.formula.endogenous:
             own.setdefault(term[0].args[0] if term[0].is_call(*BASES) else term[0], []).append(term)
     plain = {column_name(node): node for node in own if node not in design.factors}
@@ -164,17 +168,17 @@ def _variables(study: Study) -> list[Variable]:
         (name, lag), *others = references(node)
         if not others and not lag and name in plain:
             own[plain[name]] += own.pop(node)
-    crossed = {node for term in study.terms if len(term) > 1 for node in term}
+    crossed = {node for term in audited.terms if len(term) > 1 for node in term}
     variables = []
     for node, terms in own.items():
-        positions = [at for term in terms for at in study.terms[term] if estimated[at]]
+        positions = [at for term in terms for at in audited.terms[term] if estimated[at]]
         levels = len(design.levels(node)) if node in design.factors else 0
         column, origin = None, 0.0
         if not levels and (node,) in terms:
-            column = int(solution.columns[study.terms[node,][0]])
+            column = int(solution.columns[audited.terms[node,][0]])
             origin = float(design.shift[column])
         elif not levels:
-            head = study.regression.sample.source.head().slice(0, 64)
+            head = audited.regression.sample.source.head().slice(0, 64)
             with np.errstate(all="ignore"):
                 early = evaluate(node, head, design.state)
             origin = float(np.append(early[np.isfinite(early)], 0)[0])
@@ -187,17 +191,17 @@ def _variables(study: Study) -> list[Variable]:
     return variables
 
 
-def _sums(design: Design, numbers: Sequence[Variable], screened: bool, rows: Rows) -> Any:
+def _sums(design: Design, numbers: Sequence[Variable], screened: bool, rows: RowValues) -> Any:
     raw = rows.raw.densified() if design.sparse_matrix else rows.raw
     columns = [variable.values(design, raw) for variable in numbers]
-    values = np.array([*columns, rows.fitted, raw.dense[:, -1]]).T
+    values = np.array([*columns, rows.predictor, raw.dense[:, -1]]).T
     squares, e = values * values, rows.e
     u = e * e
     moments = rows.total(np.array([e, u, u * e, u * u]).T)
     screen = None
     if screened:
         x, xx = values[:, :-2], squares[:, :-2]
-        score = e if rows.root is None else e * rows.root / rows.lens.size
+        score = e if rows.root is None else e * rows.root / rows.diagnostics.size
         targets = rows.counted(np.column_stack([score, u]))
         screen = np.array(
             [*targets.T @ x, *targets.T @ xx, rows.total(xx * x), rows.total(xx * xx)]
@@ -215,9 +219,11 @@ def _screen(mean: Vector, sd: Vector, means: Matrix, typical: float) -> Matrix:
         spread = fourths - second**2 - slope**2 * sd**2
         spread = np.where(spread > 1e-9 * fourths, spread, np.inf)
         linear = xu - mean * typical
-        bend = (xxe - slope * xe) ** 2 / spread
-        fan = linear**2 / sd**2 + (xxu - second * typical - slope * linear) ** 2 / spread
-    return np.asarray(np.nan_to_num(np.column_stack([bend, fan])))
+        curvature = (xxe - slope * xe) ** 2 / spread
+        heteroscedasticity = (
+            linear**2 / sd**2 + (xxu - second * typical - slope * linear) ** 2 / spread
+        )
+    return np.asarray(np.nan_to_num(np.column_stack([curvature, heteroscedasticity])))
 
 
 def most(variables: Sequence[Variable], scores: Sequence[float], count: int) -> list[Variable]:

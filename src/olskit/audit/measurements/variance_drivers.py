@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from olskit.audit.rows import Rows
-from olskit.audit.search import added_test, centred, forward
-from olskit.audit.study import SUGGESTIVE, Study
-from olskit.audit.variables import SEARCHED, Survey, Variable, most
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import SUGGESTIVE
+from olskit.audit.measurements.selection import forward
+from olskit.audit.measurements.variables import SEARCHED, Screening, Variable, most
 from olskit.design.design import Design
+from olskit.diagnostics.added_columns import added_test, centred
+from olskit.diagnostics.row_values import RowValues
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import empty_columns
@@ -49,9 +51,11 @@ class Drivers:
     width: int
 
     @classmethod
-    def of(cls, study: Study, survey: Survey) -> "Drivers":
-        choices, at, numbers = [], 1, survey.numbers
-        for variable in most(numbers, [variable.fan for variable in numbers], SEARCHED):
+    def of(cls, audited: AuditedFit, screening: Screening) -> "Drivers":
+        choices, at, numbers = [], 1, screening.numbers
+        for variable in most(
+            numbers, [variable.heteroscedasticity for variable in numbers], SEARCHED
+        ):
             text, span = variable.node.text, variable.range
             choices.append(Driver(variable, text, (at,)))
             if not span.binary and not (span.loggable and span.reach > QUADRATIC_REACH):
@@ -60,14 +64,14 @@ class Drivers:
                 choices.append(Driver(variable, f"log({text})", (choices[-1].columns[-1] + 1,)))
             at = choices[-1].columns[-1] + 1
         searched, room = len(choices) * max(len(numbers) / SEARCHED, 1), DUMMIES
-        for variable in survey.variables:
+        for variable in screening.variables:
             if 1 < variable.levels <= room + 1:
                 count = variable.levels - 1
                 choices.append(Driver(variable, variable.node.text, tuple(range(at, at + count))))
                 at, room, searched = at + count, room - count, searched + 1
-        return cls(study.design, tuple(choices), max(round(searched), 1), at + 3)
+        return cls(audited.design, tuple(choices), max(round(searched), 1), at + 3)
 
-    def columns(self, rows: Rows, choices: tuple[Driver, ...] | None = None) -> Matrix:
+    def columns(self, rows: RowValues, choices: tuple[Driver, ...] | None = None) -> Matrix:
         out = empty_columns(rows.size, self.width).T
         out[0], out[1 if choices else ROOT :] = 1, 0
         for driver in self.choices if choices is None else choices:
@@ -81,7 +85,7 @@ class Drivers:
                 np.square(z, out=out[at + 1])
         return out.T
 
-    def gram(self, rows: Rows, squares: Vector, logged: Vector | None, kept: Vector) -> Matrix:
+    def gram(self, rows: RowValues, squares: Vector, logged: Vector | None, kept: Vector) -> Matrix:
         """The cube root of a squared residual is nearly normal (Wilson and Hilferty, 1931).
 
         So a search on it is almost as sharp as one on e², and no single row can lead it.

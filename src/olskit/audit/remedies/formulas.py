@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from olskit.audit.study import Study
+from olskit.audit.audited import AuditedFit
 from olskit.formula.syntax import Node, quote
 from olskit.formula.terms import Term, term_text
 
 
-def response_text(study: Study) -> str:
-    response = study.design.formula.response
-    return quote(study.estimate.response) if response.value == "<y>" else response.text
+def response_text(audited: AuditedFit) -> str:
+    response = audited.design.formula.response
+    return quote(audited.estimate.response) if response.value == "<y>" else response.text
 
 
 def rewrite(
-    study: Study,
+    audited: AuditedFit,
     replaced: Mapping[Term, str | None],
     added: Sequence[str] = (),
     *,
@@ -22,13 +22,13 @@ def rewrite(
     others: Callable[[Term], str] = term_text,
 ) -> str:
     """A term replaced by None is dropped. `others` spells the rest, instruments included."""
-    design, formula = study.design, study.design.formula
+    design, formula = audited.design, audited.design.formula
 
     def spelt(terms: Sequence[Term]) -> list[str]:
         texts = (replaced[term] if term in replaced else others(term) for term in terms)
         return [text for text in texts if text is not None]
 
-    terms = spelt([term for term in study.terms if term not in formula.endogenous])
+    terms = spelt([term for term in audited.terms if term not in formula.endogenous])
     intercept = intercept or formula.intercept or design.constant_column is not None
     terms = ["0"] * (not intercept) + terms + list(added) + [o.text for o in formula.offsets]
     parts = [" + ".join(terms) or "1"]
@@ -37,7 +37,7 @@ def rewrite(
     if formula.endogenous:
         endogenous, instruments = spelt(formula.endogenous), spelt(formula.instruments)
         parts.append(f"{' + '.join(endogenous)} ~ {' + '.join(instruments)}")
-    return f"{response or response_text(study)} ~ {' | '.join(parts)}"
+    return f"{response or response_text(audited)} ~ {' | '.join(parts)}"
 
 
 def substitute(node: Node, texts: Mapping[Node, str]) -> str:

@@ -1,11 +1,11 @@
 """Quantities as a finding's message puts them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from olskit.audit.findings import Move
 from olskit.errors import listing
 
-CURVE = "the curve in the mean"
 FEW_ROWS = " With so few rows, only a gross one would."
 WRONG_ERRORS = "This fit's standard errors and p-values are wrong"
 
@@ -31,8 +31,9 @@ def chance(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {min(p, 1):.2g}"
 
 
-def change(before: float, after: float) -> str:
+def change(move: Move) -> str:
     """With enough digits to tell the two apart."""
+    before, after = move.before, move.after
     gap = abs(after - before)
     digits = 2 + math.ceil(math.log10(abs(before) / gap)) if gap and before else 3
     whole = len(f"{max(abs(before), abs(after)):.0f}")
@@ -42,3 +43,9 @@ def change(before: float, after: float) -> str:
 
 def named(names: Iterable[str], most: int = 5) -> str:
     return listing((f"`{name}`" for name in dict.fromkeys(names)), most)
+
+
+def new_terms(curved: Sequence[str], crossed: Sequence[str]) -> str:
+    parts = [f"{'curves' if curved[1:] else 'a curve'} in {named(curved)}"] if curved else []
+    parts += [f"the interaction{'s' * (len(crossed) > 1)} {named(crossed)}"] if crossed else []
+    return listing(parts) or "an intercept"

@@ -5,22 +5,22 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from olskit.audit.views import dependence
-from olskit.audit.views.cloud import Cloud
-from olskit.audit.views.subject import Subject
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.report.plots import marks, style
 from olskit.report.plots.diagnostics import residual_name
-from olskit.report.plots.panels import Panel
+from olskit.report.plots.panels import Subplot
 from olskit.report.plots.style import caption, short
+from olskit.report.views import dependence
+from olskit.report.views.cloud import Cloud
+from olskit.report.views.input import PlotInput
 
 Z = 1.959964  # the normal quantile for 95%
 JOINED_ROWS = 600  # beyond this, a line through every period is a blot
 UNNAMED = {ROW_ORDER_NAME: "Position, from 0", "<time>": "Time"}
 
 
-def acf(subject: Subject, lags: int | None = None) -> list[Panel]:
-    found = dependence.autocorrelation(subject, lags)
+def acf(plotted: PlotInput, lags: int | None = None) -> list[Subplot]:
+    found = dependence.autocorrelation(plotted, lags)
 
     def draw(ax: Axes, _: None) -> None:
         r, half = found.correlation, Z * found.se
@@ -33,14 +33,14 @@ def acf(subject: Subject, lags: int | None = None) -> list[Panel]:
         ax.axhline(0, color=style.MUTED, linewidth=0.9)
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
         hint = "By chance, 1 lag in 20 leaves the band"
-        caption(ax, "Autocorrelation", hint, "Lag", f"{residual_name(subject)} correlation")
+        caption(ax, "Autocorrelation", hint, "Lag", f"{residual_name(plotted)} correlation")
 
-    return [Panel(draw)]
+    return [Subplot(draw)]
 
 
-def time(subject: Subject) -> list[Panel]:
-    scatter, dated = dependence.through_time(subject)
-    roles = subject.estimate.roles
+def time(plotted: PlotInput) -> list[Subplot]:
+    scatter, dated = dependence.through_time(plotted)
+    roles = plotted.estimate.roles
 
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, cloud)
@@ -56,13 +56,13 @@ def time(subject: Subject) -> list[Panel]:
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, usetex=False))  # type: ignore[no-untyped-call]
         hint = "Long runs on one side mean dependence"
         across = short(UNNAMED.get(str(roles.time), str(roles.time)))
-        caption(ax, "Residuals through time", hint, across, residual_name(subject))
+        caption(ax, "Residuals through time", hint, across, residual_name(plotted))
 
-    return [Panel(draw, scatter)]
+    return [Subplot(draw, scatter)]
 
 
-def clusters(subject: Subject) -> list[Panel]:
-    found = dependence.cluster_means(subject)
+def clusters(plotted: PlotInput) -> list[Subplot]:
+    found = dependence.cluster_means(plotted)
 
     def draw(ax: Axes, _: None) -> None:
         z, count = found.z, len(found.z)
@@ -82,4 +82,4 @@ def clusters(subject: Subject) -> list[Panel]:
         across = f"{short(found.label)}, in order of mean residual"
         caption(ax, "Mean residual by cluster", hint, across, "Standard errors from zero")
 
-    return [Panel(draw)]
+    return [Subplot(draw)]

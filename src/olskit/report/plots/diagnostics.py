@@ -3,44 +3,44 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from olskit.audit.views import scatters
-from olskit.audit.views.cloud import Cloud, Scatter
-from olskit.audit.views.components import Component, find_component, partial_residuals
-from olskit.audit.views.quantiles import envelope, normal_quantiles
-from olskit.audit.views.subject import Subject
 from olskit.report.numbers import number
 from olskit.report.plots import marks, style
-from olskit.report.plots.panels import Panel
+from olskit.report.plots.panels import Subplot
 from olskit.report.plots.style import caption, short
+from olskit.report.views import scatters
+from olskit.report.views.cloud import Cloud, Scatter
+from olskit.report.views.components import Component, find_component, partial_residuals
+from olskit.report.views.input import PlotInput
+from olskit.report.views.quantiles import envelope, normal_quantiles
 
 COOKS_CONTOURS = (0.5, 1.0)
 
 
-def residual_name(subject: Subject) -> str:
-    estimate = subject.estimate
-    if estimate.method == "GLS":
+def residual_name(plotted: PlotInput) -> str:
+    if plotted.facts.whitened:
         return "Whitened residual"
-    return "Weighted residual" if estimate.roles.weights or estimate.variance else "Residual"
+    weighted = plotted.estimate.roles.weights or plotted.facts.weights_rows
+    return "Weighted residual" if weighted else "Residual"
 
 
-def _scaled_name(subject: Subject) -> str:
-    return "residual / σ" if subject.lacks_leverage else "standardised residual"
+def _scaled_name(plotted: PlotInput) -> str:
+    return "residual / σ" if plotted.lacks_leverage else "standardised residual"
 
 
-def _axis(subject: Subject, term: str | None) -> tuple[scatters.Axis, str]:
+def _axis(plotted: PlotInput, term: str | None) -> tuple[scatters.Axis, str]:
     if term is not None:
-        component = find_component(subject, term)
+        component = find_component(plotted, term)
         return component.axis, _component_name(component)
-    name = f"Fitted {short(subject.estimate.response)}"
-    return scatters.FITTED, name + ", from the instruments" * bool(subject.estimate.instruments)
+    name = f"Fitted {short(plotted.estimate.response)}"
+    return scatters.FITTED, name + ", from the instruments" * bool(plotted.facts.instrument_tests)
 
 
 def _component_name(component: Component) -> str:
     return "Fitted share of " * component.interaction + short(component.name)
 
 
-def residuals(subject: Subject, term: str | None = None) -> list[Panel]:
-    axis, across = _axis(subject, term)
+def residuals(plotted: PlotInput, term: str | None = None) -> list[Subplot]:
+    axis, across = _axis(plotted, term)
 
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, cloud, axis.levels)
@@ -48,14 +48,14 @@ def residuals(subject: Subject, term: str | None = None) -> list[Panel]:
         marks.draw_trend(ax, cloud.trend, band=True)
         title = f"Residuals against {short(axis.name or 'fitted', 20)}"
         hint = "The mean should be flat, and the ±2 sd band even"
-        caption(ax, title, hint, marks.axis_name(across, cloud), residual_name(subject))
-        marks.name_points(ax, subject, cloud, axis.levels)
+        caption(ax, title, hint, marks.axis_name(across, cloud), residual_name(plotted))
+        marks.name_points(ax, plotted, cloud, axis.levels)
 
-    return [Panel(draw, scatters.residuals(subject, axis))]
+    return [Subplot(draw, scatters.residuals(plotted, axis))]
 
 
-def scale_location(subject: Subject, term: str | None = None) -> list[Panel]:
-    axis, across = _axis(subject, term)
+def scale_location(plotted: PlotInput, term: str | None = None) -> list[Subplot]:
+    axis, across = _axis(plotted, term)
 
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, cloud, axis.levels)
@@ -68,15 +68,15 @@ def scale_location(subject: Subject, term: str | None = None) -> list[Panel]:
             "Scale-location",
             hint,
             marks.axis_name(across, cloud),
-            f"√|{_scaled_name(subject)}|",
+            f"√|{_scaled_name(plotted)}|",
         )
-        marks.name_points(ax, subject, cloud, axis.levels)
+        marks.name_points(ax, plotted, cloud, axis.levels)
 
-    return [Panel(draw, scatters.scale_location(subject, axis))]
+    return [Subplot(draw, scatters.scale_location(plotted, axis))]
 
 
-def qq(subject: Subject) -> list[Panel]:
-    found = normal_quantiles(subject)
+def qq(plotted: PlotInput) -> list[Subplot]:
+    found = normal_quantiles(plotted)
 
     def draw(ax: Axes, _: None) -> None:
         x, y = found.expected, found.observed
@@ -87,15 +87,15 @@ def qq(subject: Subject) -> list[Panel]:
         marks.draw_points(ax, x, y, float(np.clip(220 / np.sqrt(len(x)), 7, 26)), 0.75)
         marks.say_undefined(ax, found.undefined)
         hint = "19 in 20 normal samples stay inside the envelope"
-        up = _scaled_name(subject)
+        up = _scaled_name(plotted)
         caption(ax, "Normal Q-Q", hint, "Normal quantile", up[0].upper() + up[1:])
         far = np.argsort(-np.abs(y) * (found.position >= 0), kind="stable")[: marks.NAMED_ROWS]
-        marks.name_rows(ax, x[far], y[far], subject.row_names(found.position[far]))
+        marks.name_rows(ax, x[far], y[far], plotted.row_names(found.position[far]))
 
-    return [Panel(draw)]
+    return [Subplot(draw)]
 
 
-def leverage(subject: Subject, named: tuple[int, ...] = ()) -> list[Panel]:
+def leverage(plotted: PlotInput, named: tuple[int, ...] = ()) -> list[Subplot]:
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, cloud)
         style.reference_line(ax)
@@ -103,13 +103,13 @@ def leverage(subject: Subject, named: tuple[int, ...] = ()) -> list[Panel]:
         ax.margins(0.06, 0.09)
         ax.set_xlim(-0.02 * ax.get_xlim()[1], ax.get_xlim()[1])
         ax.set_ylim(ax.get_ylim())
-        drawn = _cooks_contours(ax, subject.estimate.parameters)
+        drawn = _cooks_contours(ax, plotted.estimate.parameters)
         hint = "Rows past the Cook's distance curves steer the fit"
         hint = hint if drawn else "No row reaches a Cook's distance of 0.5"
         caption(ax, "Leverage and Cook's distance", hint, "Leverage", "Standardised residual")
-        marks.name_points(ax, subject, cloud, most=len(named) or marks.NAMED_ROWS)
+        marks.name_points(ax, plotted, cloud, most=len(named) or marks.NAMED_ROWS)
 
-    return [Panel(draw, scatters.leverage(subject, named))]
+    return [Subplot(draw, scatters.leverage(plotted, named))]
 
 
 def _cooks_contours(ax: Axes, parameters: float) -> bool:
@@ -129,20 +129,20 @@ def _cooks_contours(ax: Axes, parameters: float) -> bool:
     return drawn
 
 
-def cooks(subject: Subject) -> list[Panel]:
+def cooks(plotted: PlotInput) -> list[Subplot]:
     def draw(ax: Axes, cloud: Cloud) -> None:
         stems = cloud.points if len(cloud.points) <= marks.VECTOR_POINTS else cloud.notable
         ax.vlines(stems.x, 0, stems.y, color=style.BLUE, linewidth=0.8, alpha=0.5)
         marks.draw_cloud(ax, cloud)
         hint = "How far the whole fit moves without each row"
         caption(ax, "Cook's distance", hint, "Row", "Cook's distance")
-        marks.name_points(ax, subject, cloud)
+        marks.name_points(ax, plotted, cloud)
 
-    return [Panel(draw, scatters.cooks(subject))]
+    return [Subplot(draw, scatters.cooks(plotted))]
 
 
-def partial(subject: Subject, chosen: list[Component]) -> list[Panel]:
-    def panel(component: Component, scatter: Scatter) -> Panel:
+def partial(plotted: PlotInput, chosen: list[Component]) -> list[Subplot]:
+    def panel(component: Component, scatter: Scatter) -> Subplot:
         def draw(ax: Axes, cloud: Cloud) -> None:
             marks.draw_cloud(ax, cloud, component.axis.levels)
             if not component.axis.levels:
@@ -153,11 +153,11 @@ def partial(subject: Subject, chosen: list[Component]) -> list[Panel]:
             hint = "Each level's effect, with its rows" if component.axis.levels else hint
             across = marks.axis_name(_component_name(component), cloud)
             caption(ax, title, hint, across, "Component + residual")
-            marks.name_points(ax, subject, cloud, component.axis.levels)
+            marks.name_points(ax, plotted, cloud, component.axis.levels)
 
-        return Panel(draw, scatter)
+        return Subplot(draw, scatter)
 
-    return list(map(panel, chosen, partial_residuals(subject, chosen)))
+    return list(map(panel, chosen, partial_residuals(plotted, chosen)))
 
 
 def _draw_model(ax: Axes, cloud: Cloud) -> None:
@@ -168,14 +168,15 @@ def _draw_model(ax: Axes, cloud: Cloud) -> None:
     ax.plot(x[order], y[order], color=style.INK, lw=1.2, ls=(0, (4, 2)), zorder=5.5, gid="model")
 
 
-def added_variable(subject: Subject, name: str) -> Panel:
+def added_variable(plotted: PlotInput, name: str) -> Subplot:
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, cloud)
-        slope, ends = subject.fit.coef[name], np.array(ax.dataLim.intervalx)
+        solution = plotted.estimate.solution
+        slope, ends = solution.coef[solution.names.index(name)], np.array(ax.dataLim.intervalx)
         ax.plot(ends, slope * ends, color=style.ORANGE, lw=2, zorder=5, gid="model")
-        across, up = (f"{short(n, 22)}, given the rest" for n in (name, subject.estimate.response))
+        across, up = (f"{short(n, 22)}, given the rest" for n in (name, plotted.estimate.response))
         hint = f"The slope is the coefficient, {number(slope)}"
         caption(ax, f"Added variable: {short(name, 22)}", hint, across, up)
-        marks.name_points(ax, subject, cloud)
+        marks.name_points(ax, plotted, cloud)
 
-    return Panel(draw, scatters.added_variable(subject, name))
+    return Subplot(draw, scatters.added_variable(plotted, name))

@@ -7,17 +7,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from olskit.audit.collinearity import HIGH_VIF
-from olskit.audit.views import estimates
-from olskit.audit.views.subject import Subject
+from olskit.audit.measurements.structural import HIGH_VIF
+from olskit.diagnostics.sensitivity import robustness_value, share_left
 from olskit.errors import OlskitError, unknown_name
 from olskit.estimators.penalised import Penalty
+from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Vector
 from olskit.report.numbers import number
 from olskit.report.plots import style
-from olskit.report.plots.panels import Panel
+from olskit.report.plots.panels import Subplot
 from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
+from olskit.report.views import estimates
+from olskit.report.views.input import PlotInput
 from olskit.report.wording import CRITERIA
+from olskit.results import describing
 
 MOST_BARS = 40
 MOST_INFLATED = 12
@@ -25,30 +28,31 @@ MOST_PATHS = 200
 
 
 def coefficients(
-    subject: Subject,
+    plotted: PlotInput,
     terms: Sequence[str] | None = None,
     level: float = 0.95,
     standardize: bool = False,
-) -> list[Panel]:
-    fit, estimate = subject.fit, subject.estimate
+) -> list[Subplot]:
+    estimate, facts, names = plotted.estimate, plotted.facts, plotted.estimate.solution.names
     for name in terms or ():
-        if name not in fit.names:
-            raise unknown_name("coefficient", name, fit.names)
-    spreads = estimates.column_spreads(estimate)
+        if name not in names:
+            raise unknown_name("coefficient", name, names)
+    spreads = estimates.column_spreads(plotted)
     if standardize and spreads is None:
         raise OlskitError(
             "A GLS or wide fit keeps no standard deviations. Use scale() in its formula."
         )
     scale = spreads if standardize and spreads is not None else 1.0
-    coef, bounds = np.asarray(fit.coef) * scale, fit.tidy(level)
-    lower, upper = (np.asarray(bounds[end], float) * scale for end in ("lower", "upper"))
-    place = {name: at for at, name in enumerate(fit.names)}
+    own, df = describing.coefficients(estimate), np.nan if facts.shrinkage else estimate.coef_df
+    coef, half = own * scale, critical_t(level, df) * estimate.se * scale
+    lower, upper = coef - half, coef + half
+    place = {name: at for at, name in enumerate(names)}
     at = np.array([place[name] for name in terms or estimates.slope_names(estimate)], int)
-    hint = f"{100 * level:g}% intervals, from {fit.vcov} standard errors"
+    hint = f"{100 * level:g}% intervals, from {facts.vcov} standard errors"
     hint = hint if np.isfinite(lower[at]).any() else "This fit has no intervals"
     if len(at) > MOST_BARS and not terms:
-        t = np.abs(np.asarray(fit.t))
-        size = t if np.isfinite(t[at]).any() else np.abs(np.asarray(fit.coef))
+        t = np.abs(describing.t_values(estimate))
+        size = t if np.isfinite(t[at]).any() else np.abs(own)
         hint += f"; the top {MOST_BARS} of {len(at):,}"
         at = np.sort(at[np.argsort(-np.nan_to_num(size[at]), kind="stable")[:MOST_BARS]])
 
@@ -59,11 +63,11 @@ def coefficients(
         ax.axvline(0, **style.DASHED)
         ax.hlines(rows, lower[at], upper[at], colors=colours, linewidth=2.2, gid="intervals")
         ax.scatter(coef[at], rows, 34, colours, edgecolors="white", zorder=4, gid="coef")
-        _name_bars(ax, [fit.names[j] for j in at])
+        _name_bars(ax, [names[j] for j in at])
         across = "Change for one standard deviation" if standardize else "Estimate"
         caption(ax, "Coefficients", hint, across, "")
 
-    return [Panel(draw, height=max(PANEL[1], 1.2 + 0.19 * len(at)))]
+    return [Subplot(draw, height=max(PANEL[1], 1.2 + 0.19 * len(at)))]
 
 
 def _name_bars(ax: Axes, names: Sequence[str]) -> None:
@@ -79,8 +83,8 @@ def _log_x(ax: Axes) -> None:
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
-def vif(subject: Subject) -> list[Panel]:
-    found = {name: value for name, value in subject.fit.vif().items() if not np.isnan(value)}
+def vif(plotted: PlotInput) -> list[Subplot]:
+    found = estimates.vifs(plotted)
     if not found:
         raise OlskitError("The model has no terms, so it has no variance inflation to plot.")
     names = sorted(found, key=lambda name: -found[name])[:MOST_INFLATED]
@@ -103,21 +107,20 @@ def vif(subject: Subject) -> list[Panel]:
         hint += f"; top {len(names)} of {len(found):,}" * (len(found) > len(names))
         caption(ax, "Variance inflation", hint, "VIF, generalised for several columns", "")
 
-    return [Panel(draw)]
+    return [Subplot(draw)]
 
 
-def sensitivity(subject: Subject, name: str) -> Panel:
-    found = estimates.sensitivity(subject.estimate, name)
+def sensitivity(plotted: PlotInput, name: str) -> Subplot:
+    f = estimates.cohens_f(plotted, name)
 
     def draw(ax: Axes, _: None) -> None:
-        value = found.robustness
+        value, halved = float(robustness_value(f)), float(robustness_value(f / 2))
         reach = min(2.2 * value, 0.9999)
         share = np.linspace(0, reach, 121)
-        left = found.share_left(share[None, :], share[:, None])
+        left = share_left(f, share[None, :], share[:, None])
         ax.contourf(share, share, left, [-1e300, 0], colors=[style.PALE_ORANGE], alpha=0.7)
         ax.contour(share, share, left, [0], colors=[style.ORANGE], linewidths=2)
         ax.contour(share, share, left, [0.5], colors=[style.BLUE], linewidths=1.2)
-        halved = estimates.Sensitivity(name, found.coef / 2, found.strength / 2).robustness
         for at, text, colour in ((halved, "halved", style.BLUE), (value, "zero", style.ORANGE)):
             ax.plot(at, at, "o", color=colour, ms=7, mec="white", zorder=5, clip_on=False, gid=text)
             side = -1 if at > 0.5 * reach else 1
@@ -126,25 +129,25 @@ def sensitivity(subject: Subject, name: str) -> Panel:
             note(ax, label, (at, at), (5 * side, 4 * side), color=style.INK, **place)
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_formatter(PercentFormatter(1))
-        across, up = (f"Partial R² with {short(n, 20)}" for n in (name, subject.estimate.response))
+        across, up = (f"Partial R² with {short(n, 20)}" for n in (name, plotted.estimate.response))
         hint = "How strong it must be to undo the estimate"
         caption(ax, "An omitted confounder", hint, across, up)
 
-    return Panel(draw)
+    return Subplot(draw)
 
 
-def has_path(subject: Subject) -> bool:
-    penalty = subject.estimate.penalty
+def has_path(plotted: PlotInput) -> bool:
+    penalty = plotted.facts.shrinkage
     return penalty is not None and int(np.count_nonzero(penalty.alphas)) > 1
 
 
-def _penalty(subject: Subject) -> Penalty:
-    penalty = subject.estimate.penalty
+def _penalty(plotted: PlotInput) -> Penalty:
+    penalty = plotted.facts.shrinkage
     if penalty is None:
         raise OlskitError(
-            f"This {subject.fit.method} fit has no penalty to vary. Use ridge() or lasso()."
+            f"This {plotted.facts.name} fit has no penalty to vary. Use ridge() or lasso()."
         )
-    if not has_path(subject):
+    if not has_path(plotted):
         raise OlskitError(
             "This fit tried one alpha, so it has no path. Give a list, or leave alpha out."
         )
@@ -159,9 +162,9 @@ def _mark_alpha(ax: Axes, penalty: Penalty) -> str:
     return f"The fit uses alpha = {number(penalty.alpha, 3)}"
 
 
-def path(subject: Subject) -> list[Panel]:
-    penalty, solution = _penalty(subject), subject.estimate.solution
-    spreads, tried = estimates.column_spreads(subject.estimate), penalty.alphas > 0
+def path(plotted: PlotInput) -> list[Subplot]:
+    penalty, solution = _penalty(plotted), plotted.estimate.solution
+    spreads, tried = estimates.column_spreads(plotted), penalty.alphas > 0
     slopes = np.flatnonzero(solution.columns != 0)
     lines = penalty.path_coef[tried][:, penalty.path_coef.shape[1] - len(slopes) :]
     lines = lines if spreads is None else lines * spreads[slopes]
@@ -183,9 +186,9 @@ def path(subject: Subject) -> list[Panel]:
             place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
             ax.text(1, height, name, color=colour, size=style.SMALL, **place, **style.LITERAL)
         up = "Coefficient" + " × its column's sd" * (spreads is not None)
-        caption(ax, f"{subject.fit.method} path", hint, "alpha, weakening", up)
+        caption(ax, f"{plotted.facts.name} path", hint, "alpha, weakening", up)
 
-    return [Panel(draw)]
+    return [Subplot(draw)]
 
 
 def _spaced(heights: Vector, bottom: float, top: float) -> Vector:
@@ -198,8 +201,8 @@ def _spaced(heights: Vector, bottom: float, top: float) -> Vector:
     return placed[np.argsort(order)]
 
 
-def validation(subject: Subject) -> list[Panel]:
-    penalty = _penalty(subject)
+def validation(plotted: PlotInput) -> list[Subplot]:
+    penalty = _penalty(plotted)
     tried = (penalty.alphas > 0) & np.isfinite(penalty.scores)
     if not tried.any():
         raise OlskitError("This fit was given its alpha, so it scored no others. Leave alpha out.")
@@ -216,4 +219,4 @@ def validation(subject: Subject) -> list[Panel]:
         title = CRITERIA.get(penalty.criterion, "validation").capitalize()
         caption(ax, title, hint, "alpha, weakening", "Mean squared error of prediction")
 
-    return [Panel(draw)]
+    return [Subplot(draw)]

@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from olskit.audit.views.components import components, find_component, is_endogenous
-from olskit.audit.views.estimates import slope_names
-from olskit.audit.views.subject import Subject
 from olskit.errors import OlskitError, unknown_name
 from olskit.report.plots import dependence, diagnostics, estimates
-from olskit.report.plots.panels import Panel, compose
-from olskit.results.fit import Fit
+from olskit.report.plots.panels import Subplot, compose
+from olskit.report.views.components import components, find_component, is_endogenous
+from olskit.report.views.estimates import slope_names
+from olskit.report.views.input import PlotInput
+from olskit.results.result import Result
 
 MOST_PANELS = 12
 
 
-def overview(subject: Subject) -> list[Panel]:
+def overview(plotted: PlotInput) -> list[Subplot]:
     """R's four panels. A fit without leverage shows its path or its coefficients instead."""
-    panels = diagnostics.residuals(subject) + diagnostics.qq(subject)
-    panels += diagnostics.scale_location(subject)
-    if not subject.lacks_leverage:
-        return panels + diagnostics.leverage(subject)
-    return panels + (estimates.path if estimates.has_path(subject) else estimates.coefficients)(
-        subject
+    panels = diagnostics.residuals(plotted) + diagnostics.qq(plotted)
+    panels += diagnostics.scale_location(plotted)
+    if not plotted.lacks_leverage:
+        return panels + diagnostics.leverage(plotted)
+    return panels + (estimates.path if estimates.has_path(plotted) else estimates.coefficients)(
+        plotted
     )
 
 
@@ -46,45 +46,45 @@ def _names(term: Any, every: list[str]) -> list[str]:
 
 
 def _against(
-    panels: Callable[[Subject, str | None], list[Panel]],
-) -> Callable[..., list[Panel]]:
-    def kind(subject: Subject, term: Any = None) -> list[Panel]:
+    panels: Callable[[PlotInput, str | None], list[Subplot]],
+) -> Callable[..., list[Subplot]]:
+    def kind(plotted: PlotInput, term: Any = None) -> list[Subplot]:
         if term is None:
-            return panels(subject, None)
-        return [panel for name in _names(term, []) for panel in panels(subject, name)]
+            return panels(plotted, None)
+        return [panel for name in _names(term, []) for panel in panels(plotted, name)]
 
     return kind
 
 
-def _partial(subject: Subject, term: Any = None) -> list[Panel]:
-    found = components(subject)
-    usable = [each for each in found if not is_endogenous(subject, each)] or found
+def _partial(plotted: PlotInput, term: Any = None) -> list[Subplot]:
+    found = components(plotted)
+    usable = [each for each in found if not is_endogenous(plotted, each)] or found
     names = _names(term, [each.name for each in usable])
-    return diagnostics.partial(subject, [find_component(subject, name) for name in names])
+    return diagnostics.partial(plotted, [find_component(plotted, name) for name in names])
 
 
-def _added_variable(subject: Subject, term: Any = None) -> list[Panel]:
-    names = _names(term, slope_names(subject.estimate))
-    return [diagnostics.added_variable(subject, name) for name in names]
+def _added_variable(plotted: PlotInput, term: Any = None) -> list[Subplot]:
+    names = _names(term, slope_names(plotted.estimate))
+    return [diagnostics.added_variable(plotted, name) for name in names]
 
 
-def _sensitivity(subject: Subject, term: Any = None) -> list[Panel]:
-    names = _names(term, slope_names(subject.estimate))
-    return [estimates.sensitivity(subject, name) for name in names]
+def _sensitivity(plotted: PlotInput, term: Any = None) -> list[Subplot]:
+    names = _names(term, slope_names(plotted.estimate))
+    return [estimates.sensitivity(plotted, name) for name in names]
 
 
 def _coefficients(
-    subject: Subject, term: Any = None, level: float = 0.95, standardize: bool = False
-) -> list[Panel]:
+    plotted: PlotInput, term: Any = None, level: float = 0.95, standardize: bool = False
+) -> list[Subplot]:
     names = None if term is None else _names(term, [])
-    return estimates.coefficients(subject, names, level, standardize)
+    return estimates.coefficients(plotted, names, level, standardize)
 
 
-KINDS: dict[str, Callable[..., list[Panel]]] = {
+KINDS: dict[str, Callable[..., list[Subplot]]] = {
     "residuals": _against(diagnostics.residuals),
     "qq": diagnostics.qq,
     "scale_location": _against(diagnostics.scale_location),
-    "leverage": lambda subject: diagnostics.leverage(subject),
+    "leverage": lambda plotted: diagnostics.leverage(plotted),
     "cooks": diagnostics.cooks,
     "partial": _partial,
     "added_variable": _added_variable,
@@ -100,7 +100,13 @@ KINDS: dict[str, Callable[..., list[Panel]]] = {
 
 
 def plot_fit(
-    fit: Fit, kind: str | None = None, *, ax: Any = None, figsize: Any = None, **options: Any
+    result: Result,
+    kind: str | None = None,
+    /,
+    *,
+    ax: Any = None,
+    figsize: Any = None,
+    **options: Any,
 ) -> Figure:
     if kind is not None and (not isinstance(kind, str) or kind not in KINDS):
         raise unknown_name("plot", str(kind), KINDS)
@@ -119,5 +125,5 @@ def plot_fit(
         ):
             raise OlskitError("figsize= is a width and a height in inches, and cannot go with ax=.")
         figsize = tuple(size)
-    subject = Subject(fit)
-    return compose(subject, panels(subject, **options), ax, figsize)
+    plotted = PlotInput(result)
+    return compose(plotted, panels(plotted, **options), ax, figsize)

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.patheffects import withStroke
 
-from olskit.audit.views.cloud import Cloud
-from olskit.audit.views.points import Points, scrambled
-from olskit.audit.views.smoother import Trend
-from olskit.audit.views.subject import Subject
 from olskit.errors import counted
 from olskit.linalg.arrays import Vector
 from olskit.report.numbers import number
 from olskit.report.plots import style
+from olskit.report.views.cloud import Cloud
+from olskit.report.views.input import PlotInput
+from olskit.report.views.points import Points, scrambled
+from olskit.report.views.smoother import Trend
 
 NAMED_ROWS = 3
 # More points than this are stored as pixels in vector formats, to keep the file small.
@@ -121,11 +121,11 @@ def draw_trend(ax: Axes, trend: Trend | None, band: bool = False) -> None:
 
 
 def name_points(
-    ax: Axes, subject: Subject, cloud: Cloud, levels: Sequence[str] = (), most: int = NAMED_ROWS
+    ax: Axes, plotted: PlotInput, cloud: Cloud, levels: Sequence[str] = (), most: int = NAMED_ROWS
 ) -> None:
     points = cloud.notable[np.arange(min(most, len(cloud.notable)))]
     across = _across(points, levels) if levels else np.clip(points.x, *cloud.window)
-    name_rows(ax, across, points.y, subject.row_names(points.position))
+    name_rows(ax, across, points.y, plotted.row_names(points.position))
 
 
 def name_rows(ax: Axes, x: Vector, y: Vector, names: Sequence[str]) -> None:

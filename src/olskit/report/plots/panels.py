@@ -7,24 +7,24 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from olskit.audit.views.cloud import Scatter, clouds
-from olskit.audit.views.subject import Subject
 from olskit.errors import OlskitError
 from olskit.report.plots.style import PANEL, dress, new_figure
+from olskit.report.views.cloud import Scatter, clouds
+from olskit.report.views.input import PlotInput
 
 
 @dataclass(frozen=True)
-class Panel:
+class Subplot:
     draw: Callable[[Axes, Any], None]  # given the scatter's cloud, if there is a scatter
     scatter: Scatter | None = None
     height: float = PANEL[1]
 
 
-def prepare(subject: Subject, panels: Sequence[Panel]) -> list[Callable[[Axes], None]]:
+def prepare(plotted: PlotInput, panels: Sequence[Subplot]) -> list[Callable[[Axes], None]]:
     """Run the passes. What is returned only draws."""
-    found = iter(clouds(subject, [panel.scatter for panel in panels if panel.scatter]))
+    found = iter(clouds(plotted, [panel.scatter for panel in panels if panel.scatter]))
 
-    def ready(panel: Panel) -> Callable[[Axes], None]:
+    def ready(panel: Subplot) -> Callable[[Axes], None]:
         cloud = next(found) if panel.scatter else None
 
         def draw(ax: Axes) -> None:
@@ -37,11 +37,11 @@ def prepare(subject: Subject, panels: Sequence[Panel]) -> list[Callable[[Axes], 
 
 
 def compose(
-    subject: Subject, panels: Sequence[Panel], ax: Any = None, figsize: Any = None
+    plotted: PlotInput, panels: Sequence[Subplot], ax: Any = None, figsize: Any = None
 ) -> Figure:
     if ax is not None:
-        return _on_own_axes(subject, panels, ax)
-    drawings = prepare(subject, panels)
+        return _on_own_axes(plotted, panels, ax)
+    drawings = prepare(plotted, panels)
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
     scale = 1.3 if len(panels) == 1 else 1
@@ -53,14 +53,14 @@ def compose(
     return figure
 
 
-def _on_own_axes(subject: Subject, panels: Sequence[Panel], given: Any) -> Figure:
+def _on_own_axes(plotted: PlotInput, panels: Sequence[Subplot], given: Any) -> Figure:
     axes = list(getattr(given, "flat", given if isinstance(given, list | tuple) else [given]))
     if len(axes) != len(panels) or not all(isinstance(ax, Axes) for ax in axes):
         raise OlskitError(
             f"ax= must be {len(panels)} matplotlib Axes, one for each panel. For one panel, name "
             'the kind and any term, as in plot("residuals", ax=ax).'
         )
-    for ax, draw in zip(axes, prepare(subject, panels), strict=True):
+    for ax, draw in zip(axes, prepare(plotted, panels), strict=True):
         draw(ax)
     figure: Figure = axes[0].figure.figure
     return figure

@@ -11,11 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from olskit.audit.views.points import Least, Placing, Points, scrambled
-from olskit.audit.views.smoother import TRIMMED, Trend, bin_sums, smooth
-from olskit.audit.views.subject import Stages, Subject
+from olskit.diagnostics.row_values import RowValues
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.report.views.input import PlotInput
+from olskit.report.views.points import Least, Placing, Points, scrambled
+from olskit.report.views.smoother import TRIMMED, Trend, bin_sums, smooth
 
 # Past this many rows, single points hide each other and a density shows more.
 EVERY_ROW = 5_000
@@ -156,14 +157,14 @@ class _Grid:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _CellCounts:
     counts: Vector
     lonely: Points
     cells: Indices  # of the lonely points
     sums: Matrix
 
     @classmethod
-    def of(cls, grid: _Grid, placed: Points) -> "_Tally":
+    def of(cls, grid: _Grid, placed: Points) -> "_CellCounts":
         points = placed.finite()
         cells, bins = grid.cells(points), np.searchsorted(grid.cuts, points.x)
         counts = np.bincount(cells, points.count, grid.shape[0] * grid.shape[1])
@@ -172,20 +173,20 @@ class _Tally:
         )
 
     @classmethod
-    def pruned(cls, counts: Vector, points: Points, cells: Indices, sums: Matrix) -> "_Tally":
+    def pruned(cls, counts: Vector, points: Points, cells: Indices, sums: Matrix) -> "_CellCounts":
         lonely = np.flatnonzero(counts[cells] <= LONELY)
         return cls(counts, points[lonely], cells[lonely], sums)
 
-    def __add__(self, other: "_Tally") -> "_Tally":
+    def __add__(self, other: "_CellCounts") -> "_CellCounts":
         counts, cells = self.counts + other.counts, np.append(self.cells, other.cells)
-        return _Tally.pruned(counts, self.lonely + other.lonely, cells, self.sums + other.sums)
+        return _CellCounts.pruned(counts, self.lonely + other.lonely, cells, self.sums + other.sums)
 
 
-def clouds(subject: Subject, scatters: Sequence[Scatter]) -> list[Cloud]:
+def clouds(plotted: PlotInput, scatters: Sequence[Scatter]) -> list[Cloud]:
     """All the scatters ride the same passes."""
     if not scatters:
         return []
-    surveys = subject.reduce(partial(_survey, scatters))
+    surveys = plotted.reduce(partial(_survey, scatters))
     if not all(survey.rows for survey in surveys):
         raise OlskitError("Every row is fitted exactly by a term of its own, so none can be drawn.")
     grids = {
@@ -193,21 +194,23 @@ def clouds(subject: Subject, scatters: Sequence[Scatter]) -> list[Cloud]:
         for at, survey in enumerate(surveys)
         if survey.rows > EVERY_ROW
     }
-    tallies = subject.reduce(partial(_tally, scatters, grids)) if grids else {}
+    cell_counts = plotted.reduce(partial(_count_cells, scatters, grids)) if grids else {}
     return [
-        _dense(survey, grids[at], tallies[at], scatters[at])
+        _dense(survey, grids[at], cell_counts[at], scatters[at])
         if at in grids
         else _whole(survey, scatters[at])
         for at, survey in enumerate(surveys)
     ]
 
 
-def _survey(scatters: Sequence[Scatter], rows: Stages) -> tuple[_Survey, ...]:
+def _survey(scatters: Sequence[Scatter], rows: RowValues) -> tuple[_Survey, ...]:
     return tuple(_Survey.of(scatter.place(rows)) for scatter in scatters)
 
 
-def _tally(scatters: Sequence[Scatter], grids: dict[int, _Grid], rows: Stages) -> dict[int, _Tally]:
-    return {at: _Tally.of(grid, scatters[at].place(rows)) for at, grid in grids.items()}
+def _count_cells(
+    scatters: Sequence[Scatter], grids: dict[int, _Grid], rows: RowValues
+) -> dict[int, _CellCounts]:
+    return {at: _CellCounts.of(grid, scatters[at].place(rows)) for at, grid in grids.items()}
 
 
 def _whole(survey: _Survey, scatter: Scatter) -> Cloud:
@@ -219,10 +222,10 @@ def _whole(survey: _Survey, scatter: Scatter) -> Cloud:
     return survey.cloud(scatter, points, None, trend)
 
 
-def _dense(survey: _Survey, grid: _Grid, tally: _Tally, scatter: Scatter) -> Cloud:
-    counts = np.where(tally.counts > LONELY, tally.counts, 0).reshape(grid.shape)
-    points = tally.lonely[np.argsort(tally.lonely.position)]
-    trend = smooth(tally.sums, grid.origin, bool(scatter.levels))
+def _dense(survey: _Survey, grid: _Grid, counted: _CellCounts, scatter: Scatter) -> Cloud:
+    counts = np.where(counted.counts > LONELY, counted.counts, 0).reshape(grid.shape)
+    points = counted.lonely[np.argsort(counted.lonely.position)]
+    trend = smooth(counted.sums, grid.origin, bool(scatter.levels))
     return survey.cloud(scatter, points, Density(grid.edges(0), grid.edges(1), counts), trend)
 
 

@@ -6,20 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from olskit.audit.variables import level_codes
-from olskit.audit.views.cloud import Scatter
-from olskit.audit.views.points import Points
-from olskit.audit.views.scatters import Axis
-from olskit.audit.views.subject import Stages, Subject
+from olskit.audit.measurements.variables import level_codes
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate
 from olskit.design.levels import label_text
+from olskit.diagnostics.row_values import RowValues
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.functions import column_name
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term, term_label
 from olskit.inference.anova import term_positions
 from olskit.linalg.arrays import Vector
+from olskit.report.views.cloud import Scatter
+from olskit.report.views.input import PlotInput
+from olskit.report.views.points import Points
+from olskit.report.views.scatters import Axis
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,21 @@ class Component:
         return str(self.axis.name)
 
 
-def components(subject: Subject) -> list[Component]:
-    design, solution = subject.estimate.design, subject.estimate.solution
+def components(plotted: PlotInput) -> list[Component]:
+    design, solution = plotted.estimate.design, plotted.estimate.solution
     families: dict[Node | Term, list[Term]] = {}
     for term, positions in term_positions(design, solution).items():
         if solution.estimated[positions].any():
             families.setdefault(_sole_column(design, term) or term, []).append(term)
-    return [_component(subject, key, terms) for key, terms in families.items()]
+    return [_component(plotted, key, terms) for key, terms in families.items()]
 
 
-def find_component(subject: Subject, name: str) -> Component:
-    found = components(subject)
+def find_component(plotted: PlotInput, name: str) -> Component:
+    found = components(plotted)
     for component in sorted(found, key=lambda component: component.name != name):
         if name in component.names:
             return component
-    subject.check_estimated(name)
+    plotted.check_estimated(name)
     raise unknown_name("term", name, [component.name for component in found])
 
 
@@ -65,8 +66,8 @@ def _sole_column(design: Design, term: Term) -> Node | None:
     return next(iter(columns.values()))
 
 
-def _component(subject: Subject, key: Node | Term, terms: list[Term]) -> Component:
-    design, term = subject.estimate.design, terms[0]
+def _component(plotted: PlotInput, key: Node | Term, terms: list[Term]) -> Component:
+    design, term = plotted.estimate.design, terms[0]
     columns = tuple(column for each in terms for column in design.layout.terms[each])
     label, interaction = term_label(term), False
     if len(term) == 1 and term[0] in design.factors:
@@ -80,47 +81,47 @@ def _component(subject: Subject, key: Node | Term, terms: list[Term]) -> Compone
         variable = key if isinstance(key, Node) else term[0].args[0]
         axis = Axis(variable.label, partial(_variable, variable))
     else:
-        axis, interaction = Axis(label, partial(_combination, _slopes(subject, columns), 0.0)), True
+        axis, interaction = Axis(label, partial(_combination, _slopes(plotted, columns), 0.0)), True
     names = [str(axis.name), *map(term_label, terms), *(design.layout.names[c] for c in columns)]
     names += [key.label] if isinstance(key, Node) else []
     return Component(axis, tuple(names), columns, interaction)
 
 
-def _level(variable: Node, rows: Stages) -> Vector:
-    return level_codes(rows.model.design, variable, rows.raw).astype(np.float64)
+def _level(variable: Node, rows: RowValues) -> Vector:
+    return level_codes(rows.diagnostics.design, variable, rows.raw).astype(np.float64)
 
 
-def _variable(variable: Node, rows: Stages) -> Vector:
+def _variable(variable: Node, rows: RowValues) -> Vector:
     with np.errstate(all="ignore"):
-        return rows.raw.of(evaluate(variable, rows.raw.chunk, rows.model.design.state))
+        return rows.raw.of(evaluate(variable, rows.raw.chunk, rows.diagnostics.design.state))
 
 
-def _combination(vector: Vector, shift: float, rows: Stages) -> Vector:
+def _combination(vector: Vector, shift: float, rows: RowValues) -> Vector:
     return rows.raw.times(vector) + shift
 
 
-def _slopes(subject: Subject, columns: tuple[int, ...]) -> Vector:
+def _slopes(plotted: PlotInput, columns: tuple[int, ...]) -> Vector:
     """The coefficients of these columns of a block, and zero for the others."""
-    residual = subject.estimate.solution.residual.hi
+    residual = plotted.estimate.solution.residual.hi
     slopes = np.zeros(len(residual))
     slopes[list(columns)] = -residual[list(columns)]
     return slopes
 
 
-def is_endogenous(subject: Subject, component: Component) -> bool:
-    return any(c in subject.estimate.design.layout.endogenous for c in component.columns)
+def is_endogenous(plotted: PlotInput, component: Component) -> bool:
+    return any(c in plotted.estimate.design.layout.endogenous for c in component.columns)
 
 
-def partial_residuals(subject: Subject, chosen: list[Component]) -> list[Scatter]:
+def partial_residuals(plotted: PlotInput, chosen: list[Component]) -> list[Scatter]:
     """The residual plus the component about its mean, as R's `residuals(type = "partial")`."""
     for component in chosen:
-        if is_endogenous(subject, component):
+        if is_endogenous(plotted, component):
             raise OlskitError(
                 f"`{component.name}` is endogenous, so its partial residuals would slope even if "
                 'the model were right. Use plot("added_variable").'
             )
-    slopes = [_slopes(subject, component.columns) for component in chosen]
-    sums = subject.reduce(_column_sums)
+    slopes = [_slopes(plotted, component.columns) for component in chosen]
+    sums = plotted.reduce(_column_sums)
     return [
         Scatter(
             partial(_partial, component.axis.values, own, float(own @ sums / sums[0])),
@@ -130,14 +131,14 @@ def partial_residuals(subject: Subject, chosen: list[Component]) -> list[Scatter
     ]
 
 
-def _column_sums(rows: Stages) -> Vector:
+def _column_sums(rows: RowValues) -> Vector:
     totals = np.zeros((1, rows.raw.width))
     rows.raw.add_group_sums(totals, np.zeros(rows.raw.size, np.intp), rows.count)
     return totals.ravel()
 
 
 def _partial(
-    across: Callable[[Stages], Vector], slopes: Vector, mean: float, rows: Stages
+    across: Callable[[RowValues], Vector], slopes: Vector, mean: float, rows: RowValues
 ) -> Points:
     share = rows.raw.times(slopes) - mean
     salience, weight = np.abs(rows.whitened), rows.solved.weight

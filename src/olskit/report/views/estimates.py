@@ -1,26 +1,28 @@
 """Plots' numbers that come from the estimate alone, with no pass over the rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from olskit.audit.exogeneity import robustness_value
+from olskit.audit.input import least_squares
 from olskit.errors import OlskitError, unknown_name
+from olskit.formula.terms import term_label
+from olskit.inference.collinearity import variance_inflation
 from olskit.linalg.arrays import Vector
+from olskit.report.views.input import PlotInput
 from olskit.results.estimate import Estimate
+from olskit.results.result import Result
 
 
-def column_spreads(estimate: Estimate) -> Vector | None:
+def column_spreads(plotted: PlotInput) -> Vector | None:
     """Each coefficient's column's standard deviation, net of absorbed effects.
 
     None if the fit kept no cross-products, or only those of whitened rows.
     """
-    gram = estimate.moments.gram.hi
-    if not gram.size or estimate.method == "GLS":
+    gram = plotted.estimate.moments.gram.hi
+    if not gram.size or plotted.facts.whitened:
         return None
     variances = gram.diagonal() / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2
     spreads: Vector = np.sqrt(np.maximum(variances, 0))
-    return spreads[estimate.solution.columns]
+    return spreads[plotted.estimate.solution.columns]
 
 
 def slope_names(estimate: Estimate) -> list[str]:
@@ -32,29 +34,11 @@ def slope_names(estimate: Estimate) -> list[str]:
     ]
 
 
-@dataclass(frozen=True)
-class Sensitivity:
-    """What an omitted confounder could do to one coefficient (Cinelli and Hazlett, 2020)."""
-
-    name: str
-    coef: float
-    strength: float  # partial Cohen's f: the classical t over √df
-
-    def share_left(self, of_column: Vector, of_response: Vector) -> Vector:
-        """Of the estimate, given the confounder's partial R² with the column and the response."""
-        bias: Vector = np.sqrt(of_response * of_column / (1 - of_column))
-        return 1 - bias / self.strength
-
-    @property
-    def robustness(self) -> float:
-        """The R² with both that leaves nothing."""
-        return float(robustness_value(np.array([self.strength]), 0.0)[0])
-
-
-def sensitivity(estimate: Estimate, name: str) -> Sensitivity:
-    solution = estimate.solution
-    if estimate.penalty or estimate.instruments or solution.minimum_norm:
-        kind = "minimum-norm" if solution.minimum_norm else estimate.method
+def cohens_f(plotted: PlotInput, name: str) -> float:
+    """The classical t over √df, which sets what an omitted confounder could do."""
+    estimate, facts, solution = plotted.estimate, plotted.facts, plotted.estimate.solution
+    if facts.shrinkage or facts.instrument_tests or solution.minimum_norm:
+        kind = "minimum-norm" if solution.minimum_norm else facts.name
         raise OlskitError(f"The omitted-variable formula does not hold for {kind} fits. Use ols().")
     if name not in slope_names(estimate):
         raise unknown_name("slope", name, slope_names(estimate))
@@ -64,4 +48,14 @@ def sensitivity(estimate: Estimate, name: str) -> Sensitivity:
             f"The fit is exact or `{name}` is zero, so there is nothing to explain away."
         )
     scale = np.sqrt(solution.rss) * np.linalg.norm(solution.loadings[at])
-    return Sensitivity(name, float(solution.coef[at]), float(abs(solution.coef[at]) / scale))
+    return float(abs(solution.coef[at]) / scale)
+
+
+def vifs(plotted: PlotInput) -> dict[str, float]:
+    estimate = plotted.estimate
+    if plotted.facts.shrinkage or estimate.solution.minimum_norm:
+        if len(estimate.solution.names) > estimate.nobs:
+            raise OlskitError("With more columns than rows, every VIF is infinite.")
+        estimate = least_squares(Result(estimate, plotted.link)).estimate
+    found = variance_inflation(estimate.design, estimate.solution, estimate.moments)
+    return {term_label(term): value for term, value in found.items() if not np.isnan(value)}

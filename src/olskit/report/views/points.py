@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from olskit.audit.views.subject import Stages
+from olskit.diagnostics.row_values import RowValues
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.hashing import splitmix64
 
 
 def _field(at: int) -> "Vector":
@@ -28,7 +29,7 @@ class Points:
     @classmethod
     def of(
         cls,
-        rows: Stages,
+        rows: RowValues,
         x: Vector,
         y: Vector,
         salience: Vector,
@@ -56,7 +57,7 @@ class Points:
 
 
 #: How a block's rows become points. It may be sent to other machines.
-Placing = Callable[[Stages], Points]
+Placing = Callable[[RowValues], Points]
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,5 @@ class Least:
 
 
 def scrambled(positions: Vector) -> Vector:
-    """A hash of each position (SplitMix64's mixer): the least are a simple random sample."""
-    bits = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits >> np.uint64(11), np.float64)
+    """A hash of each position: the least are a simple random sample."""
+    return np.asarray(splitmix64(positions) >> np.uint64(11), np.float64)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
-from olskit.audit.views.cloud import EVERY_ROW
-from olskit.audit.views.points import Least, Points
-from olskit.audit.views.subject import Stages, Subject
+from olskit.diagnostics.row_values import RowValues
 from olskit.linalg.arrays import Vector
+from olskit.report.views.cloud import EVERY_ROW
+from olskit.report.views.input import PlotInput
+from olskit.report.views.points import Least, Points
 
 TAIL = EVERY_ROW // 2
 # Bins are even in asinh(z): 0.004 wide near zero, and reaching past z = 1,000.
@@ -24,10 +25,10 @@ class Quantiles:
     undefined: int
 
 
-def normal_quantiles(subject: Subject) -> Quantiles:
+def normal_quantiles(plotted: PlotInput) -> Quantiles:
     """Standardised residuals against R's `ppoints`. Repeats share their middle rank."""
-    subject.check_residuals()
-    lowest, highest, counts, sums, rows, undefined = subject.reduce(_summarise)
+    plotted.check_residuals()
+    lowest, highest, counts, sums, rows, undefined = plotted.reduce(_summarise)
     total = float(counts.sum())
     low, high = lowest.in_order(), highest.in_order()
     if rows <= 2 * TAIL:
@@ -70,7 +71,7 @@ def _middle_ranks(counts: Vector) -> Vector:
     return ranks
 
 
-def _summarise(rows: Stages) -> tuple[Least, Least, Vector, Vector, int, int]:
+def _summarise(rows: RowValues) -> tuple[Least, Least, Vector, Vector, int, int]:
     z = rows.standardised
     points = Points.of(rows, z, z, z).finite()
     z, count = points.y, points.count

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from olskit.audit.views.points import Points
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.report.views.points import Points
 
 KNOTS = 81
 # With so few distinct values of x, each has its own mean and nothing is smoothed.

@@ -1,0 +1,1 @@
+"""One check for each assumption. Each measures, then judges, and returns data."""

@@ -1,0 +1,106 @@
+"""What the audit and the plots know of the model and its call. Nothing else in them asks."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from olskit.data.memory import MemoryTable
+from olskit.design.sample import Sample
+from olskit.diagnostics.influence import Influence
+from olskit.diagnostics.row_values import RowDiagnostics
+from olskit.estimators.ar_errors import near_unit_root
+from olskit.estimators.penalised import Penalty
+from olskit.estimators.regression import regress
+from olskit.estimators.scores import Scores
+from olskit.formula.terms import term_text
+from olskit.inference.instrument_tests import InstrumentTests
+from olskit.inference.vcov import covariance
+from olskit.linalg.arrays import Vector
+from olskit.results.assembly import assemble
+from olskit.results.result import Result
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    name: str  # to print, never to test
+    vcov: str
+    shrinkage: Penalty | None  # shrunken coefficients have no tests or intervals
+    instrument_tests: InstrumentTests | None  # if some columns are not taken to be exogenous
+    whitened: bool  # it allows for correlated errors, by mixing the rows
+    error_lags: Vector  # the coefficients of the autoregression that it allows for, if any
+    near_unit_root: bool  # of that autoregression
+    error_covariance: Any  # if that was given
+    variance_terms: tuple[str, ...] | None  # that it lets the errors' variance follow
+    # What a remedy must know of the call.
+    can_refit: bool  # an updated fit has no one call to repeat
+    can_name_columns: bool  # distributed arrays take no formula
+    asked_for_svd: bool
+    dropped_rows: tuple[int, ...]
+    unit_argument: Any
+
+    @property
+    def keeps_rows(self) -> bool:
+        """The rows that were solved are the data's own, but for weights and absorbed effects."""
+        return not self.whitened and not self.instrument_tests
+
+    @property
+    def weights_rows(self) -> bool:
+        return self.variance_terms is not None
+
+
+def model_facts(result: Result) -> ModelFacts:
+    estimate, link = result.estimate, result.link
+    options, ar, variance = link.call.options if link else {}, estimate.ar, estimate.variance
+    dropped = options.get("drop_rows")
+    return ModelFacts(
+        name=estimate.method,
+        vcov=estimate.covariance.kind if estimate.covariance else "classical",
+        shrinkage=estimate.penalty,
+        instrument_tests=estimate.instruments,
+        whitened=estimate.method == "GLS",
+        error_lags=ar.coef if ar else np.zeros(0),
+        near_unit_root=ar is not None and near_unit_root(ar, estimate.nobs),
+        error_covariance=options.get("sigma"),
+        variance_terms=tuple(map(term_text, variance.design.formula.terms)) if variance else None,
+        can_refit=link is not None and link.call.data is not None,
+        can_name_columns=link is not None
+        and (isinstance(link.call.first, str) or isinstance(link.table, MemoryTable)),
+        asked_for_svd=options.get("solver") == "svd",
+        dropped_rows=() if dropped is None else tuple(np.ravel(dropped).tolist()),
+        unit_argument=options.get("unit"),
+    )
+
+
+def least_squares(result: Result) -> Result:
+    """The same columns, fitted with no penalty and no minimum norm."""
+    link = result.linked()
+    regression = regress(link.regression.sample)
+    estimate = assemble("OLS", regression, covariance(regression, "classical"), link.table)
+    return Result(estimate, replace(link, regression=regression))
+
+
+def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDiagnostics:
+    link, facts = result.linked(), model_facts(result)
+    regression, gram = link.regression, link.regression.moments.gram.hi
+    steps, absorbed = regression.sample.blocks.steps, regression.absorbed
+    demeaning = len((link.stages[0].sample if link.stages else link.plain).blocks.steps)
+    influence = Influence.approximate(regression) if with_leverage else None
+    return RowDiagnostics(
+        design=regression.sample.design,
+        scores=influence.scores if influence else Scores.of(regression.solution),
+        influence=influence,
+        sigma=result.estimate.sigma,
+        size=float(np.sqrt(gram[0, 0])) if gram.size else np.nan,
+        factor=absorbed.factors[0] if absorbed else None,
+        demeaning=steps[:demeaning],
+        whitening=steps[demeaning:],
+        mixes_rows=absorbed is not None or facts.whitened,
+        instrumented=facts.instrument_tests is not None,
+        with_q=with_q,
+    )
+
+
+def before_steps(sample: Sample) -> Sample:
+    """The raw rows, which `RowDiagnostics` takes through the steps itself."""
+    return replace(sample, blocks=replace(sample.blocks, steps=()))

@@ -1,0 +1,1 @@
+"""Remedies: changes to the call that made a fit, as data."""

@@ -1,0 +1,1 @@
+"""Values for each row, and named tests: numbers only, one statistic to a file."""

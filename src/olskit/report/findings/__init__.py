@@ -1,0 +1,48 @@
+"""The audit's verdicts and remedies, in words."""
+
+from collections.abc import Callable
+from typing import Any
+
+from olskit.audit.auditing import Verdicts
+from olskit.audit.findings import Verdict
+from olskit.report.findings import dependence, errors, regressors
+
+TITLES = {
+    "linearity": "Linearity",
+    "exogeneity": "Exogeneity",
+    "collinearity": "Collinearity",
+    "homoscedasticity": "Constant variance",
+    "independence": "Independent errors",
+    "influence": "Influential rows",
+    "normality": "Normal errors",
+}
+#: Why a check could not be run.
+_UNEXAMINED = {
+    "few_rows": "There are too few rows for the residuals to say anything.",
+    "exact_fit": "The model fits every row exactly, so there are no residuals to examine. Was the "
+    "response computed from these columns?",
+    "no_coefficient": "The model has no coefficient to judge by.",
+    "too_wide": "With as many columns as rows, least squares leaves no residuals to examine. Judge "
+    "this fit by score() on rows that it has not seen.",
+    "unidentified": "There are no more rows than coefficients, so many sets of coefficients fit "
+    "alike. The {rule} picks one, and identifies nothing.",
+}
+_WORDS: dict[str, Callable[[Any, Verdicts], str]] = {
+    "linearity": regressors.linearity,
+    "exogeneity": regressors.exogeneity,
+    "collinearity": regressors.collinearity,
+    "homoscedasticity": errors.homoscedasticity,
+    "independence": dependence.independence,
+    "influence": errors.influence,
+    "normality": errors.normality,
+}
+
+
+def message(verdict: Verdict, audit: Verdicts) -> str:
+    shrunk = audit.facts.shrinkage is not None
+    if type(verdict) is Verdict:
+        text = _UNEXAMINED[verdict.case].format(rule="penalty" if shrunk else "minimum norm")
+    else:
+        text = _WORDS[verdict.key](verdict, audit)
+    judged = verdict.status != "not_checked" and audit.by_key["linearity"].case != "too_wide"
+    return text + " (Judged by least squares on the same columns.)" * (shrunk and judged)
