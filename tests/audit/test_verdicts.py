@@ -14,10 +14,11 @@ def rng():
     return np.random.default_rng(3)
 
 
-def test_clean_data_seldom_has_anything_that_matters():
-    for n, runs in [(30, 25), (300, 8), (3_000, 2)]:
-        rates = [simulation.false_alarms(name, n, runs) for name in simulation.CLEAN]
-        assert np.mean(rates) <= 0.05
+@pytest.mark.parametrize("design", simulation.CLEAN)
+def test_clean_data_seldom_has_anything_that_matters_in_each_design(design):
+    runs = {30: 60, 300: 30, 3_000: 10}
+    alarms = sum(count * simulation.false_alarms(design, n, count) for n, count in runs.items())
+    assert alarms <= 0.05 * sum(runs.values())
 
 
 def test_planted_faults_are_found_blamed_rightly_and_mended():

@@ -16,6 +16,7 @@ import numpy as np
 
 from olskit.data.chunk import Chunk, Coded, Column
 from olskit.linalg.arrays import Vector
+from olskit.linalg.hashing import splitmix64
 
 #: A column's name, and whether it is read as "values" or as "labels".
 Key: TypeAlias = tuple[str, str]
@@ -29,11 +30,8 @@ RUN = 512
 
 
 def _scattered(whole: Any) -> Vector:
-    """A number in [1, 2) for each integer, with no trace of their order or size (SplitMix64)."""
-    bits = whole.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return 1 + (bits >> np.uint64(11)) * 2.0**-53  # type: ignore[no-any-return]
+    """A number in [1, 2) for each integer, with no trace of their order or size."""
+    return np.asarray(1 + (splitmix64(whole) >> np.uint64(11)) * 2.0**-53)
 
 
 def _weights(whole: Any) -> Vector:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.checks.over_time import over_time
-from olskit.audit.checks.within_groups import within_groups
+from olskit.audit.checks.over_time import OverTime, over_time
+from olskit.audit.checks.within_groups import WithinGroups, within_groups
 from olskit.audit.findings import Verdict
 from olskit.audit.measurements.dependence import Dependence
 from olskit.audit.measurements.other_columns import Hints, hints
@@ -15,14 +15,15 @@ _URGENCY = ("matters", "inconclusive", "handled", "minor")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Independence(Verdict):
-    parts: tuple[Verdict, ...] = ()  # over time and within groups, the more urgent first
+    parts: tuple[OverTime | WithinGroups, ...] = ()  # the more urgent first
     obstacle: str = ""  # the error that a time or a group raised
     hints: Hints | None = None
 
 
 def independence(audited: AuditedFit, dependence: Dependence, curved: bool) -> Independence:
     serial, clusters, obstacle = dependence.serial, dependence.clusters, dependence.obstacle
-    parts: list[Verdict] = [over_time(audited, serial, clusters, curved)] if serial else []
+    parts: list[OverTime | WithinGroups] = []
+    parts += [over_time(audited, serial, clusters, curved)] if serial else []
     parts += [within_groups(audited, clusters, curved)] if clusters else []
     if not parts and audited.facts.vcov == "DK":
         return Independence("independence", "handled", "driscoll_kraay")

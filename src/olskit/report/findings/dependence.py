@@ -22,7 +22,9 @@ def independence(found: Independence, audit: Verdicts) -> str:
     if not found.parts:
         return f"This could not be checked. {found.obstacle}"
     parts = (
-        (_over_time if isinstance(part, OverTime) else _within_groups)(part, audit.facts)  # type: ignore[arg-type]
+        _over_time(part, audit.facts)
+        if isinstance(part, OverTime)
+        else _within_groups(part, audit.facts)
         for part in found.parts
     )
     skipped = f" Not everything could be checked. {found.obstacle}" if found.obstacle else ""

@@ -1,4 +1,4 @@
-# Writes answers.json: Rscript tests/audit/answers.R (from the project's folder).
+# Writes answers.json: Rscript tests/diagnostics/answers.R (from the project's folder).
 suppressMessages({library(lmtest); library(car); library(sandwich); library(jsonlite)})
 set.seed(11)
 
@@ -40,5 +40,5 @@ answers <- function(data, formula) {
     max_leverage = max(hatvalues(m)), max_cooks_d = max(cooks.distance(m)))
 }
 fits <- lapply(sets, function(data) sapply(formulas, answers, data = data, simplify = FALSE))
-write_json(list(data = sets, fits = fits), "tests/audit/answers.json", digits = I(15),
+write_json(list(data = sets, fits = fits), "tests/diagnostics/answers.json", digits = I(15),
            auto_unbox = TRUE, dataframe = "columns")
