@@ -40,6 +40,7 @@ class Verdicts:
     facts: ModelFacts
     focus: tuple[str, ...]  # the coefficients that costs were judged by, if the caller chose some
     by_key: dict[str, Verdict]
+    has_residuals: bool  # least squares on the same columns leaves some
 
 
 def audit(result: Result, focus: Any = None) -> Verdicts:
@@ -53,7 +54,7 @@ def audit(result: Result, focus: Any = None) -> Verdicts:
         for verdict in found
     }
     focus = audited.focus if audited else ()
-    return Verdicts(result, facts, focus, {key: by_key[key] for key in KEYS})
+    return Verdicts(result, facts, focus, {key: by_key[key] for key in KEYS}, audited is not None)
 
 
 def _verdicts(audited: AuditedFit) -> list[Verdict]:

@@ -74,7 +74,7 @@ def examine_serial(audited: AuditedFit, measured: Measurements) -> Serial:
     lags = int(np.clip(nobs / series // 5, 1, MOST_LAGS))
     cleaner = None if len(audited.facts.error_lags) else measured.cleaner
     view: Callable[[Block], Matrix] = partial(_view, audited.diagnostics, cleaner, curve)
-    if ordered.blocks.steps:  # which need whole blocks, where a history takes only their tails
+    if audited.diagnostics.mixes_rows:  # which needs whole blocks, and a history takes tails
         sample, view = sample.then(partial(_holding, view)), attrgetter("dense")
     history = sample.history(view, max(lags, 2), exact)
     sums = sample.reduce(partial(_sums, history, regression.solution.rank, lags), exact)

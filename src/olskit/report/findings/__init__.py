@@ -44,5 +44,5 @@ def message(verdict: Verdict, audit: Verdicts) -> str:
         text = _UNEXAMINED[verdict.case].format(rule="penalty" if shrunk else "minimum norm")
     else:
         text = _WORDS[verdict.key](verdict, audit)
-    judged = verdict.status != "not_checked" and audit.by_key["linearity"].case != "too_wide"
-    return text + " (Judged by least squares on the same columns.)" * (shrunk and judged)
+    stood_in = shrunk and audit.has_residuals and verdict.status != "not_checked"
+    return text + " (Judged by least squares on the same columns.)" * stood_in
