@@ -168,7 +168,10 @@ def test_a_failed_report_leaves_the_old_file(tmp_path):
 
 
 def test_the_audits_figure_heads_each_panel_with_its_finding(audit):
-    changed = [replace(f, status="matters" if f.key == "normality" else "minor") for f in audit]
-    axes = replace(audit, findings=changed).plot().axes
+    changed = {
+        key: replace(verdict, status="matters" if key == "normality" else "minor")
+        for key, verdict in audit._verdicts.by_key.items()
+    }
+    axes = Audit(audit.fit, replace(audit._verdicts, by_key=changed)).plot().axes
     assert [ax.get_title("left") for ax in axes[:2]] == ["Normal errors", "Linearity"]
     assert [ax.texts[-1].get_text() for ax in axes[:2]] == ["Matters", "Minor"]
