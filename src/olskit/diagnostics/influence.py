@@ -32,7 +32,7 @@ def studentised_residuals(standardised: Vector, df: float) -> Vector:
 
 def cooks_distance(standardised: Vector, leverage: Vector, parameters: float) -> Vector:
     """D = r²·h/(k·(1 − h)) (Cook, 1977). Absorbed effects count among the k parameters."""
-    return standardised**2 * leverage / (parameters * free_share(leverage))
+    return np.asarray(standardised**2 * leverage / (parameters * free_share(leverage)))
 
 
 @dataclass(frozen=True)

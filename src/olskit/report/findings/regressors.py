@@ -3,10 +3,11 @@
 import math
 
 from olskit.audit.auditing import Verdicts
-from olskit.audit.checks.collinearity import HIGH_VIF, Collinearity
+from olskit.audit.checks.collinearity import Collinearity
 from olskit.audit.checks.exogeneity import STRONG_F, WEAK_F, Exogeneity
 from olskit.audit.checks.linearity import Linearity
 from olskit.audit.findings import SUGGESTIVE
+from olskit.audit.measurements.structural import HIGH_VIF
 from olskit.errors import listing
 from olskit.report.findings.phrases import (
     FEW_ROWS,
