@@ -262,8 +262,8 @@ def count_passes():
     import numpy as np
 
     import olskit as ok
-    from olskit.data.dask_frames import DaskSource
-    from olskit.data.partitions import Job
+    from olskit.data.distributed.dask_frames import DaskSource
+    from olskit.data.distributed.partitions import Job
 
     warnings.simplefilter("ignore")
     dask.config.set(scheduler="synchronous")

@@ -80,8 +80,8 @@ def test_eight_threads_get_the_same_bits_and_leave_blas_alone(expected, three_bl
 
 
 def test_threads_can_share_one_streamed_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr("olskit.data.streaming.LOADED_CELLS", 1000)
-    monkeypatch.setattr("olskit.data.records.BLOCK_BYTES", 1 << 18)
+    monkeypatch.setattr("olskit.data.streams.streaming.LOADED_CELLS", 1000)
+    monkeypatch.setattr("olskit.data.text.records.BLOCK_BYTES", 1 << 18)
     POLARS[:10_000].write_csv(tmp_path / "t.csv")
     fit = ok.ols(FORMULA, tmp_path / "t.csv")
     with ThreadPoolExecutor(8) as pool:
@@ -220,7 +220,7 @@ if os.fork() or ({twice} and os.fork()):
     os._exit(bool(os.wait()[1]))
 signal.alarm(60)
 import olskit as ok
-from olskit.data import forking
+from olskit.data.streams import forking
 forking.NAMING_SECONDS = {patience}
 try:
     print(ok.ols("y ~ a", {data}).nobs, flush=True)

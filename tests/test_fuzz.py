@@ -22,7 +22,7 @@ import polars as pl
 import pytest
 
 import olskit as ok
-from olskit.results.saving import _digest
+from olskit.results.store.saving import _digest
 
 resource = pytest.importorskip("resource")
 

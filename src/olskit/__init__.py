@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from olskit.api import gls, iv, lasso, ols, ridge
+    from olskit.api.estimators import gls, iv, lasso, ols, ridge
     from olskit.api.audit import Audit, Finding, Remedy
-    from olskit.data.files import scan
+    from olskit.data.files.scan import scan
     from olskit.errors import OlskitError, OlskitWarning
-    from olskit.report.comparison import Comparison, compare
-    from olskit.results.fit import Fit, load
+    from olskit.api.comparing import Comparison, compare
+    from olskit.api.fit import Fit, load
     from olskit.results.roles import ROW_ORDER
 
 __version__ = "0.1.0"
@@ -35,12 +35,12 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `olskit --help` need not wait for NumPy.
 _HOMES = {
-    "api": ("gls", "iv", "lasso", "ols", "ridge"),
+    "api.estimators": ("gls", "iv", "lasso", "ols", "ridge"),
     "api.audit": ("Audit", "Finding", "Remedy"),
-    "data.files": ("scan",),
+    "data.files.scan": ("scan",),
     "errors": ("OlskitError", "OlskitWarning"),
-    "report.comparison": ("Comparison", "compare"),
-    "results.fit": ("Fit", "load"),
+    "api.comparing": ("Comparison", "compare"),
+    "api.fit": ("Fit", "load"),
     "results.roles": ("ROW_ORDER",),
 }
 

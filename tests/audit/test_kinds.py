@@ -94,7 +94,7 @@ def test_units_and_offsets_change_nothing(kind):
 
 
 def test_the_passes_do_not_grow_with_the_columns_and_one_bend_is_found_among_many(monkeypatch):
-    from olskit.data.memory import MemorySource
+    from olskit.data.memory.tables import MemorySource
 
     rng, passes, reduce = np.random.default_rng(0), [], MemorySource.reduce
     monkeypatch.setattr(MemorySource, "reduce", lambda *args: passes.append(1) or reduce(*args))

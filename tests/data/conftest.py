@@ -1,6 +1,6 @@
 import pytest
 
-from olskit.data import records
+from olskit.data.text import records
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from olskit.data.bitmaps import find_rows
+from olskit.data.text.bitmaps import find_rows
 
 
 def written(rows):

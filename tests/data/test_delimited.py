@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from olskit.data.chunk import Request
-from olskit.data.files import scan
+from olskit.data.files.scan import scan
 from olskit.data.opening import Streamed, open_table
 from olskit.errors import OlskitError
 from tests.data.cells import notes_of, read, read_both_ways

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from olskit.data.chunk import Request
-from olskit.data.memory import MATRIX
+from olskit.data.memory.tables import MATRIX
 from olskit.data.opening import open_matrix, open_table
 from olskit.errors import OlskitError
 from tests.data.cells import lister, read, source_of
@@ -83,7 +83,7 @@ def test_a_lazy_map_lines_up_with_its_input(frame):
 
 
 def test_spark_merges_many_partitions_as_a_tree(spark, monkeypatch):
-    monkeypatch.setattr("olskit.data.spark_frames.FAN_IN", 2)
+    monkeypatch.setattr("olskit.data.distributed.spark_frames.FAN_IN", 2)
     assert read(spark.range(20, numPartitions=5), "id") == {"id": list(range(20))}
 
 

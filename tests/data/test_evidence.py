@@ -6,8 +6,9 @@ import re
 import polars as pl
 import pytest
 
-from olskit.data import evidence, notations
-from olskit.data.reading import Judge, Marks
+from olskit.data.text import cell_types as evidence
+from olskit.data.text import notations
+from olskit.data.text.type_inference import TypeInference, Marks
 from olskit.errors import OlskitError
 
 KINDS = [
@@ -26,7 +27,7 @@ ODD = [None, "", "NA", "nan", "?", " 3", "007", "+1", "-0", "North", "1,234", "a
 
 def outcome(cells, as_labels):
     notes, column = [], pl.Series(cells, dtype=pl.String)
-    judge = Judge(Marks(), (), notes.append)
+    judge = TypeInference(Marks(), (), notes.append)
     found = evidence.gather(column, as_labels, (), str)
     try:
         typed = (judge.labels if as_labels else judge.values)("x", found)(column)

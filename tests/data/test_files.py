@@ -10,7 +10,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from olskit.data.files import scan
+from olskit.data.files.scan import scan
 from olskit.data.opening import Streamed
 from olskit.errors import OlskitError
 from tests.data.cells import notes_of, read, read_both_ways, source_of

@@ -11,7 +11,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from olskit.data.files import scan
+from olskit.data.files.scan import scan
 from tests.data.cells import read, read_both_ways
 
 TABLES = {

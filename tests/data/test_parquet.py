@@ -13,7 +13,7 @@ import pytest
 
 import olskit as ok
 from olskit.data.opening import Streamed
-from olskit.design.levels import find
+from olskit.design.learned.levels import find
 from olskit.errors import OlskitError
 from tests.data.cells import read, read_both_ways
 

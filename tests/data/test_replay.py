@@ -5,7 +5,9 @@ import tempfile
 
 import pytest
 
-from olskit.data import parsing, replay, streaming
+from olskit.data.text import parsing
+from olskit.data.text import replay
+from olskit.data.streams import streaming
 from olskit.data.opening import Streamed
 from tests.data.cells import lister, source_of
 

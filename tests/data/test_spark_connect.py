@@ -31,7 +31,7 @@ def test_spark_connect_fits_predicts_and_refuses_as_memory_does(tmp_path):
 
 
 def check(session):
-    from olskit.data import spark_frames
+    from olskit.data.distributed import spark_frames
 
     spark_frames.FAN_IN = 2  # so that five partitions need more of the tree than a first pass has
     frame = session.range(2000, numPartitions=5).selectExpr(

@@ -1,7 +1,7 @@
 import pytest
 
-from olskit.data.columns import to_column
-from olskit.data.stray import check_stray_text
+from olskit.data.memory.columns import to_column
+from olskit.data.memory.stray import check_stray_text
 from olskit.errors import OlskitError
 
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from python_calamine import CalamineWorkbook
 
-from olskit.data.suffixes import check_suffix
-from olskit.data.writing import atomic_write, write_frames
+from olskit.data.output.suffixes import check_suffix
+from olskit.data.output.writing import atomic_write, write_frames
 from olskit.errors import OlskitError
 
 FRAME = pl.DataFrame({"fit": [0.1, -1 / 3, None], "label": ["a, b", "-5", None]})

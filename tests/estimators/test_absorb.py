@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 
 import olskit as ok
-from olskit.estimators import schur
+from olskit.solve.absorbing import schur
 from tests.oracles.stored import close, table
 
 SHAPES = ["unbalanced", "disconnected", "chained", "rescaled"]

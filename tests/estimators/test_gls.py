@@ -6,7 +6,7 @@ from scipy import sparse
 from statsmodels.tsa.arima_process import arma_acf
 
 import olskit as ok
-from olskit.estimators import ar_errors
+from olskit.models.gls import ar_likelihood as ar_errors
 from tests.oracles.stored import close, table
 
 SURVEY, PANEL = table("survey.csv"), table("panel.csv")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from olskit.data import memory
+from olskit.data.memory import tables as memory
 from olskit.data.opening import Streamed
 from olskit.design import building
 from olskit.design.design import Design

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import olskit as ok
-from olskit.results import saving
+from olskit.results.store import saving
 from tests import kinds
 from tests.oracles.stored import close
 from tests.results.kept import KEPT, MODELS, fitted, predictions

@@ -12,22 +12,22 @@ import numpy as np
 from olskit import limits
 from olskit.design.building import learn_sample
 from olskit.errors import OlskitError, unknown_name
-from olskit.estimators import ar_errors
-from olskit.estimators.absorb import absorb
-from olskit.estimators.instruments import two_stage
-from olskit.estimators.known_covariance import whiten
-from olskit.estimators.lasso import Settings, fit_lasso
-from olskit.estimators.least_squares import SOLVERS
-from olskit.estimators.regression import regress
-from olskit.estimators.ridge import fit_ridge
-from olskit.estimators.variance_model import reweight
+from olskit.models.gls import ar_likelihood as ar_errors
+from olskit.solve.absorbing.demeaning import absorb
+from olskit.models.iv.two_stage import two_stage
+from olskit.models.gls.known import whiten
+from olskit.models.penalised.lasso import Settings, fit_lasso
+from olskit.solve.least_squares import SOLVERS
+from olskit.solve.regression import regress
+from olskit.models.penalised.ridge import fit_ridge
+from olskit.models.gls.feasible import reweight
 from olskit.inference.covariance import Covariance
-from olskit.inference.instrument_tests import instrument_tests
-from olskit.inference.vcov import choose, covariance
+from olskit.models.iv.instrument_tests import instrument_tests
+from olskit.inference.vcov.choice import choose, covariance
 from olskit.linalg.threads import serial_blas
 from olskit.results.assembly import assemble, structural_tss
 from olskit.results.context import Call, Context
-from olskit.results.fit import Fit, present
+from olskit.api.fit import Fit, present
 from olskit.results.problem import open_problem
 
 P = ParamSpec("P")

@@ -17,8 +17,8 @@ from olskit.report.audit_text import audit_html, audit_text, finding_text
 from olskit.report.comparison import compare
 from olskit.report.findings import TITLES, message
 from olskit.report.findings.remedies import code, description
-from olskit.results.describing import plain
-from olskit.results.fit import Fit
+from olskit.report.describing import plain
+from olskit.api.fit import Fit
 
 if TYPE_CHECKING:
     from olskit.report.page import Mended

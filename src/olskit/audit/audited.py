@@ -14,11 +14,11 @@ from olskit.design.design import Design
 from olskit.design.selection import Roles
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError, unknown_name
-from olskit.estimators.regression import Regression
+from olskit.solve.regression import Regression
 from olskit.formula.terms import Term, term_label
 from olskit.inference.anova import term_positions
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.results.estimate import Estimate
+from olskit.models.estimate import Estimate
 from olskit.results.result import Result
 
 S = TypeVar("S")
@@ -68,13 +68,13 @@ class AuditedFit:
     @cached_property
     def lengths(self) -> Vector:
         """Each judged coefficient's classical standard error, for unit σ."""
-        lengths: Vector = np.linalg.norm(self.regression.solution.loadings[self.judged], axis=1)
+        lengths: Vector = np.linalg.norm(self.regression.solution.r_inverse[self.judged], axis=1)
         return lengths
 
     @cached_property
     def directions(self) -> Matrix:
         """Each judged coefficient as a unit vector in Q, which frees every cost of units."""
-        return np.asarray(self.regression.solution.loadings[self.judged] / self.lengths[:, None])
+        return np.asarray(self.regression.solution.r_inverse[self.judged] / self.lengths[:, None])
 
     @cached_property
     def reported(self) -> Vector:

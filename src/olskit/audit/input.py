@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from olskit.data.memory import MemoryTable
+from olskit.data.memory.tables import MemoryTable
 from olskit.design.sample import Sample
 from olskit.diagnostics.influence import Influence
 from olskit.diagnostics.row_values import RowDiagnostics
-from olskit.estimators.ar_errors import near_unit_root
-from olskit.estimators.penalised import Penalty
-from olskit.estimators.regression import regress
-from olskit.estimators.scores import Scores
+from olskit.models.gls.ar_likelihood import near_unit_root
+from olskit.models.penalised.standardised import Penalty
+from olskit.solve.regression import regress
+from olskit.solve.projector import Projector
 from olskit.formula.terms import term_text
-from olskit.inference.instrument_tests import InstrumentTests
-from olskit.inference.vcov import covariance
+from olskit.models.iv.instrument_tests import InstrumentTests
+from olskit.inference.vcov.choice import covariance
 from olskit.linalg.arrays import Vector
 from olskit.results.assembly import assemble
 from olskit.results.result import Result
@@ -88,7 +88,7 @@ def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDia
     influence = Influence.approximate(regression) if with_leverage else None
     return RowDiagnostics(
         design=regression.sample.design,
-        scores=influence.scores if influence else Scores.of(regression.solution),
+        projector=influence.projector if influence else Projector.of(regression.solution),
         influence=influence,
         sigma=result.estimate.sigma,
         size=float(np.sqrt(gram[0, 0])) if gram.size else np.nan,

@@ -18,7 +18,7 @@ from olskit.cli.options import (
     Json,
     Level,
     Model,
-    Reading,
+    ScanFlags,
     Save,
     Text,
     Texts,
@@ -57,7 +57,7 @@ def fit(
     data: Data,
     formula: Formula,
     model: Model,
-    reading: Reading,
+    reading: ScanFlags,
     as_json: Json = False,
     save: Save = None,
     output: Annotated[
@@ -71,7 +71,7 @@ def fit(
     with reported(warn=as_json or output == "-"):
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model
-        from olskit.data.writing import write_frames
+        from olskit.data.output.writing import write_frames
 
         if as_json and output == "-":
             raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
@@ -98,7 +98,7 @@ def audit(
     data: Data,
     formula: Formula,
     model: Model,
-    reading: Reading,
+    reading: ScanFlags,
     focus: Annotated[
         Texts, Flag("Audit", "--focus TERMS", "Judge by the harm to these coefficients alone.")
     ] = None,
@@ -178,7 +178,7 @@ def predict(
         bool, Flag(ORDER, "--row-order", "The rows are the periods that follow the fit's.")
     ] = False,
     unit: Annotated[Text, Flag(ORDER, "--unit COLUMN", "Default: as in the fit.")] = None,
-    reading: Reading,
+    reading: ScanFlags,
 ) -> None:
     """Predict from a saved model: one row for each row of DATA."""
     with reported():
@@ -186,9 +186,9 @@ def predict(
         from olskit.cli.fitting import time_of
         from olskit.cli.predicting import predicted_frames, with_columns
         from olskit.data.opening import open_table
-        from olskit.data.writing import write_frames
+        from olskit.data.output.writing import write_frames
         from olskit.linalg.threads import serial_blas
-        from olskit.results.prediction import prepare
+        from olskit.results.predict.prediction import prepare
 
         check_outputs([model, data], {"-o": _file(output)})
         estimate, new = load_model(model)._estimate, data_of(data, reading)

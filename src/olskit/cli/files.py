@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from olskit.cli.options import Reading, items
-from olskit.data.files import Scan, scan
-from olskit.data.finding import find_files
-from olskit.data.paths import reading
-from olskit.data.suffixes import check_suffix, table_format
-from olskit.data.versioned import is_delta
+from olskit.cli.options import ScanFlags, items
+from olskit.data.files.scan import Scan, scan
+from olskit.data.files.finding import find_files
+from olskit.data.files.paths import reading
+from olskit.data.output.suffixes import check_suffix, table_format
+from olskit.data.files.versioned import is_delta
 from olskit.errors import OlskitError
 
 
-def data_of(path: str, options: Reading) -> Scan:
+def data_of(path: str, options: ScanFlags) -> Scan:
     for cells in options.na_values or ():
         if re.fullmatch(r"-?\d+,\d+", cells):
             raise OlskitError(

@@ -7,10 +7,10 @@ from typing import Any
 
 from olskit import api
 from olskit.cli.files import data_of, read_sigma
-from olskit.cli.options import Model, Reading, items
+from olskit.cli.options import Model, ScanFlags, items
 from olskit.errors import OlskitError, listing
 from olskit.formula.syntax import parse_formula
-from olskit.results.fit import Fit
+from olskit.api.fit import Fit
 from olskit.results.roles import ROW_ORDER
 
 _CHOOSERS: dict[str, Callable[..., Fit]] = {
@@ -33,7 +33,7 @@ _BELONGS_WITH = {
 }
 
 
-def fit_model(data: str, formula: str, model: Model, reading: Reading) -> Fit:
+def fit_model(data: str, formula: str, model: Model, reading: ScanFlags) -> Fit:
     if "~" not in formula and "~" in data[1:]:
         raise OlskitError("The data comes first, as in: olskit fit homes.csv 'price ~ sqft'")
     given = {

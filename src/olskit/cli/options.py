@@ -123,7 +123,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScanFlags:
     """The options of `scan`."""
 
     encoding: Annotated[

@@ -8,8 +8,8 @@ import polars as pl
 from olskit.data.chunk import Coded, Request
 from olskit.data.source import Table
 from olskit.errors import OlskitError, unknown_name
-from olskit.results.prediction import stream
-from olskit.results.predictor import Predictor
+from olskit.results.predict.prediction import stream
+from olskit.results.predict.predictor import Predictor
 
 
 def predicted_frames(table: Table, predictor: Predictor) -> Iterator[pl.DataFrame]:

@@ -7,13 +7,13 @@ from typing import Any
 
 from olskit import api
 from olskit.api.audit import Audit, Remedy
-from olskit.cli.options import Model, Reading
+from olskit.cli.options import Model, ScanFlags
 from olskit.errors import printable
 from olskit.results.refitting import changed_call
 from olskit.results.roles import ROW_ORDER
 
 
-def with_commands(audit: Audit, data: str, model: Model, reading: Reading) -> str:
+def with_commands(audit: Audit, data: str, model: Model, reading: ScanFlags) -> str:
     """The audit's text, in which each remedy's code has a line to itself."""
     commands = {
         printable(remedy.code): printable(_command(remedy, data, model, reading))
@@ -24,7 +24,7 @@ def with_commands(audit: Audit, data: str, model: Model, reading: Reading) -> st
     return "\n".join(line.replace(code, commands.get(code, code)) for line, code in lines)
 
 
-def _command(remedy: Remedy, data: str, model: Model, reading: Reading) -> str:
+def _command(remedy: Remedy, data: str, model: Model, reading: ScanFlags) -> str:
     estimator, formula, options = _call(remedy)
     if estimator in (api.ridge, api.lasso):
         options[estimator.__name__] = options.pop(

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded, Request
-from olskit.data.coding import join
-from olskit.data.memory import MemorySource
+from olskit.data.memory.coding import join
+from olskit.data.memory.tables import MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table, merge_all
 

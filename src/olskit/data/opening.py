@@ -5,16 +5,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from olskit.data.columns import is_instance
-from olskit.data.files import Scan, scan
-from olskit.data.forking import check_polars_can_run
-from olskit.data.memory import matrix_table, memory_table
+from olskit.data.memory.columns import is_instance
+from olskit.data.files.scan import Scan, scan
+from olskit.data.streams.forking import check_polars_can_run
+from olskit.data.memory.tables import matrix_table, memory_table
 from olskit.data.source import Table
 from olskit.errors import OlskitError
 
 if TYPE_CHECKING:
-    from olskit.data.paths import DataFile
-    from olskit.data.streaming import StreamTable
+    from olskit.data.files.paths import DataFile
+    from olskit.data.streams.streaming import StreamTable
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,20 @@ def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
     if all(isinstance(path, str | os.PathLike) for path in paths):
         return _open_files(scan(paths), wanted)
     if is_instance(data, "polars", "LazyFrame"):
-        from olskit.data.lazy import LazyTable
+        from olskit.data.streams.lazy import LazyTable
 
         check_polars_can_run("A LazyFrame")
         return LazyTable(data)
     if is_instance(data, "dask.dataframe", "DataFrame"):
-        from olskit.data.dask_frames import DaskFrameTable
+        from olskit.data.distributed.dask_frames import DaskFrameTable
 
         return DaskFrameTable(data)
     if is_instance(data, "pyspark.sql", "DataFrame"):
-        from olskit.data.spark_frames import SparkTable
+        from olskit.data.distributed.spark_frames import SparkTable
 
         return SparkTable(data)
     if isinstance(data, Streamed):
-        from olskit.data.streaming import StreamTable
+        from olskit.data.streams.streaming import StreamTable
 
         table = open_table(data.data, wanted)
         assert isinstance(table, StreamTable)
@@ -65,15 +65,15 @@ def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
 def open_matrix(matrix: Any) -> Table:
     """The `X` of an `(X, y)` call, as a table with the one column `MATRIX`."""
     if is_instance(matrix, "dask.array", "Array"):
-        from olskit.data.dask_frames import DaskArrayTable
+        from olskit.data.distributed.dask_frames import DaskArrayTable
 
         return DaskArrayTable.of(matrix)
     return matrix_table(matrix)
 
 
 def _open_files(options: Scan, wanted: Collection[str]) -> Table:
-    from olskit.data.finding import find_files
-    from olskit.data.versioned import DeltaTable, is_delta
+    from olskit.data.files.finding import find_files
+    from olskit.data.files.versioned import DeltaTable, is_delta
 
     check_polars_can_run("A file")
     if len(options.paths) == 1 and is_delta(options.paths[0]):
@@ -96,17 +96,17 @@ def _open_format(
     if options.sheet is not None and kind != "workbook":
         raise OlskitError(f"sheet= is for workbooks, and {files[0].name} is not one.")
     if kind == "text":
-        from olskit.data.delimited import open_delimited
+        from olskit.data.text.delimited import open_delimited
 
         return open_delimited(files, options, wanted)
     if kind == "parquet":
-        from olskit.data.parquet import ParquetTable
+        from olskit.data.files.parquet import ParquetTable
 
         return ParquetTable(files, options, wanted)
     if kind == "workbook":
-        from olskit.data.workbook import open_workbooks
+        from olskit.data.files.workbook import open_workbooks
 
         return open_workbooks(files, options, wanted)
-    from olskit.data.labelled import LabelledTable
+    from olskit.data.files.labelled import LabelledTable
 
     return LabelledTable(files, options, wanted)

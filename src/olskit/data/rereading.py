@@ -17,7 +17,7 @@ from olskit.data.checksum import (
     only_reordered,
 )
 from olskit.data.chunk import Chunk, Coded, Column, Request
-from olskit.data.memory import MATRIX, MemorySource, MemoryTable
+from olskit.data.memory.tables import MATRIX, MemorySource, MemoryTable
 from olskit.data.source import Source, Table
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.linalg.threads import serial_blas

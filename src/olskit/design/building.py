@@ -9,17 +9,17 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk, Request
-from olskit.data.memory import MATRIX, MemorySource
+from olskit.data.memory.tables import MATRIX, MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table
 from olskit.design.block import Block
-from olskit.design.calendar import Calendar
+from olskit.design.time.calendar import Calendar
 from olskit.design.design import Design
 from olskit.design.kinds import conformed
-from olskit.design.learning import learn_state
+from olskit.design.learned.learning import learn_state
 from olskit.design.sample import Blocks, Sample, magnitude_error
 from olskit.design.selection import Roles, Selection
-from olskit.design.timeline import Timeline, in_order, survey
+from olskit.design.time.timeline import Timeline, in_order, survey
 from olskit.errors import VECTOR_NAMES, unknown_name
 from olskit.formula.functions import column_name, references
 from olskit.formula.syntax import Node

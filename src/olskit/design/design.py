@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Chunk
-from olskit.data.memory import MATRIX
+from olskit.data.memory.tables import MATRIX
 from olskit.design.block import Block
 from olskit.design.evaluate import (
     State,
@@ -22,9 +22,9 @@ from olskit.design.evaluate import (
     power_errors,
 )
 from olskit.design.layout import Layout, Run, lay_out
-from olskit.design.levels import Levels, label_text
+from olskit.design.learned.levels import Levels, label_text
 from olskit.design.parts import Compressed, Indicators, Part, multiply
-from olskit.design.selection import Rows, Selection, not_finite_error
+from olskit.design.selection import UsedRows, Selection, not_finite_error
 from olskit.errors import OlskitError
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
@@ -125,7 +125,7 @@ class Design:
         exact: bool = False,
         unseen: str | None = None,
         trusting: bool = False,
-        rows: Rows | None = None,
+        rows: UsedRows | None = None,
     ) -> tuple[Block, dict[str, int]]:
         """The block, and the rows dropped. `exact` keeps what rounding would take.
 
@@ -254,8 +254,8 @@ class Design:
             out -= evaluate(offset, chunk, self.state)
 
     def _known_levels(
-        self, codes: Mapping[Node, Indices], chunk: Chunk, rows: Rows, unseen: str | None
-    ) -> Rows:
+        self, codes: Mapping[Node, Indices], chunk: Chunk, rows: UsedRows, unseen: str | None
+    ) -> UsedRows:
         for variable, found in codes.items():
             if found.min(initial=0) >= 0 or rows.of(found).min(initial=0) >= 0:
                 continue
@@ -265,7 +265,7 @@ class Design:
                 level = "nan" if labels.codes[row] < 0 else labels.labels[labels.codes[row]]
                 raise unseen_error(variable.label, label_text(level), chunk.locate(row), unseen)
             weight = None if rows.weight is None else rows.weight[known]
-            rows = Rows(kept[known], rows.dropped, weight, None)
+            rows = UsedRows(kept[known], rows.dropped, weight, None)
         return rows
 
     def _not_finite(self, block: Block) -> OlskitError:

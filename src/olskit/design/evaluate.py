@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded
-from olskit.data.coding import encode
-from olskit.data.dates import read_dates
-from olskit.data.zones import DAY, SECOND, Zoned, microseconds, wall_time
+from olskit.data.memory.coding import encode
+from olskit.data.time.dates import read_dates
+from olskit.data.time.zones import DAY, SECOND, Zoned, microseconds, wall_time
 from olskit.design.kinds import InSeconds
-from olskit.design.levels import Levels
-from olskit.design.polynomials import Recurrence
-from olskit.design.splines import Spline
+from olskit.design.learned.levels import Levels
+from olskit.design.learned.polynomials import Recurrence
+from olskit.design.learned.splines import Spline
 from olskit.errors import OlskitError, public_name
 from olskit.formula.functions import POINTWISE, column_name, options, references
 from olskit.formula.syntax import Node

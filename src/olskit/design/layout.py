@@ -12,11 +12,11 @@ from math import prod
 import numpy as np
 
 from olskit import limits
-from olskit.data.memory import MATRIX
+from olskit.data.memory.tables import MATRIX
 from olskit.design.contrasts import Cell, Coding, code_term
 from olskit.design.evaluate import State, is_raw_power
-from olskit.design.levels import Levels, label_text
-from olskit.design.splines import Spline
+from olskit.design.learned.levels import Levels, label_text
+from olskit.design.learned.splines import Spline
 from olskit.errors import OlskitError, public_name
 from olskit.formula.functions import column_name, options
 from olskit.formula.syntax import Node, column

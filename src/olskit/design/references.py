@@ -12,7 +12,7 @@ import numpy as np
 
 from olskit.design.evaluate import State
 from olskit.design.layout import Layout, Run
-from olskit.design.levels import Levels
+from olskit.design.learned.levels import Levels
 from olskit.formula.functions import options
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term

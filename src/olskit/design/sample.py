@@ -12,14 +12,14 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk
-from olskit.data.memory import MemorySource
+from olskit.data.memory.tables import MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.layout import Layout
 from olskit.design.selection import Selection, no_rows_error
-from olskit.design.timeline import CLOCK, Timeline, carry_forward, in_order, rows_before, survey
+from olskit.design.time.timeline import CLOCK, Timeline, carry_forward, in_order, rows_before, survey
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import ALL_SLICES, Extended, extend

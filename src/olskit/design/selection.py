@@ -37,7 +37,7 @@ class Roles:
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class UsedRows:
     """The rows of a chunk that are used."""
 
     kept: Indices | None  # None if all are
@@ -68,7 +68,7 @@ class Selection:
         earlier = [(lag_key(n, lag), f"no earlier {n}") for n, lag in self.lags if lag]
         return now + earlier
 
-    def rows(self, chunk: Chunk, complete: Collection[str] = ()) -> Rows:
+    def rows(self, chunk: Chunk, complete: Collection[str] = ()) -> UsedRows:
         """Columns in `complete` are known to have no missing values."""
         reasons = []
         for name, reason in self._needed:
@@ -87,9 +87,9 @@ class Selection:
             if more:
                 dropped[reason], total = dropped.get(reason, 0) + more, total + more
         if gone is None or not total:
-            return Rows(None, dropped, weight, freq)
+            return UsedRows(None, dropped, weight, freq)
         kept = np.flatnonzero(~gone)
-        return Rows(
+        return UsedRows(
             kept,
             dropped,
             None if weight is None else weight[kept],

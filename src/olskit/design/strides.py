@@ -8,12 +8,12 @@ import numpy as np
 
 from olskit.data.chunk import Chunk
 from olskit.data.source import Source
-from olskit.data.zones import DAY
-from olskit.design.calendar import Calendar
-from olskit.design.levels import Levels
+from olskit.data.time.zones import DAY
+from olskit.design.time.calendar import Calendar
+from olskit.design.learned.levels import Levels
 from olskit.design.selection import Roles
-from olskit.design.spacing import HALF_MONTH, day_of_month
-from olskit.design.times import Times, read_times
+from olskit.design.time.spacing import HALF_MONTH, day_of_month
+from olskit.design.time.times import Times, read_times
 from olskit.linalg.arrays import Indices
 
 Measure: TypeAlias = Callable[[Times], Indices]

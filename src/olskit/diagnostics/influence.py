@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.estimators.regression import Regression
-from olskit.estimators.scores import Scores
-from olskit.inference.leverage import absorbed_leverage, free_share, level_share
+from olskit.solve.regression import Regression
+from olskit.solve.projector import Projector
+from olskit.inference.leverage import absorbed_leverage, one_minus_leverage, level_share
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import times
 
@@ -21,7 +21,7 @@ MEASURES = ("leverage", "std_resid", "student_resid", "cooks_d", "dffits")
 
 def standardised_residuals(whitened: Vector, leverage: Vector, sigma: float) -> Vector:
     """r = e/(σ·√(1 − h)). NaN for a row that fits itself."""
-    return whitened / (sigma * np.sqrt(free_share(leverage)))
+    return whitened / (sigma * np.sqrt(one_minus_leverage(leverage)))
 
 
 def studentised_residuals(standardised: Vector, df: float) -> Vector:
@@ -32,12 +32,12 @@ def studentised_residuals(standardised: Vector, df: float) -> Vector:
 
 def cooks_distance(standardised: Vector, leverage: Vector, parameters: float) -> Vector:
     """D = r²·h/(k·(1 − h)) (Cook, 1977). Absorbed effects count among the k parameters."""
-    return np.asarray(standardised**2 * leverage / (parameters * free_share(leverage)))
+    return np.asarray(standardised**2 * leverage / (parameters * one_minus_leverage(leverage)))
 
 
 @dataclass(frozen=True)
 class Influence:
-    scores: Scores
+    projector: Projector
     level_share: Callable[[Block], Vector] | None  # the leverage of the largest absorbed factor
     other_factors: float  # the mean leverage of any others, which stands in for each row's own
     unit_loadings: Matrix  # each coefficient's, scaled to length 1; NaN if it is aliased
@@ -54,12 +54,12 @@ class Influence:
     @classmethod
     def approximate(cls, regression: Regression) -> "Influence":
         solution, absorbed, df = regression.solution, regression.absorbed, regression.df_resid
-        lengths = np.linalg.norm(solution.loadings, axis=1, keepdims=True)
+        lengths = np.linalg.norm(solution.r_inverse, axis=1, keepdims=True)
         return cls(
-            Scores.of(solution, with_bread=True),
+            Projector.of(solution, with_bread=True),
             partial(level_share, absorbed.factors[0], absorbed.weights[0]) if absorbed else None,
             (absorbed.df - absorbed.rank([0])) / regression.nobs if absorbed else 0.0,
-            solution.loadings / np.where(lengths > 0, lengths, np.nan),
+            solution.r_inverse / np.where(lengths > 0, lengths, np.nan),
             np.sqrt(solution.rss / df) if solution.rss and df > 0 else np.nan,
             df,
             regression.parameters,
@@ -67,7 +67,7 @@ class Influence:
 
     def leverage(self, block: Block, q: Matrix | None = None) -> Vector:
         """h = w·qᵀq, plus the row's share of its absorbed level's weight."""
-        leverage = self.scores.leverage(block, q)
+        leverage = self.projector.leverage(block, q)
         if self.level_share is not None:
             leverage += self.level_share(block)
         if self.other_factors:
@@ -76,12 +76,12 @@ class Influence:
 
     def press(self, block: Block) -> float:
         """Σ w·(e/(1 − h))²: the sum of squares of the errors in predicting each row without it."""
-        errors = self.scores.residuals(block) / free_share(self.leverage(block))
+        errors = self.projector.residuals(block) / one_minus_leverage(self.leverage(block))
         return float(errors @ (errors if block.weight is None else errors * block.weight))
 
     def measures(self, block: Block) -> Matrix:
         """The columns in `MEASURES`, then DFBETAS for each coefficient."""
-        rotated = self.scores.rotated(block)
+        rotated = self.projector.rotated(block)
         q, residual = rotated[:, :-1], rotated[:, -1]
         result = np.empty((len(MEASURES) + len(self.unit_loadings), block.size))
         root = 1.0 if block.precision is None else np.sqrt(block.precision)
@@ -90,7 +90,7 @@ class Influence:
             result[1] = r = standardised_residuals(residual * root, h, self.sigma)
             result[2] = t = studentised_residuals(r, self.df)
             result[3] = cooks_distance(r, h, self.parameters)
-            result[4] = t * np.sqrt(h / free_share(h))
-            scale = t * root / np.sqrt(free_share(h))
+            result[4] = t * np.sqrt(h / one_minus_leverage(h))
+            scale = t * root / np.sqrt(one_minus_leverage(h))
             np.multiply(times(q, self.unit_loadings.T).T, scale, out=result[len(MEASURES) :])
         return result.T

@@ -11,10 +11,10 @@ from olskit.data.source import merge, merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate
-from olskit.design.groups import Groups
+from olskit.design.learned.groups import Groups
 from olskit.design.sample import Sample, Step
 from olskit.diagnostics.influence import Influence, cooks_distance, standardised_residuals
-from olskit.estimators.scores import Scores
+from olskit.solve.projector import Projector
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import cross, scale_rows
@@ -40,7 +40,7 @@ class RowDiagnostics:
     """What turns a raw block into `RowValues`. It holds no data, so it can go to other machines."""
 
     design: Design
-    scores: Scores
+    projector: Projector
     influence: Influence | None  # without it, every leverage is taken as 0
     sigma: float
     size: float  # of the constant column, so that Q·size is of order 1 whatever the weights
@@ -66,7 +66,7 @@ class RowDiagnostics:
 
     def reduce(self, raw: Sample, summarise: Callable[["RowValues"], S]) -> S:
         """One pass."""
-        found: S = raw.reduce(partial(self._summarise, summarise), self.scores.exact)
+        found: S = raw.reduce(partial(self._summarise, summarise), self.projector.exact)
         return found
 
     def _summarise(self, summarise: Callable[["RowValues"], Any], raw: Block) -> Any:
@@ -87,10 +87,10 @@ class RowValues:
 
     def __init__(self, diagnostics: RowDiagnostics, raw: Block, plain: Block, solved: Block):
         self.diagnostics, self.raw, self.plain, self.solved = diagnostics, raw, plain, solved
-        self.size, self.freq, scores = raw.size, raw.freq, diagnostics.scores
+        self.size, self.freq, scores = raw.size, raw.freq, diagnostics.projector
         self.root = None if solved.precision is None else np.sqrt(solved.precision)
         self.rotated = (
-            scores.rotated(solved) if diagnostics.with_q else scores.residuals(solved)[:, None]
+            projector.rotated(solved) if diagnostics.with_q else projector.residuals(solved)[:, None]
         )
         weighted = self.rotated if self.root is None else scale_rows(self.rotated, self.root)
         self.q: Matrix = weighted[:, :-1]
@@ -117,7 +117,7 @@ class RowValues:
         """In the response's own terms."""
         if not self.diagnostics.whitening:
             return self.rotated[:, -1]
-        return self.diagnostics.scores.residuals(self.plain)
+        return self.diagnostics.projector.residuals(self.plain)
 
     @cached_property
     def fitted(self) -> Vector:
@@ -135,7 +135,7 @@ class RowValues:
         """[Q, e] of the columns as the user knows them. In 2SLS, of their first-stage fits."""
         if not self.diagnostics.mixes_rows or self.diagnostics.instrumented:
             return self.rotated
-        return self.diagnostics.scores.rotated(self.raw)
+        return self.diagnostics.projector.rotated(self.raw)
 
     @cached_property
     def predictor(self) -> Vector:

@@ -1,1 +1,1 @@
-"""Covariances, tests, intervals and influence."""
+"""Covariances, and the tests that rest on them."""

@@ -10,7 +10,7 @@ from scipy.linalg import qr
 from olskit.design.design import Design
 from olskit.design.layout import Run
 from olskit.errors import OlskitError, listing
-from olskit.estimators.solution import Solution
+from olskit.solve.solution import Solution
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term
 from olskit.linalg.arrays import Matrix
@@ -27,10 +27,10 @@ def term_directions(design: Design, solution: Solution, kind: int) -> dict[Term,
     if isinstance(kind, bool) or kind not in (1, 2, 3):
         raise OlskitError(f"The type of an ANOVA is 1, 2 or 3, not {kind!r}.")
     terms = term_positions(design, solution)
-    loadings, estimated = solution.loadings, solution.estimated
+    r_inverse, estimated = solution.r_inverse, solution.estimated
     if kind == 1:
         order = [at for places in terms.values() for at in places if estimated[at]]
-        directions = qr(loadings[order[::-1]].T, mode="economic")[0].T[::-1]
+        directions = qr(r_inverse[order[::-1]].T, mode="economic")[0].T[::-1]
         place = {at: row for row, at in enumerate(order)}
         return {t: directions[[place[at] for at in terms[t] if estimated[at]]] for t in terms}
     if kind == 3:
@@ -68,7 +68,7 @@ def _only_in(solution: Solution, positions: list[int], design: Design) -> Matrix
         rows = left[:, int((singular > DEPENDENT).sum()) :].T @ (rows * scale)
     if not len(rows):
         return np.zeros((0, solution.rank))
-    return qr((rows @ solution.loadings).T, mode="economic")[0].T  # type: ignore[no-any-return]
+    return qr((rows @ solution.r_inverse).T, mode="economic")[0].T  # type: ignore[no-any-return]
 
 
 def _type_3(design: Design, solution: Solution, term: Term, own: list[int]) -> Matrix:
@@ -91,7 +91,7 @@ def _type_3(design: Design, solution: Solution, term: Term, own: list[int]) -> M
                 rows.append(_contrast(design, numeric, varied)[:, solution.columns])
     if not rows:
         return np.zeros((0, solution.rank))
-    return qr((np.vstack(rows) @ solution.loadings).T, mode="economic")[0].T  # type: ignore[no-any-return]
+    return qr((np.vstack(rows) @ solution.r_inverse).T, mode="economic")[0].T  # type: ignore[no-any-return]
 
 
 def _contrast(design: Design, numeric: list[Node], varied: list[Node]) -> Matrix:

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.design.groups import Groups
+from olskit.design.learned.groups import Groups
 from olskit.errors import OlskitError
-from olskit.estimators.regression import Regression
+from olskit.solve.regression import Regression
 from olskit.linalg.arrays import Vector
 
 # Nearer to 1 than this, 1 − h is mostly rounding.
 LEVERAGE_ONE = 1e-9
 
 
-def free_share(leverage: Vector) -> Vector:
+def one_minus_leverage(leverage: Vector) -> Vector:
     """1 − h, or NaN for a row that fits itself."""
     return np.where(leverage > 1 - LEVERAGE_ONE, np.nan, 1 - leverage)
 

@@ -8,7 +8,7 @@ from scipy import special
 from scipy.linalg import lapack, qr, solve_triangular
 
 from olskit.errors import OlskitError
-from olskit.estimators.solution import Solution
+from olskit.solve.solution import Solution
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
 
@@ -108,12 +108,12 @@ def constraint_directions(
     solution: Solution, matrix: Matrix, right: Vector
 ) -> tuple[Matrix, Vector]:
     """R·b = r as orthonormal directions in Q, with how far the estimate lies along each."""
-    reach = np.sqrt((solution.loadings**2).sum(axis=1))
+    reach = np.sqrt((solution.r_inverse**2).sum(axis=1))
     independent = _independent(matrix * np.where(reach > 0, reach, 0), right, matrix)
     matrix, right = matrix[independent], right[independent]
-    directions, triangle = qr((matrix @ solution.loadings).T, mode="economic")
+    directions, triangle = qr((matrix @ solution.r_inverse).T, mode="economic")
     target = solve_triangular(triangle, right - matrix @ solution.base, trans="T")
-    return directions.T, solution.effects @ directions - target
+    return directions.T, solution.qty @ directions - target
 
 
 def _independent(scaled: Matrix, right: Vector, matrix: Matrix) -> Vector:

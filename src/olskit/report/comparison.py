@@ -9,9 +9,9 @@ from olskit.report import layouts
 from olskit.report.layouts import Rows
 from olskit.report.numbers import number, precise_digits, share
 from olskit.report.wording import cluster_names, weights_name
-from olskit.results.estimate import Estimate
-from olskit.results.fit import Fit
-from olskit.results.questions import rows_differ
+from olskit.models.estimate import Estimate
+from olskit.api.fit import Fit
+from olskit.results.hypotheses import rows_differ
 
 STAR_LEVELS = (0.05, 0.01, 0.001)
 

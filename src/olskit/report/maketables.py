@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from olskit.report.wording import cluster_names
-from olskit.results.fit import Fit
+from olskit.api.fit import Fit
 
 
 def coef_table(fit: Fit) -> Any:
@@ -30,8 +30,8 @@ def coef_table(fit: Fit) -> Any:
 def statistics(fit: Fit) -> Callable[[str], Any]:
     """A look-up by maketables' own keys, which gives None for what the fit does not have."""
     estimate = fit._estimate
-    spread, tests, info = estimate.covariance, estimate.instruments, covariance(fit)
-    clusters = min(spread.clusters) if spread and info["clustervar"] else None
+    vcov, tests, info = estimate.covariance, estimate.instruments, covariance(fit)
+    clusters = min(vcov.clusters) if vcov and info["clustervar"] else None
     known = {
         "N": fit.nobs,
         "n_clusters": clusters,

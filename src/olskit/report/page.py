@@ -17,8 +17,8 @@ from matplotlib.axes import Axes
 
 from olskit.audit.auditing import Verdicts
 from olskit.audit.findings import Verdict
-from olskit.data.suffixes import check_suffix
-from olskit.data.writing import atomic_write
+from olskit.data.output.suffixes import check_suffix
+from olskit.data.output.writing import atomic_write
 from olskit.errors import OlskitError, listing, printable
 from olskit.report.comparison import Comparison
 from olskit.report.findings import TITLES, message
@@ -30,9 +30,9 @@ from olskit.report.plots.style import PANEL, new_figure
 from olskit.report.summary import Summary
 from olskit.report.views.input import PlotInput
 from olskit.report.wording import short_formula
-from olskit.results.describing import coefficients
-from olskit.results.estimate import Estimate
-from olskit.results.notes import alarms, remarks
+from olskit.report.describing import coefficients
+from olskit.models.estimate import Estimate
+from olskit.report.notes import alarms, remarks
 
 COLUMNS = ("“Before”", "“After”")
 MOST_COMPARED = 12  # coefficients in a before-and-after table

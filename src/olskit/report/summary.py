@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from olskit.design.timeline import describe_time
+from olskit.design.time.timeline import describe_time
 from olskit.errors import counted, printable, public_name
 from olskit.report.markup import NOTEBOOK_DIV, escape
 from olskit.report.numbers import degrees, number, p_value, precise_digits, share
 from olskit.report.text import aligned, centred, on_the_point, width, wrap
 from olskit.report.wording import CRITERIA, short_formula, weights_name
-from olskit.results.estimate import Estimate
-from olskit.results.fit import Fit
+from olskit.models.estimate import Estimate
+from olskit.api.fit import Fit
 
 _AR_METHODS = {"ml": "maximum likelihood", "reml": "REML", "prais": "Prais-Winsten"}
 

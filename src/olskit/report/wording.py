@@ -1,8 +1,8 @@
 """The parts of a fit in words, as summaries, tables and plots all put them."""
 
 from olskit.errors import public_name
-from olskit.results.estimate import Estimate
-from olskit.results.fit import Fit
+from olskit.models.estimate import Estimate
+from olskit.api.fit import Fit
 
 LONGEST_FORMULA = 400  # what follows it names the terms anyway
 CRITERIA = {

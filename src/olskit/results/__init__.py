@@ -1,1 +1,1 @@
-"""The fitted model: assembling it, asking it questions, and saving it."""
+"""From a `Spec` to an estimate, and what is then done with it: tests, predictions, saving."""

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from olskit.data.source import Table
-from olskit.design.calendar import Calendar
+from olskit.design.time.calendar import Calendar
 from olskit.design.kinds import Kinds
-from olskit.design.timeline import Timeline
-from olskit.estimators.absorb import fitted_effects
-from olskit.estimators.regression import Regression
+from olskit.design.time.timeline import Timeline
+from olskit.solve.absorbing.demeaning import fitted_effects
+from olskit.solve.regression import Regression
 from olskit.inference.covariance import Covariance
-from olskit.results.estimate import Estimate
+from olskit.models.estimate import Estimate
 
 
 def assemble(

@@ -9,8 +9,8 @@ from olskit.data.source import Table
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.errors import VECTOR_NAMES
-from olskit.estimators.regression import Regression
-from olskit.results.leaving_out import AtPositions
+from olskit.solve.regression import Regression
+from olskit.design.leaving_out import AtPositions
 
 
 @dataclass(frozen=True)

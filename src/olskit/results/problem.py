@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from olskit import limits
-from olskit.data.memory import MATRIX, MemoryTable
+from olskit.data.memory.tables import MATRIX, MemoryTable
 from olskit.data.opening import open_matrix, open_table
 from olskit.data.rereading import Reading
 from olskit.data.source import Table
@@ -21,12 +21,12 @@ from olskit.design.building import (
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.errors import OlskitError
-from olskit.estimators.absorb import Panel, find_panel
+from olskit.solve.absorbing.demeaning import Panel, find_panel
 from olskit.formula.slips import refuse_slips
 from olskit.formula.terms import Formula, mentioned, parse
-from olskit.inference.vcov import wants_clusters
-from olskit.results.leaving_out import NONE_LEFT_OUT, LeftOut
-from olskit.results.new_data import RESPONSE, as_frame, columns_of, default_names, is_matrix
+from olskit.inference.vcov.choice import wants_clusters
+from olskit.design.leaving_out import NONE_LEFT_OUT, LeftOut
+from olskit.results.predict.new_data import RESPONSE, as_frame, columns_of, default_names, is_matrix
 from olskit.results.roles import attach, named_columns
 
 FAR_FROM_ZERO = 30  # times a column's range: unshifted, its variance would lose 4 digits

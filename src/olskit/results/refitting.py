@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from olskit.data.memory import MATRIX, MemoryTable
+from olskit.data.memory.tables import MATRIX, MemoryTable
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
-from olskit.inference.vcov import kept_kind, wants_clusters
+from olskit.inference.vcov.choice import kept_kind, wants_clusters
 from olskit.results.context import Call, Context
-from olskit.results.estimate import Estimate
-from olskit.results.leaving_out import LeftOut, incomplete_rows, left_out_by_user
-from olskit.results.new_data import RESPONSE, columns_of
+from olskit.models.estimate import Estimate
+from olskit.design.leaving_out import LeftOut, incomplete_rows, left_out_by_user
+from olskit.results.predict.new_data import RESPONSE, columns_of
 
 
 def refit(

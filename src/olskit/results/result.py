@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from olskit.errors import OlskitError
 from olskit.results.context import Context
-from olskit.results.estimate import Estimate
+from olskit.models.estimate import Estimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,19 +6,19 @@ from functools import partial
 from typing import Any
 
 from olskit.data.chunk import Chunk, Request
-from olskit.data.memory import MemorySource
+from olskit.data.memory.tables import MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Table
 from olskit.design.building import arrange, check_columns
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME, Selection
 from olskit.errors import VECTOR_NAMES, OlskitError, listing, public_name
-from olskit.inference.instrument_tests import instrument_tests
-from olskit.inference.vcov import choose, covariance, kept_kind, wants_clusters
+from olskit.models.iv.instrument_tests import instrument_tests
+from olskit.inference.vcov.choice import choose, covariance, kept_kind, wants_clusters
 from olskit.results.context import Call, Context
-from olskit.results.estimate import Estimate
-from olskit.results.leaving_out import incomplete_rows
-from olskit.results.questions import sampling_covariance
+from olskit.models.estimate import Estimate
+from olskit.design.leaving_out import incomplete_rows
+from olskit.results.hypotheses import sampling_covariance
 from olskit.results.roles import attach
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from olskit.data.columns import is_instance
+from olskit.data.memory.columns import is_instance
 from olskit.data.source import Table
 from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.errors import OlskitError

@@ -16,14 +16,14 @@ from olskit.design.kinds import conform, conformed
 from olskit.design.sample import Blocks, Moments, Sample
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError
-from olskit.estimators.regression import Regression, regress
-from olskit.inference.vcov import covariance
+from olskit.solve.regression import Regression, regress
+from olskit.inference.vcov.choice import covariance
 from olskit.linalg.extended import extend
 from olskit.results.assembly import assemble
 from olskit.results.context import Context
-from olskit.results.estimate import Estimate
-from olskit.results.leaving_out import still_left_out
-from olskit.results.new_data import open_new
+from olskit.models.estimate import Estimate
+from olskit.design.leaving_out import still_left_out
+from olskit.results.predict.new_data import open_new
 from olskit.results.roles import attach
 
 
@@ -31,17 +31,17 @@ def update(
     estimate: Estimate, context: Context | None, new: Any, y: Any, given: dict[str, Any]
 ) -> tuple[Estimate, Context | None]:
     """Classical errors follow from the cross-products. The others need every residual again."""
-    design, roles, spread = estimate.design, estimate.roles, estimate.covariance
+    design, roles, vcov = estimate.design, estimate.roles, estimate.covariance
     selection = select((design.formula,), roles, True, design.factors)
     if estimate.method not in ("OLS", "WLS") or estimate.effects or selection.lags:
         raise OlskitError("update() is for OLS and WLS without absorbed effects or lags.")
-    assert spread is not None and design.shift is not None
+    assert vcov is not None and design.shift is not None
     if not estimate.moments.gram.hi.size:
         raise OlskitError("A fit with more columns than rows cannot be updated. Fit again.")
-    if spread.kind in ("HAC", "DK") or (spread.kind != "classical" and context is None):
+    if vcov.kind in ("HAC", "DK") or (vcov.kind != "classical" and context is None):
         raise OlskitError(
-            f"{spread.kind} errors cannot be updated "
-            + ("at all" if spread.kind in ("HAC", "DK") else "without the earlier rows")
+            f"{vcov.kind} errors cannot be updated "
+            + ("at all" if vcov.kind in ("HAC", "DK") else "without the earlier rows")
             + '. Fit with vcov="classical", which needs only the cross-products.'
         )
     fresh, table = _new_sample(estimate, selection, new, y, given)
@@ -50,12 +50,12 @@ def update(
     solver = "svd" if estimate.solution.minimum_norm else "auto"
 
     def assembled(regression: Regression) -> Estimate:
-        errors = covariance(regression, spread.kind)
+        errors = covariance(regression, vcov.kind)
         return assemble(
             estimate.method, regression, errors, table, pandas=estimate.pandas, kinds=estimate.kinds
         )
 
-    if spread.kind == "classical":
+    if vcov.kind == "classical":
         usable, dropped = fresh.source.reduce(partial(_usable, selection)) or (0, {})
         if not usable:
             moments = replace(estimate.moments, dropped=merge(estimate.moments.dropped, dropped))

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
-from olskit.results.fit import Fit
-from olskit.sklearn.problem import Problem
+from olskit.api.fit import Fit
+from olskit.sklearn.problem import TrainingSet
 from olskit.sklearn.wrapper import Wrapper
 
 
@@ -21,12 +21,12 @@ class LinearRegression(Wrapper, linear_model.LinearRegression):  # type: ignore[
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        problem = Problem.of(self, X, y, sample_weight)
+        problem = TrainingSet.of(self, X, y, sample_weight)
         fits = [target.least_squares(bool(self.positive)) for target in problem.targets]
         problem.store(self, fits, squeeze=False)
         # Over the slopes, L·Lᵀ is the pseudoinverse of the centred cross-product.
         solution = fits[0]._estimate.solution
-        self._loadings = problem.in_order(fits[0], solution.loadings)[1:]
+        self._r_inverse = problem.in_order(fits[0], solution.r_inverse)[1:]
         self._shape = problem.x.shape
         if not self.positive:
             self.rank_ = max(solution.rank - problem.intercept, 0)
@@ -36,7 +36,7 @@ class LinearRegression(Wrapper, linear_model.LinearRegression):  # type: ignore[
     def singular_(self) -> Vector:
         """The singular values of X, centred and weighted as in the fit."""
         check_is_fitted(self, "rank_")
-        inverses = np.linalg.svd(self._loadings, compute_uv=False)[: self.rank_]
+        inverses = np.linalg.svd(self._r_inverse, compute_uv=False)[: self.rank_]
         return np.pad(1 / inverses[::-1], (0, min(self._shape) - self.rank_))
 
 
@@ -44,7 +44,7 @@ class Ridge(Wrapper, linear_model.Ridge):  # type: ignore[misc]
     """Minimise RSS + alpha·‖w‖², in the columns' own units. `alpha` may be one for each target."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        problem = Problem.of(self, X, y, sample_weight)
+        problem = TrainingSet.of(self, X, y, sample_weight)
         targets, alphas = problem.targets, np.ravel(self.alpha).astype(np.float64)
         if len(alphas) not in (1, len(targets)):
             raise OlskitError(
@@ -60,7 +60,7 @@ class Ridge(Wrapper, linear_model.Ridge):  # type: ignore[misc]
 
 class _ElasticNetFit(Wrapper):
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Any:
-        problem = Problem.of(self, X, y, sample_weight)
+        problem = TrainingSet.of(self, X, y, sample_weight)
         settings = float(self.alpha), float(self.l1_ratio), bool(self.positive)
         store_lasso(self, problem, [target.lasso(*settings) for target in problem.targets])
         return self
@@ -74,7 +74,7 @@ class Lasso(_ElasticNetFit, linear_model.Lasso):  # type: ignore[misc]
     """Minimise RSS/(2n) + alpha·‖w‖₁."""
 
 
-def store_lasso(model: Any, problem: Problem, fits: list[Fit]) -> None:
+def store_lasso(model: Any, problem: TrainingSet, fits: list[Fit]) -> None:
     problem.store(model, fits)
     gaps = [fit._estimate.penalty.duality_gap for fit in fits if fit._estimate.penalty]
     model.dual_gap_ = gaps[0] if len(fits) == 1 else np.array(gaps)

@@ -16,19 +16,19 @@ from sklearn.utils.validation import (
 )
 
 from olskit import api
-from olskit.data.columns import is_instance
+from olskit.data.memory.columns import is_instance
 from olskit.data.source import Table
 from olskit.errors import OlskitError
 from olskit.formula.syntax import quote
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
 from olskit.results.context import Call
-from olskit.results.fit import Fit
-from olskit.results.new_data import columns_of, default_names
+from olskit.api.fit import Fit
+from olskit.results.predict.new_data import columns_of, default_names
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingSet:
     x: Any  # an array, or a CSR matrix
     y: Any  # one column for each target, or a vector
     weights: Vector | None
@@ -36,7 +36,7 @@ class Problem:
     intercept: bool
 
     @classmethod
-    def of(cls, model: Any, x: Any, y: Any, weights: Any, several: bool = True) -> "Problem":
+    def of(cls, model: Any, x: Any, y: Any, weights: Any, several: bool = True) -> "TrainingSet":
         """Nothing here reads all of X. The fit itself finds what is not finite."""
         model._validate_params()
         y = y.to_numpy() if is_instance(y, "pandas", "Series") else y
@@ -57,14 +57,14 @@ class Problem:
         return cls(x, y, weights, _distinct(names), bool(model.fit_intercept))
 
     @property
-    def targets(self) -> list["Problem"]:
+    def targets(self) -> list["TrainingSet"]:
         return [self] if self.y.ndim == 1 else [replace(self, y=column) for column in self.y.T]
 
     @property
     def total_weight(self) -> float:
         return float(len(self.y) if self.weights is None else self.weights.sum())
 
-    def take(self, rows: Indices) -> "Problem":
+    def take(self, rows: Indices) -> "TrainingSet":
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, x=self.x[rows], y=self.y[rows], weights=weights)
 

@@ -11,11 +11,11 @@ from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.utils.metadata_routing import process_routing
 
 from olskit.errors import OlskitError
-from olskit.estimators.penalised import Penalty
+from olskit.models.penalised.standardised import Penalty
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.results.fit import Fit
+from olskit.api.fit import Fit
 from olskit.sklearn.plain import Ridge, store_lasso
-from olskit.sklearn.problem import Problem
+from olskit.sklearn.problem import TrainingSet
 from olskit.sklearn.wrapper import Wrapper
 
 
@@ -25,7 +25,7 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
     alpha_: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        problem = Problem.of(self, X, y, sample_weight)
+        problem = TrainingSet.of(self, X, y, sample_weight)
         targets, alphas = problem.targets, np.ravel(self.alphas).astype(np.float64)
         paths: list[Fit] = []
         if problem.weights is not None:
@@ -70,7 +70,7 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
         search = GridSearchCV(ridge, {"alpha": alphas}, **options).fit(X, y, **params)
         return np.array([search.cv_results_["mean_test_score"]])
 
-    def _row_scores(self, problem: Problem, alphas: Vector, for_scorer: dict[str, Any]) -> Matrix:
+    def _row_scores(self, problem: TrainingSet, alphas: Vector, for_scorer: dict[str, Any]) -> Matrix:
         """From each row's prediction by the fit that leaves it out."""
         y = problem.y.reshape(len(problem.y), -1)
         weights = np.ones(len(y)) if problem.weights is None else problem.weights
@@ -99,7 +99,7 @@ class LassoCV(Wrapper, linear_model.LassoCV):  # type: ignore[misc]
     """The lasso, with alpha chosen by the mean over `cv`'s splits of the mean squared error."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        problem = Problem.of(self, X, y, sample_weight, several=False)
+        problem = TrainingSet.of(self, X, y, sample_weight, several=False)
         if _is_routing():
             routed = process_routing(self, "fit", sample_weight=problem.weights, **params)
             params = routed.splitter.split
@@ -109,7 +109,7 @@ class LassoCV(Wrapper, linear_model.LassoCV):  # type: ignore[misc]
         else:
             alphas = np.sort(np.ravel(self.alphas).astype(np.float64))[::-1]
 
-        def validate(rows: Problem, folds: Indices) -> tuple[Fit, Matrix]:
+        def validate(rows: TrainingSet, folds: Indices) -> tuple[Fit, Matrix]:
             fit = rows.lasso(alphas, 1.0, positive, folds=folds)
             return fit, _at(alphas, fit, _penalty(fit).fold_scores)
 
@@ -155,7 +155,7 @@ def _at(alphas: Vector, fit: Fit, values: Any) -> Any:
     return values[np.searchsorted(-_penalty(fit).alphas, -alphas)]
 
 
-def _left_out(target: Problem, alpha: float) -> Vector:
+def _left_out(target: TrainingSet, alpha: float) -> Vector:
     """Each row's error when it is left out. A row of no weight always is."""
     fit = target.ridge(float(alpha))
     slopes, intercept = target.coefficients(fit)
@@ -164,7 +164,7 @@ def _left_out(target: Problem, alpha: float) -> Vector:
     return errors  # type: ignore[no-any-return]
 
 
-def _splits(model: Any, problem: Problem, params: dict[str, Any]) -> list[tuple[Indices, Indices]]:
+def _splits(model: Any, problem: TrainingSet, params: dict[str, Any]) -> list[tuple[Indices, Indices]]:
     rows, found = (
         np.arange(len(problem.y)),
         check_cv(model.cv).split(problem.x, problem.y, **params),
@@ -186,7 +186,7 @@ def _as_folds(splits: list[tuple[Indices, Indices]], count: int) -> Indices | No
     return folds
 
 
-def _grid(problem: Problem, count: int, eps: float, positive: bool) -> Vector:
+def _grid(problem: TrainingSet, count: int, eps: float, positive: bool) -> Vector:
     """Down from the least alpha at which every slope is zero."""
     with np.errstate(invalid="ignore"):
         y = problem.y - problem.intercept * np.average(problem.y, weights=problem.weights)

@@ -7,7 +7,7 @@ import numpy as np
 from olskit.audit.audited import AuditedFit
 from olskit.audit.findings import Verdict, each
 from olskit.diagnostics.sensitivity import robustness_value
-from olskit.inference.instrument_tests import InstrumentTests
+from olskit.models.iv.instrument_tests import InstrumentTests
 from olskit.inference.wald import critical_t
 
 # Staiger and Stock's (1997) rule of thumb; and the effective F that keeps the bias of 2SLS with one

@@ -17,9 +17,9 @@ from olskit.design.design import Design
 from olskit.design.sample import Step
 from olskit.diagnostics.reset import write_powers
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
-from olskit.estimators.absorb import absorb, find_panel
-from olskit.estimators.autoregression import quasi_difference
-from olskit.estimators.known_covariance import whiten
+from olskit.solve.absorbing.demeaning import absorb, find_panel
+from olskit.models.gls.ar_process import quasi_difference
+from olskit.models.gls.known import whiten
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import empty_columns
 
@@ -173,7 +173,7 @@ def _pairs(audited: AuditedFit, screening: Screening) -> list[tuple[Variable, Va
     """Interactions not yet in the model, those of the strongest main effects first."""
     solution = audited.regression.solution
     with np.errstate(all="ignore"):
-        t = np.abs(solution.coef) / np.linalg.norm(solution.loadings, axis=1)
+        t = np.abs(solution.coef) / np.linalg.norm(solution.r_inverse, axis=1)
     if audited.focus:
         t[audited.judged] = 1e6 * np.nanmax(t[np.isfinite(t)])
     variables = [variable for variable in screening.variables if variable.levels <= CROSSED_LEVELS]

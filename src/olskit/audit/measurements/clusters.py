@@ -11,10 +11,10 @@ from olskit.audit.input import before_steps
 from olskit.audit.measurements.curves import Curve
 from olskit.audit.measurements.passes import Cleaner, Measurements
 from olskit.design.block import Block
-from olskit.design.groups import Groups, learn_groups
+from olskit.design.learned.groups import Groups, learn_groups
 from olskit.diagnostics.row_values import RowDiagnostics
-from olskit.estimators.absorb import is_nested
-from olskit.inference.vcov import covariance
+from olskit.solve.absorbing.demeaning import is_nested
+from olskit.inference.vcov.choice import covariance
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.loops import add_rows
 from olskit.linalg.products import times
@@ -59,7 +59,7 @@ def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
     *totals, squares = before_steps(sample).fold(
         lambda: (*(np.zeros((n, 1 + scored + len(directions))) for n in sizes), np.zeros(scored)),
         partial(_add, diagnostics, groups, directions, measured.cleaner, curve),
-        diagnostics.scores.exact,
+        diagnostics.projector.exact,
     )
     effective, sizes_met, inflations = [], [], []
     for total in totals:

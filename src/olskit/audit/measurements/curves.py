@@ -218,12 +218,12 @@ def replaceable(
     """The variables whose logarithm can take their place, by BIC, rather than stand beside them."""
     solution, found = audited.regression.solution, set()
     effects = (
-        solution.effects / audited.estimate.sigma if target == -1 else products.basis[:, target]
+        solution.qty / audited.estimate.sigma if target == -1 else products.basis[:, target]
     )
     multiplied = {v for a in curve.candidates if a.kind == "interaction" for v in a.variables}
     for candidate in curve.candidates:
         if candidate.kind == "log" and not (variable := candidate.variables[0]).crossed:
-            loading = solution.loadings[variable.positions[0]]
+            loading = solution.r_inverse[variable.positions[0]]
             loading = loading / np.linalg.norm(loading)
             moved = loading @ curve.on_basis
             loss = (loading @ effects - moved @ curve.effects) ** 2 / (1 + moved @ moved)

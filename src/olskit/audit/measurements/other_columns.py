@@ -8,8 +8,8 @@ import numpy as np
 
 from olskit.audit.audited import AuditedFit
 from olskit.data.chunk import Coded, Request
-from olskit.data.columns import to_column
-from olskit.data.memory import MemorySource, MemoryTable
+from olskit.data.memory.columns import to_column
+from olskit.data.memory.tables import MemorySource, MemoryTable
 from olskit.errors import OlskitError, printable
 
 # The last word of a column's name.

@@ -20,7 +20,7 @@ from olskit.diagnostics.dickey_fuller import critical_value, dickey_fuller
 from olskit.diagnostics.durbin_watson import EXACT_ROWS, Differences, durbin_watson
 from olskit.diagnostics.row_values import RowDiagnostics, Sums
 from olskit.errors import OlskitError
-from olskit.inference.vcov import covariance
+from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import cross, row_dots
@@ -67,7 +67,7 @@ class _SerialSums(Sums):
 
 def examine_serial(audited: AuditedFit, measured: Measurements) -> Serial:
     regression, nobs, curve = audited.regression, audited.regression.nobs, measured.curve
-    ordered, exact = regression.sample.ordered(), audited.diagnostics.scores.exact
+    ordered, exact = regression.sample.ordered(), audited.diagnostics.projector.exact
     sample, timeline = before_steps(ordered), ordered.timeline
     assert timeline is not None
     series = len(timeline.units.labels) if timeline.units else 1

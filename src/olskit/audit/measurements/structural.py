@@ -9,7 +9,7 @@ from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.passes import Measurements
 from olskit.formula.functions import references
 from olskit.formula.terms import Term
-from olskit.inference.collinearity import variance_inflation
+from olskit.diagnostics.collinearity import variance_inflation
 from olskit.linalg.arrays import Indices, Matrix
 
 # The usual threshold: an interval 3.2 times as wide as with unrelated columns.
@@ -26,8 +26,8 @@ class Inflation:
     def __init__(self, audited: AuditedFit) -> None:
         solution, aliased = audited.regression.solution, audited.estimate.is_aliased
         self.full = variance_inflation(audited.design, solution, audited.regression.moments)
-        lengths = np.linalg.norm(solution.loadings, axis=1, keepdims=True)
-        self.duals: Matrix = solution.loadings / np.where(lengths > 0, lengths, 1)
+        lengths = np.linalg.norm(solution.r_inverse, axis=1, keepdims=True)
+        self.duals: Matrix = solution.r_inverse / np.where(lengths > 0, lengths, 1)
         own = {term: [at for at in all_ if not aliased[at]] for term, all_ in audited.terms.items()}
         self.own = {term: positions for term, positions in own.items() if positions}
         self._inverses: dict[frozenset[Term], tuple[Indices, Matrix]] = {}
@@ -88,12 +88,12 @@ def _precomputed(audited: AuditedFit, measured: Measurements) -> list[set[Term]]
     """A square or product that the model spans already is a column such as `age_squared`."""
     products, solution, families = measured.products, audited.regression.solution, []
     spanned = products.residual.diagonal() <= products.floor
-    lengths = np.linalg.norm(solution.loadings, axis=1)
+    lengths = np.linalg.norm(solution.r_inverse, axis=1)
     owner = {at: term for term, positions in audited.terms.items() for at in positions}
     for choice in measured.cleaner.candidates.choices:
         column = choice.columns[-1]
         if choice.kind not in ("spline", "intercept") and spanned[column]:
-            t = np.abs(solution.loadings @ products.basis[:, column]) / np.where(
+            t = np.abs(solution.r_inverse @ products.basis[:, column]) / np.where(
                 lengths, lengths, 1
             )
             least = INVOLVED * t[list(owner)].max()

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from olskit.audit.measurements.structural import HIGH_VIF
 from olskit.diagnostics.sensitivity import robustness_value, share_left
 from olskit.errors import OlskitError, unknown_name
-from olskit.estimators.penalised import Penalty
+from olskit.models.penalised.standardised import Penalty
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Vector
 from olskit.report.numbers import number
@@ -20,7 +20,7 @@ from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
 from olskit.report.views import estimates
 from olskit.report.views.input import PlotInput
 from olskit.report.wording import CRITERIA
-from olskit.results import describing
+from olskit.report import describing
 
 MOST_BARS = 40
 MOST_INFLATED = 12

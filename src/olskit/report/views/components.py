@@ -9,7 +9,7 @@ import numpy as np
 from olskit.audit.measurements.variables import level_codes
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate
-from olskit.design.levels import label_text
+from olskit.design.learned.levels import label_text
 from olskit.diagnostics.row_values import RowValues
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.functions import column_name

@@ -9,11 +9,11 @@ import numpy as np
 
 from olskit import limits
 from olskit.design.block import Block
-from olskit.design.groups import Groups, learn_groups
+from olskit.design.learned.groups import Groups, learn_groups
 from olskit.design.sample import History, Sample
 from olskit.design.selection import ROW_ORDER_NAME
-from olskit.design.timeline import MARGIN
-from olskit.design.times import read_times
+from olskit.design.time.timeline import MARGIN
+from olskit.design.time.times import read_times
 from olskit.diagnostics.autocorrelation import Autocovariances
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError
@@ -35,8 +35,8 @@ def autocorrelation(plotted: PlotInput, lags: int | None = None) -> Autocovarian
         raise OlskitError(f"lags must be a whole number from 1 to {limits.LAGS:,}, not {lags!r}.")
     lags = max(min(lags, longest), 1)
     sample = sample.then(partial(_whitened, diagnostics))
-    history = sample.history(attrgetter("dense"), lags, diagnostics.scores.exact)
-    return sample.reduce(partial(_lagged, history, lags), diagnostics.scores.exact)
+    history = sample.history(attrgetter("dense"), lags, diagnostics.projector.exact)
+    return sample.reduce(partial(_lagged, history, lags), diagnostics.projector.exact)
 
 
 def _timed(plotted: PlotInput) -> Sample:
@@ -99,7 +99,7 @@ def cluster_means(plotted: PlotInput) -> ClusterMeans:
     groups, diagnostics = learn_groups(plotted.sample.source, free[0]), plotted.diagnostics
     add = partial(_add_clusters, diagnostics, groups)
     counts, sums = plotted.sample.fold(
-        lambda: np.zeros((2, groups.count)), add, diagnostics.scores.exact
+        lambda: np.zeros((2, groups.count)), add, diagnostics.projector.exact
     )
     z = sums[counts > 0] / np.sqrt(counts[counts > 0]) / diagnostics.sigma
     return ClusterMeans(groups.label, np.sort(z))

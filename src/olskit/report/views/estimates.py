@@ -5,10 +5,10 @@ import numpy as np
 from olskit.audit.input import least_squares
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.terms import term_label
-from olskit.inference.collinearity import variance_inflation
+from olskit.diagnostics.collinearity import variance_inflation
 from olskit.linalg.arrays import Vector
 from olskit.report.views.input import PlotInput
-from olskit.results.estimate import Estimate
+from olskit.models.estimate import Estimate
 from olskit.results.result import Result
 
 
@@ -47,7 +47,7 @@ def cohens_f(plotted: PlotInput, name: str) -> float:
         raise OlskitError(
             f"The fit is exact or `{name}` is zero, so there is nothing to explain away."
         )
-    scale = np.sqrt(solution.rss) * np.linalg.norm(solution.loadings[at])
+    scale = np.sqrt(solution.rss) * np.linalg.norm(solution.r_inverse[at])
     return float(abs(solution.coef[at]) / scale)
 
 

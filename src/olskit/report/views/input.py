@@ -14,7 +14,7 @@ from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
 from olskit.results.context import Context
-from olskit.results.estimate import Estimate
+from olskit.models.estimate import Estimate
 from olskit.results.result import Result
 
 S = TypeVar("S")
@@ -58,7 +58,7 @@ class PlotInput:
         return row_diagnostics(checked, with_leverage=not self.lacks_leverage, with_q=False)
 
     def reduce(self, summarise: Callable[[RowValues], S]) -> S:
-        diagnostics, exact = self.diagnostics, self.diagnostics.scores.exact
+        diagnostics, exact = self.diagnostics, self.diagnostics.projector.exact
         with serial_blas():
             return self.sample.reduce(lambda block: summarise(diagnostics.of(block)), exact)
 

@@ -105,17 +105,17 @@ def added_variable(plotted: PlotInput, name: str) -> Scatter:
         raise unknown_name("coefficient", name, solution.names)
     plotted.check_estimated(name)
     at = solution.names.index(name)
-    loadings = solution.loadings[at]
-    place = partial(_added, loadings / (loadings @ loadings), float(solution.coef[at]))
+    r_inverse = solution.r_inverse[at]
+    place = partial(_added, r_inverse / (r_inverse @ r_inverse), float(solution.coef[at]))
     return Scatter(place, whole=True)
 
 
 def _added(direction: Vector, slope: float, rows: RowValues) -> Points:
-    scores = rows.diagnostics.scores
-    if scores.exact:
-        own = scores.rotated(rows.solved)[:, :-1] @ direction
+    scores = rows.diagnostics.projector
+    if projector.exact:
+        own = projector.rotated(rows.solved)[:, :-1] @ direction
     else:
-        own = rows.solved.times(scores.both.hi[:, :-1] @ direction)
+        own = rows.solved.times(projector.both.hi[:, :-1] @ direction)
     own = own if rows.root is None else own * rows.root
     line = slope * own
     return Points.of(rows, own, line + rows.whitened, np.abs(own * rows.whitened), line)

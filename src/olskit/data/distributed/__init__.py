@@ -1,0 +1,1 @@
+"""Dask and Spark, whose rows stay on other machines."""

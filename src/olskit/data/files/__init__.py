@@ -1,0 +1,1 @@
+"""Finding files, and the formats whose columns come typed."""

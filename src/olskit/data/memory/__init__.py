@@ -1,0 +1,1 @@
+"""Frames, arrays and dicts, and the conversion of any library's column."""

@@ -1,0 +1,72 @@
+"""The rule that one bad cell must not turn a column of numbers into a factor."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from olskit.data.chunk import Coded
+from olskit.data.text.totals import TOTAL
+from olskit.errors import OlskitError
+
+# Above this share of numbers, a column is numbers with faults rather than labels. A refusal costs
+# the user a `C()` and a wrong guess costs the answer, so a bare majority is enough.
+NUMERIC_SHARE = 0.5
+
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+
+
+def mostly(fitting: int, cells: int) -> bool:
+    """Whether so many cells fit a type that the others are faults."""
+    return fitting > NUMERIC_SHARE * cells
+
+
+def quoted(cell: str) -> str:
+    """A cell as a message shows it: short, with control characters spelt out."""
+    return repr(cell if len(cell) <= 60 else cell[:60] + "…")
+
+
+def as_factor(name: str) -> str:
+    """`C(name)`, as it is typed in a formula."""
+    return f"C({name})" if name.replace(".", "_").isidentifier() else f"C(`{name}`)"
+
+
+def refuse_stray(name: str, kind: str, fitting: int, cells: int, stray: str, where: str) -> None:
+    """Refuse a column if most of its `cells` fit a type. `stray` is the first that does not."""
+    if not mostly(fitting, cells):
+        return
+    hint = ""
+    if TOTAL.fullmatch(stray):
+        hint = "If that is a totals row, delete it. "
+    elif where.split()[:2] == ["row", "1"] and not stray[:1].isdecimal():
+        hint = "If that row holds units or a second header, delete it. "
+    raise OlskitError(
+        f"Column `{name}` is {kind} except for {quoted(stray)} in {where}. {hint}Fix the cell, "
+        f"read it as missing with scan(path, na_values=[{quoted(stray)}]), or write "
+        f"{as_factor(name)} if the column holds labels."
+    )
+
+
+def check_stray_text(name: str, coded: Coded, locate: Callable[[int], str]) -> None:
+    """Refuse a text column that is nearly all numbers. `locate` turns an index into 'row 5'.
+
+    Declared categories pass, and so do whole numbers alone: `astype(str)` is a common way to ask
+    for a factor.
+    """
+    if coded.declared or coded.labels.dtype.kind != "O":
+        return
+    numeric = np.array([bool(_NUMBER.fullmatch(str(label))) for label in coded.labels], bool)
+    if not numeric.any():
+        return
+    counts = np.bincount(coded.codes[coded.codes >= 0], minlength=len(numeric))
+    if counts[~numeric].any():
+        row = int(np.argmax(np.append(~numeric, False)[coded.codes]))
+        stray = str(coded.labels[coded.codes[row]])
+        refuse_stray(name, "numeric", counts[numeric].sum(), counts.sum(), stray, locate(row))
+        return
+    for label in coded.labels[counts > 0]:
+        if not float(label).is_integer():
+            raise OlskitError(
+                f"Column `{name}` holds numbers stored as text, such as {quoted(label)}. Convert "
+                f"it to numbers, or write {as_factor(name)} if it holds labels."
+            )

@@ -1,0 +1,225 @@
+"""Data that is already in memory: frames, Arrow tables, dicts and arrays."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from olskit.data.chunk import Chunk, Request
+from olskit.data.memory.columns import is_instance, is_sparse, to_column
+from olskit.data.source import Source, Table, merge_all
+from olskit.errors import OlskitError, public_name
+from olskit.linalg.arrays import Indices
+from olskit.linalg.threads import parallel_map, thread_count
+
+S = TypeVar("S")
+
+#: The name under which the whole `X` of an `(X, y)` call travels.
+MATRIX = "<X>"
+# Below this many cells, waking another thread costs more than it saves.
+THREADED_CELLS = 400_000
+THREADED_ROWS = 50_000
+# These have a length, but not one value for each row.
+_SINGLE = (str, bytes, Mapping, set)
+
+
+@dataclass(frozen=True)
+class MemorySource(Source):
+    """One chunk for each thread, unless `chunk_rows` says otherwise."""
+
+    whole: Chunk
+    chunk_rows: int | None = None
+
+    def head(self) -> Chunk:
+        return self.whole
+
+    def chunks(self) -> Iterator[Chunk]:
+        rows = self.chunk_rows or self._rows_per_thread()
+        return (self.whole.slice(at, at + rows) for at in range(0, self.whole.size, rows))
+
+    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        if 0 < self.whole.size <= (self.chunk_rows or self._rows_per_thread()):
+            return summarise(self.whole)
+        return merge_all(parallel_map(summarise, list(self.chunks())))
+
+    def _rows_per_thread(self) -> int:
+        whole = self.whole
+        width = len(whole.values) + len(whole.labels)
+        if MATRIX in whole.values:
+            width += np.shape(whole.values[MATRIX])[1]  # type: ignore[arg-type]
+        lanes = 1 + whole.size * width // THREADED_CELLS
+        return max(1, whole.size if lanes == 1 else -(-whole.size // min(lanes, thread_count())))
+
+
+@dataclass(frozen=True)
+class MemoryTable(Table):
+    """Named vectors of any library, converted only when a job asks for them."""
+
+    names: Sequence[str]
+    fetch: Callable[[str], Any]
+    index: Any = None  # a pandas index, against which Series are aligned
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    chunk_rows: int | None = None
+    index_names: Sequence[str] = ()
+
+    @property
+    def is_pandas(self) -> bool:  # type: ignore[override]
+        return self.index is not None
+
+    def vector(self, role: str, vector: Any) -> "MemoryTable":
+        aligned = _align(public_name(role), vector, self.index)
+        index = self.index
+        if index is None and is_instance(vector, "pandas", "Series") and role == "<y>":
+            index = vector.index
+        return replace(self, extras={**self.extras, role: aligned}, index=index)
+
+    def row_labels(self, positions: Indices) -> Any | None:
+        return None if self.index is None else self.index[positions]
+
+    def read(self, request: Request) -> MemorySource:
+        vectors = {n: self.extras[n] if n in self.extras else self.fetch(n) for n in request.names}
+        if not vectors and self.names:
+            vectors = {self.names[0]: self.fetch(self.names[0])}
+        size = _common_length(vectors)
+        jobs = [(n, False) for n in request.values] + [(n, True) for n in request.labels]
+
+        def convert(job: tuple[str, bool]) -> Any:
+            name, as_labels = job
+            return vectors[name] if name == MATRIX else to_column(name, vectors[name], as_labels)
+
+        # Only encoding is worth a thread; plain numbers are views.
+        done = {}
+        if size >= THREADED_ROWS:
+            slow = [job for job in jobs if job[1] or not _is_float(vectors[job[0]])]
+            done = dict(zip(slow, parallel_map(convert, slow), strict=True))
+        columns = {job: done[job] if job in done else convert(job) for job in jobs}
+        values = {name: columns[name, False] for name in request.values}
+        labels = {name: columns[name, True] for name in request.labels}
+        return MemorySource(Chunk(values, labels, size), self.chunk_rows)
+
+
+def memory_table(data: Any) -> MemoryTable | None:
+    """`data` as a table, or None if it is not a kind that lives in memory."""
+    if is_instance(data, "pandas", "DataFrame"):
+        return _pandas_table(data)
+    if is_instance(data, "polars", "DataFrame"):
+        return MemoryTable(data.columns, data.get_column)
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        return _table(data.column_names, data.column, None)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return MemoryTable(data.dtype.names, data.__getitem__)
+    if isinstance(data, Mapping):
+        vectors = {str(name): vector for name, vector in data.items()}
+        series = (v for v in vectors.values() if is_instance(v, "pandas", "Series"))
+        index = next((vector.index for vector in series), None)
+        return MemoryTable(list(vectors), lambda name: _align(name, vectors[name], index), index)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return memory_table({name: [row.get(name) for row in data] for name in names})
+    return None
+
+
+def matrix_table(matrix: Any) -> MemoryTable:
+    """An array or sparse matrix as a table with one wide column."""
+    if is_sparse(matrix):
+        from scipy.sparse import csr_array
+
+        matrix = csr_array(matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+    else:
+        try:
+            if isinstance(matrix, np.ma.MaskedArray):
+                matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
+            matrix = np.asarray(matrix)
+            if matrix.dtype.kind == "O":
+                matrix = matrix.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise OlskitError(
+                f"X must be a rectangle of numbers ({error}). For text columns, pass a frame."
+            ) from error
+        if matrix.ndim == 1:
+            matrix = matrix[:, None]
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise OlskitError(
+            f"X must be a matrix of real numbers, but has shape {matrix.shape} and type "
+            f"{matrix.dtype}. For text columns, pass a frame."
+        )
+    return MemoryTable([MATRIX], lambda _: matrix)
+
+
+def _pandas_table(frame: Any) -> MemoryTable:
+    """A named level of the index is read like a column, unless a column has its name."""
+    originals, index = frame.columns.tolist(), frame.index
+    keys = dict(zip(map(str, originals), originals, strict=True))
+    named = [str(name) if name is not None else None for name in index.names]
+    levels = {n: at for at, n in enumerate(named) if n and n not in keys and named.count(n) == 1}
+
+    def fetch(name: str) -> Any:
+        return index.get_level_values(levels[name]) if name in levels else frame[keys[name]]
+
+    table = _table(list(map(str, originals)), fetch, index)
+    return replace(table, index_names=list(levels)) if levels else table
+
+
+def _table(names: list[str], fetch: Callable[[str], Any], index: Any) -> MemoryTable:
+    if len(set(names)) == len(names):
+        return MemoryTable(names, fetch, index)
+    counts = Counter(names)
+
+    def fetch_unique(name: str) -> Any:
+        if counts[name] > 1:
+            raise OlskitError(f"{counts[name]} columns are named `{name}`. Rename all but one.")
+        return fetch(name)
+
+    return MemoryTable(names, fetch_unique, index)
+
+
+def _is_float(vector: Any) -> bool:
+    dtype = getattr(vector, "dtype", None)
+    return dtype.kind == "f" if isinstance(dtype, np.dtype) else type(dtype).__name__ == "Float64"
+
+
+def _align(name: str, vector: Any, index: Any) -> Any:
+    """A pandas Series in the order of `index`. Anything else is matched by position."""
+    if is_instance(vector, "pandas", "DataFrame") and vector.shape[1] == 1:
+        vector = vector.iloc[:, 0]
+    if is_instance(vector, "polars", "DataFrame") and vector.width == 1:
+        vector = vector.to_series()
+    if not is_instance(vector, "pandas", "Series"):
+        return vector
+    if index is None or vector.index.equals(index):
+        return vector
+    if vector.index.is_unique:
+        positions = vector.index.get_indexer(index)
+        if (positions >= 0).all():
+            return vector.iloc[positions]
+    raise OlskitError(
+        f"The index of `{name}` does not match that of the data. Give it the same labels, "
+        "or pass .to_numpy() to match rows by position."
+    )
+
+
+def _common_length(vectors: Mapping[str, Any]) -> int:
+    lengths = {}
+    single = {kind for kind in set(map(type, vectors.values())) if issubclass(kind, _SINGLE)}
+    for name, vector in vectors.items():
+        if type(vector) in single:
+            vector = None
+        try:
+            lengths[name] = vector.shape[0] if name == MATRIX else len(vector)
+        except TypeError:
+            raise OlskitError(
+                f"`{public_name(name)}` must be a column of values, with one for each row."
+            ) from None
+    first = next(iter(lengths), "")
+    for name, length in lengths.items():
+        if length != lengths[first]:
+            raise OlskitError(
+                f"`{public_name(name)}` has {length:,} rows but `{public_name(first)}` has "
+                f"{lengths[first]:,}. All inputs need the same length."
+            )
+    return lengths.get(first, 0)

@@ -1,0 +1,1 @@
+"""Rows that arrive in batches, on this machine."""

@@ -1,0 +1,1 @@
+"""What a design learns from the rows: levels, groups, centres and knots."""

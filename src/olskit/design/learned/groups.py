@@ -1,0 +1,94 @@
+"""Clusters and absorbed factors: one integer for each group, the same in every chunk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from olskit.data.chunk import Chunk
+from olskit.data.memory.coding import DIRECT_CODE_RANGE
+from olskit.data.memory.tables import MemorySource
+from olskit.data.source import Source
+from olskit.design.learned.levels import Levels, Tally, find, label_text, tally, tally_numbers
+from olskit.errors import OlskitError, public_name
+from olskit.linalg.arrays import Indices, Vector
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups that one column, or several together, make. Some may have no rows."""
+
+    names: tuple[str, ...]
+    levels: tuple[Levels, ...]
+    keys: Indices | None = None  # the combinations that occur, sorted, unless all are numbered
+    row_codes: Indices | None = None  # for data in memory, by position, to save searching `keys`
+
+    @property
+    def label(self) -> str:
+        return ":".join(public_name(name) for name in self.names)
+
+    @property
+    def count(self) -> int:
+        return len(self.keys) if self.keys is not None else prod(map(len, self.levels))
+
+    def codes(self, chunk: Chunk) -> Indices:
+        """Each row's group, or −1 if it is missing or was never seen."""
+        if self.row_codes is not None:
+            if chunk.positions is None:
+                return self.row_codes[chunk.start : chunk.start + chunk.size]
+            return self.row_codes[chunk.positions]
+        codes = self.levels[0].codes(chunk.labels[self.names[0]])
+        for name, levels in zip(self.names[1:], self.levels[1:], strict=True):
+            inner = levels.codes(chunk.labels[name])
+            codes = np.where((codes < 0) | (inner < 0), -1, codes * len(levels) + inner)
+        return codes if self.keys is None else find(self.keys, codes)
+
+    def labels(self, groups: Indices) -> list[Vector]:
+        """For each column, its label in each of these groups."""
+        keys = groups if self.keys is None else self.keys[groups]
+        codes = np.unravel_index(keys, [len(levels) for levels in self.levels])
+        return [levels.labels[at] for levels, at in zip(self.levels, codes, strict=True)]
+
+    def only(self, groups: Indices) -> "Groups":
+        """These groups alone, renumbered in the same order, and tied to no data."""
+        if len(self.names) == 1:
+            return Groups(self.names, (Levels(self.labels(groups)[0]),))
+        return Groups(self.names, self.levels, groups if self.keys is None else self.keys[groups])
+
+    def describe(self, chunk: Chunk, row: int) -> str:
+        columns = [chunk.labels[name] for name in self.names]
+        return ":".join(label_text(column.labels[column.codes[row]]) for column in columns)
+
+
+def learn_groups(source: Source, names: Sequence[str]) -> Groups:
+    """Data in memory is coded already. A stream takes a pass, and another for an interaction."""
+    names = tuple(dict.fromkeys(names))
+    if isinstance(source, MemorySource):
+        labels = [source.whole.labels[name].labels for name in names]
+    else:
+        found = source.reduce(partial(_tallies, names)) or ()
+        labels = [seen.ordered().labels for seen in found] or [np.zeros(0)] * len(names)
+    groups = Groups(names, tuple(map(Levels, labels)))
+    if len(names) == 1:
+        return groups
+    if groups.count >= 1 << 63:
+        raise OlskitError(f"`{groups.label}` has too many combinations to number.")
+    if not isinstance(source, MemorySource):
+        seen = source.reduce(lambda chunk: tally_numbers(groups.codes(chunk)))
+        return replace(groups, keys=np.sort(seen.labels[seen.labels >= 0]) if seen else None)
+    whole = source.whole
+    if groups.count * DIRECT_CODE_RANGE <= whole.size:
+        return groups
+    keys, codes = np.unique(groups.codes(whole), return_inverse=True)
+    if len(keys) and keys[0] < 0:
+        keys, codes = keys[1:], codes - 1
+    if whole.positions is not None:
+        codes[whole.positions] = codes.copy()
+    return replace(groups, keys=keys, row_codes=codes)
+
+
+def _tallies(names: Sequence[str], chunk: Chunk) -> tuple[Tally, ...]:
+    columns = [chunk.labels[name] for name in names]
+    return tuple(tally(column[np.flatnonzero(column.codes >= 0)]) for column in columns)

@@ -1,0 +1,1 @@
+"""The period of a time column, and the order of the rows."""

@@ -1,1 +1,0 @@
-"""Least squares, and the transformations and penalties built on it."""

@@ -1,0 +1,1 @@
+"""The covariances: a meat in each file, and the choice among them."""

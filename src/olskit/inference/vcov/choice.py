@@ -1,0 +1,81 @@
+"""The covariances by name: which one a call means, and what each needs."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from olskit import limits
+from olskit.design.selection import Roles
+from olskit.errors import OlskitError, unknown_name
+from olskit.solve.regression import Regression
+from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
+from olskit.inference.vcov.cluster_leverage import leverage_adjusted
+from olskit.inference.vcov.clustered import clustered
+from olskit.inference.covariance import Covariance
+from olskit.inference.vcov.heteroscedastic import heteroscedastic
+
+KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
+_SPELLINGS = {kind.lower(): kind for kind in KINDS} | {
+    "nonrobust": "classical",
+    "iid": "classical",
+    "cluster": "CR1",
+    "crv1": "CR1",
+}
+# Along a direction with this small a share of its classical variance, the scores cancel by
+# construction, as when each cluster has a dummy of its own.
+CANCELLED = 1e-13
+
+
+def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
+    """The covariance that these options mean. Options that it would ignore are errors."""
+    if vcov is None:
+        kind = "CR1" if roles.cluster else "HAC" if lags is not None else default
+    elif isinstance(vcov, str) and vcov.lower() in _SPELLINGS:
+        kind = _SPELLINGS[vcov.lower()]
+    else:
+        raise unknown_name("vcov", str(vcov), KINDS)
+    if kind.startswith("CR") and not roles.cluster:
+        raise OlskitError(f"{kind} errors need cluster=, the column that holds each row's group.")
+    if roles.cluster and not kind.startswith("CR"):
+        raise OlskitError(f"{kind} errors ignore clusters. Use CR1, CR2 or CR3, or drop cluster=.")
+    if kind in ("HAC", "DK") and roles.time is None:
+        raise OlskitError(
+            f"{kind} errors need the order of the rows. Pass time= with the column of times, or "
+            "time=ok.ROW_ORDER if the rows are consecutive periods."
+        )
+    if lags is not None:
+        if kind not in ("HAC", "DK"):
+            raise OlskitError(f'lags= belongs with vcov="HAC" or "DK", not {kind}.')
+        if isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 <= lags <= limits.LAGS:  # type: ignore[operator]
+            raise OlskitError(f"lags must be a whole number from 0 to {limits.LAGS:,}, not {lags}.")
+    return kind
+
+
+def wants_clusters(vcov: Any, lags: Any) -> bool:
+    """Whether these options would use clusters, if there were any."""
+    return lags is None if vcov is None else str(vcov).upper().startswith(("CR", "CLU"))
+
+
+def kept_kind(kind: str, lags: Any, cluster: Any) -> str | None:
+    """A fit's own covariance, if all that changes is one of that covariance's options."""
+    if cluster is not None:
+        return kind if kind.startswith("CR") else None
+    return kind if lags is not None and kind in ("HAC", "DK") else None
+
+
+def covariance(regression: Regression, kind: str, lags: int | None = None) -> Covariance:
+    solution, df = regression.solution, regression.df_resid
+    variance = solution.rss / df if df > 0 else np.nan
+    if kind == "classical" or df <= 0:
+        return Covariance(kind, kind, np.full(solution.rank, variance), df)
+    if kind.startswith("HC"):
+        result = heteroscedastic(regression, kind)
+    elif kind.startswith("CR"):
+        result = clustered(regression) if kind == "CR1" else leverage_adjusted(regression, kind)
+    else:
+        result = (newey_west if kind == "HAC" else driscoll_kraay)(regression, lags)
+    if not variance:  # the residuals are rounding, and so is any meat made from them
+        return replace(result, meat=np.zeros(solution.rank), unknown=None, spikes=None)
+    return replace(result, floor=CANCELLED * variance)

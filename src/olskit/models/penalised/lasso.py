@@ -1,0 +1,203 @@
+"""Lasso and elastic net: RSS/(2n) + α·ρ·‖w‖₁ + ½·α·(1 − ρ)·‖w‖², as scikit-learn has it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from olskit import limits
+from olskit.design.block import Block
+from olskit.design.learned.groups import learn_groups
+from olskit.design.sample import Sample
+from olskit.errors import OlskitError
+from olskit.models.penalised.elastic_net import Quadratic, coast, descend, duality_gap
+from olskit.models.penalised.standardised import Penalty, Standardised, alpha_choices
+from olskit.solve.regression import Regression, name_intercept
+from olskit.solve.wide import WideRows, wide_rows
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.hashing import splitmix64
+from olskit.linalg.threads import parallel_map
+
+PATH = 100
+# The weakest penalty on the path, beside the one that zeroes every slope. With more columns than
+# rows, weaker ones only interpolate.
+PATH_RATIO = 1e-3
+WIDE_PATH_RATIO = 1e-2
+# A single alpha is reached by halving from the top, which is quicker than a cold start.
+APPROACH = 0.5
+# With so few columns, any start is as good, and signs hold for many alphas together.
+FEW_COLUMNS = 64
+# With this small a share of its variance outside a fold, a column is constant there.
+CONSTANT_IN_FOLD = 1e-10
+
+
+@dataclass(frozen=True)
+class Settings:
+    l1_ratio: float = 1.0
+    standardize: bool = True
+    folds: int = 10
+    seed: int = 0
+    positive: bool = False
+
+
+def fit_lasso(sample: Sample, alpha: Any, settings: Settings) -> tuple[Regression, Penalty]:
+    alphas = alpha_choices(alpha, ("cv",))
+    choosing = not isinstance(alpha, int | float | np.number)
+    rows, held_out = wide_rows(sample), []
+    if choosing:
+        sample = replace(sample, source=sample.source.numbered())
+        held_out = _held_out(sample, rows, settings)
+    moments = sample.moments() if rows is None else rows.moments
+    columns = Standardised.of(sample, rows or moments, settings.standardize)
+    problem = _problem(columns, rows or moments.gram.hi, None)
+    pull = problem.correlation if settings.positive else np.abs(problem.correlation)
+    top = max(float(pull.max()), 1e-300) / max(settings.l1_ratio, 1e-3)
+    if alphas is None:
+        alphas = top * np.geomspace(1, PATH_RATIO if rows is None else WIDE_PATH_RATIO, PATH)
+
+    def validate(fold: Any) -> Any:
+        if fold is None:
+            return _path(problem, alphas, top, settings)
+        return _fold_errors(columns, rows or moments.gram.hi, fold, alphas, top, settings)
+
+    # Small problems are all Python, which threads would only slow.
+    each = parallel_map if len(problem.correlation) > 200 else lambda f, items: list(map(f, items))
+    path, *folds = each(validate, [None, *held_out])
+    scores, fold_scores, best = np.full(len(alphas), np.nan), None, 0
+    if choosing:
+        errors, weights = (np.array(part).T for part in zip(*folds, strict=True))
+        scores, fold_scores = errors.sum(axis=1) / weights.sum(), errors / weights
+        best = int(scores.argmin())
+    slopes, total = path[:, best], columns.total_weight
+    gradient, l1 = problem.gradient(slopes), alphas[best] * settings.l1_ratio
+    gap, _ = duality_gap(problem, slopes, gradient, l1, alphas[best] - l1, settings.positive)
+    rss = problem.squares - slopes @ (problem.correlation + gradient)
+    solution = columns.solution(slopes, rss * total, "active set")
+    path_df = (path != 0).sum(axis=0) + float(columns.intercept)
+    penalty = Penalty(
+        float(alphas[best]), settings.l1_ratio, settings.standardize, "cv" * choosing,
+        float(path_df[best]), problem.squares * total, alphas, path_df, scores,
+        columns.coefficients(path).T, fold_scores, gap,
+    )  # fmt: skip
+    return Regression(sample, name_intercept(sample, solution), moments), penalty
+
+
+def _path(problem: Quadratic, alphas: Vector, top: float, settings: Settings) -> Matrix:
+    """The slopes at each alpha, in columns. Each solution starts the search for the next."""
+    slopes, gradient = np.zeros(len(problem.correlation)), problem.correlation
+    path = np.empty((len(alphas), len(slopes)))
+    ratio, positive = settings.l1_ratio, settings.positive
+    few = problem.columns is None and len(slopes) <= FEW_COLUMNS
+    reached, done = top, 0
+    while done < len(alphas):
+        alpha = alphas[done]
+        near = few or alpha >= APPROACH * reached or reached < 1e-6 * top
+        reached = alpha if near else APPROACH * reached
+        before, penalties = slopes, (reached * ratio, reached * (1 - ratio))
+        slopes, gradient = descend(problem, slopes, gradient, *penalties, positive)
+        if not near:
+            continue
+        path[done], done = slopes, done + 1
+        if ratio == 1 and done < len(alphas) and few and ((before == 0) == (slopes == 0)).all():
+            line, pulls = coast(problem, slopes, gradient, alpha, alphas[done:], positive)
+            if len(line):
+                path[done : done + len(line)] = line
+                slopes, gradient, done = line[-1], pulls[-1], done + len(line)
+    return path.T
+
+
+def _problem(columns: Standardised, data: WideRows | Matrix, without: Any) -> Quadratic:
+    """The problem on all rows, or on those outside a fold, which are centred afresh."""
+    if not isinstance(data, WideRows):
+        gram = data if without is None else data - without
+        return Quadratic.of_gram(columns.gram(gram, recentre=True) / gram[0, 0])
+    values, weight = columns.rows(data), data.weight
+    if without is not None:
+        values, weight = values.T.compress(~without, axis=1).T, weight[~without]
+        values -= np.outer(_means(columns, values, weight), np.sqrt(weight)).T
+    values /= np.sqrt(weight.sum())
+    return Quadratic.of_rows(values)
+
+
+def _means(columns: Standardised, values: Matrix, weight: Vector) -> Vector:
+    return np.sqrt(weight) @ values / weight.sum() * columns.intercept  # type: ignore[no-any-return]
+
+
+def _fold_errors(
+    columns: Standardised,
+    data: WideRows | Matrix,
+    fold: Any,
+    alphas: Vector,
+    top: float,
+    settings: Settings,
+) -> tuple[Vector, float]:
+    """Each alpha's squared error on a fold, when fitted without it, and the fold's weight."""
+    problem, scale = _problem(columns, data, fold), np.ones(len(columns.columns) - 1)
+    if settings.standardize:
+        scale = _training_scale(columns, data, fold)
+        problem = problem.scaled(scale)
+    path = _path(problem, alphas, top, settings) / scale[:, None]
+    residuals = columns.to_block(np.vstack([-path, np.ones(len(alphas))]))
+    if isinstance(data, WideRows):
+        errors = data.values @ residuals
+        errors -= columns.intercept * np.average(errors[~fold], 0, data.weight[~fold])
+        return data.weight[fold] @ errors[fold] ** 2, data.weight[fold].sum()
+    rest = data[0] - fold[0]
+    residuals[0] -= columns.intercept * (rest @ residuals) / rest[0]
+    return ((fold @ residuals) * residuals).sum(axis=0), fold[0, 0]
+
+
+def _training_scale(columns: Standardised, data: WideRows | Matrix, fold: Any) -> Vector:
+    """Each column's spread outside a fold, over that in all rows: held-out rows must not set it."""
+    if isinstance(data, WideRows):
+        weight = data.weight * ~fold
+        total, sums, squares = weight.sum(), weight @ data.values, weight @ data.values**2
+    else:
+        sums, squares = data[0] - fold[0], data.diagonal() - fold.diagonal()
+        total = sums[0]
+    variance = (squares / total - (sums / total) ** 2)[columns.columns] / columns.scale**2
+    return np.sqrt(np.where(variance > CONSTANT_IN_FOLD, variance, 1))[:-1]
+
+
+def _held_out(sample: Sample, rows: WideRows | None, settings: Settings) -> list[Any]:
+    """Each fold's cross-products, or for a wide design which rows it has."""
+    name, count = sample.selection.roles.folds, settings.folds
+    assign: Callable[[Block], Indices] = partial(_shuffled_folds, count, settings.seed)
+    if name is not None:
+        groups = learn_groups(sample.source, [name])
+        assign, count = lambda block: block.of(groups.codes(block.chunk)), groups.count
+    if rows is not None:
+        codes = np.concatenate(sample.reduce(lambda block: [assign(block)]))
+        folds = [codes == fold for fold in np.unique(codes)]
+    else:
+        width = len(sample.names)
+        limits.check_dense(count * width, width, "The folds' cross-products", "Use fewer folds.")
+        found = sample.reduce(partial(_fold_grams, assign))
+        folds = [found[fold] for fold in sorted(found)]
+    if len(folds) < 2:
+        raise OlskitError(
+            "Cross-validation needs rows in at least 2 folds. Give alpha as a number."
+        )
+    return folds
+
+
+def _fold_grams(assign: Callable[[Block], Indices], block: Block) -> dict[int, Matrix]:
+    codes = assign(block)
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+    edges = np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1))
+    shuffled = block[order]
+    runs = ((int(codes[order[a]]), shuffled[a:b]) for a, b in pairwise(edges))
+    return {fold: rows.gram(rows.weight) for fold, rows in runs}
+
+
+def _shuffled_folds(count: int, seed: int, block: Block) -> Indices:
+    """Each run of `count` rows goes round the folds from a start set by a hash (SplitMix64's).
+
+    Folds are of even size, and depend on a row's position alone, not on chunks or backends.
+    """
+    positions = block.positions().astype(np.uint64)
+    mixed = splitmix64(positions // np.uint64(count), seed * 0xD1342543DE82EF95)
+    return (((mixed >> np.uint64(33)) + positions) % np.uint64(count)).astype(np.intp)

@@ -1,0 +1,206 @@
+"""New rows checked against a fit, then predicted, streamed or scored."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from olskit.data.chunk import Chunk
+from olskit.data.memory.columns import is_instance
+from olskit.data.memory.tables import MemorySource
+from olskit.data.source import Source, Table
+from olskit.design.building import check_columns, read, select
+from olskit.design.evaluate import evaluate
+from olskit.design.kinds import conform
+from olskit.design.parts import multiply
+from olskit.design.learned.polynomials import Recurrence
+from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
+from olskit.errors import OlskitError, listing, public_name
+from olskit.solve.projector import Projector
+from olskit.inference.wald import critical_t
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.models.estimate import Estimate
+from olskit.results.predict.new_data import open_new
+from olskit.results.predict.predictor import Predictor
+from olskit.results.hypotheses import sampling_covariance
+from olskit.results.roles import attach
+from olskit.results.tables import frame
+
+
+def prepare(
+    estimate: Estimate,
+    new: Any,
+    given: dict[str, Any],
+    interval: str | None = None,
+    level: float = 0.95,
+    unseen: str = "error",
+    y: Any = None,
+    scoring: bool = False,
+    own_rows: bool = False,
+) -> tuple[Table, Predictor]:
+    """`given` holds the new rows' weights, time and unit, where the fit's names do not serve.
+
+    Under ROW_ORDER new rows follow the fit's, unless they are its `own_rows`.
+    """
+    _check_options(estimate, interval, unseen)
+    if own_rows:  # a level that the fit did not see is one whose rows it dropped
+        unseen = "nan"
+    design, roles = estimate.design, estimate.roles
+    formulas, factors = (design.formula,), design.factors
+    if estimate.variance is not None and interval == "prediction":
+        formulas += (estimate.variance.design.formula,)  # type: ignore[assignment]
+        factors += estimate.variance.design.factors
+    if design.formula.instruments:
+        formulas, design = _without_instruments(estimate)
+    plain = select(formulas, Roles(), scoring, factors)
+    optional = [name for name in (roles.weights, roles.time, roles.unit) if name and name[0] != "<"]
+    table = open_new(design, new, [*plain.request.names, *optional], y)
+    precision = given.get("weights")
+    if isinstance(precision, Real):
+        if not 0 < float(precision) < np.inf:
+            raise OlskitError(f"A weight must be positive and finite, not {precision}.")
+        given["weights"] = None
+    table, own = attach(table, given)
+
+    def carried_over(name: str | None) -> str | None:
+        return name if name == ROW_ORDER_NAME or (name and table.has(name)) else None
+
+    weights = own.weights or (None if precision is not None else carried_over(roles.weights))
+    weighted = roles.weights is not None or (estimate.method == "GLS" and estimate.ar is None)
+    time, unit = own.time or carried_over(roles.time), own.unit or carried_over(roles.unit)
+    timed = time is not None and (roles.unit is None or unit is not None)
+    if plain.lags and not timed:
+        needed = listing(f"`{public_name(name)}`" for name in (roles.time, roles.unit) if name)
+        raise OlskitError(f"The formula has lags, so the new rows need {needed}.")
+    forecast = timed and estimate.ar is not None and not (own_rows and time == ROW_ORDER_NAME)
+    if (
+        weighted
+        and weights is None
+        and precision is None
+        and (forecast or interval == "prediction")
+    ):
+        what = "a forecast" if forecast else "a prediction interval"
+        raise OlskitError(
+            f"The rows of this fit differ in variance, so {what} needs the new rows' "
+            "weights (1/variance, on the fit's scale). Pass weights= with a column or a number."
+        )
+    timed = forecast or bool(plain.lags)
+    wanted = Roles(
+        weights if interval == "prediction" or scoring or forecast else None,
+        carried_over(roles.freq) if scoring else None,
+        time=time if timed else None,
+        unit=unit if timed else None,
+    )
+    selection = select(formulas, wanted, scoring, factors)
+    check_columns(table, selection)
+    multiplier = critical_t(level, estimate.joint_df()) if interval else np.nan
+    scale = float(precision) if isinstance(precision, Real) else 1.0
+    estimate = estimate if design is estimate.design else replace(estimate, design=design)
+    projector = Projector.of(estimate.solution)
+    return table, Predictor(
+        estimate, projector, selection, unseen, interval, multiplier, scale, forecast
+    )
+
+
+def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:
+    """New rows need no instruments, so their columns of a block are left at zero."""
+    design = estimate.design
+    formula, layout = replace(design.formula, instruments=()), design.layout
+    runs = tuple(run for run in layout.runs if run.first not in layout.instruments)
+    return (formula,), replace(design, formula=formula, layout=replace(layout, runs=runs))
+
+
+def _check_options(estimate: Estimate, interval: str | None, unseen: str) -> None:
+    if interval not in (None, "confidence", "prediction"):
+        raise OlskitError(f'interval must be "confidence" or "prediction", not {interval!r}.')
+    if unseen not in ("error", "nan"):
+        raise OlskitError(f'unseen must be "error" or "nan", not {unseen!r}.')
+    if interval:
+        sampling_covariance(estimate, "an interval")
+    if interval and estimate.effects:
+        raise OlskitError(
+            "Absorbed effects have no standard errors, so an interval would be too narrow. Write "
+            "the factor as a C() term."
+        )
+
+
+def _conformer(predictor: Predictor) -> Callable[[Chunk], Chunk]:
+    estimate, time = predictor.estimate, predictor.selection.roles.time
+    kinds = estimate.kinds and estimate.kinds.renamed(estimate.roles.time, time)
+    return partial(conform, kinds, time)
+
+
+def _read(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
+    selection, calendar = predictor.selection, predictor.estimate.calendar
+    ordered = selection.roles.time is not None
+    source, timeline = read(table, selection, calendar, ordered, _conformer(predictor))
+    return source, replace(predictor, timeline=timeline)
+
+
+def _source(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
+    source, predictor = _read(table, predictor)
+    if source.distributed:
+        raise OlskitError("Lags and AR forecasts are not predicted on a distributed frame.")
+    return source, predictor
+
+
+def predict(table: Table, predictor: Predictor, new: Any) -> Any:
+    if predictor.selection.roles.time is None:
+        request, change = predictor.selection.request, _conformer(predictor)
+        lazy = table.lazy_map(request, predictor.names, lambda chunk: predictor(change(chunk)))  # type: ignore[arg-type, return-value]
+        if lazy is not None:
+            return lazy
+    source, predictor = _source(table, predictor)
+    columns = _gather(source, predictor)
+    if not predictor.interval:
+        return columns[0]
+    pandas = table.is_pandas or (
+        predictor.estimate.pandas and not is_instance(new, "polars", "DataFrame")
+    )
+    index = table.row_labels(np.arange(columns.shape[1]))
+    return frame(dict(zip(predictor.names, columns, strict=True)), pandas, index)
+
+
+def stream(table: Table, predictor: Predictor) -> Iterator[dict[str, Vector]]:
+    """The predictions a chunk at a time, in the order of the rows."""
+    source, predictor = _source(table, predictor)
+    whole = isinstance(source, MemorySource)
+    for columns in [_gather(source, predictor)] if whole else map(predictor, source.chunks()):
+        yield dict(zip(predictor.names, columns, strict=True))
+
+
+def _gather(source: Source, predictor: Predictor) -> Matrix:
+    parts = source.reduce(lambda chunk: [predictor(chunk)]) or [np.zeros((len(predictor.names), 0))]
+    columns = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    positions = source.head().positions
+    return columns if positions is None else columns[:, np.argsort(positions)]
+
+
+def score(table: Table, predictor: Predictor) -> float:
+    """1 − Σw(y − ŷ)²/Σw(y − ȳ)² over the new rows, about their own mean."""
+    source, predictor = _read(table, predictor)
+    design = predictor.estimate.design
+
+    def sums(chunk: Chunk) -> tuple[float, Any] | None:
+        fit, rows = predictor(chunk)[0], predictor.selection.rows(chunk)
+        with np.errstate(all="ignore"):
+            y = evaluate(design.formula.response, chunk, design.state)
+        at = rows.of(np.arange(chunk.size))
+        weight = multiply(rows.weight, rows.freq)
+        used = ~np.isnan(fit[at])
+        at, weight = at[used], np.ones(used.sum()) if weight is None else weight[used]
+        if not len(at):
+            return None
+        if not np.isfinite(y[at]).all():
+            row = at[np.isfinite(y[at]).argmin()]
+            raise not_finite_error(design.layout.names[-1], y[row], chunk.locate(row))
+        return weight @ (y[at] - fit[at]) ** 2, Recurrence.of(y[at], weight, 1)
+
+    found = source.reduce(sums)
+    if found is None:
+        raise OlskitError("No new row has every column, so there is nothing to score.")
+    errors, spread = found[0], found[1].recurrence
+    return float(1 - errors / (spread.count * spread.beta[0] ** 2)) if len(spread.beta) else np.nan

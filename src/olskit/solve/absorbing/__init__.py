@@ -1,0 +1,1 @@
+"""Fixed effects, taken out of the rows ahead of the solver."""

@@ -1,0 +1,126 @@
+"""The cross-classification of rows by absorbed factors: singletons and connected components."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from olskit.data.chunk import Chunk
+from olskit.data.memory.tables import MemorySource
+from olskit.data.source import Source
+from olskit.design.learned.groups import Groups
+from olskit.design.parts import multiply
+from olskit.design.selection import Selection, no_rows_error
+from olskit.linalg.arrays import Indices, Mask, Vector
+
+# So many edges for each node nearly always connect whatever is connected.
+TRIAL_EDGES = 8
+
+
+@dataclass(frozen=True)
+class Crosstab:
+    """Combinations of levels, each with its rows' count and weight. None stands for ones."""
+
+    codes: tuple[Indices, ...]
+    count: Vector | None
+    weight: Vector | None
+
+    def __getitem__(self, cells: Indices) -> "Crosstab":
+        count, weight = (None if v is None else v[cells] for v in (self.count, self.weight))
+        return Crosstab(tuple(codes[cells] for codes in self.codes), count, weight)
+
+    def __add__(self, other: "Crosstab") -> "Crosstab":
+        assert self.count is not None and other.count is not None
+        assert self.weight is not None and other.weight is not None
+        return Crosstab(
+            tuple(map(np.concatenate, zip(self.codes, other.codes, strict=True))),
+            np.concatenate([self.count, other.count]),
+            np.concatenate([self.weight, other.weight]),
+        ).compacted()
+
+    def compacted(self) -> "Crosstab":
+        """One entry for each distinct combination."""
+        key = self.codes[0]
+        for turn, codes in enumerate(self.codes[1:]):
+            key = np.unique(key, return_inverse=True)[1] if turn else key
+            key = key * (codes.max(initial=0) + 1) + codes
+        distinct, cell = np.unique(key, return_inverse=True)
+        example = np.empty(len(distinct), np.intp)
+        example[cell] = np.arange(len(cell))
+        count, weight = (np.bincount(cell, v).astype(float) for v in (self.count, self.weight))
+        return Crosstab(tuple(codes[example] for codes in self.codes), count, weight)
+
+
+def tabulate(source: Source, selection: Selection, factors: Sequence[Groups]) -> Crosstab:
+    """Rows in memory are their own cells. A stream's are merged as they arrive."""
+    if isinstance(source, MemorySource):
+        cells, dropped = _cells(selection, factors, False, source.whole)
+    else:
+        cells, dropped = source.reduce(partial(_cells, selection, factors, True)) or (None, {})
+    if cells is None:
+        raise no_rows_error(dropped)
+    return cells
+
+
+def _cells(
+    selection: Selection, factors: Sequence[Groups], compact: bool, chunk: Chunk
+) -> tuple[Crosstab | None, dict[str, int]]:
+    rows = selection.rows(chunk)
+    codes = tuple(rows.of(factor.codes(chunk)) for factor in factors)
+    cells = Crosstab(codes, rows.freq, multiply(rows.weight, rows.freq))
+    return None if not len(codes[0]) else cells.compacted() if compact else cells, rows.dropped
+
+
+def drop_singletons(cells: Crosstab, sizes: Sequence[int]) -> tuple[Crosstab, list[Vector], bool]:
+    """Drop rows that are alone in a level, until none is.
+
+    Returns the cells that are left, each level's count, and whether any row was dropped.
+    """
+    counts = [np.bincount(c, cells.count, size) for c, size in zip(cells.codes, sizes, strict=True)]
+    alone = [np.flatnonzero(count == 1) for count in counts]
+    if not any(map(len, alone)):
+        return cells, counts, False
+    # The sum of the numbers of a level's cells is, once one is left, the number of that cell. So
+    # each round costs only what it drops, and a long chain of singletons takes linear time.
+    numbers = np.arange(len(cells.codes[0]), dtype=np.float64)
+    totals = [np.bincount(c, numbers, size) for c, size in zip(cells.codes, sizes, strict=True)]
+    kept: Mask = np.ones(len(numbers), bool)
+    while any(map(len, alone)):
+        found = [total[levels] for total, levels in zip(totals, alone, strict=True)]
+        gone = np.unique(np.concatenate(found)).astype(np.intp)
+        kept[gone] = False
+        for j, codes in enumerate(cells.codes):
+            levels = codes[gone]
+            np.subtract.at(counts[j], levels, 1)
+            np.subtract.at(totals[j], levels, gone.astype(np.float64))
+            alone[j] = levels[counts[j][levels] == 1]
+    return cells[np.flatnonzero(kept)], counts, True
+
+
+def components(
+    large: Indices, small: Indices, large_size: int, present: Mask
+) -> tuple[Indices, Indices]:
+    """The connected component of each level of two factors, where a cell joins its two levels.
+
+    `present` marks the levels of the smaller factor that have rows.
+    """
+    partner, size = np.zeros(large_size, np.intp), len(present)
+    partner[large] = small
+    # Steps of the golden ratio sample the cells evenly, whatever period the rows have.
+    trial = np.arange(min(TRIAL_EDGES * max(size, 256), len(small))) * (5**0.5 - 1) / 2 % 1
+    trial = (trial * len(small)).astype(np.intp)
+    labels = _connect(partner[large[trial]], small[trial], size)
+    if np.ptp(labels[present]):
+        ends, starts = labels[small], labels[partner][large]
+        across = np.flatnonzero(ends != starts)
+        labels = _connect(starts[across], ends[across], size)[labels]
+    return labels[partner], labels
+
+
+def _connect(starts: Indices, ends: Indices, size: int) -> Indices:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(starts)), (starts, ends)), (size, size))
+    return connected_components(graph, directed=False)[1]  # type: ignore[no-any-return]

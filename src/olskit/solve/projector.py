@@ -1,0 +1,64 @@
+"""A block's residuals, orthonormal regressors and leverage, as carefully as the fit requires."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olskit.design.block import Block
+from olskit.solve.solution import Solution
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.extended import Extended
+from olskit.linalg.products import row_dots
+
+# A meat built from the columns as they are loses log10(inflation) digits, and one built from
+# Q = Z·basis half as many. These keep about 10.
+DIRECT_INFLATION = 1e6
+PLAIN_INFLATION = 1e11
+PLAIN_CANCELLATION = 1e5
+
+
+@dataclass(frozen=True)
+class Projector:
+    both: Extended  # the basis, and last the residual vector
+    exact: bool  # blocks must carry their low parts, and products be taken in double-double
+    direct: bool  # meats may be summed over the columns of Z, and mapped to Q afterwards
+    bread: Matrix | None = None  # basis·basisᵀ, which is quicker on a block that has codes
+
+    @classmethod
+    def of(cls, solution: Solution, with_bread: bool = False) -> "Projector":
+        basis, residual = solution.basis, solution.residual
+        both = Extended(*np.empty((2, len(residual.hi), solution.rank + 1)))
+        both[:, :-1], both[:, -1] = basis, residual
+        exact = solution.inflation > PLAIN_INFLATION or solution.cancellation > PLAIN_CANCELLATION
+        direct = not exact and solution.inflation <= DIRECT_INFLATION
+        return cls(both, exact, direct, basis.hi @ basis.hi.T if direct and with_bread else None)
+
+    def residuals(self, block: Block) -> Vector:
+        if self.exact:
+            return block.exact_times(self.both[:, -1:])[:, 0]
+        return block.times(np.ascontiguousarray(self.both.hi[:, -1]))
+
+    def rotated(self, block: Block) -> Matrix:
+        """[Q, e], unweighted."""
+        return block.exact_times(self.both) if self.exact else block.times(self.both.hi)
+
+    def regressors(self, block: Block) -> tuple[Block, Vector]:
+        """The columns to sum a meat over, and the residuals."""
+        if self.direct:
+            return block, self.residuals(block)
+        rows = self.rotated(block)
+        return block.holding(rows[:, :-1]), rows[:, -1]
+
+    def to_basis(self, meat: Matrix) -> Matrix:
+        """A meat over the columns of `regressors`, as one over Q."""
+        basis = self.both.hi[:, :-1]
+        return basis.T @ meat @ basis if self.direct else meat
+
+    def leverage(self, block: Block, q: Matrix | None = None) -> Vector:
+        """hᵢ = wᵢ·qᵢᵀqᵢ. With `freq`, it is that of one of the repeats."""
+        if q is None and self.bread is not None and block.parts:
+            spread = block.quadratic(self.bread)
+        else:
+            q = self.rotated(block)[:, :-1] if q is None else q
+            spread = row_dots(q, q)
+        return spread if block.precision is None else spread * block.precision
