@@ -10,7 +10,6 @@ import numpy as np
 import olskit as ok
 from olskit.report.views.input import PlotInput
 from olskit.report.views.quantiles import envelope, normal_quantiles
-from olskit.results.result import Result
 
 
 def share_inside(rows, samples, seed=0):
@@ -18,7 +17,7 @@ def share_inside(rows, samples, seed=0):
     rng, inside, bounds = np.random.default_rng(seed), 0, None
     for _ in range(samples):
         fit = ok.ols(rng.normal(size=(rows, 3)), rng.normal(size=rows), vcov="classical")
-        found = normal_quantiles(PlotInput(Result(fit._estimate, fit._context)))
+        found = normal_quantiles(PlotInput(fit._result))
         if bounds is None or not np.array_equal(bounds[0], found.expected):
             bounds = found.expected, *envelope(found.expected, found.count)
         inside += bool(((bounds[1] <= found.observed) & (found.observed <= bounds[2])).all())

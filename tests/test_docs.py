@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import olskit as ok
+from olskit.models.catalogue import MODELS
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
@@ -38,8 +39,12 @@ def test_reference_names_everything_public():
     assert [name for name in public if not re.search(rf"[`.]{name}\b", page)] == []
 
 
-def test_docstring_example_is_right():
-    assert doctest.testmod(ok.api, extraglobs={"ols": ok.ols}) == (0, 1)
+@pytest.mark.parametrize("name", MODELS)
+def test_each_estimator_has_an_example_that_is_right(name):
+    estimator = getattr(ok, name)
+    (example,) = doctest.DocTestFinder().find(estimator, globs={name: estimator})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > failed == 0
 
 
 def test_readme_shows_what_its_command_prints():

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from olskit.api.estimators import gls, iv, lasso, ols, ridge
     from olskit.api.audit import Audit, Finding, Remedy
+    from olskit.api.comparing import Comparison, compare
+    from olskit.api.estimators import gls, iv, lasso, ols, ridge
+    from olskit.api.fit import Fit, load
     from olskit.data.files.scan import scan
     from olskit.errors import OlskitError, OlskitWarning
-    from olskit.api.comparing import Comparison, compare
-    from olskit.api.fit import Fit, load
     from olskit.results.roles import ROW_ORDER
 
 __version__ = "0.1.0"

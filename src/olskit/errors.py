@@ -5,7 +5,8 @@ import importlib
 import inspect
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from numbers import Integral
 from typing import Any
 
 #: The names that a table gives to what was passed beside it, or in its place.
@@ -80,6 +81,22 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> OlskitError:
     else:
         hint = f" Choose from {listing((f'`{n}`' for n in names), 12)}." if names else ""
     return OlskitError(f"There is no {kind} `{name}`.{hint}")
+
+
+def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown_name(option, str(value), choices)
+
+
+def check_whole(option: str, value: Any, least: int, most: int) -> None:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise OlskitError(
+            f"{option} must be a whole number from {least} to {most:,}, not {value!r}."
+        )
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:

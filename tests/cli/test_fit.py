@@ -14,8 +14,7 @@ from scipy import io, sparse
 
 import olskit as ok
 from olskit.cli.commands import app
-from olskit.cli.options import COVARIANCES, Model, ScanFlags
-from olskit.inference.vcov.choice import KINDS
+from olskit.cli.options import ModelFlags, ScanFlags
 
 PANEL = {"time": "year", "unit": "firm"}
 CALLS = {
@@ -58,9 +57,8 @@ def test_every_option_of_the_library_has_a_flag():
     functions = (ok.ols, ok.iv, ok.gls, ok.ridge, ok.lasso, ok.scan)
     options = {name for function in functions for name in signature(function).parameters}
     renamed, for_arrays = {"alpha", "standardize"}, {"intercept", "names"}
-    flags = {*Model.__annotations__, *ScanFlags.__annotations__}
+    flags = {*ModelFlags.__annotations__, *ScanFlags.__annotations__}
     assert options - flags == {"formula", "data", "path"} | renamed | for_arrays
-    assert COVARIANCES == KINDS
 
 
 def test_the_manual_names_every_flag():

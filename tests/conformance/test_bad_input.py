@@ -12,8 +12,8 @@ import polars as pl
 import pytest
 
 import olskit as ok
-from olskit.data.text import records
 from olskit.data.opening import Streamed
+from olskit.data.text import records
 from tests.conformance.answers import assert_agree
 from tests.conformance.panel import PANEL, hold
 

@@ -25,7 +25,6 @@ from olskit.report.views.cloud import EVERY_ROW, clouds
 from olskit.report.views.input import PlotInput
 from olskit.report.views.quantiles import normal_quantiles
 from olskit.report.views.smoother import span
-from olskit.results.result import Result
 from simulations.qq_envelope import share_inside
 
 close = partial(assert_allclose, rtol=1e-8, atol=1e-9)
@@ -253,7 +252,7 @@ def large():
 
 
 def test_a_density_counts_every_row_and_keeps_the_outliers(large):
-    subject = PlotInput(Result(large[2]._estimate, large[2]._context))
+    subject = PlotInput(large[2]._result)
     (cloud,) = clouds(subject, [scatters.residuals(subject)])
     assert cloud.density.counts.sum() + len(cloud.points) == 200_000
     assert len(cloud.points) < EVERY_ROW
@@ -264,7 +263,7 @@ def test_a_density_counts_every_row_and_keeps_the_outliers(large):
 
 def test_the_binned_trend_and_band_recover_the_true_mean_and_spread(large):
     subject, (intercept, slope) = (
-        PlotInput(Result(large[2]._estimate, large[2]._context)),
+        PlotInput(large[2]._result),
         large[2].coef,
     )
     trend = clouds(subject, [scatters.residuals(subject)])[0].trend
@@ -276,7 +275,7 @@ def test_the_binned_trend_and_band_recover_the_true_mean_and_spread(large):
 def test_binned_quantiles_are_exact_in_the_tails_and_close_between(large):
     x, y, fit = large
     exact = np.sort(sm.OLS(y, sm.add_constant(x)).fit().get_influence().resid_studentized_internal)
-    found = normal_quantiles(PlotInput(Result(fit._estimate, fit._context)))
+    found = normal_quantiles(PlotInput(fit._result))
     close(found.observed[:2500], exact[:2500])
     close(found.observed[-2500:], exact[-2500:])
     ranks = stats.norm.cdf(found.expected) * len(x) - 0.5

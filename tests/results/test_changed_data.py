@@ -218,7 +218,7 @@ def test_many_small_updates_are_held_as_one_and_may_share_a_buffer():
         buffer[:] = x[at]
         fit = fit.update(buffer, y[at : at + 1])
     want = ok.ols(x, y, drop_rows=[2])
-    assert len(fit._context.plain.readings) == 1
+    assert len(fit._result.link.plain.readings) == 1
     np.testing.assert_allclose(fit.se, want.se)
     np.testing.assert_allclose(fit.residuals, want.residuals)
 

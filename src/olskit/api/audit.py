@@ -7,20 +7,19 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from olskit import api
 from olskit.audit.auditing import KEYS, Verdicts
 from olskit.audit.findings import Status, Verdict
 from olskit.audit.remedies.change import Change
 from olskit.errors import OlskitError, OlskitWarning, unknown_name
 from olskit.inference.wald import Test
 from olskit.report.audit_text import audit_html, audit_text, finding_text
-from olskit.report.comparison import compare
+from olskit.report.comparison import side_by_side
+from olskit.report.describing import plain
 from olskit.report.findings import TITLES, message
 from olskit.report.findings.remedies import code, description
-from olskit.report.describing import plain
-from olskit.api.fit import Fit
 
 if TYPE_CHECKING:
+    from olskit.api.fit import Fit
     from olskit.report.page import Mended
 
 
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 class Remedy:
     """One call on the audited fit. `code` spells that call and `apply` makes it."""
 
-    fit: Fit
+    fit: "Fit"
     _change: Change
 
     @property
@@ -40,13 +39,12 @@ class Remedy:
         """Python that runs as it stands, given `fit` and `import olskit as ok`."""
         return code(self._change)
 
-    def apply(self) -> Fit:
+    def apply(self) -> "Fit":
         """The mended fit. The audited one is left as it is."""
         change = self._change
         if not change.refits:
             return self.fit.with_vcov(**change.options)
-        estimator = change.estimator and getattr(api, change.estimator)
-        return self.fit.refit(change.formula, estimator=estimator, **change.options)
+        return self.fit.refit(change.formula, estimator=change.estimator, **change.options)
 
     def to_dict(self) -> dict[str, str]:
         return {"description": self.description, "code": self.code}
@@ -94,7 +92,7 @@ class Finding:
 class Audit:
     """A finding for each assumption. There is no overall pass: read them one by one."""
 
-    def __init__(self, fit: Fit, verdicts: Verdicts) -> None:
+    def __init__(self, fit: "Fit", verdicts: Verdicts) -> None:
         self.fit, self._verdicts = fit, verdicts
         #: The coefficients that costs were judged by, if the caller chose some.
         self.focus = verdicts.focus
@@ -144,7 +142,8 @@ class Audit:
                 status = mended.audit(focus or None)[key].status
             except OlskitError:  # the mend may have aliased the coefficient in focus
                 status = None
-            return Mended(mended._estimate, compare(self.fit, mended, names=COLUMNS), status)
+            table = side_by_side([self.fit._estimate, mended._estimate], COLUMNS, stars=False)
+            return Mended(mended._estimate, table, status)
 
     def __repr__(self) -> str:
         return audit_text(self._verdicts)

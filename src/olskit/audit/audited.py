@@ -14,11 +14,11 @@ from olskit.design.design import Design
 from olskit.design.selection import Roles
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError, unknown_name
-from olskit.solve.regression import Regression
 from olskit.formula.terms import Term, term_label
 from olskit.inference.anova import term_positions
+from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.models.estimate import Estimate
+from olskit.models.estimate import Estimate, Feature
 from olskit.results.result import Result
 
 S = TypeVar("S")
@@ -31,7 +31,7 @@ class AuditedFit:
     facts: ModelFacts
     table: Table
     estimate: Estimate
-    regression: Regression
+    regression: Linearised
     diagnostics: RowDiagnostics
     judged: Indices  # the positions of the coefficients that costs are measured on
     focus: tuple[str, ...]
@@ -79,14 +79,14 @@ class AuditedFit:
     @cached_property
     def reported(self) -> Vector:
         """The fit's own standard errors, over the classical ones."""
-        return self.estimate.se[self.judged] / self.lengths / self.estimate.sigma
+        return self.estimate.se[self.judged] / self.lengths / self.estimate.measures.sigma
 
     def largest_move(self, moves: Vector, errors: Vector) -> Move:
         """Both are in classical standard errors, and `errors` are what moves are measured by."""
         shifts = np.abs(moves) / errors
         at = largest(shifts)
         before = float(self.regression.solution.coef[self.judged[at]])
-        after = before + float(moves[at] * self.lengths[at] * self.estimate.sigma)
+        after = before + float(moves[at] * self.lengths[at] * self.estimate.measures.sigma)
         return Move(self.names[at], before, after, float(shifts[at]))
 
     def reduce(self, summarise: Callable[[RowValues], S]) -> S:
@@ -96,7 +96,7 @@ class AuditedFit:
 
 def open_audit(result: Result, focus: Any) -> AuditedFit | None:
     """None if the columns are so many that least squares has no residuals to examine."""
-    table, facts = result.verified().table, model_facts(result)
+    table, facts = result.verified(Feature.AUDIT, "An audit").table, model_facts(result)
     chosen = _focus(result.estimate, focus)
     if facts.shrinkage or result.estimate.solution.minimum_norm:
         if len(result.estimate.solution.names) >= result.estimate.nobs:

@@ -9,16 +9,19 @@ from olskit.data.memory.tables import MemoryTable
 from olskit.design.sample import Sample
 from olskit.diagnostics.influence import Influence
 from olskit.diagnostics.row_values import RowDiagnostics
-from olskit.models.gls.ar_likelihood import near_unit_root
-from olskit.models.penalised.standardised import Penalty
-from olskit.solve.regression import regress
-from olskit.solve.projector import Projector
 from olskit.formula.terms import term_text
-from olskit.models.iv.instrument_tests import InstrumentTests
 from olskit.inference.vcov.choice import covariance
 from olskit.linalg.arrays import Vector
-from olskit.results.assembly import assemble
+from olskit.models import ols
+from olskit.models.gls.autoregressive import errors_of, near_unit_root
+from olskit.models.gls.feasible import variance_of
+from olskit.models.iv.instrument_tests import InstrumentTests
+from olskit.models.iv.model import tests_of
+from olskit.models.penalised.details import Penalty, penalty_of
+from olskit.results.fitting import assemble
 from olskit.results.result import Result
+from olskit.solve.projector import Projector
+from olskit.solve.regression import regress
 
 
 @dataclass(frozen=True)
@@ -51,21 +54,21 @@ class ModelFacts:
 
 def model_facts(result: Result) -> ModelFacts:
     estimate, link = result.estimate, result.link
-    options, ar, variance = link.call.options if link else {}, estimate.ar, estimate.variance
-    dropped = options.get("drop_rows")
+    options = link.spec.given() if link else {}
+    ar, variance, dropped = errors_of(estimate), variance_of(estimate), options.get("drop_rows")
     return ModelFacts(
-        name=estimate.method,
+        name=estimate.details.method,
         vcov=estimate.covariance.kind if estimate.covariance else "classical",
-        shrinkage=estimate.penalty,
-        instrument_tests=estimate.instruments,
-        whitened=estimate.method == "GLS",
+        shrinkage=penalty_of(estimate),
+        instrument_tests=tests_of(estimate) if estimate.design.formula.instruments else None,
+        whitened=estimate.details.whitens,
         error_lags=ar.coef if ar else np.zeros(0),
         near_unit_root=ar is not None and near_unit_root(ar, estimate.nobs),
         error_covariance=options.get("sigma"),
         variance_terms=tuple(map(term_text, variance.design.formula.terms)) if variance else None,
-        can_refit=link is not None and link.call.data is not None,
+        can_refit=link is not None and link.spec.data is not None,
         can_name_columns=link is not None
-        and (isinstance(link.call.first, str) or isinstance(link.table, MemoryTable)),
+        and (link.spec.formula is not None or isinstance(link.table, MemoryTable)),
         asked_for_svd=options.get("solver") == "svd",
         dropped_rows=() if dropped is None else tuple(np.ravel(dropped).tolist()),
         unit_argument=options.get("unit"),
@@ -75,22 +78,24 @@ def model_facts(result: Result) -> ModelFacts:
 def least_squares(result: Result) -> Result:
     """The same columns, fitted with no penalty and no minimum norm."""
     link = result.linked()
-    regression = regress(link.regression.sample)
-    estimate = assemble("OLS", regression, covariance(regression, "classical"), link.table)
-    return Result(estimate, replace(link, regression=regression))
+    fitted = ols.least_squares(regress(link.regression.sample))
+    estimate = assemble(fitted, covariance(fitted.regression, "classical"), link.table)
+    return Result(estimate, replace(link, fitted=fitted))
 
 
 def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDiagnostics:
     link, facts = result.linked(), model_facts(result)
     regression, gram = link.regression, link.regression.moments.gram.hi
     steps, absorbed = regression.sample.blocks.steps, regression.absorbed
-    demeaning = len((link.stages[0].sample if link.stages else link.plain).blocks.steps)
+    demeaning = len(
+        (link.fitted.stages[0].sample if link.fitted.stages else link.plain).blocks.steps
+    )
     influence = Influence.approximate(regression) if with_leverage else None
     return RowDiagnostics(
         design=regression.sample.design,
         projector=influence.projector if influence else Projector.of(regression.solution),
         influence=influence,
-        sigma=result.estimate.sigma,
+        sigma=result.estimate.measures.sigma,
         size=float(np.sqrt(gram[0, 0])) if gram.size else np.nan,
         factor=absorbed.factors[0] if absorbed else None,
         demeaning=steps[:demeaning],

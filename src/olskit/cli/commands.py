@@ -6,26 +6,25 @@ from typing import Annotated, Any, Literal
 import click
 
 import olskit as ok
-from olskit.cli.declaring import Flag, command, examples
+from olskit.cli.declaring import command, examples
 from olskit.cli.models import load_model, load_models
 from olskit.cli.options import (
     ARGUMENTS,
-    ORDER,
     OUTPUT,
-    ROWS,
     Data,
     Formula,
     Json,
     Level,
-    Model,
-    ScanFlags,
+    ModelFlags,
     Save,
+    ScanFlags,
     Text,
     Texts,
     items,
 )
 from olskit.cli.terminal import FINDING, complain, reported, show, show_json
 from olskit.errors import listing, unknown_name
+from olskit.options import ORDER, ROWS, Flag
 
 STATUSES = ("matters", "minor", "inconclusive", "handled", "not_checked")
 
@@ -56,7 +55,7 @@ def app() -> None:
 def fit(
     data: Data,
     formula: Formula,
-    model: Model,
+    model: ModelFlags,
     reading: ScanFlags,
     as_json: Json = False,
     save: Save = None,
@@ -97,7 +96,7 @@ def fit(
 def audit(
     data: Data,
     formula: Formula,
-    model: Model,
+    model: ModelFlags,
     reading: ScanFlags,
     focus: Annotated[
         Texts, Flag("Audit", "--focus TERMS", "Judge by the harm to these coefficients alone.")

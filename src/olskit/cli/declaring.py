@@ -2,48 +2,43 @@
 
 from collections.abc import Callable
 from dataclasses import is_dataclass
+from functools import partial
 from inspect import Parameter, signature
 from typing import Any, Literal, get_args, get_origin
 
 import click
 
+from olskit.options import Flag
+
 _PATHS = ("DATA", "FILE", "MODEL", "MODEL...")
+#: A flag with one of these values may be repeated, or hold a list.
+LISTS = ("COLUMNS", "POSITIONS")
 
 
-class Flag:
-    """`usage` is as help shows it: "--vcov NAME", or "DATA" for an argument."""
+def _parameter(flag: Flag, declared: Parameter) -> click.Parameter:
+    hint = get_args(declared.annotation)[0]
+    kinds = (hint, *get_args(hint))
+    names = [word for word in flag.words if word.startswith("-")]
+    settings: dict[str, Any] = {"metavar": flag.words[-1], "type": _as_utf8}
+    if get_origin(hint) is Literal:
+        settings["type"] = click.Choice([choice for choice in get_args(hint) if choice])
+    elif flag.words[-1] in _PATHS:
+        settings["type"] = click.Path(readable=False)
+    elif int in kinds or float in kinds:
+        settings["type"] = int if int in kinds else float
+    if flag.suggestions:
+        settings["shell_complete"] = partial(_complete, flag.suggestions)
+    several = list[str] in kinds or flag.words[-1] in LISTS
+    if not names:
+        return click.Argument([declared.name], True, nargs=-1 if several else 1, **settings)
+    if hint is bool:
+        return click.Option([*names, declared.name], is_flag=True)
+    settings |= {"multiple": True} if several else {"default": declared.default}
+    return click.Option([*names, declared.name], **settings)
 
-    def __init__(self, heading: str, usage: str, text: str, *suggestions: str):
-        self.heading, self.words, self.text = heading, usage.split(), text
-        self.suggestions = suggestions
 
-    def parameter(self, declared: Parameter) -> click.Parameter:
-        hint = get_args(declared.annotation)[0]
-        kinds = (hint, *get_args(hint))
-        names = [word for word in self.words if word.startswith("-")]
-        settings: dict[str, Any] = {"metavar": self.words[-1], "type": _as_utf8}
-        if get_origin(hint) is Literal:
-            settings["type"] = click.Choice([choice for choice in get_args(hint) if choice])
-        elif self.words[-1] in _PATHS:
-            settings["type"] = click.Path(readable=False)
-        elif int in kinds or float in kinds:
-            settings["type"] = int if int in kinds else float
-        if self.suggestions:
-            settings["shell_complete"] = self._complete
-        several = list[str] in kinds
-        if not names:
-            return click.Argument([declared.name], True, nargs=-1 if several else 1, **settings)
-        if hint is bool:
-            return click.Option([*names, declared.name], is_flag=True)
-        settings |= {"multiple": True} if several else {"default": declared.default}
-        return click.Option([*names, declared.name], **settings)
-
-    @property
-    def usage(self) -> str:
-        return " ".join(self.words).replace(" --", ", --")
-
-    def _complete(self, context: Any, parameter: Any, begun: str) -> list[str]:
-        return [word for word in self.suggestions if word.startswith(begun)]
+def _complete(suggestions: tuple[str, ...], context: Any, parameter: Any, begun: str) -> list[str]:
+    return [word for word in suggestions if word.startswith(begun)]
 
 
 class _Command(click.Command):
@@ -53,7 +48,12 @@ class _Command(click.Command):
         for heading in dict.fromkeys(flag.heading for flag in self.flags):
             with formatter.section(heading):
                 mine = (flag for flag in self.flags if flag.heading == heading)
-                formatter.write_dl([(flag.usage.ljust(22), flag.text) for flag in mine])
+                formatter.write_dl(
+                    [
+                        (" ".join(flag.words).replace(" --", ", --").ljust(22), flag.text)
+                        for flag in mine
+                    ]
+                )
 
 
 def examples(*lines: str) -> str:
@@ -85,7 +85,7 @@ def command(group: click.Group, *lines: str) -> Callable[[Callable[..., None]], 
             function.__name__, callback=run, help=function.__doc__, epilog=examples(*lines)
         )
         made.flags = [get_args(field.annotation)[1] for field in flat]
-        made.params = list(map(Flag.parameter, made.flags, flat))
+        made.params = list(map(_parameter, made.flags, flat))
         group.add_command(made)
         return made
 

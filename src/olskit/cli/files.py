@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from olskit.cli.options import ScanFlags, items
-from olskit.data.files.scan import Scan, scan
 from olskit.data.files.finding import find_files
 from olskit.data.files.paths import reading
-from olskit.data.output.suffixes import check_suffix, table_format
+from olskit.data.files.scan import Scan, scan
 from olskit.data.files.versioned import is_delta
+from olskit.data.output.suffixes import check_suffix, table_format
 from olskit.errors import OlskitError
 
 

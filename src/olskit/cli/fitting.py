@@ -1,39 +1,20 @@
 """From flags to a call of one estimator."""
 
-from collections.abc import Callable
 from dataclasses import asdict
-from inspect import signature
 from typing import Any
 
-from olskit import api
+from olskit.api import estimators
+from olskit.api.fit import Fit
 from olskit.cli.files import data_of, read_sigma
-from olskit.cli.options import Model, ScanFlags, items
+from olskit.cli.options import ModelFlags, ScanFlags, declared_flags, items
 from olskit.errors import OlskitError, listing
 from olskit.formula.syntax import parse_formula
-from olskit.api.fit import Fit
+from olskit.models.catalogue import MODELS
+from olskit.options import OWN_OPTIONS, Flag, Options
 from olskit.results.roles import ROW_ORDER
 
-_CHOOSERS: dict[str, Callable[..., Fit]] = {
-    "ridge": api.ridge,
-    "lasso": api.lasso,
-    "ar": api.gls,
-    "variance": api.gls,
-    "sigma": api.gls,
-}
-_KEYWORDS = {
-    "ridge": "alpha",
-    "lasso": "alpha",
-    "row_order": "time",
-    "no_standardize": "standardize",
-}
-_BELONGS_WITH = {
-    **dict.fromkeys(("l1_ratio", "folds", "seed", "positive"), "--lasso"),
-    "no_standardize": "--ridge or --lasso",
-    "method": "--ar",
-}
 
-
-def fit_model(data: str, formula: str, model: Model, reading: ScanFlags) -> Fit:
+def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) -> Fit:
     if "~" not in formula and "~" in data[1:]:
         raise OlskitError("The data comes first, as in: olskit fit homes.csv 'price ~ sqft'")
     given = {
@@ -41,17 +22,22 @@ def fit_model(data: str, formula: str, model: Model, reading: ScanFlags) -> Fit:
         for name, value in asdict(model).items()
         if value is not None and value is not False and value != []
     }
-    estimator, chosen_by = _estimator(formula, given)
-    accepted = signature(estimator).parameters
-    for name in given:
-        if _KEYWORDS.get(name, name) not in accepted:
-            why = f"does not apply with {chosen_by}"
-            why = f"belongs with {_BELONGS_WITH[name]}" if name in _BELONGS_WITH else why
-            raise OlskitError(f"--{name.replace('_', '-')} {why}.")
-    options = {_KEYWORDS.get(name, name): _value(name, value) for name, value in given.items()}
+    name, chosen_by = _chosen_model(formula, given)
+    flags, options = flags_of(name), {}
+    for key, value in given.items():
+        if key in flags:
+            options[flags[key][0]] = _value(flags[key][1], value)
+        elif key != "row_order":
+            raise OlskitError(f"--{key.replace('_', '-')} {_misplaced(key, chosen_by)}.")
     if model.row_order:
         options["time"] = time_of(model.time, model.row_order)
-    return estimator(formula, data_of(data, reading), **options)
+    return getattr(estimators, name)(formula, data_of(data, reading), **options)  # type: ignore[no-any-return]
+
+
+def flags_of(name: str) -> dict[str, tuple[str, Flag]]:
+    """The flags that a model takes, each with its keyword."""
+    shared = {k: pair for k, pair in declared_flags(Options).items() if k in MODELS[name].takes}
+    return shared | (declared_flags(OWN_OPTIONS[name]) if name in OWN_OPTIONS else {})
 
 
 def time_of(column: str | None, row_order: bool) -> Any:
@@ -60,44 +46,55 @@ def time_of(column: str | None, row_order: bool) -> Any:
     return ROW_ORDER if row_order else column
 
 
-def _estimator(formula: str, given: dict[str, Any]) -> tuple[Callable[..., Fit], str]:
-    chosen = {f"--{name}": estimator for name, estimator in _CHOOSERS.items() if name in given}
+def _choosers(name: str) -> list[str]:
+    return [flag.words[0] for _, flag in flags_of(name).values() if flag.chooses]
+
+
+def _chosen_model(formula: str, given: dict[str, Any]) -> tuple[str, str]:
+    """The model's name, and what chose it."""
+    chosen = {flag: name for name in MODELS for flag in _choosers(name) if flag[2:] in given}
     if parse_formula(formula)[1] is not None:
-        chosen["instruments"] = api.iv
+        chosen["instruments"] = "iv"
     if len(chosen) > 1:
         raise OlskitError(f"{listing(chosen)} ask for different estimators. Choose one.")
-    return next(((estimator, why) for why, estimator in chosen.items()), (api.ols, "OLS"))
+    return next(((name, why) for why, name in chosen.items()), ("ols", "OLS"))
 
 
-def _value(name: str, value: Any) -> Any:
-    match name:
-        case "ridge" | "lasso":
-            return _alpha(name, value)
-        case "cluster":
+def _misplaced(key: str, chosen_by: str) -> str:
+    owners = [name for name, options in OWN_OPTIONS.items() if key in declared_flags(options)]
+    if not owners:
+        return f"does not apply with {chosen_by}"
+    return f"belongs with {listing((_choosers(name)[0] for name in owners), last='or')}"
+
+
+def _value(flag: Flag, value: Any) -> Any:
+    """The option that a flag's text stands for, by the kind of value that its help shows."""
+    name = flag.words[0]
+    match flag.words[-1]:
+        case "ALPHA":
+            return _numbers(flag, value)
+        case "COLUMNS":
             columns = items(value)
             if len(columns) not in (1, 2):
-                raise OlskitError(f"--cluster takes one column or two, not {len(columns)}.")
+                raise OlskitError(f"{name} takes one column or two, not {len(columns)}.")
             return columns[0] if len(columns) == 1 else columns
-        case "drop_rows":
+        case "POSITIONS":
             if not all(item.isdecimal() and len(item) < 19 for item in items(value)):
-                raise OlskitError("--drop-rows takes positions counted from 0, such as 4,17.")
+                raise OlskitError(f"{name} takes positions counted from 0, such as 4,17.")
             return [int(item) for item in items(value)]
-        case "folds":
+        case "N|COLUMN":
             return int(value) if value.isdecimal() else value
-        case "sigma":
+        case "FILE":
             return read_sigma(value)
-        case "no_standardize":
-            return False
-    return value
+    return False if name.startswith("--no-") else value
 
 
-def _alpha(name: str, text: str) -> Any:
-    rules = ("loo", "gcv") if name == "ridge" else ("cv",)
-    if text in rules:
+def _numbers(flag: Flag, text: str) -> Any:
+    if text in flag.suggestions:
         return text
     try:
-        alphas = [float(item) for item in text.split(",")]
+        numbers = [float(item) for item in text.split(",")]
     except ValueError:
-        choices = listing(["a number", "several such as 0.1,1,10", *rules], last="or")
-        raise OlskitError(f"--{name} takes {choices}, not {text!r}.") from None
-    return alphas[0] if len(alphas) == 1 else alphas
+        choices = listing(["a number", "several such as 0.1,1,10", *flag.suggestions], last="or")
+        raise OlskitError(f"{flag.words[0]} takes {choices}, not {text!r}.") from None
+    return numbers[0] if len(numbers) == 1 else numbers

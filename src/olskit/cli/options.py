@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, fields, make_dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 
-from olskit.cli.declaring import Flag
+from olskit.options import ORDER, OWN_OPTIONS, Flag, Options
 
 ARGUMENTS = "Arguments"
-ERRORS, ORDER, PENALTY = "Standard errors", "Order of the rows", "Ridge and lasso"
-ROWS, GLS, READING, OUTPUT = "Rows", "Generalised least squares", "Reading DATA", "Output"
-COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
+READING, OUTPUT = "Reading DATA", "Output"
 
 Text = str | None
 Texts = list[str] | None
@@ -37,89 +35,34 @@ Save = Annotated[Text, Flag(OUTPUT, "--save MODEL", "Save the model, for `olskit
 Level = Annotated[float, Flag(OUTPUT, "--level P", "The intervals' coverage. Default 0.95.")]
 
 
-@dataclass(frozen=True)
-class Model:
-    """Each is the estimators' option of the same name, but for `ridge`, `lasso` and `row_order`."""
+def declared_flags(options: type) -> dict[str, tuple[str, Flag]]:
+    """For each field of a class of options: its flag's name in Python, → its own name and flag."""
+    flags = ((option.name, get_args(option.type)[1]) for option in fields(options))
+    return {flag.words[0][2:].replace("-", "_"): (name, flag) for name, flag in flags}
 
-    vcov: Annotated[
-        Text,
-        Flag(
-            ERRORS,
-            "--vcov NAME",
-            "classical, HC0 to HC3, CR1 to CR3, HAC or DK. Default HC3; CR1 with clusters or "
-            "absorbed effects; HC1 with instruments; classical with --ar or --sigma.",
-            *COVARIANCES,
-        ),
-    ] = None
-    cluster: Annotated[
-        Texts, Flag(ERRORS, "--cluster COLUMNS", "One column of groups, or two: firm,year.")
-    ] = None
-    lags: Annotated[
-        int | None, Flag(ERRORS, "--lags N", "The bandwidth of HAC or DK. Default automatic.")
-    ] = None
-    weights: Annotated[Text, Flag(ROWS, "--weights COLUMN", "Precisions: 1/variance.")] = None
-    freq: Annotated[Text, Flag(ROWS, "--freq COLUMN", "Counts of repeated rows.")] = None
-    drop_rows: Annotated[
-        Texts, Flag(ROWS, "--drop-rows POSITIONS", "Leave out these rows, counted from 0.")
-    ] = None
-    time: Annotated[
-        Text, Flag(ORDER, "--time COLUMN", "Periods or dates, for lag(), diff(), HAC and --ar.")
-    ] = None
-    row_order: Annotated[
-        bool, Flag(ORDER, "--row-order", "In place of --time: the rows are consecutive periods.")
-    ] = False
-    unit: Annotated[Text, Flag(ORDER, "--unit COLUMN", "Which series of a panel a row is in.")] = (
-        None
-    )
-    ar: Annotated[int | None, Flag(GLS, "--ar P", "Autoregressive errors of order P.")] = None
-    method: Annotated[
-        Text,
-        Flag(GLS, "--method NAME", "For --ar: ml (default), reml or prais.", "ml", "reml", "prais"),
-    ] = None
-    variance: Annotated[
-        Text,
-        Flag(GLS, "--variance TERMS", "Feasible WLS, with a log variance such as 'log(income)'."),
-    ] = None
-    sigma: Annotated[
-        Text,
-        Flag(
-            GLS,
-            "--sigma FILE",
-            "The errors' known covariance: .npy, sparse .npz or .mtx, or bare numbers in .csv "
-            "or .txt.",
-        ),
-    ] = None
-    ridge: Annotated[
-        Text,
-        Flag(
-            PENALTY, "--ridge ALPHA", "A number, several to choose from, loo or gcv.", "loo", "gcv"
-        ),
-    ] = None
-    lasso: Annotated[
-        Text, Flag(PENALTY, "--lasso ALPHA", "A number, several to choose from, or cv.", "cv")
-    ] = None
-    l1_ratio: Annotated[
-        float | None, Flag(PENALTY, "--l1-ratio R", "Below 1, --lasso is an elastic net.")
-    ] = None
-    folds: Annotated[
-        Text, Flag(PENALTY, "--folds N", "For --lasso: how many (default 10), or a column.")
-    ] = None
-    seed: Annotated[int | None, Flag(PENALTY, "--seed N", "Of the folds. Default 0.")] = None
-    positive: Annotated[bool, Flag(PENALTY, "--positive", "For --lasso: no negative slope.")] = (
-        False
-    )
-    no_standardize: Annotated[
-        bool, Flag(PENALTY, "--no-standardize", "Penalise slopes in the columns' own units.")
-    ] = False
-    solver: Annotated[
-        Text,
-        Flag(
-            "Numerics",
-            "--solver NAME",
-            "auto (default), normal, qr, or svd for the minimum-norm solution.",
-            *("auto", "normal", "qr", "svd"),
-        ),
-    ] = None
+
+def _model_flags() -> Any:
+    """A record with a field for every model's flags. Models that share a flag share its help."""
+    order = Flag(ORDER, "--row-order", "In place of --time: the rows are consecutive periods.")
+    found: dict[str, tuple[Any, Flag]] = {}
+    for options in (Options, *OWN_OPTIONS.values()):
+        for key, (name, flag) in declared_flags(options).items():
+            kind, first = found.setdefault(key, (get_args(options.__annotations__[name])[0], flag))
+            if flag.text not in first.text:
+                words = (" ".join(first.words), f"{first.text} {flag.text}")
+                found[key] = (
+                    kind,
+                    Flag(first.heading, *words, *first.suggestions, *flag.suggestions),
+                )
+    found["row_order"] = bool, order
+    declared = [(key, Annotated[kind, flag], None) for key, (kind, flag) in found.items()]
+    return make_dataclass("ModelFlags", declared, frozen=True)
+
+
+if TYPE_CHECKING:
+    ModelFlags: TypeAlias = Any
+else:
+    ModelFlags = _model_flags()
 
 
 @dataclass(frozen=True)

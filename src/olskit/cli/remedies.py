@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from olskit import api
+import numpy as np
+
 from olskit.api.audit import Audit, Remedy
-from olskit.cli.options import Model, ScanFlags
+from olskit.cli.fitting import flags_of
+from olskit.cli.options import ModelFlags, ScanFlags
 from olskit.errors import printable
-from olskit.results.refitting import changed_call
+from olskit.models.catalogue import MODELS
+from olskit.results.refitting import changed_spec
 from olskit.results.roles import ROW_ORDER
 
 
-def with_commands(audit: Audit, data: str, model: Model, reading: ScanFlags) -> str:
+def with_commands(audit: Audit, data: str, model: ModelFlags, reading: ScanFlags) -> str:
     """The audit's text, in which each remedy's code has a line to itself."""
     commands = {
         printable(remedy.code): printable(_command(remedy, data, model, reading))
@@ -24,37 +27,29 @@ def with_commands(audit: Audit, data: str, model: Model, reading: ScanFlags) -> 
     return "\n".join(line.replace(code, commands.get(code, code)) for line, code in lines)
 
 
-def _command(remedy: Remedy, data: str, model: Model, reading: ScanFlags) -> str:
-    estimator, formula, options = _call(remedy)
-    if estimator in (api.ridge, api.lasso):
-        options[estimator.__name__] = options.pop(
-            "alpha", "loo" if estimator is api.ridge else "cv"
-        )
-    if options.get("time") is ROW_ORDER:
-        options |= {"time": None, "row_order": True}
-    options |= {
-        "no_standardize": not options.pop("standardize", True),
-        "sigma": None if options.get("sigma") is None else model.sigma,
-        "na_values": None,
-    }
-    words = [word for item in (asdict(reading) | options).items() for word in _flag(*item)]
+def _command(remedy: Remedy, data: str, model: ModelFlags, reading: ScanFlags) -> str:
+    change = remedy._change
+    estimator = MODELS.get(change.estimator or "")
+    spec = changed_spec(remedy.fit._result, change.formula, estimator, change.options)
+    given, values = spec.given(), asdict(reading) | {"na_values": None}
+    for key, (name, flag) in flags_of(spec.model.name).items():
+        value = getattr(spec.model, name) if flag.chooses else given.get(name)
+        if value is ROW_ORDER:
+            values["row_order"] = True
+        elif value is not None and flag.words[-1] == "FILE":
+            values[key] = getattr(model, key)
+        elif value is not None:
+            values[key] = not value if key.startswith("no_") else value
+    words = [word for item in values.items() for word in _flag(*item)]
     words += [word for cells in reading.na_values or () for word in _flag("na_values", cells)]
-    return shlex.join(["olskit", "fit", data, formula, *words])
-
-
-def _call(remedy: Remedy) -> tuple[Any, str, dict[str, Any]]:
-    """The call that the remedy comes to."""
-    fit, change = remedy.fit, remedy._change
-    estimator = change.estimator and getattr(api, change.estimator)
-    call = changed_call(fit._estimate, fit._linked(), change.formula, estimator, change.options)
-    return call.estimator, call.first, dict(call.options)
+    return shlex.join(["olskit", "fit", data, str(spec.formula), *words])
 
 
 def _flag(name: str, value: Any) -> Iterator[str]:
     if value is None or value is False:
         return
     yield "--" + name.replace("_", "-")
-    if isinstance(value, list | tuple) or name == "cluster":
+    if isinstance(value, list | tuple | np.ndarray) or name == "cluster":
         each = [value] if isinstance(value, str) else map(str, value)
         yield ",".join(f"`{item}`" if "," in item else item for item in each)
     elif value is not True:

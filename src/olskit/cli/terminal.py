@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import click
 
-from olskit.cli.options import Model, ScanFlags
+from olskit.cli.options import ModelFlags, ScanFlags
 from olskit.errors import OlskitError, listing, printable
 
 FINDING, BAD_INPUT, OWN_FAULT = 1, 2, 3
@@ -20,7 +20,7 @@ INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports a program ended by SIG
 _FLAGS = {
     **{
         f"{name}=": "--" + name.replace("_", "-")
-        for name in (*Model.__annotations__, *ScanFlags.__annotations__, "unseen", "focus")
+        for name in (*ModelFlags.__annotations__, *ScanFlags.__annotations__, "unseen", "focus")
     },
     "ok.ROW_ORDER": "--row-order",
     "ridge()": "--ridge",

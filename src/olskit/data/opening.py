@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from olskit.data.memory.columns import is_instance
 from olskit.data.files.scan import Scan, scan
-from olskit.data.streams.forking import check_polars_can_run
+from olskit.data.memory.columns import is_instance
 from olskit.data.memory.tables import matrix_table, memory_table
 from olskit.data.source import Table
+from olskit.data.streams.forking import check_polars_can_run
 from olskit.errors import OlskitError
 
 if TYPE_CHECKING:

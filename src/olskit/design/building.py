@@ -1,7 +1,6 @@
 """From a formula and a table to a sample: read the columns, then learn the design."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -13,12 +12,12 @@ from olskit.data.memory.tables import MATRIX, MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table
 from olskit.design.block import Block
-from olskit.design.time.calendar import Calendar
 from olskit.design.design import Design
 from olskit.design.kinds import conformed
 from olskit.design.learned.learning import learn_state
 from olskit.design.sample import Blocks, Sample, magnitude_error
 from olskit.design.selection import Roles, Selection
+from olskit.design.time.calendar import Calendar
 from olskit.design.time.timeline import Timeline, in_order, survey
 from olskit.errors import VECTOR_NAMES, unknown_name
 from olskit.formula.functions import column_name, references
@@ -177,11 +176,11 @@ def _first_rows(design: Design, selection: Selection, chunk: Chunk) -> list[tupl
     for at in range(0, chunk.size, design.block_rows):
         block = design.block(chunk.slice(at, at + design.block_rows), selection)[0]
         if block.size:
-            return [(_dense_columns(block), block.dense.T[:, :SHIFT_ROWS].copy())]
+            return [(dense_columns(block), block.dense.T[:, :SHIFT_ROWS].copy())]
     return []
 
 
-def _dense_columns(block: Block) -> Indices:
+def dense_columns(block: Block) -> Indices:
     return np.arange(block.width) if block.at is None else block.at
 
 
@@ -193,21 +192,3 @@ def rounding(design: Design, head: Chunk) -> Vector:
             if getattr(column, "dtype", None) == np.float32:
                 result[run.first : run.columns.stop] = ROUNDING_32
     return result
-
-
-def with_constant_column(sample: Sample) -> Sample:
-    """The sample, knowing which of its columns, if any, is a constant other than zero."""
-    suspects = list(sample.alike)
-    if not suspects:
-        return sample
-
-    def varying(block: Block) -> Any:
-        return block.dense[:, _dense_columns(block).searchsorted(suspects)].any(axis=0)
-
-    if len(sample.names) <= limits.COLUMNS:
-        varies = sample.moments().gram.hi[suspects, suspects] > 0
-    else:
-        varies = sample.reduce(varying)
-    if varies.all():
-        return sample
-    return sample.with_design(replace(sample.design, constant_column=suspects[varies.argmin()]))

@@ -24,9 +24,9 @@ from olskit.design.evaluate import (
 from olskit.design.layout import Layout, Run, lay_out
 from olskit.design.learned.levels import Levels, label_text
 from olskit.design.parts import Compressed, Indicators, Part, multiply
-from olskit.design.selection import UsedRows, Selection, not_finite_error
+from olskit.design.selection import Selection, UsedRows, not_finite_error
 from olskit.errors import OlskitError
-from olskit.formula.syntax import Node
+from olskit.formula.syntax import Node, quote
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import subtract_exactly
@@ -74,6 +74,22 @@ class Design:
         return len(self.layout.names)
 
     @property
+    def response_name(self) -> str:
+        """That of an `(X, y)` call is `y`, unless X has a column so named."""
+        *regressors, name = self.layout.names
+        return "response" if name in regressors else name
+
+    @property
+    def formula_text(self) -> str:
+        """As it was typed, or as it would be for the columns of an `(X, y)` call."""
+        formula = self.formula
+        if not formula.from_arrays:
+            return formula.text
+        own = formula.intercept and self.constant_column is None
+        terms = ["0"] * (not own) + [quote(name) for name in self.matrix_names or formula.dot]
+        return f"{self.response_name} ~ {' + '.join(terms) or 1}"
+
+    @property
     def constant_value(self) -> float:
         assert self.shift is not None and self.constant_column is not None
         return float(self.shift[self.constant_column]) + self.constant_left
@@ -87,6 +103,16 @@ class Design:
         levels = self.state[variable.text]
         assert isinstance(levels, Levels)
         return levels
+
+    def response(self, chunk: Chunk) -> Vector:
+        """y as the formula writes it. A block's last column is this less the offset and shift."""
+        with np.errstate(all="ignore"):
+            return evaluate(self.formula.response, chunk, self.state)  # type: ignore[no-any-return]
+
+    def offset(self, chunk: Chunk) -> Vector:
+        with np.errstate(all="ignore"):
+            terms = (evaluate(term, chunk, self.state) for term in self.formula.offsets)
+            return sum(terms, np.zeros(chunk.size))
 
     def _is_dense(self, run: Run) -> bool:
         if run.source is not None:
@@ -250,8 +276,8 @@ class Design:
             out[:] = -shift
         else:
             np.subtract(evaluate(self.formula.response, chunk, self.state), shift, out=out)
-        for offset in self.formula.offsets:
-            out -= evaluate(offset, chunk, self.state)
+        if self.formula.offsets:
+            out -= self.offset(chunk)
 
     def _known_levels(
         self, codes: Mapping[Node, Indices], chunk: Chunk, rows: UsedRows, unseen: str | None

@@ -8,9 +8,9 @@ import numpy as np
 
 from olskit.data.chunk import Chunk, Coded, Column, Counted, missing
 from olskit.data.memory.coding import spread
-from olskit.data.time.dates import read_dates
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source
+from olskit.data.time.dates import read_dates
 from olskit.data.time.zones import Zoned, from_wall_time, in_zone, wall_time
 from olskit.errors import OlskitError, public_name
 

@@ -43,7 +43,7 @@ class Lacking:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """What `drop_rows=` stands for. `refit` passes one, to keep out the rows that a fit lacked."""
+    """The rows of `drop_rows=`, and those that a refit keeps out because its fit lacked them."""
 
     #: Each reason, and the rows that it applies to.
     at: tuple[tuple[str, AtPositions], ...] = ()
@@ -52,16 +52,13 @@ class LeftOut:
     #: What `.` stood for, which leaves out any column that has been added or freed since.
     dot: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, drop_rows: Any) -> "LeftOut":
-        if isinstance(drop_rows, LeftOut):
-            return drop_rows
+    def with_positions(self, drop_rows: Any) -> "LeftOut":
         if drop_rows is None or not np.size(drop_rows):
-            return NONE_LEFT_OUT
+            return self
         positions = np.ravel(drop_rows).copy()
         if positions.dtype.kind not in "iu" or positions.min() < 0:
             raise OlskitError("drop_rows lists the positions of rows, counting from 0.")
-        return cls(((_BY_USER, AtPositions(positions)),))
+        return replace(self, at=(*self.at, (_BY_USER, AtPositions(positions))))
 
     def select(self, selection: Selection) -> Selection:
         if self is NONE_LEFT_OUT:

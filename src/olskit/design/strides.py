@@ -9,9 +9,9 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.data.source import Source
 from olskit.data.time.zones import DAY
-from olskit.design.time.calendar import Calendar
 from olskit.design.learned.levels import Levels
 from olskit.design.selection import Roles
+from olskit.design.time.calendar import Calendar
 from olskit.design.time.spacing import HALF_MONTH, day_of_month
 from olskit.design.time.times import Times, read_times
 from olskit.linalg.arrays import Indices

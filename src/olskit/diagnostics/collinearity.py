@@ -4,12 +4,16 @@ import numpy as np
 
 from olskit.design.design import Design
 from olskit.design.sample import Moments
-from olskit.solve.projector import DIRECT_INFLATION
-from olskit.solve.solution import Solution
+from olskit.errors import OlskitError
 from olskit.formula.terms import Term
 from olskit.inference.anova import term_positions
 from olskit.linalg import extended
 from olskit.linalg.arrays import Indices, Matrix
+from olskit.models.estimate import Estimate
+from olskit.results.result import Result
+from olskit.solve.projector import DIRECT_INFLATION
+from olskit.solve.regression import regress
+from olskit.solve.solution import Solution
 
 
 def variance_inflation(design: Design, solution: Solution, moments: Moments) -> dict[Term, float]:
@@ -47,6 +51,17 @@ def variance_inflation(design: Design, solution: Solution, moments: Moments) -> 
     return result
 
 
+def term_inflation(result: Result) -> dict[Term, float]:
+    """A penalised or minimum-norm fit has those of least squares on the same columns."""
+    estimate = result.estimate
+    if not estimate.details.shrinks and not estimate.solution.minimum_norm:
+        return variance_inflation(estimate.design, estimate.solution, estimate.moments)
+    if len(estimate.solution.names) > estimate.nobs:
+        raise OlskitError("With more columns than rows, every VIF is infinite.")
+    plain = regress(result.verified().regression.sample)
+    return variance_inflation(estimate.design, plain.solution, plain.moments)
+
+
 def _coordinates(gram: extended.Extended, columns: Indices, solution: Solution) -> Matrix:
     """Some of a block's columns, in the basis Q."""
     if solution.inflation <= DIRECT_INFLATION:
@@ -60,8 +75,11 @@ def _span(rows: Matrix, count: int) -> Matrix:
     return np.linalg.svd(rows / np.where(lengths > 0, lengths, 1), full_matrices=False)[2][:count]
 
 
-def condition_number(solution: Solution) -> float:
+def condition_number(estimate: Estimate) -> float:
     """Of X with its columns scaled to unit length, as Belsley (1991) has it: free of units."""
+    solution = estimate.solution
+    if estimate.details.shrinks:
+        return np.nan
     if solution.rank < len(solution.names):
         return np.inf
     if not solution.rank:

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
-from olskit.inference.leverage import absorbed_leverage, one_minus_leverage, level_share
+from olskit.inference.leverage import absorbed_leverage, level_share, one_minus_leverage
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import times
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
 
 MEASURES = ("leverage", "std_resid", "student_resid", "cooks_d", "dffits")
 
@@ -43,7 +43,7 @@ class Influence:
     unit_loadings: Matrix  # each coefficient's, scaled to length 1; NaN if it is aliased
     sigma: float
     df: float
-    parameters: int
+    parameters: float
 
     @classmethod
     def of(cls, regression: Regression, purpose: str = "Influence") -> "Influence":

@@ -14,10 +14,10 @@ from olskit.design.evaluate import evaluate
 from olskit.design.learned.groups import Groups
 from olskit.design.sample import Sample, Step
 from olskit.diagnostics.influence import Influence, cooks_distance, standardised_residuals
-from olskit.solve.projector import Projector
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import cross, scale_rows
+from olskit.solve.projector import Projector
 
 S = TypeVar("S")
 
@@ -87,10 +87,12 @@ class RowValues:
 
     def __init__(self, diagnostics: RowDiagnostics, raw: Block, plain: Block, solved: Block):
         self.diagnostics, self.raw, self.plain, self.solved = diagnostics, raw, plain, solved
-        self.size, self.freq, scores = raw.size, raw.freq, diagnostics.projector
+        self.size, self.freq, projector = raw.size, raw.freq, diagnostics.projector
         self.root = None if solved.precision is None else np.sqrt(solved.precision)
         self.rotated = (
-            projector.rotated(solved) if diagnostics.with_q else projector.residuals(solved)[:, None]
+            projector.rotated(solved)
+            if diagnostics.with_q
+            else projector.residuals(solved)[:, None]
         )
         weighted = self.rotated if self.root is None else scale_rows(self.rotated, self.root)
         self.q: Matrix = weighted[:, :-1]

@@ -10,6 +10,8 @@ from olskit.errors import OlskitError
 from olskit.formula.functions import BASES, column_name, references
 from olskit.formula.syntax import Node, column, parse_formula
 
+#: The name of `y` in the formula that an `(X, y)` call becomes.
+RESPONSE = "<y>"
 #: A product of variables. The empty product is the intercept.
 Term: TypeAlias = tuple[Node, ...]
 # Terms in the order written; `a:b` and `b:a` share a key.
@@ -31,6 +33,10 @@ class Formula:
     instruments: tuple[Term, ...] = ()
     dot: tuple[str, ...] = ()  # what `.` stood for
     idle_removals: tuple[Term, ...] = ()  # terms after a `-` that were not there to remove
+
+    @property
+    def from_arrays(self) -> bool:
+        return bool(self.response.value == RESPONSE)
 
     @cached_property
     def variables(self) -> tuple[Node, ...]:

@@ -10,10 +10,10 @@ from scipy.linalg import qr
 from olskit.design.design import Design
 from olskit.design.layout import Run
 from olskit.errors import OlskitError, listing
-from olskit.solve.solution import Solution
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term
 from olskit.linalg.arrays import Matrix
+from olskit.solve.solution import Solution
 
 DEPENDENT = 1e-8
 

@@ -1,10 +1,11 @@
 """The sandwich that all covariances share.
 
-In the orthonormal basis Q the bread is the identity, so a covariance is its meat alone. With b = R⁻¹Qᵀy,
-a combination cᵀb has the variance aᵀ·meat·a, where aᵀ = cᵀR⁻¹ is a row of `r_inverse`'s kind.
+In the orthonormal basis Q the bread is the identity, so a covariance is its meat alone.
+With b = R⁻¹Qᵀy, a combination cᵀb has the variance aᵀ·meat·a, where aᵀ = cᵀR⁻¹. The methods take
+such rows as `r_inverse`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +31,13 @@ class Covariance:
     floor: float = 0.0  # a variance below this, for each unit of aᵀa, is only rounding
     #: Rows u that each add uuᵀ to the meat, kept apart since they would swamp its digits.
     spikes: Matrix | None = None
+
+    def between(self, inverse_bread: Matrix) -> "Covariance":
+        """B⁻¹·meat·B⁻¹, for a model whose bread in Q is not the identity."""
+        unknown = None if self.unknown is None else inverse_bread @ self.unknown @ inverse_bread
+        spikes = None if self.spikes is None else self.spikes @ inverse_bread
+        meat = inverse_bread @ self.meat @ inverse_bread
+        return replace(self, meat=meat, unknown=unknown, spikes=spikes)
 
     def times(self, r_inverse: Matrix) -> Matrix:
         product = r_inverse * self.meat if self.meat.ndim == 1 else r_inverse @ self.meat

@@ -8,8 +8,8 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.errors import OlskitError
-from olskit.solve.regression import Regression
 from olskit.linalg.arrays import Vector
+from olskit.solve.regression import Regression
 
 # Nearer to 1 than this, 1 − h is mostly rounding.
 LEVERAGE_ONE = 1e-9

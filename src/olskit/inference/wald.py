@@ -8,9 +8,9 @@ from scipy import special
 from scipy.linalg import lapack, qr, solve_triangular
 
 from olskit.errors import OlskitError
-from olskit.solve.solution import Solution
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.solve.solution import Solution
 
 # A constraint's variance, given the others, is rounding when it is this small a share of its own.
 SINGULAR = 1e-11
@@ -45,6 +45,13 @@ def f_test(statistic: float, df: float, df_resid: float, note: str = "") -> Test
 
 def chi_squared_test(statistic: float, df: float) -> Test:
     return Test(float(statistic), float(special.chdtrc(df, statistic)), df)
+
+
+def shortfall(subject: str, test: Test | None) -> list[str]:
+    """Why a test has no result, or covers only a part of its hypothesis."""
+    if test is None or not test.note:
+        return []
+    return [f"{subject} is {'unavailable' if np.isnan(test.p) else 'partial'}: {test.note}."]
 
 
 def two_sided_p(t: Vector, df: Any) -> Vector:

@@ -1,75 +1,193 @@
-"""Everything that a fit knows without its data. This is what is saved."""
+"""Everything that a fit knows without its data, and the part of it that is its model's own."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from olskit.design.time.calendar import Calendar
+from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.kinds import Kinds
-from olskit.design.sample import Moments
-from olskit.design.selection import Roles
-from olskit.solve.absorbing.demeaning import Effect
-from olskit.models.gls.ar_likelihood import ARErrors
-from olskit.models.penalised.standardised import Penalty
-from olskit.solve.solution import NEGLIGIBLE_SHARE, Solution
-from olskit.models.gls.feasible import VarianceModel
-from olskit.formula.syntax import quote
-from olskit.diagnostics.collinearity import condition_number
+from olskit.design.sample import Moments, Sample
+from olskit.design.selection import Roles, Selection
+from olskit.design.time.calendar import Calendar
+from olskit.design.time.timeline import Timeline
+from olskit.errors import OlskitError
 from olskit.inference.covariance import Covariance
-from olskit.models.iv.instrument_tests import InstrumentTests
-from olskit.inference.wald import Test, f_test, slopes, subspace_test
-from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.inference.linearised import Linearised
+from olskit.inference.wald import Test
+from olskit.linalg.arrays import Mask, Vector
+from olskit.solve.absorbing.effects import Effect
+from olskit.solve.regression import Regression
+from olskit.solve.solution import NEGLIGIBLE_SHARE, Solution
+
+#: Words, numbers and tests, which `report` sets in one style. A test stands for its p-value.
+Phrase: TypeAlias = tuple[str | float | Test, ...]
+
+
+def listed(numbers: Iterable[float]) -> Phrase:
+    return tuple(part for number in numbers for part in (", ", number))[1:]
+
+
+class Feature(Enum):
+    """What can be asked of some models and not of others."""
+
+    TESTS = auto()  # p-values, intervals, tests and ANOVA, which need an unbiased estimate
+    LEVERAGE = auto()
+    PRESS = auto()
+    INFLUENCE = auto()
+    PROJECTION = auto()  # the hat matrix and the pseudoinverse
+    SUMS_OF_SQUARES = auto()  # nested fits differ in RSS by what the added columns explain
+    UPDATE = auto()  # the fit follows from cross-products, to which rows can be added
+    FORECAST = auto()  # the last residuals tell of the next periods
+    AUDIT = auto()
+
+
+@dataclass(frozen=True)
+class Measures:
+    """How well a model fits. It leaves as NaN what it does not define."""
+
+    rss: float = np.nan
+    tss: float = np.nan
+    sigma: float = np.nan
+    r2: float = np.nan
+    r2_adj: float = np.nan
+    r2_within: float = np.nan
+    loglik: float = np.nan
+    aic: float = np.nan
+    bic: float = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Details(ABC):
+    """What a model adds to an estimate. It supports nothing that it does not list."""
+
+    supports: ClassVar[frozenset[Feature]] = frozenset()
+    #: Whether a penalty biases it, so that its solution is not that of X's own columns.
+    shrinks: ClassVar[bool] = False
+    #: Whether it mixes the rows to whiten them, so that its sums of squares are not the data's.
+    whitens: ClassVar[bool] = False
+    #: Whether it weights the rows by what it estimated, beyond any `weights`.
+    estimates_weights: ClassVar[bool] = False
+    #: Whether it was told each row's variance, and so must be told a new row's.
+    given_variances: ClassVar[bool] = False
+
+    method: str  # the name that is shown, which nothing tests
+
+    def refusal(self, feature: Feature, what: str) -> str:
+        return f"A {self.method} fit does not support {what[0].lower()}{what[1:]}."
+
+    def under(self, fitted: "Fitted", covariance: Covariance) -> "Details":
+        """These details, with whatever in them depends on the covariance."""
+        return self
+
+    @abstractmethod
+    def measures(self, estimate: "Estimate") -> Measures: ...
+
+    def extras(self, estimate: "Estimate") -> dict[str, Any]:
+        """Further results as plain data, under the names that `Fit` and `to_dict` give them."""
+        return {}
+
+    # What a summary and a table say of it.
+
+    def likelihood_name(self) -> str:
+        return "Log-likelihood"
+
+    def facts(self, estimate: "Estimate") -> dict[str, Phrase]:
+        """Label → what was fitted, above the coefficients."""
+        return {}
+
+    def lines(self, estimate: "Estimate") -> list[Phrase]:
+        """How well it fits, below the coefficients."""
+        return []
+
+    def cells(self, estimate: "Estimate") -> dict[str, Phrase]:
+        """Label → its cell in a table of several fits."""
+        return {}
+
+    def alarms(self, estimate: "Estimate") -> list[str]:
+        """The notes that are also warnings."""
+        return []
+
+    def remarks(self, estimate: "Estimate") -> list[str]:
+        return []
+
+    def caveat(self, others: bool) -> str:
+        """What a table must say of such fits, alone or beside `others`. `{}` lists them."""
+        return ""
+
+    # What prediction needs of it.
+
+    @abstractmethod
+    def mean(self, linear: Vector) -> Vector:
+        """The expected response, given X·b + offset."""
+
+    @property
+    def designs(self) -> tuple[Design, ...]:
+        """Any further designs that `precision` reads."""
+        return ()
+
+    def precision(self, block: Block, selection: Selection, unseen: str) -> Vector | float:
+        """Of each new row, as far as the model estimates it."""
+        return 1.0
+
+    def forecast(self, block: Block, timeline: Timeline) -> tuple[Vector, Vector]:
+        """What is left of each series' last residuals, and the share of variance that is new."""
+        raise OlskitError(self.refusal(Feature.FORECAST, "a forecast"))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a model makes of a problem. It reads the rows, so it is never saved."""
+
+    details: Details
+    #: Its rows are whitened, demeaned, instrumented or reweighted.
+    regression: Linearised
+    #: The same rows before any whitening, whose residuals are in the response's own terms.
+    plain: Sample
+    effects: tuple[Effect, ...] = ()
+    #: Any other regressions on these rows that the details are made from.
+    stages: tuple[Regression, ...] = ()
+    #: The cross-products to keep, if not the regression's.
+    moments: Moments | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    method: str  # "OLS", "WLS", "GLS", "Feasible WLS", "2SLS", "Ridge", "Lasso" or "Elastic net"
+    """This is what is saved."""
+
+    details: Details
     design: Design
     roles: Roles
     solution: Solution
     moments: Moments
     covariance: Covariance | None  # the lasso has none
     parameters: float  # the rank, with absorbed effects; effective for a penalised fit
-    tss: float
+    effects: tuple[Effect, ...] = ()
+    calendar: Calendar | None = None
     data_notes: tuple[str, ...] = ()
     pandas: bool = False
-    calendar: Calendar | None = None
-    log_det: float = 0.0  # of the errors' covariance, as GLS whitened it
-    effects: tuple[Effect, ...] = ()
-    ar: ARErrors | None = None
-    variance: VarianceModel | None = None
-    penalty: Penalty | None = None
-    instruments: InstrumentTests | None = None
     kinds: Kinds | None = None  # a model of format 1 has none, and counts dates in seconds
 
-    @property
-    def response(self) -> str:
-        """The response's name. That of an `(X, y)` call is `y`, unless X has a column so named."""
-        name = self.design.layout.names[-1]
-        return "response" if name in self.solution.names else name
+    def supports(self, feature: Feature) -> bool:
+        return feature in self.details.supports
 
-    @property
-    def formula(self) -> str:
-        formula = self.design.formula
-        if formula.response.value != "<y>":
-            return formula.text
-        own = formula.intercept and self.design.constant_column is None
-        terms = ["0"] * (not own) + [quote(n) for n in self.design.matrix_names or formula.dot]
-        return f"{self.response} ~ {' + '.join(terms) or 1}"
+    def require(self, feature: Feature, what: str) -> None:
+        if feature not in self.details.supports:
+            raise OlskitError(self.details.refusal(feature, what))
 
-    @property
-    def condition_number(self) -> float:
-        return np.nan if self.penalty else condition_number(self.solution)
+    def sampling_covariance(self, purpose: str) -> Covariance:
+        self.require(Feature.TESTS, purpose)
+        assert self.covariance is not None
+        return self.covariance
 
-    def cov(self) -> Matrix:
-        lost = np.isnan(self.se)
-        if self.covariance is None:
-            return np.full((len(lost), len(lost)), np.nan)
-        matrix = self.covariance.matrix(self.solution.r_inverse)
-        matrix[lost] = matrix[:, lost] = np.nan
-        return matrix
+    @cached_property
+    def measures(self) -> Measures:
+        return self.details.measures(self)
 
     @property
     def nobs(self) -> float:
@@ -80,58 +198,21 @@ class Estimate:
         return self.nobs - self.parameters
 
     @property
-    def sigma(self) -> float:
-        return float(np.sqrt(self.solution.rss / self.df_resid)) if self.df_resid > 1e-9 else np.nan
+    def rank(self) -> float:
+        """Of X, without absorbed effects. For a penalised fit, its effective degrees of freedom."""
+        return self.parameters if self.details.shrinks else self.solution.rank
 
     @property
     def centred(self) -> bool:
         return self.solution.constant is not None or bool(self.effects)
 
     @property
-    def r2(self) -> float:
-        if not self.tss:
-            return np.nan
-        if self.effects or self.penalty or self.instruments:
-            return 1 - self.solution.rss / self.tss
-        return self.solution.explained / self.tss  # which keeps its digits when it is small
-
-    @property
-    def r2_adj(self) -> float:
-        if not self.tss or not self.df_resid > 1e-9:
-            return np.nan
-        return 1 - self.solution.rss / self.tss * (self.nobs - self.centred) / self.df_resid
-
-    @property
-    def r2_within(self) -> float:
-        within = self.moments.gram.hi[-1, -1] if self.effects else 0
-        return float(1 - self.solution.rss / within) if within else np.nan
-
-    @property
-    def restricted(self) -> bool:
-        return self.ar is not None and self.ar.method == "reml"
-
-    @property
-    def loglik(self) -> float:
-        """The Gaussian log-likelihood, as R's `logLik`; under REML, as nlme's."""
-        solution = self.solution
-        if self.penalty or self.instruments or not solution.rss or self.df_resid <= 0:
-            return np.nan
-        count, log_det = self.nobs, self.log_det - self.moments.log_precision
-        if self.restricted:
-            count -= solution.rank
-            log_det -= 2 * np.linalg.slogdet(solution.r_inverse[~self.is_aliased])[1]
-        return float(-(count * (np.log(2 * np.pi * solution.rss / count) + 1) + log_det) / 2)
-
-    def information(self, bayesian: bool) -> float:
-        """AIC or BIC. The variance, and any parameters of a model for it, are counted."""
-        count = self.parameters + 1 + (len(self.ar.partial) if self.ar else 0)
-        count += len(self.variance.coef) if self.variance else 0
-        rows = self.nobs - self.restricted * self.solution.rank
-        return float(-2 * self.loglik + count * (np.log(max(rows, 1)) if bayesian else 2))
-
-    @property
     def is_aliased(self) -> Mask:
         return np.array([name in self.solution.aliased for name in self.solution.names], bool)
+
+    @property
+    def coef(self) -> Vector:
+        return np.where(self.solution.estimated, self.solution.coef, np.nan)
 
     @cached_property
     def se(self) -> Vector:
@@ -141,7 +222,7 @@ class Estimate:
         se = np.sqrt(self.covariance.variances(solution.r_inverse))
         if solution.aliased:
             se[self.arbitrary if solution.minimum_norm else ~solution.estimated] = np.nan
-        elif solution.rank < len(se) and not self.penalty:
+        elif solution.rank < len(se) and not self.details.shrinks:
             se[:] = np.nan
         return se
 
@@ -153,27 +234,3 @@ class Estimate:
         shares = np.abs(solution.null_space(self.design.shift)) * solution.norms[:, None]
         involved = (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)).any(axis=1)
         return involved | self.is_aliased  # type: ignore[no-any-return]
-
-    @property
-    def coef_df(self) -> Vector | float:
-        spread = self.covariance
-        return np.nan if spread is None else spread.df if spread.coef_df is None else spread.coef_df
-
-    def joint_df(self, involved: Mask | slice = slice(None)) -> float:
-        """Under CR2, the fewest degrees of freedom of the coefficients involved."""
-        df = self.coef_df
-        if isinstance(df, np.ndarray):
-            return float(np.fmin.reduce(df[involved], initial=self.covariance.df))  # type: ignore[union-attr]
-        return df
-
-    @cached_property
-    def slopes_test(self) -> Test:
-        if self.covariance is None or self.penalty:
-            return Test(np.nan, np.nan)
-        solution, spread = self.solution, self.covariance
-        count = solution.rank - (solution.constant is not None)
-        if spread.kind == "classical" and count and self.sigma > 0:
-            return f_test(solution.explained / count / self.sigma**2, count, spread.df)
-        directions = slopes(solution)
-        df = self.joint_df(solution.columns != 0)
-        return subspace_test(spread, directions, directions @ solution.qty, df)

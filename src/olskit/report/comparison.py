@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from olskit.errors import OlskitError, listing
+from olskit.models.estimate import Estimate
 from olskit.report import layouts
 from olskit.report.layouts import Rows
 from olskit.report.numbers import number, precise_digits, share
-from olskit.report.wording import cluster_names, weights_name
-from olskit.models.estimate import Estimate
-from olskit.api.fit import Fit
+from olskit.report.wording import cluster_names, spelt, weights_name
+from olskit.results.coefficients import p_values
 from olskit.results.hypotheses import rows_differ
 
 STAR_LEVELS = (0.05, 0.01, 0.001)
@@ -42,32 +42,28 @@ class Comparison:
     _repr_html_ = to_html
 
 
-def compare(*fits: Fit, names: Sequence[str] | None = None, stars: bool = False) -> Comparison:
-    """Fits side by side, as text, Markdown, HTML or LaTeX. Notes say where they are unlike.
-
-    `names` head the columns. `stars` marks p-values below 0.05, 0.01 and 0.001.
-    """
-    if not fits or not all(isinstance(fit, Fit) for fit in fits):
-        raise OlskitError("compare() takes fits, as in compare(a, b) or compare(*fits).")
+def side_by_side(fits: Sequence[Estimate], names: Sequence[str] | None, stars: bool) -> Comparison:
     if names is not None and (isinstance(names, str) or len(names) != len(fits)):
         raise OlskitError(f"There are {len(fits)} fits, so give a list of {len(fits)} names.")
     labels = [f"({at + 1})" for at in range(len(fits))] if names is None else list(map(str, names))
-    notes = _differences(labels, [fit._estimate for fit in fits])
-    legend = ["Standard errors are in parentheses."] * any(fit.vcov for fit in fits)
+    notes = _differences(labels, fits)
+    legend = ["Standard errors are in parentheses."] * any(fit.covariance for fit in fits)
     legend += [", ".join(f"{'*' * n} p < {p}" for n, p in enumerate(STAR_LEVELS, 1)) + "."] * stars
     return Comparison(
-        [["", *labels], ["", *(fit._estimate.response for fit in fits)]],
+        [["", *labels], ["", *(fit.design.response_name for fit in fits)]],
         _coefficients(fits, stars),
         _statistics(fits),
         [" ".join(legend)] * bool(legend) + notes,
     )
 
 
-def _coefficients(fits: Sequence[Fit], stars: bool) -> Rows:
+def _coefficients(fits: Sequence[Estimate], stars: bool) -> Rows:
     columns = [
         {
-            name: _cells(coef, se, p if stars else math.nan, fit.vcov is not None)
-            for name, coef, se, p in zip(fit.names, fit.coef, fit.se, fit.p, strict=True)
+            name: _cells(coef, se, p if stars else math.nan, fit.covariance is not None)
+            for name, coef, se, p in zip(
+                fit.solution.names, fit.coef, fit.se, p_values(fit), strict=True
+            )
         }
         for fit in fits
     ]
@@ -85,38 +81,32 @@ def _cells(coef: float, se: float, p: float, has_errors: bool) -> tuple[str, str
     return number(coef, precise_digits(coef, se)) + marks, f"({number(se)})" * has_errors
 
 
-def _statistics(fits: Sequence[Fit]) -> Rows:
+def _statistics(fits: Sequence[Estimate]) -> Rows:
     def tenths(value: float) -> str:
         return "-" if math.isnan(value) else f"{value:z,.1f}"
 
-    def first_stage(fit: Fit) -> str:
-        tests = fit._estimate.instruments
-        return ", ".join(number(s.f.statistic) for s in tests.strength.values()) if tests else "-"
-
-    absorbed = [[effect.groups.label for effect in fit._estimate.effects] for fit in fits]
+    absorbed = [[effect.groups.label for effect in fit.effects] for fit in fits]
     rows = [
         [f"{factor} effects", *("yes" if factor in own else "no" for own in absorbed)]
         for factor in dict.fromkeys(factor for own in absorbed for factor in own)
     ]
-    measures: dict[str, Callable[[Fit], str]] = {
-        "Estimator": lambda fit: fit.method,
-        "Weights": lambda fit: weights_name(fit._estimate) or "-",
-        "Penalty alpha": lambda fit: "-" if fit.alpha is None else f"{fit.alpha:.4g}",
-        "AR coefficients": lambda fit: (
-            "-" if fit.ar_coef is None else ", ".join(map(number, fit.ar_coef))
-        ),
-        "Standard errors": lambda fit: fit.vcov or "-",
+    measures: dict[str, Callable[[Estimate], str]] = {
+        "Estimator": lambda fit: fit.details.method,
+        "Weights": lambda fit: weights_name(fit) or "-",
+        "Standard errors": lambda fit: fit.covariance.kind if fit.covariance else "-",
         "Clustered by": lambda fit: ", ".join(cluster_names(fit)) or "-",
-        "Rows": lambda fit: f"{fit.nobs:,}",
-        "R²": lambda fit: share(fit.r2),
-        "Adjusted R²": lambda fit: share(fit.r2_adj),
-        "Within R²": lambda fit: share(fit.r2_within),
-        "Residual sd": lambda fit: number(fit.sigma),
-        "AIC": lambda fit: tenths(fit.aic),
-        "BIC": lambda fit: tenths(fit.bic),
-        "First-stage F": first_stage,
+        "Rows": lambda fit: f"{fit.nobs:,.0f}",
+        "R²": lambda fit: share(fit.measures.r2),
+        "Adjusted R²": lambda fit: share(fit.measures.r2_adj),
+        "Within R²": lambda fit: share(fit.measures.r2_within),
+        "Residual sd": lambda fit: number(fit.measures.sigma),
+        "AIC": lambda fit: tenths(fit.measures.aic),
+        "BIC": lambda fit: tenths(fit.measures.bic),
     }
     rows += [[label, *map(measure, fits)] for label, measure in measures.items()]
+    cells = [fit.details.cells(fit) for fit in fits]
+    for label in dict.fromkeys(label for own in cells for label in own):
+        rows.append([label, *(spelt(own.get(label, ("-",))) for own in cells)])
     return [row for row in rows if set(row[1:]) != {"-"}]
 
 
@@ -140,13 +130,10 @@ def _differences(labels: Sequence[str], estimates: Sequence[Estimate]) -> list[s
         notes.append(f"R² is uncentred in {those(lambda e: not e.centred)}, which has no constant.")
     elif not estimates[0].centred:
         notes.append("R² is uncentred, since there is no constant.")
-    if len(estimates) > 1 and (restricted := those(lambda e: e.restricted)):
-        notes.append(
-            f"AIC and BIC of {restricted} are from REML, so they compare only with those of other "
-            "REML fits of the same terms."
-        )
-    if shrunken := those(lambda e: bool(e.penalty and e.covariance)):
-        notes.append(f"The standard errors of {shrunken} leave out the bias of shrinkage.")
+    caveats = [e.details.caveat(others=len(estimates) > 1) for e in estimates]
+    for caveat in dict.fromkeys(filter(None, caveats)):
+        held = (label for label, own in zip(labels, caveats, strict=True) if own == caveat)
+        notes.append(caveat.format(listing(held)))
     return notes
 
 
@@ -158,12 +145,12 @@ def _unlike_samples(labels: Sequence[str], estimates: Sequence[Estimate]) -> lis
         formula = estimate.design.formula
         name, first = firsts.setdefault((formula.response, estimate.nobs), (label, estimate))
         pair = (first, estimate)
-        weighted = [bool(e.roles.weights or e.variance) or e.method == "GLS" for e in pair]
+        weighted = [bool(e.roles.weights) or e.details.estimates_weights for e in pair]
         if first is estimate:
             continue
         if first.design.formula.offsets != formula.offsets:
             why = "in offsets, so R² cannot be compared"
-        elif "GLS" in (first.method, estimate.method) or weighted[0] != weighted[1]:
+        elif any(e.details.whitens for e in pair) or weighted[0] != weighted[1]:
             why = "in how rows are weighted, so R² and the residual sd cannot be compared"
         elif not rows_differ(first, estimate):
             continue

@@ -5,23 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from olskit.inference.wald import two_sided_p
-from olskit.linalg.arrays import Vector
+from olskit.diagnostics.collinearity import condition_number
 from olskit.models.estimate import Estimate
-from olskit.report.notes import alarms, remarks
-
-
-def coefficients(estimate: Estimate) -> Vector:
-    return np.where(estimate.solution.estimated, estimate.solution.coef, np.nan)
-
-
-def t_values(estimate: Estimate) -> Vector:
-    se = estimate.se
-    return estimate.solution.coef / np.where((se > 0) & (estimate.penalty is None), se, np.nan)
-
-
-def p_values(estimate: Estimate) -> Vector:
-    return two_sided_p(t_values(estimate), estimate.coef_df)
+from olskit.report.notes import all_notes
+from olskit.results.coefficients import coefficient_table, slopes_test
 
 
 def whole(value: float) -> float:
@@ -40,58 +27,32 @@ def plain(value: Any) -> Any:
 
 
 def describe(estimate: Estimate) -> dict[str, Any]:
-    solution, vcov, joint = estimate.solution, estimate.covariance, estimate.slopes_test
-    vectors = coefficients(estimate), estimate.se, t_values(estimate), p_values(estimate)
-    result: dict[str, Any] = {"method": estimate.method, "formula": estimate.formula}
-    for key, vector in zip(("coef", "se", "t", "p"), vectors, strict=True):
-        result[key] = dict(zip(solution.names, vector.tolist(), strict=True))
+    solution, vcov, joint = estimate.solution, estimate.covariance, slopes_test(estimate)
+    result: dict[str, Any] = {
+        "method": estimate.details.method,
+        "formula": estimate.design.formula_text,
+    }
+    table = coefficient_table(estimate)
+    for key in ("coef", "se", "t", "p"):
+        result[key] = dict(zip(solution.names, table[key].tolist(), strict=True))
     result |= {
         "vcov": vcov and vcov.kind,
         "nobs": whole(estimate.nobs),
-        "rank": solution.rank if estimate.penalty is None else whole(estimate.parameters),
+        "rank": whole(estimate.rank),
         "df_resid": whole(estimate.df_resid),
-        "rss": solution.rss,
-        "tss": estimate.tss,
-        "sigma": estimate.sigma,
-        "r2": estimate.r2,
-        "r2_adj": estimate.r2_adj,
-        "r2_within": estimate.r2_within,
+        **vars(estimate.measures),
         "f_stat": joint.statistic,
         "f_p": joint.p,
-        "loglik": estimate.loglik,
-        "aic": estimate.information(bayesian=False),
-        "bic": estimate.information(bayesian=True),
-        "condition_number": estimate.condition_number,
+        "condition_number": condition_number(estimate),
         "solver": solution.route,
         "dropped": dict(estimate.moments.dropped),
         "aliased": dict(solution.aliased),
-        "notes": alarms(estimate) + remarks(estimate),
+        "notes": all_notes(estimate),
     }
     if vcov is not None and vcov.clusters:
         result["periods" if vcov.kind == "DK" else "clusters"] = vcov.clusters
     if vcov is not None and vcov.lags is not None:
         result["lags"] = vcov.lags
-    if estimate.penalty:
-        result |= {"alpha": estimate.penalty.alpha, "l1_ratio": estimate.penalty.l1_ratio}
-    if estimate.ar:
-        result["ar_coef"] = estimate.ar.coef
-    if estimate.variance:
-        result["variance_coef"] = estimate.variance.coef
     if estimate.effects:
-        result["absorbed"] = {
-            effect.groups.label: len(effect.values) for effect in estimate.effects
-        }
-    if tests := estimate.instruments:
-        result["first_stage"] = {
-            name: {
-                "f_stat": s.f.statistic,
-                "effective_f": s.effective_f,
-                "partial_r2": s.partial_r2,
-            }
-            | ({"conditional_f": s.conditional_f} if len(tests.strength) > 1 else {})
-            for name, s in tests.strength.items()
-        }
-        for key in ("wu_hausman", "overidentification"):
-            test = getattr(tests, key)
-            result[key] = test and {"statistic": test.statistic, "p": test.p, "df": test.df}
-    return plain(result)  # type: ignore[no-any-return]
+        result["absorbed"] = {e.groups.label: len(e.values) for e in estimate.effects}
+    return plain(result | estimate.details.extras(estimate))  # type: ignore[no-any-return]

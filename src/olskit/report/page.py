@@ -20,9 +20,11 @@ from olskit.audit.findings import Verdict
 from olskit.data.output.suffixes import check_suffix
 from olskit.data.output.writing import atomic_write
 from olskit.errors import OlskitError, listing, printable
+from olskit.models.estimate import Estimate
 from olskit.report.comparison import Comparison
 from olskit.report.findings import TITLES, message
 from olskit.report.findings.remedies import code, description
+from olskit.report.notes import alarms, remarks
 from olskit.report.numbers import number, p_value
 from olskit.report.plots.findings import BADGES, checked_input, gravest_first, panels_of
 from olskit.report.plots.panels import prepare
@@ -30,9 +32,6 @@ from olskit.report.plots.style import PANEL, new_figure
 from olskit.report.summary import Summary
 from olskit.report.views.input import PlotInput
 from olskit.report.wording import short_formula
-from olskit.report.describing import coefficients
-from olskit.models.estimate import Estimate
-from olskit.report.notes import alarms, remarks
 
 COLUMNS = ("“Before”", "“After”")
 MOST_COMPARED = 12  # coefficients in a before-and-after table
@@ -172,7 +171,7 @@ def _tried(audit: Verdicts, finding: Verdict, mend: Mend) -> tuple[Outcome | Non
 
 def _outcome(audit: Verdicts, finding: Verdict, mended: Mended) -> Outcome:
     fit, both = audit.result.estimate, mended.comparison
-    alike = fit.response == mended.estimate.response
+    alike = fit.design.response_name == mended.estimate.design.response_name
     old, new = _estimates(fit), _estimates(mended.estimate)
     changes: list[Compared] = []
     for name, before, after in both.coefficients:
@@ -199,7 +198,7 @@ def _outcome(audit: Verdicts, finding: Verdict, mended: Mended) -> Outcome:
 
 
 def _estimates(fit: Estimate) -> dict[str, tuple[float, float]]:
-    return dict(zip(fit.solution.names, zip(coefficients(fit), fit.se, strict=True), strict=True))
+    return dict(zip(fit.solution.names, zip(fit.coef, fit.se, strict=True), strict=True))
 
 
 def _moved(before: tuple[float, float] | None, after: tuple[float, float] | None) -> list[bool]:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from olskit.design.time.timeline import describe_time
 from olskit.errors import counted, printable, public_name
+from olskit.models.estimate import Estimate, Feature
 from olskit.report.markup import NOTEBOOK_DIV, escape
+from olskit.report.notes import all_notes
 from olskit.report.numbers import degrees, number, p_value, precise_digits, share
 from olskit.report.text import aligned, centred, on_the_point, width, wrap
-from olskit.report.wording import CRITERIA, short_formula, weights_name
-from olskit.models.estimate import Estimate
-from olskit.api.fit import Fit
-
-_AR_METHODS = {"ml": "maximum likelihood", "reml": "REML", "prais": "Prais-Winsten"}
+from olskit.report.wording import short_formula, spelt, weights_name
+from olskit.results.coefficients import coefficient_table, slopes_test
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,14 +66,13 @@ class Summary:
         )
 
 
-def summarise(fit: Fit, level: float) -> Summary:
-    estimate = fit._estimate
+def summarise(estimate: Estimate, level: float) -> Summary:
     return Summary(
-        f"{fit.method}: {short_formula(fit)}",
+        f"{estimate.details.method}: {short_formula(estimate)}",
         _facts(estimate),
-        _table(fit, level),
-        _measures(fit),
-        fit.notes,
+        _table(estimate, level),
+        _measures(estimate),
+        all_notes(estimate),
     )
 
 
@@ -93,79 +91,36 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     if estimate.effects:
         each = (f"{e.groups.label} ({counted(len(e.values), 'level')})" for e in estimate.effects)
         facts.append(("Absorbed", ", ".join(each)))
-    if errors := estimate.ar:
-        coef = ", ".join(map(number, errors.coef))
-        facts.append(
-            ("Errors", f"AR({len(errors.coef)}) by {_AR_METHODS.get(errors.method)}: {coef}")
-        )
-    elif estimate.method == "GLS":
-        facts.append(("Errors", "covariance as given, up to scale"))
-    if estimate.variance:
-        terms = "".join(
-            f" {'-' if slope < 0 else '+'} {number(abs(slope))} {name}"
-            for name, slope in estimate.variance.coef.items()
-        )
-        facts.append(("Log variance", f"constant{terms}"))
-    if penalty := estimate.penalty:
-        text = f"alpha = {penalty.alpha:.4g}"
-        text += f", l1_ratio = {penalty.l1_ratio:g}" * (estimate.method == "Elastic net")
-        text += f", chosen by {CRITERIA.get(penalty.criterion)}" if penalty.criterion else ""
-        facts.append(("Penalty", text + ", on standardised columns" * penalty.standardize))
+    facts += [(label, spelt(phrase)) for label, phrase in estimate.details.facts(estimate).items()]
     if estimate.covariance:
         facts.append(("Standard errors", estimate.covariance.label))
     return facts
 
 
-def _table(fit: Fit, level: float) -> list[list[str]]:
-    bounds, estimate = fit._bounds(level), fit._estimate
-    tail = 50 * (1 - level)
+def _table(estimate: Estimate, level: float) -> list[list[str]]:
+    columns, tail = coefficient_table(estimate, level).values(), 50 * (1 - level)
     rows = [["", "coef", "se", "t", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
-    for name, coef, se, t, p, *ends in zip(
-        fit.names, fit.coef, fit.se, fit.t, fit.p, bounds["lower"], bounds["upper"], strict=True
-    ):
+    for name, coef, se, t, p, *ends in zip(estimate.solution.names, *columns, strict=True):
         cells = [number(coef, precise_digits(coef, se)), number(se)]
         cells += [f"{t:z.2f}" if abs(t) < 1e5 else number(t, 3), p_value(p)]
         cells += [number(end, precise_digits(end, se)) for end in ends]
         rows.append([name, *(cells if not math.isnan(coef) else ["aliased", *[""] * 5])])
-    shown = 7 if estimate.penalty is None else 3 if estimate.covariance else 2
+    shown = 7 if estimate.supports(Feature.TESTS) else 3 if estimate.covariance else 2
     return [row[:shown] for row in rows]
 
 
-def _measures(fit: Fit) -> list[str]:
-    estimate = fit._estimate
-    line = (
-        "Uncentred " * (not estimate.centred) + f"R² {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
-    )
-    line += f", within {share(fit.r2_within)}" if estimate.effects else ""
-    lines = [f"{line}; residual sd {number(fit.sigma)} on {degrees(fit.df_resid)} df"]
-    parts, joint = [], estimate.slopes_test
-    if estimate.penalty and not estimate.covariance:
-        slopes = estimate.solution.coef[estimate.solution.columns != 0]
-        parts.append(f"{(slopes != 0).sum():,} of {counted(len(slopes), 'slope')} kept")
-    elif estimate.penalty:
-        parts.append(f"Effective degrees of freedom {estimate.parameters:.4g}")
+def _measures(estimate: Estimate) -> list[str]:
+    """Those that the model has, and then its own lines."""
+    fit, joint, lines = estimate.measures, slopes_test(estimate), []
+    if not math.isnan(fit.rss):
+        line = "Uncentred " * (not estimate.centred)
+        line += f"R² {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
+        line += f", within {share(fit.r2_within)}" if estimate.effects else ""
+        lines.append(f"{line}; residual sd {number(fit.sigma)} on {degrees(estimate.df_resid)} df")
     if not math.isnan(joint.p):
-        parts.append(
-            f"F = {number(joint.statistic)} on {joint.df:,} and {degrees(joint.df_resid)} df, "
-            + _p(joint.p)
-        )
+        df = f" on {joint.df:,} and {degrees(joint.df_resid)} df, "
+        lines.append(spelt(("F = ", joint.statistic, df, joint)))
     if not math.isnan(fit.loglik):
-        name = "restricted " * estimate.restricted + "log-likelihood"
-        parts.append(f"{name} {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
-    lines += [part[0].upper() + part[1:] for part in parts]
-    if tests := estimate.instruments:
-        for name, strength in tests.strength.items():
-            f, effective = number(strength.f.statistic), number(strength.effective_f)
-            lines.append(f"First stage of {name}: F = {f}, effective F = {effective}")
-            if not math.isnan(strength.conditional_f):
-                lines[-1] += f", conditional F = {number(strength.conditional_f)}"
-        line = f"Wu-Hausman {_p(tests.wu_hausman.p)}"
-        if tests.overidentification is not None:
-            name = "Sargan" if fit.vcov == "classical" else "Hansen's J"
-            line += f"; {name} {_p(tests.overidentification.p)}"
-        lines.append(line)
-    return lines
-
-
-def _p(p: float) -> str:
-    return "p < 0.0001" if p < 1e-4 else f"p = {p_value(p)}"
+        name = estimate.details.likelihood_name()
+        lines.append(f"{name} {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
+    return lines + [spelt(phrase) for phrase in estimate.details.lines(estimate)]

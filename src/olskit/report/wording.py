@@ -1,19 +1,15 @@
 """The parts of a fit in words, as summaries, tables and plots all put them."""
 
 from olskit.errors import public_name
-from olskit.models.estimate import Estimate
-from olskit.api.fit import Fit
+from olskit.inference.wald import Test
+from olskit.models.estimate import Estimate, Phrase
+from olskit.report.numbers import number, p_value
 
 LONGEST_FORMULA = 400  # what follows it names the terms anyway
-CRITERIA = {
-    "loo": "leave-one-out error",
-    "gcv": "generalised cross-validation",
-    "cv": "cross-validation",
-}
 
 
-def short_formula(fit: Estimate | Fit) -> str:
-    formula = " ".join(fit.formula.split())
+def short_formula(estimate: Estimate) -> str:
+    formula = " ".join(estimate.design.formula_text.split())
     return formula if len(formula) <= LONGEST_FORMULA else formula[:LONGEST_FORMULA] + " …"
 
 
@@ -21,6 +17,18 @@ def weights_name(estimate: Estimate) -> str | None:
     return "as given" if estimate.roles.weights == "<weights>" else estimate.roles.weights
 
 
-def cluster_names(fit: Fit) -> list[str]:
-    clusters = fit._estimate.roles.cluster if (fit.vcov or "").startswith("CR") else ()
+def cluster_names(estimate: Estimate) -> list[str]:
+    vcov = estimate.covariance
+    clusters = estimate.roles.cluster if vcov and vcov.kind.startswith("CR") else ()
     return [":".join(public_name(name) for name in names) for names in clusters]
+
+
+def spelt(phrase: Phrase) -> str:
+    """A model's phrase, with its numbers and p-values in the usual style."""
+
+    def text(part: str | float | Test) -> str:
+        if isinstance(part, Test):
+            return "p < 0.0001" if part.p < 1e-4 else f"p = {p_value(part.p)}"
+        return part if isinstance(part, str) else number(part)
+
+    return "".join(map(text, phrase))

@@ -1,49 +1,36 @@
-"""Tests and tables that are asked of a fit after it is made."""
+"""Tests of hypotheses on a fit: equations, a nested model, and each term in turn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from olskit.design.block import Block
 from olskit.design.building import select
-from olskit.design.learned.levels import label_text
 from olskit.errors import OlskitError, listing, warn
-from olskit.solve.projector import Projector
-from olskit.solve.solution import NEGLIGIBLE_SHARE, unshift
 from olskit.formula.hypothesis import parse_hypothesis
 from olskit.formula.terms import term_label
 from olskit.inference.anova import term_directions, term_positions
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
-from olskit.inference.covariance import Covariance
-from olskit.models.iv.instrument_tests import Strength
-from olskit.inference.wald import Test, constraint_directions, subspace_test, two_sided_p
+from olskit.inference.wald import Test, constraint_directions, shortfall, subspace_test
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.results.context import Context
-from olskit.models.estimate import Estimate
-from olskit.results.predict.new_data import RESPONSE
-from olskit.report.notes import shortfall
-from olskit.results.tables import NamedVector, frame
+from olskit.models.estimate import Estimate, Feature
+from olskit.results.coefficients import joint_df
+from olskit.results.result import DataLink
+from olskit.results.tables import frame
+from olskit.solve.projector import Projector
+from olskit.solve.solution import NEGLIGIBLE_SHARE
 
 
-def sampling_covariance(estimate: Estimate, purpose: str) -> Covariance:
-    if estimate.covariance is None or estimate.penalty:
-        raise OlskitError(
-            f"{estimate.method} estimates are biased on purpose, so {purpose} would mislead. "
-            "Use ols() for inference."
-        )
-    return estimate.covariance
-
-
-def hypothesis_test(estimate: Estimate, context: Context | None, text: str) -> Test:
+def hypothesis_test(estimate: Estimate, link: DataLink | None, text: str) -> Test:
     matrix, right = parse_hypothesis(text, estimate.solution.names)
     _check_estimable(estimate, matrix, text)
-    return _linear_test(estimate, context, matrix, right)
+    return _linear_test(estimate, link, matrix, right)
 
 
 def _check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
     solution = estimate.solution
-    if solution.rank == len(solution.names) or estimate.penalty:
+    if solution.rank == len(solution.names) or estimate.details.shrinks:
         return
     assert estimate.design.shift is not None
     null = solution.null_space(estimate.design.shift)
@@ -62,15 +49,13 @@ def _check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
         )
 
 
-def _linear_test(
-    estimate: Estimate, context: Context | None, matrix: Matrix, right: Vector
-) -> Test:
-    vcov, solution = sampling_covariance(estimate, "a test"), estimate.solution
+def _linear_test(estimate: Estimate, link: DataLink | None, matrix: Matrix, right: Vector) -> Test:
+    vcov, solution = estimate.sampling_covariance("a test"), estimate.solution
     directions, values = constraint_directions(solution, matrix, right)
-    df = estimate.joint_df(np.abs(matrix).sum(axis=0) > 0)
-    if vcov.kind == "CR2" and len(matrix) == 1 < np.count_nonzero(matrix) and context is not None:
-        context.verify()
-        df = float(leverage_adjusted(context.regression, "CR2", directions).coef_df[0])  # type: ignore[index]
+    df = joint_df(estimate, np.abs(matrix).sum(axis=0) > 0)
+    if vcov.kind == "CR2" and len(matrix) == 1 < np.count_nonzero(matrix) and link is not None:
+        link.verify()
+        df = float(leverage_adjusted(link.regression, "CR2", directions).coef_df[0])  # type: ignore[index]
     result = subspace_test(vcov, directions, values, df)
     if len(matrix) > 1:
         return result
@@ -78,10 +63,10 @@ def _linear_test(
     return replace(result, estimate=float((matrix @ solution.coef - right)[0]), se=float(se[0]))
 
 
-def nested_test(estimate: Estimate, context: Context | None, smaller: Estimate) -> Test:
+def nested_test(estimate: Estimate, link: DataLink | None, smaller: Estimate) -> Test:
     """The Wald test of what the larger model adds. Under classical errors it is the usual F."""
-    vcov, solution = sampling_covariance(estimate, "a test"), estimate.solution
-    sampling_covariance(smaller, "a test")
+    vcov, solution = estimate.sampling_covariance("a test"), estimate.solution
+    smaller.sampling_covariance("a test")
     if rows_differ(estimate, smaller):
         raise OlskitError(
             "The models differ in their response, rows or weights, so they are not nested. Drop "
@@ -95,11 +80,11 @@ def nested_test(estimate: Estimate, context: Context | None, smaller: Estimate) 
         added = solution.estimated & np.array([name not in kept for name in solution.names])
         matrix, right = np.eye(len(added))[added], np.zeros(added.sum())
         _check_same_columns(estimate, smaller, constraint_directions(solution, matrix, right)[1])
-        return _linear_test(estimate, context, matrix, right)
-    if context is None or estimate.method not in ("OLS", "WLS"):
+        return _linear_test(estimate, link, matrix, right)
+    if link is None or not estimate.supports(Feature.SUMS_OF_SQUARES) or estimate.details.whitens:
         raise _not_nested()
-    context.verify()
-    selection, design = context.plain.selection, smaller.design
+    link.verify()
+    selection, design = link.plain.selection, smaller.design
     if not set(select((design.formula,), smaller.roles).request.names) <= set(
         selection.request.names
     ):
@@ -111,23 +96,23 @@ def nested_test(estimate: Estimate, context: Context | None, smaller: Estimate) 
         small = small if block.weight is None else small * block.weight[:, None]
         return outer.rotated(block)[:, :-1].T @ small[:, :-1]
 
-    directions, cosines, _ = np.linalg.svd(context.regression.sample.reduce(overlap, outer.exact))
+    directions, cosines, _ = np.linalg.svd(link.regression.sample.reduce(overlap, outer.exact))
     if (np.abs(cosines - 1) > 1e-9).any():
         raise _not_nested()
     directions = directions[:, len(cosines) :].T
     values = solution.qty
     if smaller.solution.constant is None and solution.base.any():
         values = values + np.linalg.lstsq(solution.r_inverse, solution.base)[0]
-    return subspace_test(vcov, directions, directions @ values, estimate.joint_df())
+    return subspace_test(vcov, directions, directions @ values, joint_df(estimate))
 
 
 def _check_same_columns(estimate: Estimate, smaller: Estimate, added: Vector) -> None:
     """Names can mislead, as `x2` does in two arrays. What is added must explain the fall in RSS."""
-    if any(fit.ar or fit.variance or fit.instruments for fit in (estimate, smaller)):
-        same = estimate.design.formula.response.value != RESPONSE  # these have no such identity
+    if not all(fit.supports(Feature.SUMS_OF_SQUARES) for fit in (estimate, smaller)):
+        same = not estimate.design.formula.from_arrays
     else:
-        rss = smaller.solution.rss
-        same = abs(rss - estimate.solution.rss - added @ added) <= 1e-7 * rss + 1e-14 * smaller.tss
+        rss, tss = smaller.measures.rss, smaller.measures.tss
+        same = abs(rss - estimate.solution.rss - added @ added) <= 1e-7 * rss + 1e-14 * tss
     if not same:
         raise OlskitError(
             "The other model is not nested in this one, as far as can be told: columns of the same "
@@ -140,12 +125,13 @@ def rows_differ(first: Estimate, second: Estimate) -> bool:
     formulas = first.design.formula, second.design.formula
     if first.nobs != second.nobs or len({(f.response, f.offsets) for f in formulas}) > 1:
         return True
-    if first.variance or second.variance:  # whose weights are estimates, not data
+    if first.details.estimates_weights or second.details.estimates_weights:
         return False
     if not np.isclose(first.moments.log_precision, second.moments.log_precision, 1e-9, 1e-9):
         return True
-    comparable = first.centred == second.centred and "GLS" not in (first.method, second.method)
-    return comparable and not np.isclose(first.tss, second.tss, 1e-9, 0)
+    if first.centred != second.centred or first.details.whitens or second.details.whitens:
+        return False
+    return abs(first.measures.tss - second.measures.tss) > 1e-9 * second.measures.tss
 
 
 def _not_nested() -> OlskitError:
@@ -156,7 +142,7 @@ def _not_nested() -> OlskitError:
 
 
 def anova(estimate: Estimate, kind: int) -> Any:
-    vcov, solution = sampling_covariance(estimate, "an ANOVA"), estimate.solution
+    vcov, solution = estimate.sampling_covariance("an ANOVA"), estimate.solution
     if solution.minimum_norm:
         raise OlskitError('An ANOVA needs columns taken in order. Fit with solver="auto".')
     positions, rows = term_positions(estimate.design, solution), []
@@ -168,7 +154,7 @@ def anova(estimate: Estimate, kind: int) -> Any:
         ):
             directions, values = _without_constant(directions, solution.constant, solution.qty)
         test = subspace_test(
-            vcov, directions, values, estimate.joint_df(np.array(positions[term], int))
+            vcov, directions, values, joint_df(estimate, np.array(positions[term], int))
         )
         for note in shortfall(f"The F test of `{term_label(term)}`", test):
             warn(note)
@@ -180,70 +166,7 @@ def anova(estimate: Estimate, kind: int) -> Any:
     )
 
 
-def _without_constant(
-    directions: Matrix, constant: Vector, effects: Vector
-) -> tuple[Matrix, Vector]:
+def _without_constant(directions: Matrix, constant: Vector, qty: Vector) -> tuple[Matrix, Vector]:
     """A factor that stands in for the intercept is tested for its differences alone."""
     directions = np.linalg.svd((directions @ constant)[None])[2][1:] @ directions
-    return directions, directions @ effects
-
-
-def penalty_path(estimate: Estimate) -> Any:
-    penalty = estimate.penalty
-    if penalty is None:
-        return None
-    columns = {"alpha": penalty.alphas, "df": penalty.path_df, "score": penalty.scores}
-    path = penalty.path_coef
-    if (at := estimate.design.constant_column) is not None:
-        path = np.insert(path[:, 1:], at - 1, path[:, 0] / estimate.design.constant_value, axis=1)
-    for name, values in zip(estimate.solution.names, path.T, strict=True):
-        columns[f"coef[{name}]" if name in columns else name] = values
-    return frame({name: values.copy() for name, values in columns.items()}, estimate.pandas)
-
-
-def fixed_effects(estimate: Estimate) -> dict[str, dict[Any, float]]:
-    if not estimate.effects:
-        raise OlskitError("This fit absorbs no effects. Add them after a bar: `y ~ x | firm`.")
-    assert estimate.design.shift is not None
-    level = -unshift(estimate.solution.residual.hi, estimate.design.shift)[0]
-    result = {}
-    for effect in estimate.effects:
-        parts = effect.groups.labels(np.arange(len(effect.values)))
-        keys = (
-            parts[0].tolist()
-            if len(parts) == 1
-            else [":".join(map(label_text, labels)) for labels in zip(*parts, strict=True)]
-        )
-        values = effect.values + (level if effect is estimate.effects[0] else 0)
-        result[effect.groups.label] = dict(zip(keys, values.tolist(), strict=True))
-    return result
-
-
-@dataclass(frozen=True, repr=False)
-class FirstStage:
-    """The regression of one endogenous column on the instruments and the exogenous terms."""
-
-    coef: NamedVector
-    se: NamedVector
-    t: NamedVector
-    p: NamedVector
-    f_stat: float  # of the excluded instruments, under the fit's covariance
-    f_p: float
-    effective_f: float
-    partial_r2: float
-
-    @classmethod
-    def of(cls, strength: Strength) -> "FirstStage":
-        t = strength.coef / np.where(strength.se > 0, strength.se, np.nan)
-        vectors = (strength.coef, strength.se, t, two_sided_p(t, strength.f.df_resid))
-        coef, se, t_values, p = (NamedVector(strength.names, vector) for vector in vectors)
-        f = strength.f
-        return cls(
-            coef, se, t_values, p, f.statistic, f.p, strength.effective_f, strength.partial_r2
-        )
-
-    def __repr__(self) -> str:
-        return (
-            f"FirstStage(f_stat={self.f_stat:.4g}, effective_f={self.effective_f:.4g}, "
-            f"partial_r2={self.partial_r2:.3g})"
-        )
+    return directions, directions @ qty

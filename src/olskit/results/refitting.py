@@ -1,79 +1,65 @@
 """The call that made a fit, made again with changes."""
 
-import inspect
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from olskit.data.memory.tables import MATRIX, MemoryTable
+from olskit.design.leaving_out import incomplete_rows, left_out_by_user
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.inference.vcov.choice import kept_kind, wants_clusters
-from olskit.results.context import Call, Context
-from olskit.models.estimate import Estimate
-from olskit.design.leaving_out import LeftOut, incomplete_rows, left_out_by_user
-from olskit.results.predict.new_data import RESPONSE, columns_of
+from olskit.models.model import Model
+from olskit.results.arrays import ARRAY_COLUMNS, named_table
+from olskit.results.fitting import fit
+from olskit.results.result import DataLink, Result
+from olskit.results.spec import Spec, keywords
 
 
 def refit(
-    estimate: Estimate,
-    context: Context,
-    formula: str | None,
-    estimator: Any,
-    changes: Mapping[str, Any],
-) -> Any:
-    """The changed call, made without the rows that the fit lacked, on data that is the same."""
-    before, call = context.call, changed_call(estimate, context, formula, estimator, changes)
-    context.verify()
-    same_terms = call.first is before.first
-    lacking = incomplete_rows(
-        context.plain, estimate.moments.dropped, (RESPONSE, MATRIX) if same_terms else ()
-    )
-    left_out = replace(
-        lacking,
-        at=lacking.at + LeftOut.of(call.options.get("drop_rows")).at,
-        dot=estimate.design.formula.dot if same_terms and "names" not in changes else (),
-    )
-    fit = call.estimator(call.first, call.data, **{**call.options, "drop_rows": left_out})
-    if call.data is before.data and "names" not in changes:  # other tables hold the rows verified
-        _check_same_data(context, fit._context, changes)
-    made = replace(fit._context.call, options=call.options)
-    return replace(fit, _context=replace(fit._context, call=made))
+    result: Result, formula: str | None, model: type[Model] | None, changes: Mapping[str, Any]
+) -> Result:
+    """The changed call, on the fit's rows."""
+    spec, link = changed_spec(result, formula, model, changes), result.verified()
+    same_data = (spec.formula is None) == (link.spec.formula is None) and "names" not in changes
+    same_terms = spec.formula is link.spec.formula
+    dropped = result.estimate.moments.dropped
+    lacking = incomplete_rows(link.plain, dropped, ARRAY_COLUMNS if same_terms else ())
+    dot = result.estimate.design.formula.dot if same_terms and same_data else ()
+    again = fit(replace(spec, left_out=replace(lacking, dot=dot)))
+    if same_data:  # or else its rows are those just verified
+        _check_same_data(link, again.linked(), changes)
+    return again
 
 
-def changed_call(
-    estimate: Estimate,
-    context: Context,
-    formula: str | None,
-    estimator: Any,
-    changes: Mapping[str, Any],
-) -> Call:
-    """The fit's call with changes. Options that a new estimator does not take are left behind."""
-    call = context.call
-    if call.data is None:
+def changed_spec(
+    result: Result, formula: str | None, model: type[Model] | None, changes: Mapping[str, Any]
+) -> Spec:
+    """Options that a new model does not take are left behind."""
+    estimate, link = result.estimate, result.linked()
+    spec, model = link.spec, model or type(link.spec.model)
+    if spec.data is None:
         raise OlskitError("An updated fit cannot be fitted again. Fit all the rows at once.")
-    options, first, data = dict(call.options), call.first, call.data
-    if estimator is not None and estimator is not call.estimator:
-        accepted = inspect.signature(estimator).parameters
-        options = {key: value for key, value in options.items() if key in accepted}
-    if "vcov" not in changes and estimate.covariance and estimator in (None, call.estimator):
+    options = {key: value for key, value in spec.given().items() if key in keywords(model)}
+    if "vcov" not in changes and estimate.covariance and model is type(spec.model):
         kind = kept_kind(estimate.covariance.kind, changes.get("lags"), changes.get("cluster"))
         changes = {**changes, "vcov": kind} if kind else changes
     if {"vcov", "cluster", "lags"} & set(changes):
         clustered = wants_clusters(changes.get("vcov"), changes.get("lags"))
         stale = {"vcov", "lags"} if clustered else {"vcov", "lags", "cluster"}
         options = {key: value for key, value in options.items() if key not in stale}
-    if not isinstance(first, str) and (formula is not None or changes.get("variance")):
-        first, data = formula or estimate.formula, _named(estimate, context)
-        options.pop("names", None)
-        options.pop("intercept", None)
-    elif formula is not None:
-        first = formula
-    if options.get("drop_rows") is not None:  # the user's list may have been edited since
-        options["drop_rows"] = left_out_by_user(context.plain.selection)
-    return Call(estimator or call.estimator, first, data, options | dict(changes))
+    if "drop_rows" in options:  # the user's list may have been edited since
+        options["drop_rows"] = left_out_by_user(link.plain.selection)
+    if spec.formula is not None:
+        first = spec.formula if formula is None else formula
+        return Spec.of(model, first, spec.data, {**options, **changes})
+    if formula is None and not changes.get("variance"):
+        arrays = spec.data
+        layout = {"intercept": arrays.intercept, "names": arrays.names}
+        return Spec.of(model, arrays.x, arrays.y, {**options, **layout, **changes})
+    table = named_table(estimate.design, link.table)
+    return Spec.of(model, formula or estimate.design.formula_text, table, {**options, **changes})
 
 
-def _check_same_data(before: Context, after: Context, changes: Collection[str]) -> None:
+def _check_same_data(before: DataLink, after: DataLink, changes: Collection[str]) -> None:
     """The call has opened its data again, and a path or a query may now give other rows."""
     (earlier,), (later,) = before.plain.readings, after.plain.readings
     replaced = [name for name in VECTOR_NAMES if public_name(name).split()[0] in changes]
@@ -81,20 +67,5 @@ def _check_same_data(before: Context, after: Context, changes: Collection[str]) 
     earlier.compare(later.source, by_position=by_position, but=replaced)
     old, new = earlier.request, later.request
     shared = {*old.values} & {*new.values} | {*old.labels} & {*new.labels}
-    if shared <= VECTOR_NAMES and isinstance(before.call.first, str):
+    if shared <= VECTOR_NAMES and before.spec.formula is not None:
         earlier.compare(earlier.read_from(after.table, VECTOR_NAMES), by_position=by_position)
-
-
-def _named(estimate: Estimate, context: Context) -> MemoryTable:
-    """The X and y of an `(X, y)` call as one table, so that a formula can name their columns."""
-    table, names = context.table, estimate.design.matrix_names
-    if not isinstance(table, MemoryTable):
-        raise OlskitError("To change the terms of a distributed (X, y) fit, fit it by a formula.")
-    columns = table if names is None else columns_of(table.fetch(MATRIX), names)
-    response, y = estimate.response, table.extras[RESPONSE]
-    return replace(
-        table,
-        names=[*columns.names, response],
-        fetch=lambda name: y if name == response else columns.fetch(name),
-        extras={},
-    )

@@ -1,18 +1,72 @@
-"""An estimate with its link to the data: what is audited, plotted and reported."""
+"""An estimate with its link to the data, through which row values are computed on request."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from olskit.errors import OlskitError
-from olskit.results.context import Context
-from olskit.models.estimate import Estimate
+from olskit.data.chunk import Request
+from olskit.data.source import Table
+from olskit.design.leaving_out import AtPositions
+from olskit.design.sample import Sample
+from olskit.design.selection import ROW_ORDER_NAME
+from olskit.errors import VECTOR_NAMES, OlskitError
+from olskit.inference.linearised import Linearised
+from olskit.models.estimate import Estimate, Feature, Fitted
+from olskit.results.spec import Spec
+
+
+@dataclass(frozen=True)
+class DataLink:
+    spec: Spec  # with no data, if the rows came from several tables
+    table: Table
+    fitted: Fitted
+
+    def __post_init__(self) -> None:
+        for reading in self.plain.readings:
+            reading.seal()
+
+    @property
+    def regression(self) -> Linearised:
+        return self.fitted.regression
+
+    @property
+    def plain(self) -> Sample:
+        return self.fitted.plain
+
+    def verify(self) -> None:
+        """Refuse data whose checksum is not the fit's. At most one light pass."""
+        for reading in self.plain.readings:
+            reading.verify()
+
+    def verify_reopened(self, table: Table, request: Request, but: Collection[str]) -> None:
+        """Refuse some columns of the call's data, opened again, unless they are still the fit's.
+
+        A path may lead to other files by now, a query to other rows, and a dict to other arrays.
+        """
+        (reading,) = self.plain.readings
+        reading.compare(table.read(request), by_position=not reading.source.distributed, but=but)
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the fit would be another if the same rows came in another order."""
+        selection = self.plain.selection
+        return (
+            selection.roles.time == ROW_ORDER_NAME
+            or any(isinstance(rule, AtPositions) for _, rule in selection.filters)
+            or self.fitted.details.given_variances
+            or not (
+                self.plain.source.distributed or VECTOR_NAMES.isdisjoint(selection.request.names)
+            )
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    estimate: Estimate
-    link: Context | None = None
+    """What stands behind a `Fit`. One that was loaded or unpickled has no link."""
 
-    def linked(self) -> Context:
+    estimate: Estimate
+    link: DataLink | None = None
+
+    def linked(self) -> DataLink:
         if self.link is None:
             raise OlskitError(
                 "This needs the data's rows, which a fit does not keep once it is loaded, "
@@ -20,7 +74,9 @@ class Result:
             )
         return self.link
 
-    def verified(self) -> Context:
-        """The link, once the data is seen to be unchanged."""
+    def verified(self, feature: Feature | None = None, what: str = "") -> DataLink:
+        """The link, once the model is seen to support `what` and the data to be unchanged."""
+        if feature is not None:
+            self.estimate.require(feature, what)
         self.linked().verify()
         return self.linked()

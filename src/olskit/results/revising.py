@@ -10,24 +10,21 @@ from olskit.data.memory.tables import MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Table
 from olskit.design.building import arrange, check_columns
+from olskit.design.leaving_out import incomplete_rows
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME, Selection
 from olskit.errors import VECTOR_NAMES, OlskitError, listing, public_name
-from olskit.models.iv.instrument_tests import instrument_tests
 from olskit.inference.vcov.choice import choose, covariance, kept_kind, wants_clusters
-from olskit.results.context import Call, Context
-from olskit.models.estimate import Estimate
-from olskit.design.leaving_out import incomplete_rows
-from olskit.results.hypotheses import sampling_covariance
+from olskit.models.estimate import Feature
+from olskit.results.result import DataLink, Result
 from olskit.results.roles import attach
 
 
-def with_vcov(
-    estimate: Estimate, context: Context, vcov: Any, lags: Any, given: dict[str, Any]
-) -> tuple[Estimate, Context]:
-    sampling_covariance(estimate, "another covariance")
-    table, new = attach(context.table, given)
-    old, sample = estimate.roles, context.regression.sample
+def with_vcov(result: Result, vcov: Any, lags: Any, given: dict[str, Any]) -> Result:
+    estimate, link = result.estimate, result.linked()
+    estimate.require(Feature.TESTS, "another covariance")
+    table, new = attach(link.table, given)
+    old, sample = estimate.roles, link.regression.sample
     if vcov is None and estimate.covariance:
         vcov = kept_kind(estimate.covariance.kind, lags, new.cluster or None)
     usual = old.cluster or estimate.design.formula.absorbed[:1]
@@ -37,10 +34,10 @@ def with_vcov(
         time=new.time or old.time,
         unit=new.unit or old.unit,
     )
-    kind = choose(vcov, lags, roles, "HC1" if estimate.instruments else "HC3")
+    kind = choose(vcov, lags, roles, "HC1" if estimate.design.formula.instruments else "HC3")
     if sample.timeline is not None and (roles.time, roles.unit) != (old.time, old.unit):
         raise OlskitError("This fit's lags or AR errors depend on `time` and `unit`. Fit again.")
-    context.verify()
+    link.verify()
     given = {role: value for role, value in given.items() if value is not None}
     before, wanted = sample.selection.request, roles.request
     request = Request(
@@ -48,17 +45,15 @@ def with_vcov(
         tuple(dict.fromkeys(before.labels + wanted.labels)),
     )
     selection = replace(sample.selection, request=request, roles=roles)
-    source, timeline, readings = sample.source, sample.timeline, context.plain.readings
-    reread = request != before or table is not context.table
+    source, timeline, readings = sample.source, sample.timeline, link.plain.readings
+    reread = request != before or table is not link.table
     if reread:
         replaced = VECTOR_NAMES.intersection(new.request.names)
-        reading = _read_more(context, table, selection, replaced)
-        gaps = incomplete_rows(
-            context.plain, estimate.moments.dropped, set(before.names) - replaced
-        )
+        reading = _read_more(link, table, selection, replaced)
+        gaps = incomplete_rows(link.plain, estimate.moments.dropped, set(before.names) - replaced)
         selection = replace(selection, filters=tuple(dict.fromkeys(gaps.at + selection.filters)))
         source, readings = reading.source, (reading,)
-        if context.by_position or roles.time == ROW_ORDER_NAME:
+        if link.by_position or roles.time == ROW_ORDER_NAME:
             source = source.numbered().in_fixed_order()
         source, timeline = arrange(source, selection, ordered=timeline is not None)
 
@@ -66,9 +61,9 @@ def with_vcov(
         blocks = replace(sample.blocks, selection=selection)
         return replace(sample, source=source, timeline=timeline, blocks=blocks, readings=readings)
 
-    regression, *stages = (
-        replace(r, sample=moved(r.sample)) for r in (context.regression, *context.stages)
-    )
+    regression = replace(link.regression, sample=moved(sample))
+    stages = tuple(replace(stage, sample=moved(stage.sample)) for stage in link.fitted.stages)
+    fitted = replace(link.fitted, regression=regression, plain=moved(link.plain), stages=stages)
     if reread:
         count = source.reduce(partial(_count, selection)) or 0
         if count < regression.nobs:
@@ -77,23 +72,23 @@ def with_vcov(
                 f"{names} is missing in {regression.nobs - count:,.0f} of the rows that the fit "
                 "used. Pass it when fitting, so that those rows are dropped from everything."
             )
-    options = {**context.call.options, **given}
-    options |= {"vcov": kind, "lags": lags} | ({} if roles.cluster else {"cluster": None})
-    call = replace(context.call, options=options)
-    spread = covariance(regression, kind, lags)
-    tests = instrument_tests(regression, stages, kind, spread.lags) if stages else None
-    estimate = replace(estimate, roles=roles, covariance=spread, instruments=tests)
-    return estimate, Context(call, table, regression, moved(context.plain), stages)
+    changes: dict[str, Any] = {**given, "vcov": kind, "lags": lags}
+    changes |= {} if roles.cluster else {"cluster": None}
+    spec = replace(link.spec, options=replace(link.spec.options, **changes))
+    revised = covariance(regression, kind, lags)
+    details = estimate.details.under(fitted, revised)
+    estimate = replace(estimate, roles=roles, covariance=revised, details=details)
+    return Result(estimate, DataLink(spec, table, fitted))
 
 
 def _read_more(
-    context: Context, table: Table, selection: Selection, replaced: Collection[str]
+    link: DataLink, table: Table, selection: Selection, replaced: Collection[str]
 ) -> Reading:
     """The fit's columns and some more. The vectors that are `replaced` may differ."""
     check_columns(table, selection)
-    source, (earlier,) = table.read(selection.request), context.plain.readings
-    held = earlier.source if context.regression.absorbed else None
-    by_position = context.by_position or isinstance(held, MemorySource)
+    source, (earlier,) = table.read(selection.request), link.plain.readings
+    held = earlier.source if link.regression.absorbed else None
+    by_position = link.by_position or isinstance(held, MemorySource)
     earlier.compare(source, by_position=by_position, but=replaced)
     if isinstance(held, MemorySource) and isinstance(source, MemorySource):
         # Absorbed effects go by the codes that were read first, and equal labels may have others.
@@ -107,9 +102,3 @@ def _count(selection: Selection, chunk: Chunk) -> float:
     if rows.freq is not None:
         return float(rows.freq.sum())
     return chunk.size if rows.kept is None else len(rows.kept)
-
-
-def own_call(context: Context) -> Call:
-    if context.call.data is None:
-        raise OlskitError("An updated fit's rows came from several tables. Pass those to predict.")
-    return context.call

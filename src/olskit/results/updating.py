@@ -13,65 +13,64 @@ from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table, merge
 from olskit.design.building import read, rounding, select
 from olskit.design.kinds import conform, conformed
+from olskit.design.leaving_out import still_left_out
 from olskit.design.sample import Blocks, Moments, Sample
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError
-from olskit.solve.regression import Regression, regress
 from olskit.inference.vcov.choice import covariance
 from olskit.linalg.extended import extend
-from olskit.results.assembly import assemble
-from olskit.results.context import Context
-from olskit.models.estimate import Estimate
-from olskit.design.leaving_out import still_left_out
+from olskit.models.estimate import Estimate, Feature, Fitted
+from olskit.models.ols import least_squares
+from olskit.results.fitting import assemble
 from olskit.results.predict.new_data import open_new
+from olskit.results.result import DataLink, Result
 from olskit.results.roles import attach
+from olskit.solve.regression import regress
 
 
-def update(
-    estimate: Estimate, context: Context | None, new: Any, y: Any, given: dict[str, Any]
-) -> tuple[Estimate, Context | None]:
+def update(result: Result, new: Any, y: Any, given: dict[str, Any]) -> Result:
     """Classical errors follow from the cross-products. The others need every residual again."""
+    estimate, link = result.estimate, result.link
     design, roles, vcov = estimate.design, estimate.roles, estimate.covariance
     selection = select((design.formula,), roles, True, design.factors)
-    if estimate.method not in ("OLS", "WLS") or estimate.effects or selection.lags:
+    if not estimate.supports(Feature.UPDATE) or estimate.effects or selection.lags:
         raise OlskitError("update() is for OLS and WLS without absorbed effects or lags.")
     assert vcov is not None and design.shift is not None
     if not estimate.moments.gram.hi.size:
         raise OlskitError("A fit with more columns than rows cannot be updated. Fit again.")
-    if vcov.kind in ("HAC", "DK") or (vcov.kind != "classical" and context is None):
+    if vcov.kind in ("HAC", "DK") or (vcov.kind != "classical" and link is None):
         raise OlskitError(
             f"{vcov.kind} errors cannot be updated "
             + ("at all" if vcov.kind in ("HAC", "DK") else "without the earlier rows")
             + '. Fit with vcov="classical", which needs only the cross-products.'
         )
     fresh, table = _new_sample(estimate, selection, new, y, given)
-    if context is not None:  # dependencies are judged by the coarser of the two roundings
-        fresh = replace(fresh, rounding=np.maximum(fresh.rounding, context.plain.rounding))
+    if link is not None:  # dependencies are judged by the coarser of the two roundings
+        fresh = replace(fresh, rounding=np.maximum(fresh.rounding, link.plain.rounding))
     solver = "svd" if estimate.solution.minimum_norm else "auto"
 
-    def assembled(regression: Regression) -> Estimate:
-        errors = covariance(regression, vcov.kind)
-        return assemble(
-            estimate.method, regression, errors, table, pandas=estimate.pandas, kinds=estimate.kinds
-        )
+    def assembled(fitted: Fitted) -> Estimate:
+        updated = assemble(fitted, covariance(fitted.regression, vcov.kind), table)
+        return replace(updated, pandas=estimate.pandas, kinds=estimate.kinds)
 
     if vcov.kind == "classical":
         usable, dropped = fresh.source.reduce(partial(_usable, selection)) or (0, {})
         if not usable:
             moments = replace(estimate.moments, dropped=merge(estimate.moments.dropped, dropped))
-            return replace(estimate, moments=moments), None
+            return Result(replace(estimate, moments=moments))
         _check_constant(fresh)
-        return assembled(regress(fresh, solver, moments=_joined(estimate.moments, fresh))), None
-    assert context is not None
-    context.verify()
-    earlier = context.plain
+        joined = regress(fresh, solver, moments=_joined(estimate.moments, fresh))
+        return Result(assembled(least_squares(joined)))
+    assert link is not None
+    link.verify()
+    earlier = link.plain
     readings = appended(earlier.readings, *fresh.readings)
     selection = replace(selection, filters=still_left_out(earlier.selection, selection))
-    source = Chain.of(readings, context.by_position)
+    source = Chain.of(readings, link.by_position)
     both = replace(fresh, source=source, blocks=Blocks(design, selection), readings=readings)
     _check_constant(both)
-    regression, call = regress(both, solver), replace(context.call, data=None)
-    return assembled(regression), Context(call, _Unlabelled(table.names), regression, both)
+    fitted, spec = least_squares(regress(both, solver)), replace(link.spec, data=None)
+    return Result(assembled(fitted), DataLink(spec, _Unlabelled(table.names), fitted))
 
 
 def _new_sample(

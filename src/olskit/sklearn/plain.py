@@ -6,9 +6,10 @@ import numpy as np
 from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
+from olskit.api.fit import Fit
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
-from olskit.api.fit import Fit
+from olskit.models.penalised.details import penalty_of
 from olskit.sklearn.problem import TrainingSet
 from olskit.sklearn.wrapper import Wrapper
 
@@ -76,6 +77,6 @@ class Lasso(_ElasticNetFit, linear_model.Lasso):  # type: ignore[misc]
 
 def store_lasso(model: Any, problem: TrainingSet, fits: list[Fit]) -> None:
     problem.store(model, fits)
-    gaps = [fit._estimate.penalty.duality_gap for fit in fits if fit._estimate.penalty]
+    gaps = [penalty.duality_gap for fit in fits if (penalty := penalty_of(fit._estimate))]
     model.dual_gap_ = gaps[0] if len(fits) == 1 else np.array(gaps)
     model.n_iter_ = 1 if len(fits) == 1 else [1] * len(fits)

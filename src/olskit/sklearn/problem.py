@@ -1,6 +1,6 @@
 """What `fit(X, y, sample_weight)` was given, and olskit's fits to it by scikit-learn's rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,16 +15,19 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from olskit import api
+from olskit.api.fit import Fit
 from olskit.data.memory.columns import is_instance
 from olskit.data.source import Table
 from olskit.errors import OlskitError
 from olskit.formula.syntax import quote
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.threads import serial_blas
-from olskit.results.context import Call
-from olskit.api.fit import Fit
-from olskit.results.predict.new_data import columns_of, default_names
+from olskit.models.model import Model
+from olskit.models.ols import OLS
+from olskit.models.penalised.lasso import Lasso
+from olskit.models.penalised.ridge import Ridge
+from olskit.results import fitting
+from olskit.results.arrays import columns_of, default_names
+from olskit.results.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -74,35 +77,35 @@ class TrainingSet:
 
     def least_squares(self, positive: bool) -> Fit:
         if positive:
-            return self._fit(api.lasso, alpha=0.0, positive=True)
+            return self._fit(Lasso, alpha=0.0, positive=True)
         rows = len(self.y) if self.weights is None else np.count_nonzero(self.weights)
         if rows < len(self.names) + self.intercept:
             return self.ridge(0.0)  # whose limit is the shortest slopes
-        return self._fit(api.ols, vcov="classical")
+        return self._fit(OLS, vcov="classical")
 
     def ridge(self, alpha: Any, positive: bool = False) -> Fit:
         if positive:
             return self.lasso(alpha / self.total_weight, 0.0, True)
-        return self._penalised(api.ridge, alpha=alpha)
+        return self._penalised(Ridge, alpha=alpha)
 
     def lasso(self, alpha: Any, l1_ratio: float, positive: bool, **options: Any) -> Fit:
         options |= {"alpha": alpha, "l1_ratio": l1_ratio, "positive": positive}
-        return self._penalised(api.lasso, **options)
+        return self._penalised(Lasso, **options)
 
-    def _penalised(self, estimator: Callable[..., Fit], **options: Any) -> Fit:
+    def _penalised(self, estimator: type[Model], **options: Any) -> Fit:
         return self._fit(estimator, standardize=False, **options)
 
-    def _fit(self, estimator: Callable[..., Fit], **options: Any) -> Fit:
+    def _fit(self, estimator: type[Model], **options: Any) -> Fit:
         options["weights"] = self.weights
         layout = {"intercept": self.intercept, "names": self.names}
         try:
             # From (X, y), olskit takes a constant column for the intercept and never penalises it.
             # From a formula, it is a column like any other, as it is to scikit-learn.
             fit = None
-            if estimator is api.ols or not self._is_one_constant():
-                fit = _quietly(Call(estimator, self.x, self.y, options | layout))
+            if estimator is OLS or not self._is_one_constant():
+                fit = _quietly(estimator, self.x, self.y, options | layout)
             if fit is None or (not self.intercept and _spares_a_column(fit)):
-                fit = _quietly(Call(estimator, *self._as_formula(), options))
+                fit = _quietly(estimator, *self._as_formula(), options)
         except OlskitError:
             self.check_finite()
             raise
@@ -178,7 +181,7 @@ def _is_ready(array: Any, dimensions: tuple[int, ...]) -> bool:
 
 
 def _spares_a_column(fit: Fit) -> bool:
-    return bool(fit._estimate.penalty and fit._estimate.design.constant_column)
+    return bool(fit._estimate.details.shrinks and fit._estimate.design.constant_column)
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -187,8 +190,6 @@ def _distinct(names: list[str]) -> list[str]:
     return names if usable else default_names(len(names))
 
 
-def _quietly(call: Call) -> Fit:
+def _quietly(model: type[Model], first: Any, data: Any, options: dict[str, Any]) -> Fit:
     """The fit, without its warnings, which are about inference. They remain in its notes."""
-    with serial_blas():
-        fit = call.estimator.__wrapped__(call.first, call.data, **call.options)  # type: ignore[attr-defined]
-    return Fit(fit._estimate, replace(fit._context, call=call))
+    return Fit(fitting.fit(Spec.of(model, first, data, options)))

@@ -10,10 +10,10 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.utils.metadata_routing import process_routing
 
-from olskit.errors import OlskitError
-from olskit.models.penalised.standardised import Penalty
-from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.api.fit import Fit
+from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.models.penalised.details import Penalty, penalty_of
 from olskit.sklearn.plain import Ridge, store_lasso
 from olskit.sklearn.problem import TrainingSet
 from olskit.sklearn.wrapper import Wrapper
@@ -70,7 +70,9 @@ class RidgeCV(Wrapper, linear_model.RidgeCV):  # type: ignore[misc]
         search = GridSearchCV(ridge, {"alpha": alphas}, **options).fit(X, y, **params)
         return np.array([search.cv_results_["mean_test_score"]])
 
-    def _row_scores(self, problem: TrainingSet, alphas: Vector, for_scorer: dict[str, Any]) -> Matrix:
+    def _row_scores(
+        self, problem: TrainingSet, alphas: Vector, for_scorer: dict[str, Any]
+    ) -> Matrix:
         """From each row's prediction by the fit that leaves it out."""
         y = problem.y.reshape(len(problem.y), -1)
         weights = np.ones(len(y)) if problem.weights is None else problem.weights
@@ -146,8 +148,9 @@ def _by_alpha(results: Any) -> Any:
 
 
 def _penalty(fit: Fit) -> Penalty:
-    assert fit._estimate.penalty is not None
-    return fit._estimate.penalty
+    penalty = penalty_of(fit._estimate)
+    assert penalty is not None
+    return penalty
 
 
 def _at(alphas: Vector, fit: Fit, values: Any) -> Any:
@@ -164,7 +167,9 @@ def _left_out(target: TrainingSet, alpha: float) -> Vector:
     return errors  # type: ignore[no-any-return]
 
 
-def _splits(model: Any, problem: TrainingSet, params: dict[str, Any]) -> list[tuple[Indices, Indices]]:
+def _splits(
+    model: Any, problem: TrainingSet, params: dict[str, Any]
+) -> list[tuple[Indices, Indices]]:
     rows, found = (
         np.arange(len(problem.y)),
         check_cv(model.cv).split(problem.x, problem.y, **params),

@@ -3,11 +3,11 @@
 import numpy as np
 
 from olskit.design.sample import Sample
-from olskit.solve.solution import Solution, describe_dependency, unshift, weighted_sum
 from olskit.linalg import extended
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import EPS, Extended, extend
 from olskit.linalg.orthogonal import Orthogonal, refine
+from olskit.solve.solution import Solution, describe_dependency, unshift, weighted_sum
 
 
 class Equations:

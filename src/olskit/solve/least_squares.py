@@ -8,15 +8,13 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.design.sample import Moments, Sample
 from olskit.errors import OlskitError, listing
-from olskit.solve.equations import Equations
-from olskit.solve.solution import Solution, weighted_sum
-from olskit.solve.triangle import Triangle
 from olskit.linalg import extended
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import ALL_SLICES, EPS
 from olskit.linalg.orthogonal import orthogonalise
-
-SOLVERS = ("auto", "normal", "qr", "svd")
+from olskit.solve.equations import Equations
+from olskit.solve.solution import Solution, weighted_sum
+from olskit.solve.triangle import Triangle
 
 # The error of an entry of a float64 cross-product, relative to the norms of its two columns.
 GRAM_ERROR = 2 * EPS
@@ -157,6 +155,4 @@ def find_constant(sample: Sample, solution: Solution, moments: Moments) -> Solut
     # The response's shift moves out of the effects, where it would cancel in R².
     qty = weighted_sum(moments.gram[-1], solution.basis).hi
     base = solution.coef - solution.r_inverse @ qty
-    return replace(
-        solution, constant=constant / np.linalg.norm(constant), qty=qty, base=base
-    )
+    return replace(solution, constant=constant / np.linalg.norm(constant), qty=qty, base=base)

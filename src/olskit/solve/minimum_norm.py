@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from olskit.design.sample import Sample
+from olskit.linalg.extended import EPS, extend
 from olskit.solve.solution import Solution
 from olskit.solve.wide import WideRows
-from olskit.linalg.extended import EPS, extend
 
 
 def shortest(sample: Sample, solution: Solution) -> Solution:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.solve.solution import Solution
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import Extended
 from olskit.linalg.products import row_dots
+from olskit.solve.solution import Solution
 
 # A meat built from the columns as they are loses log10(inflation) digits, and one built from
 # Q = Z·basis half as many. These keep about 10.

@@ -30,7 +30,7 @@ class Regression:
         return self.moments.nobs
 
     @property
-    def parameters(self) -> int:
+    def parameters(self) -> float:
         return self.solution.rank + (self.absorbed.df if self.absorbed else 0)
 
     @property

@@ -19,6 +19,7 @@ from olskit.audit.findings import (
 from olskit.audit.measurements.passes import Measurements
 from olskit.audit.measurements.structural import HIGH_VIF, Inflation, structural_relatives
 from olskit.audit.remedies.collinear import centre, drop_aliased, drop_or_shrink
+from olskit.diagnostics.collinearity import condition_number
 from olskit.formula.terms import Term, term_label
 from olskit.inference.wald import f_test
 
@@ -51,7 +52,7 @@ def collinearity(audited: AuditedFit, measured: Measurements | None) -> Collinea
     judged.sort(key=lambda term: -float(f"{essential[term]:.8g}"))
     high = [term for term in judged if essential[term] >= HIGH_VIF]
     built = [t for t in judged if t not in high and inflation.without(t, set()) >= HIGH_VIF]
-    measures = {"condition_number": audited.estimate.condition_number}
+    measures = {"condition_number": condition_number(audited.estimate)}
     if judged:
         vif = essential[judged[0]]
         measures |= {"max_vif": vif, "interval_widening": vif**0.5}

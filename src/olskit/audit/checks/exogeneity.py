@@ -7,8 +7,8 @@ import numpy as np
 from olskit.audit.audited import AuditedFit
 from olskit.audit.findings import Verdict, each
 from olskit.diagnostics.sensitivity import robustness_value
-from olskit.models.iv.instrument_tests import InstrumentTests
 from olskit.inference.wald import critical_t
+from olskit.models.iv.instrument_tests import InstrumentTests
 
 # Staiger and Stock's (1997) rule of thumb; and the effective F that keeps the bias of 2SLS with one
 # instrument below a tenth of the worst case (Montiel Olea and Pflueger, 2013).
@@ -26,11 +26,15 @@ def exogeneity(audited: AuditedFit | None) -> Exogeneity:
     if (
         audited is None
         or not len(audited.judged)
-        or not audited.estimate.sigma > 0
+        or not audited.estimate.measures.sigma > 0
         or audited.df < 2
     ):
         return Exogeneity("exogeneity", "untestable", "no_estimate")
-    t = audited.regression.solution.coef[audited.judged] / audited.lengths / audited.estimate.sigma
+    t = (
+        audited.regression.solution.coef[audited.judged]
+        / audited.lengths
+        / audited.estimate.measures.sigma
+    )
     strength = np.abs(t) / np.sqrt(audited.df)
     to_zero = robustness_value(strength)
     to_doubt = robustness_value(

@@ -17,11 +17,12 @@ from olskit.design.design import Design
 from olskit.design.sample import Step
 from olskit.diagnostics.reset import write_powers
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
-from olskit.solve.absorbing.demeaning import absorb, find_panel
-from olskit.models.gls.ar_process import quasi_difference
-from olskit.models.gls.known import whiten
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import empty_columns
+from olskit.models.gls.ar_process import quasi_difference
+from olskit.models.gls.known import whiten
+from olskit.solve.absorbing.demeaning import absorb
+from olskit.solve.absorbing.panel import find_panel
 
 Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"]
 

@@ -13,11 +13,11 @@ from olskit.audit.measurements.passes import Cleaner, Measurements
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.diagnostics.row_values import RowDiagnostics
-from olskit.solve.absorbing.demeaning import is_nested
 from olskit.inference.vcov.choice import covariance
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.loops import add_rows
 from olskit.linalg.products import times
+from olskit.solve.absorbing.panel import is_nested
 
 # Each group keeps a sum for each coefficient, so only so many are examined.
 COEFFICIENTS = 30

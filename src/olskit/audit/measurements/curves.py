@@ -201,7 +201,7 @@ def _logged(
     )
     dropped = replaceable(audited, products, curve, LOG_RESPONSE, rss)
     extra = curve.rank - len(dropped) - (rival.rank if rival else 0)
-    advantage = count * math.log(plain / rss * (audited.estimate.sigma / geometric) ** 2)
+    advantage = count * math.log(plain / rss * (audited.estimate.measures.sigma / geometric) ** 2)
     return Logged(
         curve,
         products.basis[:, LOG_RESPONSE],
@@ -218,7 +218,9 @@ def replaceable(
     """The variables whose logarithm can take their place, by BIC, rather than stand beside them."""
     solution, found = audited.regression.solution, set()
     effects = (
-        solution.qty / audited.estimate.sigma if target == -1 else products.basis[:, target]
+        solution.qty / audited.estimate.measures.sigma
+        if target == -1
+        else products.basis[:, target]
     )
     multiplied = {v for a in curve.candidates if a.kind == "interaction" for v in a.variables}
     for candidate in curve.candidates:

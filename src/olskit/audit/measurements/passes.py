@@ -126,7 +126,7 @@ class Measurements:
 
     def hc1(self, audited: AuditedFit) -> Vector:
         """The variances along `audited.directions` that allow for heteroscedasticity alone."""
-        scale = audited.regression.nobs / audited.df * audited.estimate.sigma**2
+        scale = audited.regression.nobs / audited.df * audited.estimate.measures.sigma**2
         return np.asarray(self.sums.hc0 * scale)
 
 
@@ -158,7 +158,7 @@ def gather(audited: AuditedFit) -> Measurements:
         found.fitted, limit, nobs,
     )  # fmt: skip
     sums = audited.reduce(trials)
-    variance, weighting = drivers.fit(sums.variance_gram, audited.regression.parameters), None
+    variance, weighting = drivers.fit(sums.variance_gram, int(audited.regression.parameters)), None
     if variance is not None and variance.test.p * variance.searched < SUGGESTIVE:
         weighted = audited.reduce(partial(_weighting_pass, cleaner, drivers, variance, limit))
         weighting = _weighting(audited, sums.hc2, weighted)

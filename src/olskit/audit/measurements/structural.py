@@ -7,9 +7,9 @@ from scipy.linalg import solve_triangular
 
 from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.passes import Measurements
+from olskit.diagnostics.collinearity import variance_inflation
 from olskit.formula.functions import references
 from olskit.formula.terms import Term
-from olskit.diagnostics.collinearity import variance_inflation
 from olskit.linalg.arrays import Indices, Matrix
 
 # The usual threshold: an interval 3.2 times as wide as with unrelated columns.

@@ -9,7 +9,11 @@ from olskit.formula.terms import Term, term_text
 
 def response_text(audited: AuditedFit) -> str:
     response = audited.design.formula.response
-    return quote(audited.estimate.response) if response.value == "<y>" else response.text
+    return (
+        quote(audited.estimate.design.response_name)
+        if audited.design.formula.from_arrays
+        else response.text
+    )
 
 
 def rewrite(

@@ -9,9 +9,9 @@ import numpy as np
 from dask import delayed
 
 from olskit.data.chunk import Chunk, Coded, Request
+from olskit.data.distributed.partitions import HEAD_ROWS, Final, Job, PartitionedSource, new_columns
 from olskit.data.memory.columns import is_instance
 from olskit.data.memory.tables import MATRIX, MemoryTable, matrix_table, memory_table
-from olskit.data.distributed.partitions import HEAD_ROWS, Final, Job, PartitionedSource, new_columns
 from olskit.data.source import Table, merge_all
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Vector

@@ -12,8 +12,8 @@ import numpy as np
 from olskit.data.checksum import Checksum, checksum
 from olskit.data.chunk import Chunk
 from olskit.data.rereading import Passes
-from olskit.data.streams.sizing import chunk_rows_for
 from olskit.data.source import Source, merge_all
+from olskit.data.streams.sizing import chunk_rows_for
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas

@@ -10,11 +10,11 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql.types import DoubleType, StructField, StructType
 
 from olskit.data.chunk import Chunk, Request
-from olskit.data.memory.columns import is_instance, to_column
-from olskit.data.text.header import position
 from olskit.data.distributed.partitions import HEAD_ROWS, Job, PartitionedSource, new_columns
-from olskit.data.streams.sizing import chunk_rows_for
+from olskit.data.memory.columns import is_instance, to_column
 from olskit.data.source import Table, merge_all
+from olskit.data.streams.sizing import chunk_rows_for
+from olskit.data.text.header import position
 from olskit.errors import OlskitError, import_extra
 from olskit.linalg.arrays import Vector
 

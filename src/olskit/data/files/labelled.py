@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from olskit.data.chunk import Coded, Counted, Request
-from olskit.data.files.scan import Scan
-from olskit.data.text.header import respell
-from olskit.data.text.notations import blank_out, tidy
 from olskit.data.files.paths import DataFile, reading
+from olskit.data.files.scan import Scan
 from olskit.data.memory.stray import as_factor
 from olskit.data.streams.streaming import Batch, Flow, Stream, StreamTable
+from olskit.data.text.header import respell
+from olskit.data.text.notations import blank_out, tidy
 from olskit.data.time.zones import DAY, SECOND
 from olskit.errors import OlskitError, import_extra
 

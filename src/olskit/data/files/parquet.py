@@ -7,16 +7,16 @@ from typing import Any
 import polars as pl
 
 from olskit.data.chunk import Request
-from olskit.data.memory.columns import to_column
 from olskit.data.files.common_type import common_order, common_type, converted
-from olskit.data.text.cell_types import gather
-from olskit.data.files.scan import Scan
-from olskit.data.text.notations import blank_out
 from olskit.data.files.parquet_file import ParquetFile
 from olskit.data.files.paths import DataFile
-from olskit.data.time.periods import period_starts
-from olskit.data.text.type_inference import TypeInference, Marks
+from olskit.data.files.scan import Scan
+from olskit.data.memory.columns import to_column
 from olskit.data.streams.streaming import Batch, Flow, Stream, StreamTable
+from olskit.data.text.cell_types import gather
+from olskit.data.text.notations import blank_out
+from olskit.data.text.type_inference import Marks, TypeInference
+from olskit.data.time.periods import period_starts
 from olskit.data.time.zones import in_zone
 from olskit.errors import OlskitError
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import polars as pl
 
-from olskit.data.text.header import position, respell
-from olskit.data.streams.lazy import POLARS_FAULTS, frames, select
 from olskit.data.files.paths import DataFile, reading
+from olskit.data.streams.lazy import POLARS_FAULTS, frames, select
 from olskit.data.streams.sizing import chunk_rows_for
 from olskit.data.streams.streaming import Flow
+from olskit.data.text.header import position, respell
 from olskit.errors import OlskitError, import_extra
 
 CLAMPED = (2**63 - 1) // 1000  # the last microsecond that nanoseconds can count

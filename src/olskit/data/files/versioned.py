@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from olskit.data.chunk import Request
-from olskit.data.files.scan import Scan
-from olskit.data.text.header import respell
-from olskit.data.streams.lazy import POLARS_FAULTS, LazyTable
-from olskit.data.text.notations import blank_out
 from olskit.data.files.paths import reading
+from olskit.data.files.scan import Scan
+from olskit.data.streams.lazy import POLARS_FAULTS, LazyTable
 from olskit.data.streams.streaming import Batch, Flow, Stream, StreamTable
+from olskit.data.text.header import respell
+from olskit.data.text.notations import blank_out
 from olskit.errors import OlskitError, import_extra
 
 

@@ -8,12 +8,12 @@ import zipfile
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
-from olskit.data.text.delimited import DelimitedTable
+from olskit.data.files.paths import DataFile, reading
 from olskit.data.files.scan import Scan
+from olskit.data.text.delimited import DelimitedTable
 from olskit.data.text.header import SAMPLE_ROWS, Header, find_header
 from olskit.data.text.notations import COMMA
 from olskit.data.text.parsing import Part
-from olskit.data.files.paths import DataFile, reading
 from olskit.data.text.type_inference import Marks
 from olskit.errors import OlskitError, import_extra, listing, unknown_name
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from olskit.data.time import dates
 from olskit.data.chunk import Coded, Column, Counted
 from olskit.data.memory.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
 from olskit.data.memory.objects import from_cells, from_distinct, unusable_error
-from olskit.data.time.periods import period_starts
 from olskit.data.memory.stray import refuse_stray
+from olskit.data.time import dates
+from olskit.data.time.periods import period_starts
 from olskit.data.time.zones import Zoned, in_zone, microseconds, zone_name
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices

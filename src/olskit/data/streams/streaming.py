@@ -16,9 +16,9 @@ from olskit.data.chunk import Chunk, Coded, Column, Request
 from olskit.data.memory.coding import join
 from olskit.data.memory.columns import to_column
 from olskit.data.memory.tables import MemorySource, MemoryTable
-from olskit.data.streams.progress import progress
 from olskit.data.rereading import Passes
 from olskit.data.source import Source, Table, merge_all
+from olskit.data.streams.progress import progress
 from olskit.data.time.zones import concatenate
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.threads import serial_blas, submit, thread_count

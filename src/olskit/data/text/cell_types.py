@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from olskit.data.text import notations
 from olskit.data.memory.columns import distinct_text
+from olskit.data.text import notations
 from olskit.data.text.notations import COMMA, MISSING, POINT, WHOLE, Notation
 from olskit.linalg.arrays import Indices
 

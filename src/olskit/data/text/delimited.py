@@ -8,20 +8,20 @@ import numpy as np
 import polars as pl
 
 from olskit.data.chunk import Column, Request
+from olskit.data.files.paths import DataFile
+from olskit.data.files.scan import Scan
 from olskit.data.memory.coding import spread
 from olskit.data.memory.columns import to_column
-from olskit.data.text.cell_types import CellTypes, gather
-from olskit.data.files.scan import Scan
-from olskit.data.text.header import find_header, respell
-from olskit.data.text.parsing import Parsed, Parser, Part, Piece
-from olskit.data.files.paths import DataFile
-from olskit.data.text.type_inference import TypeInference, Marks, Reading
-from olskit.data.text.records import blocks, first_text, text_lines
-from olskit.data.text.replay import Replay
 from olskit.data.source import merge
 from olskit.data.streams.streaming import Batch, Flow, Stream, StreamTable, ordered_map
+from olskit.data.text.cell_types import CellTypes, gather
+from olskit.data.text.header import find_header, respell
+from olskit.data.text.parsing import Parsed, Parser, Part, Piece
+from olskit.data.text.records import blocks, first_text, text_lines
+from olskit.data.text.replay import Replay
 from olskit.data.text.survey import survey
 from olskit.data.text.totals import ColumnTotal, check_last_row
+from olskit.data.text.type_inference import Marks, Reading, TypeInference
 from olskit.errors import OlskitError
 
 

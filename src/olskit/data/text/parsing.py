@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from olskit.data.files.paths import DataFile, reading
+from olskit.data.memory.stray import as_factor, quoted
+from olskit.data.streams.lazy import POLARS_FAULTS
+from olskit.data.streams.streaming import Flow
 from olskit.data.text.cell_types import CellTypes, Text, gather
 from olskit.data.text.header import Header, position
-from olskit.data.streams.lazy import POLARS_FAULTS
 from olskit.data.text.notations import POINT, blank_out
-from olskit.data.files.paths import DataFile, reading
-from olskit.data.text.type_inference import TypeInference, Reading
 from olskit.data.text.records import TextBlock
-from olskit.data.memory.stray import as_factor, quoted
-from olskit.data.streams.streaming import Flow
+from olskit.data.text.type_inference import Reading, TypeInference
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Matrix
 

@@ -15,10 +15,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import IO
 
-from olskit.data.text.bitmaps import find_rows
-from olskit.data.text.header import Header
 from olskit.data.files.paths import DataFile, reading
 from olskit.data.streams.streaming import Flow
+from olskit.data.text.bitmaps import find_rows
+from olskit.data.text.header import Header
 from olskit.errors import OlskitError, counted
 
 # The first block shows the header and suggests each column's type, so it is read more than once.

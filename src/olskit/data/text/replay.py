@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 from typing import TypeAlias
 
 from olskit.data.streams import streaming
-from olskit.data.text.parsing import Parsed
 from olskit.data.streams.streaming import Flow
+from olskit.data.text.parsing import Parsed
 
 Blocks: TypeAlias = Callable[[], Flow[Parsed]]
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from olskit.data.text.cell_types import Census, CellTypes, examine
-from olskit.data.text.parsing import Parsed
-from olskit.data.streams.progress import progress
 from olskit.data.source import merge_all
+from olskit.data.streams.progress import progress
 from olskit.data.streams.streaming import Flow, ordered_map
+from olskit.data.text.cell_types import CellTypes, Census, examine
+from olskit.data.text.parsing import Parsed
 
 # Trying the notations costs milliseconds however few the cells, so the distinct cells of many
 # blocks are examined together, up to about this many.

@@ -67,7 +67,10 @@ class ColumnTotal:
 
 
 def check_last_row(
-    cells: Sequence[str], tallies: Mapping[str, ColumnTotal], where: str, note: Callable[[str], None]
+    cells: Sequence[str],
+    tallies: Mapping[str, ColumnTotal],
+    where: str,
+    note: Callable[[str], None],
 ) -> None:
     """Refuse a totals row. A label alone earns only a note, since Total is also a company."""
     label = next((cell for cell in map(str.strip, cells) if TOTAL.fullmatch(cell)), None)

@@ -6,11 +6,19 @@ from itertools import chain
 
 import polars as pl
 
+from olskit.data.memory.stray import as_factor, mostly, quoted, refuse_stray
 from olskit.data.text import notations
 from olskit.data.text.cell_types import Cell, CellTypes
 from olskit.data.text.header import fold
-from olskit.data.text.notations import COMMA, DAY_FIRST, MISSING, MONTH_FIRST, POINT, WHOLE, Notation
-from olskit.data.memory.stray import as_factor, mostly, quoted, refuse_stray
+from olskit.data.text.notations import (
+    COMMA,
+    DAY_FIRST,
+    MISSING,
+    MONTH_FIRST,
+    POINT,
+    WHOLE,
+    Notation,
+)
 from olskit.errors import OlskitError, listing
 
 

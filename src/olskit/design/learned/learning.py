@@ -8,14 +8,14 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk, Coded
-from olskit.data.source import Source, merge_all
 from olskit.data.memory.stray import check_stray_text
+from olskit.data.source import Source, merge_all
 from olskit.design.evaluate import State, evaluate, evaluate_labels, is_raw_power
 from olskit.design.learned.levels import Levels, Tally, find, label_text, tally
-from olskit.design.learned.polynomials import Recurrence, PartialRecurrence
+from olskit.design.learned.polynomials import PartialRecurrence, Recurrence
 from olskit.design.learned.quantiles import quantiles
-from olskit.design.selection import UsedRows, Selection, no_rows_error, not_finite_error
 from olskit.design.learned.splines import learn_spline
+from olskit.design.selection import Selection, UsedRows, no_rows_error, not_finite_error
 from olskit.errors import OlskitError, public_name, unknown_name
 from olskit.formula.functions import column_name, options
 from olskit.formula.syntax import Node
@@ -87,7 +87,9 @@ def _summarise(learners: list[_Learner], selection: Selection, state: State, chu
         return merge_all(summarise(chunk.slice(at, at + step)) for at in range(0, chunk.size, step))
 
 
-def _summary(learner: _Learner, chunk: Chunk, rows: UsedRows, state: State) -> Tally | PartialRecurrence | None:
+def _summary(
+    learner: _Learner, chunk: Chunk, rows: UsedRows, state: State
+) -> Tally | PartialRecurrence | None:
     node, lag, is_factor = learner
     if is_factor:
         column = evaluate_labels(node, chunk, state)

@@ -13,7 +13,13 @@ from typing import Any
 import numpy as np
 
 from olskit.data.time.zones import DAY, microseconds
-from olskit.design.time.calendar import GRID_TOLERANCE, WEEK_TOLERANCE, Calendar, duration_text, months
+from olskit.design.time.calendar import (
+    GRID_TOLERANCE,
+    WEEK_TOLERANCE,
+    Calendar,
+    duration_text,
+    months,
+)
 from olskit.design.time.times import CODED_YEARS, CODES, Times, decode
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector

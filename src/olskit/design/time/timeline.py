@@ -16,13 +16,13 @@ from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source
-from olskit.design.time.calendar import Calendar
 from olskit.design.distinct import LONG_RUN, Distinct
 from olskit.design.evaluate import as_numbers, lag_key
 from olskit.design.learned.levels import Levels, Tally, tally
 from olskit.design.selection import ROW_ORDER_NAME, Roles
-from olskit.design.time.spacing import FEWEST_STEPS, SETTLE, learn_calendar, uneven_error
 from olskit.design.strides import panel_calendar
+from olskit.design.time.calendar import Calendar
+from olskit.design.time.spacing import FEWEST_STEPS, SETTLE, learn_calendar, uneven_error
 from olskit.design.time.times import Times, read_times
 from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector

@@ -7,8 +7,8 @@ import numpy as np
 
 from olskit.data.chunk import Coded, Column, missing
 from olskit.data.memory.coding import spread
-from olskit.data.time.dates import from_fields, read_dates
 from olskit.data.memory.stray import quoted
+from olskit.data.time.dates import from_fields, read_dates
 from olskit.data.time.zones import Zoned, microseconds, wall_time
 from olskit.design.kinds import kind_of
 from olskit.errors import OlskitError, public_name

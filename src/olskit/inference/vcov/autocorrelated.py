@@ -13,12 +13,12 @@ from olskit.design.sample import History, Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.time.timeline import MARGIN, Timeline, survey
 from olskit.errors import OlskitError, counted, public_name
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
-from olskit.inference.vcov.clustered import score_sums
 from olskit.inference.covariance import Covariance
+from olskit.inference.vcov.clustered import score_sums
 from olskit.linalg.arrays import Indices, Matrix
 from olskit.linalg.products import cross
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
 
 _Pairs = tuple[Matrix, Matrix, int, int]
 

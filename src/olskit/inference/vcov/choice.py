@@ -1,23 +1,22 @@
 """The covariances by name: which one a call means, and what each needs."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from olskit import limits
 from olskit.design.selection import Roles
-from olskit.errors import OlskitError, unknown_name
-from olskit.solve.regression import Regression
+from olskit.errors import OlskitError, check_whole, unknown_name
+from olskit.inference.covariance import Covariance
+from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.vcov.clustered import clustered
-from olskit.inference.covariance import Covariance
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
+from olskit.options import COVARIANCES
 
-KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
-_SPELLINGS = {kind.lower(): kind for kind in KINDS} | {
+_SPELLINGS = {kind.lower(): kind for kind in COVARIANCES} | {
     "nonrobust": "classical",
     "iid": "classical",
     "cluster": "CR1",
@@ -35,7 +34,7 @@ def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
     elif isinstance(vcov, str) and vcov.lower() in _SPELLINGS:
         kind = _SPELLINGS[vcov.lower()]
     else:
-        raise unknown_name("vcov", str(vcov), KINDS)
+        raise unknown_name("vcov", str(vcov), COVARIANCES)
     if kind.startswith("CR") and not roles.cluster:
         raise OlskitError(f"{kind} errors need cluster=, the column that holds each row's group.")
     if roles.cluster and not kind.startswith("CR"):
@@ -48,8 +47,7 @@ def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
     if lags is not None:
         if kind not in ("HAC", "DK"):
             raise OlskitError(f'lags= belongs with vcov="HAC" or "DK", not {kind}.')
-        if isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 <= lags <= limits.LAGS:  # type: ignore[operator]
-            raise OlskitError(f"lags must be a whole number from 0 to {limits.LAGS:,}, not {lags}.")
+        check_whole("lags", lags, 0, limits.LAGS)
     return kind
 
 
@@ -65,17 +63,20 @@ def kept_kind(kind: str, lags: Any, cluster: Any) -> str | None:
     return kind if lags is not None and kind in ("HAC", "DK") else None
 
 
-def covariance(regression: Regression, kind: str, lags: int | None = None) -> Covariance:
-    solution, df = regression.solution, regression.df_resid
-    variance = solution.rss / df if df > 0 else np.nan
-    if kind == "classical" or df <= 0:
-        return Covariance(kind, kind, np.full(solution.rank, variance), df)
+def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covariance:
+    rank, dispersion = model.solution.rank, model.dispersion
+    if model.shrinkage is not None:
+        label = "classical, of the shrunken estimates"
+        return Covariance(kind, label, model.shrinkage * dispersion, model.dispersion_df)
+    if kind == "classical" or model.df_resid <= 0:
+        return Covariance(kind, kind, np.full(rank, dispersion), model.dispersion_df)
     if kind.startswith("HC"):
-        result = heteroscedastic(regression, kind)
+        result = heteroscedastic(model, kind)
     elif kind.startswith("CR"):
-        result = clustered(regression) if kind == "CR1" else leverage_adjusted(regression, kind)
+        result = clustered(model) if kind == "CR1" else leverage_adjusted(model, kind)
     else:
-        result = (newey_west if kind == "HAC" else driscoll_kraay)(regression, lags)
-    if not variance:  # the residuals are rounding, and so is any meat made from them
-        return replace(result, meat=np.zeros(solution.rank), unknown=None, spikes=None)
-    return replace(result, floor=CANCELLED * variance)
+        result = (newey_west if kind == "HAC" else driscoll_kraay)(model, lags)
+    if not dispersion:  # the residuals are rounding, and so is any meat made from them
+        return replace(result, meat=np.zeros(rank), unknown=None, spikes=None)
+    result = replace(result, floor=CANCELLED * dispersion)
+    return result if model.bread is None else result.between(np.linalg.inv(model.bread))

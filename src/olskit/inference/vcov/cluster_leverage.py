@@ -13,16 +13,16 @@ from olskit.data.source import merge_all
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.errors import OlskitError
-from olskit.solve.absorbing.demeaning import is_nested
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
-from olskit.inference.vcov.cluster_rows import ClusterRows
-from olskit.inference.vcov.clustered import check_cluster_count, cluster_label
 from olskit.inference.covariance import Covariance
 from olskit.inference.leverage import LEVERAGE_ONE
+from olskit.inference.vcov.cluster_rows import ClusterRows
+from olskit.inference.vcov.clustered import check_cluster_count, cluster_label
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import cross, row_dots
 from olskit.linalg.threads import parallel_map
+from olskit.solve.absorbing.panel import is_nested
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
 
 POWER = {"CR2": 0.5, "CR3": 1.0}
 # Below this trace of H, a short power series gives f(H) to the last digit, with no eigenvalues.
@@ -34,7 +34,11 @@ def leverage_adjusted(
 ) -> Covariance:
     """Under CR2, `coef_df` is for the rows of `contrasts`: by default, the coefficients."""
     sample, solution = regression.sample, regression.solution
-    groups, projector, width = _clusters(regression, kind), Projector.of(solution), solution.rank + 1
+    groups, projector, width = (
+        _clusters(regression, kind),
+        Projector.of(solution),
+        solution.rank + 1,
+    )
     held = min(regression.nobs, 2 * width * groups.count)
     limits.check_dense(held, width, f"The rows that {kind} holds", "Use CR1.")
     rows = sample.reduce(partial(_rows, projector, groups), projector.exact)

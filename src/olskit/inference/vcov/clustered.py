@@ -11,11 +11,11 @@ from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.errors import OlskitError, listing
-from olskit.solve.absorbing.demeaning import is_nested
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Indices, Mask, Matrix
+from olskit.solve.absorbing.panel import is_nested
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
 
 
 class Grouping(Protocol):
@@ -63,7 +63,10 @@ def score_sums(
 
 
 def _add_scores(
-    projector: Projector, groups: Sequence[Grouping], sums: Sequence[tuple[Matrix, Mask]], whole: Block
+    projector: Projector,
+    groups: Sequence[Grouping],
+    sums: Sequence[tuple[Matrix, Mask]],
+    whole: Block,
 ) -> None:
     for block in [whole] if projector.direct else whole.pieces():
         columns, residual = projector.regressors(block)

@@ -11,10 +11,10 @@ import numpy as np
 
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
 from olskit.linalg import extended
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
 
 EXTREME = 1e-6  # with 1 − h below this, subtraction leaves it fewer than 10 digits
 # The basis is good to about 1e-11, so below its square a row has been fitted exactly.

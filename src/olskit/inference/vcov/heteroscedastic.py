@@ -13,9 +13,8 @@ from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.design.parts import multiply
 from olskit.errors import counted
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
 from olskit.inference.covariance import Covariance
+from olskit.inference.leverage import absorbed_leverage
 from olskit.inference.vcov.extreme_rows import (
     EXTREME,
     FITTED_EXACTLY,
@@ -23,9 +22,10 @@ from olskit.inference.vcov.extreme_rows import (
     extreme_rows,
     leverage_gaps_and_residuals,
 )
-from olskit.inference.leverage import absorbed_leverage
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import cross
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
 
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 

@@ -17,19 +17,16 @@ from olskit.design.learned.levels import Levels
 from olskit.design.sample import History, Sample
 from olskit.design.time.timeline import Timeline
 from olskit.errors import OlskitError, public_name
-from olskit.models.gls.ar_process import RESTART, Process, quasi_difference
-from olskit.solve.regression import Regression, regress
-from olskit.solve.projector import Projector
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import cross, times
+from olskit.models.gls.ar_process import RESTART, Process, quasi_difference
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression, regress
 
-METHODS = ("ml", "reml", "prais")
 # tanh(9) is 1 − 3e-8: a process that no sample could tell from a random walk.
 BOUNDARY = 9.0
 SURE_STEP = 0.2  # a longer step from the first guess might leave the nearest maximum
 PRAIS_STEPS = 1_000
-# The 5% point of n(1 − ρ) under a unit root, with a constant (Fuller, 1976).
-UNIT_ROOT = 14.1
 
 
 @dataclass(frozen=True)
@@ -119,12 +116,6 @@ def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regres
     units = _units(timeline, clock[ends])
     errors = ARErrors(process.partial, method, log_det, units, periods, states[ends], spreads[ends])
     return final, errors
-
-
-def near_unit_root(errors: ARErrors, nobs: float) -> bool:
-    """Whether the sample cannot tell the largest root, of either sign, from one on the circle."""
-    persistence = np.abs(np.roots(np.append(1, -errors.coef))).max()
-    return bool(persistence > 0.9 and nobs * (1 - persistence) < UNIT_ROOT)
 
 
 def _units(timeline: Timeline, clock: Indices) -> Levels | None:

@@ -2,19 +2,27 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from olskit.design.block import Block
+from olskit.design.building import learn_sample
 from olskit.design.design import Design
 from olskit.design.parts import multiply
 from olskit.design.sample import Sample
-from olskit.design.selection import UsedRows, Selection
+from olskit.design.selection import Selection, UsedRows
 from olskit.errors import OlskitError
-from olskit.solve.least_squares import solve
-from olskit.solve.regression import Regression
-from olskit.solve.projector import Projector
+from olskit.formula.slips import refuse_slips
+from olskit.formula.terms import Formula, mentioned, parse
+from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Vector
+from olskit.models.estimate import Estimate, Feature, Fitted, Phrase
+from olskit.models.gaussian import PROJECTED, Projected, total_squares
+from olskit.models.problem import Problem
+from olskit.solve.least_squares import solve
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression, regress
 
 # A residual this far below the typical one is a row that its own dummy fits. It says nothing of
 # the variance, and its logarithm would swamp the others.
@@ -31,6 +39,69 @@ class VarianceModel:
 
     def precision(self, block: Block) -> Vector:
         return np.exp(-block.times(self.slopes))
+
+
+@dataclass(frozen=True, eq=False)
+class FeasibleDetails(Projected):
+    supports = PROJECTED | {Feature.PROJECTION}
+    estimates_weights = True
+
+    variance: VarianceModel
+
+    def likelihood(self, estimate: Estimate) -> tuple[float, float, float]:
+        loglik, parameters, rows = super().likelihood(estimate)
+        return loglik, parameters + len(self.variance.coef), rows
+
+    def extras(self, estimate: Estimate) -> dict[str, Any]:
+        return {"variance_coef": dict(self.variance.coef)}
+
+    def facts(self, estimate: Estimate) -> dict[str, Phrase]:
+        phrase: Phrase = ("constant",)
+        for name, slope in self.variance.coef.items():
+            phrase += (" - " if slope < 0 else " + ", abs(slope), f" {name}")
+        return {"Log variance": phrase}
+
+    @property
+    def designs(self) -> tuple[Design, ...]:
+        return (self.variance.design,)
+
+    def precision(self, block: Block, selection: Selection, unseen: str) -> Vector:
+        rows = self.variance.design.block(block.chunk, selection, unseen=unseen)[0]
+        modelled = np.full(block.chunk.size, np.nan)
+        modelled[slice(None) if rows.kept is None else rows.kept] = self.variance.precision(rows)
+        return block.of(modelled)
+
+
+def variance_of(estimate: Estimate) -> VarianceModel | None:
+    return estimate.details.variance if isinstance(estimate.details, FeasibleDetails) else None
+
+
+def fit_feasible(problem: Problem, terms: str) -> Fitted:
+    formula = _variance_formula(problem, terms)
+    plain, _ = problem.sample(formula)
+    variance = learn_sample(formula, plain.source, plain.selection, plain.timeline)
+    weighted, model = reweight(regress(plain, problem.solver), variance)
+    regression = regress(weighted, problem.solver)
+    details = FeasibleDetails("Feasible WLS", total_squares(regression), model)
+    return Fitted(details, Linearised.of(regression), plain)
+
+
+def variance_columns(terms: str) -> tuple[str, ...]:
+    return mentioned(f"`<variance>` ~ {_bare(terms)}")[1:]
+
+
+def _bare(terms: str) -> str:
+    return terms.strip().removeprefix("~")
+
+
+def _variance_formula(problem: Problem, terms: str) -> Formula:
+    """It always has an intercept. Its response is the fit's, which `.` then leaves out."""
+    response = problem.formula.response.text
+    given = parse(f"{response} ~ {_bare(terms)}", problem.columns)
+    refuse_slips(given, problem.table.names)
+    if given.absorbed or given.instruments or given.offsets:
+        raise OlskitError('variance= takes plain terms, such as "log(income) + region".')
+    return parse(f"{response} ~ 1 + {_bare(terms)} + 1", given.dot)
 
 
 def reweight(first: Regression, variance: Sample) -> tuple[Sample, VarianceModel]:

@@ -1,5 +1,6 @@
 """Generalised least squares with a known covariance: whiten the rows by its Cholesky factor."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,42 @@ from olskit.data.memory.tables import MemorySource
 from olskit.design.block import Block
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError
+from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.models.estimate import Estimate, Feature, Fitted, Phrase
+from olskit.models.gaussian import PROJECTED, Projected, log_likelihood, total_squares
+from olskit.models.problem import Problem
+from olskit.solve.regression import regress
 
 ASYMMETRY = 1e-8  # in a correlation: room for a matrix that was computed, not for a mistake
 # A row whose variance, given the rows before it, is this small a share is a copy of them.
 SINGULAR_PIVOT = 1e-13
 FAINT = 1e-40  # a correlation that changes no digit, but whose products may be subnormal, and slow
+
+
+@dataclass(frozen=True, eq=False)
+class KnownCovarianceDetails(Projected):
+    supports = PROJECTED | {Feature.SUMS_OF_SQUARES}
+    whitens = given_variances = True
+
+    log_det: float  # of Σ
+
+    def likelihood(self, estimate: Estimate) -> tuple[float, float, float]:
+        rows = estimate.nobs
+        return log_likelihood(estimate, rows, self.log_det), estimate.parameters + 1, rows
+
+    def facts(self, estimate: Estimate) -> dict[str, Phrase]:
+        return {"Errors": ("covariance as given, up to scale",)}
+
+
+def fit_known(problem: Problem, sigma: Any) -> Fitted:
+    if problem.roles.weights is not None or problem.roles.freq is not None:
+        raise OlskitError("`sigma` holds each row's variance already, so drop weights= and freq=.")
+    plain, _ = problem.sample()
+    whitened, log_det = whiten(plain, sigma, getattr(problem.table, "index", None))
+    regression = regress(whitened, problem.solver)
+    details = KnownCovarianceDetails("GLS", total_squares(regression), log_det)
+    return Fitted(details, Linearised.of(regression), plain)
 
 
 def whiten(sample: Sample, sigma: Any, index: Any = None) -> tuple[Sample, float]:

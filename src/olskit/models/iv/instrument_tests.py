@@ -1,5 +1,6 @@
 """Instrument strength, endogeneity, over-identification, and Anderson-Rubin intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -10,13 +11,14 @@ from scipy.linalg import eigvals
 
 from olskit.design.block import Block
 from olskit.errors import warn
-from olskit.models.iv.two_stage import first_stage_columns
-from olskit.solve.regression import Regression, regressors
 from olskit.inference.covariance import Covariance
+from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test, chi_squared_test, subspace_test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
+from olskit.models.iv.two_stage import first_stage_columns
+from olskit.solve.regression import Regression, regressors
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class InstrumentTests:
     overidentification: Test | None  # Sargan's under classical errors, else Hansen's J
 
 
+def _covariance(regression: Regression, kind: str, lags: int | None) -> Covariance:
+    return covariance(Linearised.of(regression), kind, lags)
+
+
 def instrument_qty(stage: Regression, vcov: Covariance) -> tuple[Vector, Matrix, Matrix]:
     """The effects of the excluded instruments, their covariance, and their directions in Q."""
     directions = _excluded_directions(stage)
@@ -53,7 +59,7 @@ def _excluded_directions(stage: Regression) -> Matrix:
 
 
 def instrument_tests(
-    second: Regression, stages: list[Regression], kind: str, lags: int | None
+    second: Regression, stages: Sequence[Regression], kind: str, lags: int | None
 ) -> InstrumentTests:
     sample, strength = stages[0].sample, {}
     named = {
@@ -63,7 +69,7 @@ def instrument_tests(
     estimated = {name: s for name, s in named.items() if name not in second.solution.aliased}
     for name, stage in named.items():
         others = [other for other in estimated.values() if other is not stage]
-        vcov = covariance(stage, kind, lags)
+        vcov = _covariance(stage, kind, lags)
         qty, variance, directions = instrument_qty(stage, vcov)
         explained, noise = float(qty @ qty), float(np.trace(variance))
         total = explained + stage.solution.rss
@@ -71,9 +77,7 @@ def instrument_tests(
             stage.solution.names,
             np.where(stage.solution.estimated, stage.solution.coef, np.nan),
             np.sqrt(
-                np.where(
-                    stage.solution.estimated, vcov.variances(stage.solution.r_inverse), np.nan
-                )
+                np.where(stage.solution.estimated, vcov.variances(stage.solution.r_inverse), np.nan)
             ),
             subspace_test(vcov, directions, qty),
             explained / noise if noise > 0 else np.nan if stage.solution.rss else np.inf,
@@ -106,12 +110,12 @@ def _conditional_f(
     if not rss:
         return np.inf
     left = replace(stage, solution=replace(stage.solution, residual=extend(residual), rss=rss))
-    noise = float(np.trace(instrument_qty(left, covariance(left, kind, lags))[1]))
+    noise = float(np.trace(instrument_qty(left, _covariance(left, kind, lags))[1]))
     explained, count = float(((qty @ contrast) ** 2).sum()), len(directions)
     return explained / noise * count / (count - len(others)) if noise > 0 else np.nan
 
 
-def _wu_hausman(stages: list[Regression], kind: str, lags: int | None) -> Test:
+def _wu_hausman(stages: Sequence[Regression], kind: str, lags: int | None) -> Test:
     """Add the first stages' residuals to the OLS regression, and test them together."""
     sample, layout = stages[0].sample, stages[0].sample.design.layout
     spare = list(layout.instruments[: len(stages)])
@@ -123,7 +127,7 @@ def _wu_hausman(stages: list[Regression], kind: str, lags: int | None) -> Test:
     noise[spare] = 1e-9 * np.sqrt(stages[0].moments.gram.hi.diagonal()[layout.endogenous])
     augmented = sample.then(step, shift=shift, noise=noise)
     control = stages[0].on(augmented, regressors(sample) + spare)
-    vcov = covariance(control, kind, lags)
+    vcov = _covariance(control, kind, lags)
     qty, _, directions = instrument_qty(control, vcov)
     return subspace_test(vcov, directions, qty)
 
@@ -153,12 +157,14 @@ def _overidentification(
         # Hansen's J uses the plain meat, with no correction for leverage or degrees of freedom.
         plain = "HC0" if kind.startswith("HC") else "CR1" if kind.startswith("CR") else kind
         solution = replace(stage.solution, residual=extend(residual), rss=second.solution.rss)
-        vcov = covariance(replace(stage, solution=solution), plain, lags)
+        vcov = _covariance(replace(stage, solution=solution), plain, lags)
         if vcov.clusters and min(vcov.clusters) <= stage.solution.rank:
             return Test(np.nan, np.nan, surplus, note="there are more instruments than clusters")
         variance = vcov.times(directions) @ directions.T / vcov.correction
     if np.linalg.eigvalsh(variance)[0] <= 0:
-        return Test(np.nan, np.nan, surplus, note="the moments' covariance is not positive definite")
+        return Test(
+            np.nan, np.nan, surplus, note="the moments' covariance is not positive definite"
+        )
     return chi_squared_test(moments @ np.linalg.solve(variance, moments), surplus)
 
 
@@ -176,10 +182,10 @@ def anderson_rubin(
         shift = sample.shift.copy()
         shift[-1] -= beta * shift[x]
         form = stage.on(sample.then(partial(_less, x, beta), shift=shift), columns)
-        vcov = covariance(form, kind, lags)
+        vcov = _covariance(form, kind, lags)
         return *instrument_qty(form, vcov)[:2], vcov.df, form.solution.rss
 
-    p, c, _ = instrument_qty(stage, covariance(stage, kind, lags))
+    p, c, _ = instrument_qty(stage, _covariance(stage, kind, lags))
     g, a, df, rss = reduced_form(estimate)
     unit = np.sqrt(rss / stage.solution.rss) if rss and stage.solution.rss else 1.0
     p, c = p * unit, c * unit**2

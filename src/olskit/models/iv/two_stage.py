@@ -8,12 +8,12 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError, counted, listing
+from olskit.linalg.arrays import Matrix
+from olskit.linalg.extended import Extended
 from olskit.solve.absorbing.demeaning import Absorbed
 from olskit.solve.least_squares import solve
 from olskit.solve.regression import Regression, regress, regressors, solve_from_references
 from olskit.solve.solution import Solution
-from olskit.linalg.arrays import Matrix
-from olskit.linalg.extended import Extended
 
 # Beyond this, a first-stage residual formed in float64 would lose more than 5 digits.
 CANCELLATION = 1e5
@@ -26,7 +26,7 @@ def first_stage_columns(sample: Sample) -> list[int]:
 
 def two_stage(
     sample: Sample, solver: str, absorbed: Absorbed | None
-) -> tuple[Regression, list[Regression]]:
+) -> tuple[Regression, tuple[Regression, ...]]:
     """The second stage, and the first stage of each endogenous column.
 
     With V the first-stage residuals, X̂ = X − V and y* = y − V·b. Regressing y* on X̂ returns b and
@@ -66,7 +66,7 @@ def two_stage(
     notes = tuple(
         f"The instrument `{name}` is redundant." for name in excluded if name not in usable
     )
-    return replace(result, solution=replace(result.solution, notes=notes)), stages
+    return replace(result, solution=replace(result.solution, notes=notes)), tuple(stages)
 
 
 def _noise(sample: Sample, solutions: list[Solution], endogenous: list[int]) -> Matrix:

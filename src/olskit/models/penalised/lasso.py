@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,20 @@ from olskit import limits
 from olskit.design.block import Block
 from olskit.design.learned.groups import learn_groups
 from olskit.design.sample import Sample
-from olskit.errors import OlskitError
-from olskit.models.penalised.elastic_net import Quadratic, coast, descend, duality_gap
-from olskit.models.penalised.standardised import Penalty, Standardised, alpha_choices
-from olskit.solve.regression import Regression, name_intercept
-from olskit.solve.wide import WideRows, wide_rows
+from olskit.errors import OlskitError, check_whole
+from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.hashing import splitmix64
 from olskit.linalg.threads import parallel_map
+from olskit.models.estimate import Fitted
+from olskit.models.model import Model
+from olskit.models.penalised.details import LassoDetails, Penalty
+from olskit.models.penalised.elastic_net import Quadratic, coast, descend, duality_gap
+from olskit.models.penalised.standardised import Standardised, alpha_choices
+from olskit.models.problem import Problem
+from olskit.options import ROW_OPTIONS, LassoOptions
+from olskit.solve.regression import Regression, name_intercept
+from olskit.solve.wide import WideRows, wide_rows
 
 PATH = 100
 # The weakest penalty on the path, beside the one that zeroes every slope. With more columns than
@@ -35,15 +42,31 @@ CONSTANT_IN_FOLD = 1e-10
 
 
 @dataclass(frozen=True)
-class Settings:
-    l1_ratio: float = 1.0
-    standardize: bool = True
-    folds: int = 10
-    seed: int = 0
-    positive: bool = False
+class Lasso(Model, LassoOptions):
+    name = "lasso"
+    takes = ROW_OPTIONS
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.l1_ratio, Real) or not 0 <= self.l1_ratio <= 1:
+            raise OlskitError(f"l1_ratio must lie between 0 and 1, not {self.l1_ratio!r}.")
+        check_whole("seed", self.seed, 0, 2**63)
+        if isinstance(self.folds, Real):
+            check_whole("folds", self.folds, 2, 10_000)
+
+    @property
+    def default_vcov(self) -> None:
+        return None
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        return {} if isinstance(self.folds, Real) else {"folds": self.folds}
+
+    def fit(self, problem: Problem) -> Fitted:
+        return fit_lasso(problem.sample(shifted=True)[0], self)
 
 
-def fit_lasso(sample: Sample, alpha: Any, settings: Settings) -> tuple[Regression, Penalty]:
+def fit_lasso(sample: Sample, settings: Lasso) -> Fitted:
+    alpha = settings.alpha
     alphas = alpha_choices(alpha, ("cv",))
     choosing = not isinstance(alpha, int | float | np.number)
     rows, held_out = wide_rows(sample), []
@@ -77,15 +100,18 @@ def fit_lasso(sample: Sample, alpha: Any, settings: Settings) -> tuple[Regressio
     rss = problem.squares - slopes @ (problem.correlation + gradient)
     solution = columns.solution(slopes, rss * total, "active set")
     path_df = (path != 0).sum(axis=0) + float(columns.intercept)
+    ratio, criterion = float(settings.l1_ratio), "cv" * choosing
+    tried = alphas, path_df, scores, columns.coefficients(path).T, fold_scores
     penalty = Penalty(
-        float(alphas[best]), settings.l1_ratio, settings.standardize, "cv" * choosing,
-        float(path_df[best]), problem.squares * total, alphas, path_df, scores,
-        columns.coefficients(path).T, fold_scores, gap,
-    )  # fmt: skip
-    return Regression(sample, name_intercept(sample, solution), moments), penalty
+        float(alphas[best]), ratio, bool(settings.standardize), criterion, *tried, gap
+    )
+    method = "Lasso" if ratio == 1 else "Elastic net"
+    regression = Regression(sample, name_intercept(sample, solution), moments)
+    details = LassoDetails(method, problem.squares * total, penalty)
+    return Fitted(details, Linearised.of(regression, float(path_df[best])), sample)
 
 
-def _path(problem: Quadratic, alphas: Vector, top: float, settings: Settings) -> Matrix:
+def _path(problem: Quadratic, alphas: Vector, top: float, settings: Lasso) -> Matrix:
     """The slopes at each alpha, in columns. Each solution starts the search for the next."""
     slopes, gradient = np.zeros(len(problem.correlation)), problem.correlation
     path = np.empty((len(alphas), len(slopes)))
@@ -132,7 +158,7 @@ def _fold_errors(
     fold: Any,
     alphas: Vector,
     top: float,
-    settings: Settings,
+    settings: Lasso,
 ) -> tuple[Vector, float]:
     """Each alpha's squared error on a fold, when fitted without it, and the fold's weight."""
     problem, scale = _problem(columns, data, fold), np.ones(len(columns.columns) - 1)
@@ -162,10 +188,10 @@ def _training_scale(columns: Standardised, data: WideRows | Matrix, fold: Any) -
     return np.sqrt(np.where(variance > CONSTANT_IN_FOLD, variance, 1))[:-1]
 
 
-def _held_out(sample: Sample, rows: WideRows | None, settings: Settings) -> list[Any]:
+def _held_out(sample: Sample, rows: WideRows | None, settings: Lasso) -> list[Any]:
     """Each fold's cross-products, or for a wide design which rows it has."""
-    name, count = sample.selection.roles.folds, settings.folds
-    assign: Callable[[Block], Indices] = partial(_shuffled_folds, count, settings.seed)
+    name, count = sample.selection.roles.folds, 10 if settings.roles else int(settings.folds)
+    assign: Callable[[Block], Indices] = partial(_shuffled_folds, count, int(settings.seed))
     if name is not None:
         groups = learn_groups(sample.source, [name])
         assign, count = lambda block: block.of(groups.codes(block.chunk)), groups.count

@@ -10,21 +10,40 @@ from scipy.linalg import eigh
 from olskit.design.block import Block
 from olskit.design.sample import Moments, Sample
 from olskit.errors import OlskitError
-from olskit.solve.least_squares import solve
-from olskit.models.penalised.standardised import Penalty, Standardised, alpha_choices
-from olskit.solve.regression import Regression, name_intercept
-from olskit.solve.solution import Solution, weighted_sum
-from olskit.solve.wide import WideRows, wide_rows
+from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import EPS
 from olskit.linalg.products import times
 from olskit.linalg.threads import parallel_map, parallel_times, thread_count
+from olskit.models.estimate import Fitted
+from olskit.models.model import Model
+from olskit.models.penalised.details import Penalty, RidgeDetails
+from olskit.models.penalised.standardised import Standardised, alpha_choices
+from olskit.models.problem import Problem
+from olskit.options import ROW_OPTIONS, RidgeOptions
+from olskit.solve.least_squares import solve
+from olskit.solve.regression import Regression, name_intercept
+from olskit.solve.solution import Solution, weighted_sum
+from olskit.solve.wide import WideRows, wide_rows
 
 GRID = 40
 # After the grid, this many points are tried between the best one's neighbours.
 FINE_GRID = 16
 # Forming RSS from cross-products loses a digit for each factor of 10 that the fit explains.
 SMALL_RSS = 1e-5
+
+
+@dataclass(frozen=True)
+class Ridge(Model, RidgeOptions):
+    name = "ridge"
+    takes = ROW_OPTIONS
+
+    @property
+    def default_vcov(self) -> str:
+        return "classical"
+
+    def fit(self, problem: Problem) -> Fitted:
+        return fit_ridge(problem.sample(shifted=True)[0], self.alpha, bool(self.standardize))
 
 
 @dataclass(frozen=True)
@@ -51,9 +70,7 @@ class _Spectrum:
         return self.squares[:, None] / (self.squares[:, None] + alphas)  # type: ignore[no-any-return]
 
     def slopes(self, alphas: Vector) -> Matrix:
-        return self.combine(
-            self.shrinkage(alphas) * (self.qty / np.sqrt(self.squares))[:, None]
-        )
+        return self.combine(self.shrinkage(alphas) * (self.qty / np.sqrt(self.squares))[:, None])
 
     def rss(self, alphas: Vector) -> Vector:
         floor = self.tss - self.qty @ self.qty
@@ -61,8 +78,7 @@ class _Spectrum:
         return floor + self.qty**2 @ (alphas / (self.squares[:, None] + alphas)) ** 2  # type: ignore[no-any-return]
 
 
-def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> tuple[Regression, Penalty, Matrix]:
-    """The fit, its path, and Qᵀ·XᵀWX·Q: the covariance of the effects, in units of σ²."""
+def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> Fitted:
     alphas = alpha_choices(alpha, ("loo", "gcv"))
     rows = wide_rows(sample)
     moments = sample.moments() if rows is None else rows.moments
@@ -97,26 +113,29 @@ def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> tuple[Regression
             lambda: columns.spans(spectrum.combine((spectrum.squares + chosen) ** -0.5))
         )
         shrunk = np.append([1.0] * columns.intercept, spectrum.shrinkage(chosen))
-    df = float(shrunk.sum() if shrunk.ndim == 1 else np.trace(shrunk))
     path = columns.coefficients(spectrum.slopes(alphas)).T
     path[best] = solution.coef
-    penalty = Penalty(
-        float(chosen[0]), 0.0, standardize, criterion, df, spectrum.tss,
-        alphas, path_df + columns.intercept, scores, path,
-    )  # fmt: skip
-    return Regression(sample, name_intercept(sample, solution), moments), penalty, shrunk
+    path_df = path_df + columns.intercept
+    penalty = Penalty(float(chosen[0]), 0.0, standardize, criterion, alphas, path_df, scores, path)
+    return _fitted(sample, solution, moments, RidgeDetails("Ridge", spectrum.tss, penalty), shrunk)
 
 
-def _without_path(
-    columns: Standardised, alpha: Vector, standardize: bool
-) -> tuple[Regression, Penalty, Matrix]:
+def _without_path(columns: Standardised, alpha: Vector, standardize: bool) -> Fitted:
     """One alpha needs no decomposition."""
     sample, (solution, shrunk) = columns.sample, _solve(columns, float(alpha[0]))
-    moments, df = sample.moments(), float(np.trace(shrunk))
-    tss = columns.response_squares(moments.gram.hi)
-    path = alpha, np.array([df]), np.array([np.nan]), solution.coef[None]
-    penalty = Penalty(float(alpha[0]), 0.0, standardize, "", df, tss, *path)
-    return Regression(sample, name_intercept(sample, solution), moments), penalty, shrunk
+    path = alpha, np.array([np.trace(shrunk)]), np.array([np.nan]), solution.coef[None]
+    tss = columns.response_squares(sample.moments().gram.hi)
+    details = RidgeDetails("Ridge", tss, Penalty(float(alpha[0]), 0.0, standardize, "", *path))
+    return _fitted(sample, solution, sample.moments(), details, shrunk)
+
+
+def _fitted(
+    sample: Sample, solution: Solution, moments: Moments, details: RidgeDetails, shrunk: Matrix
+) -> Fitted:
+    """`shrunk` is Qᵀ·XᵀWX·Q, whose trace is the effective degrees of freedom."""
+    df = float(shrunk.sum() if shrunk.ndim == 1 else np.trace(shrunk))
+    regression = Regression(sample, name_intercept(sample, solution), moments)
+    return Fitted(details, Linearised.of(regression, df, shrunk), sample)
 
 
 def _tall(columns: Standardised, moments: Moments) -> _Spectrum:
@@ -133,9 +152,7 @@ def _tall(columns: Standardised, moments: Moments) -> _Spectrum:
     order = np.argsort(-norms)
     root = (vectors * np.sqrt(values) * norms[:, None])[order]
     directions, singular, left = np.linalg.svd(root, full_matrices=False)
-    return _Spectrum(
-        singular**2, left @ qty, float(gram[-1, -1]), directions[np.argsort(order)]
-    )
+    return _Spectrum(singular**2, left @ qty, float(gram[-1, -1]), directions[np.argsort(order)])
 
 
 def _wide(columns: Standardised, rows: WideRows) -> _Spectrum:

@@ -8,29 +8,11 @@ import numpy as np
 
 from olskit.design.sample import Moments, Sample
 from olskit.errors import OlskitError
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.extended import Extended, extend
 from olskit.solve.regression import regressors
 from olskit.solve.solution import Solution, unshift
 from olskit.solve.wide import WideRows
-from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.extended import Extended, extend
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """The penalty chosen, and the path that it was chosen from, strongest penalty first."""
-
-    alpha: float
-    l1_ratio: float  # 0 for ridge
-    standardize: bool
-    criterion: str  # "loo", "gcv", "cv", or "" if alpha was given
-    df: float  # effective degrees of freedom, with the intercept
-    tss: float
-    alphas: Vector
-    path_df: Vector
-    scores: Vector  # the mean squared error of prediction, by the criterion
-    path_coef: Matrix  # alpha × coefficient
-    fold_scores: Matrix | None = None  # alpha × fold
-    duality_gap: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -46,8 +28,6 @@ class Standardised:
 
     @classmethod
     def of(cls, sample: Sample, data: Moments | WideRows, standardize: bool) -> "Standardised":
-        if sample.design.formula.absorbed:
-            raise OlskitError("ridge and lasso do not absorb effects. Write them as C(factor).")
         columns = regressors(sample)
         intercept = columns[:1] == [0]
         at = np.array([*columns[intercept:], len(sample.names) - 1])

@@ -31,7 +31,7 @@ def _axis(plotted: PlotInput, term: str | None) -> tuple[scatters.Axis, str]:
     if term is not None:
         component = find_component(plotted, term)
         return component.axis, _component_name(component)
-    name = f"Fitted {short(plotted.estimate.response)}"
+    name = f"Fitted {short(plotted.estimate.design.response_name)}"
     return scatters.FITTED, name + ", from the instruments" * bool(plotted.facts.instrument_tests)
 
 
@@ -174,7 +174,9 @@ def added_variable(plotted: PlotInput, name: str) -> Subplot:
         solution = plotted.estimate.solution
         slope, ends = solution.coef[solution.names.index(name)], np.array(ax.dataLim.intervalx)
         ax.plot(ends, slope * ends, color=style.ORANGE, lw=2, zorder=5, gid="model")
-        across, up = (f"{short(n, 22)}, given the rest" for n in (name, plotted.estimate.response))
+        across, up = (
+            f"{short(n, 22)}, given the rest" for n in (name, plotted.estimate.design.response_name)
+        )
         hint = f"The slope is the coefficient, {number(slope)}"
         caption(ax, f"Added variable: {short(name, 22)}", hint, across, up)
         marks.name_points(ax, plotted, cloud)

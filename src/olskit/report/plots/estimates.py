@@ -10,17 +10,16 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from olskit.audit.measurements.structural import HIGH_VIF
 from olskit.diagnostics.sensitivity import robustness_value, share_left
 from olskit.errors import OlskitError, unknown_name
-from olskit.models.penalised.standardised import Penalty
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Vector
+from olskit.models.penalised.details import CRITERIA, Penalty
 from olskit.report.numbers import number
 from olskit.report.plots import style
 from olskit.report.plots.panels import Subplot
 from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
 from olskit.report.views import estimates
 from olskit.report.views.input import PlotInput
-from olskit.report.wording import CRITERIA
-from olskit.report import describing
+from olskit.results.coefficients import coef_df, t_values
 
 MOST_BARS = 40
 MOST_INFLATED = 12
@@ -43,7 +42,7 @@ def coefficients(
             "A GLS or wide fit keeps no standard deviations. Use scale() in its formula."
         )
     scale = spreads if standardize and spreads is not None else 1.0
-    own, df = describing.coefficients(estimate), np.nan if facts.shrinkage else estimate.coef_df
+    own, df = estimate.coef, coef_df(estimate)
     coef, half = own * scale, critical_t(level, df) * estimate.se * scale
     lower, upper = coef - half, coef + half
     place = {name: at for at, name in enumerate(names)}
@@ -51,7 +50,7 @@ def coefficients(
     hint = f"{100 * level:g}% intervals, from {facts.vcov} standard errors"
     hint = hint if np.isfinite(lower[at]).any() else "This fit has no intervals"
     if len(at) > MOST_BARS and not terms:
-        t = np.abs(describing.t_values(estimate))
+        t = np.abs(t_values(estimate))
         size = t if np.isfinite(t[at]).any() else np.abs(own)
         hint += f"; the top {MOST_BARS} of {len(at):,}"
         at = np.sort(at[np.argsort(-np.nan_to_num(size[at]), kind="stable")[:MOST_BARS]])
@@ -129,7 +128,9 @@ def sensitivity(plotted: PlotInput, name: str) -> Subplot:
             note(ax, label, (at, at), (5 * side, 4 * side), color=style.INK, **place)
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_formatter(PercentFormatter(1))
-        across, up = (f"Partial R² with {short(n, 20)}" for n in (name, plotted.estimate.response))
+        across, up = (
+            f"Partial R² with {short(n, 20)}" for n in (name, plotted.estimate.design.response_name)
+        )
         hint = "How strong it must be to undo the estimate"
         caption(ax, "An omitted confounder", hint, across, up)
 

@@ -38,7 +38,7 @@ def panels_of(plotted: PlotInput, finding: Verdict) -> list[Subplot]:
     estimate, key, blamed = plotted.estimate, finding.key, _blamed(plotted, finding)
     if key == "collinearity":
         return estimates.vif(plotted) if _has_vif(plotted) else []
-    if not estimate.sigma > 0:
+    if not estimate.measures.sigma > 0:
         return []
     if key == "linearity":
         own = diagnostics.partial(plotted, [blamed]) if blamed else []

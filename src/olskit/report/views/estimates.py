@@ -3,12 +3,12 @@
 import numpy as np
 
 from olskit.audit.input import least_squares
+from olskit.diagnostics.collinearity import variance_inflation
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.terms import term_label
-from olskit.diagnostics.collinearity import variance_inflation
 from olskit.linalg.arrays import Vector
-from olskit.report.views.input import PlotInput
 from olskit.models.estimate import Estimate
+from olskit.report.views.input import PlotInput
 from olskit.results.result import Result
 
 

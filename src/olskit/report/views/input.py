@@ -13,9 +13,8 @@ from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
-from olskit.results.context import Context
 from olskit.models.estimate import Estimate
-from olskit.results.result import Result
+from olskit.results.result import DataLink, Result
 
 S = TypeVar("S")
 
@@ -35,7 +34,7 @@ class PlotInput:
         return model_facts(self.result)
 
     @cached_property
-    def link(self) -> Context:
+    def link(self) -> DataLink:
         return self.result.verified()
 
     @property
@@ -63,7 +62,7 @@ class PlotInput:
             return self.sample.reduce(lambda block: summarise(diagnostics.of(block)), exact)
 
     def check_residuals(self) -> None:
-        if not self.estimate.sigma > 0:
+        if not self.estimate.measures.sigma > 0:
             raise OlskitError(
                 "The model fits every row exactly, so it has no residuals to plot. "
                 'Use plot("coefficients"), or fewer terms.'

@@ -111,7 +111,7 @@ def added_variable(plotted: PlotInput, name: str) -> Scatter:
 
 
 def _added(direction: Vector, slope: float, rows: RowValues) -> Points:
-    scores = rows.diagnostics.projector
+    projector = rows.diagnostics.projector
     if projector.exact:
         own = projector.rotated(rows.solved)[:, :-1] @ direction
     else:

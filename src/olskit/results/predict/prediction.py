@@ -13,21 +13,21 @@ from olskit.data.memory.columns import is_instance
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source, Table
 from olskit.design.building import check_columns, read, select
-from olskit.design.evaluate import evaluate
 from olskit.design.kinds import conform
-from olskit.design.parts import multiply
 from olskit.design.learned.polynomials import Recurrence
+from olskit.design.parts import multiply
 from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
 from olskit.errors import OlskitError, listing, public_name
-from olskit.solve.projector import Projector
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.models.estimate import Estimate
+from olskit.models.estimate import Estimate, Feature
+from olskit.results.coefficients import joint_df
 from olskit.results.predict.new_data import open_new
 from olskit.results.predict.predictor import Predictor
-from olskit.results.hypotheses import sampling_covariance
+from olskit.results.result import Result
 from olskit.results.roles import attach
 from olskit.results.tables import frame
+from olskit.solve.projector import Projector
 
 
 def prepare(
@@ -50,9 +50,8 @@ def prepare(
         unseen = "nan"
     design, roles = estimate.design, estimate.roles
     formulas, factors = (design.formula,), design.factors
-    if estimate.variance is not None and interval == "prediction":
-        formulas += (estimate.variance.design.formula,)  # type: ignore[assignment]
-        factors += estimate.variance.design.factors
+    for other in estimate.details.designs if interval == "prediction" else ():
+        formulas, factors = (*formulas, other.formula), factors + other.factors  # type: ignore[assignment]
     if design.formula.instruments:
         formulas, design = _without_instruments(estimate)
     plain = select(formulas, Roles(), scoring, factors)
@@ -69,13 +68,14 @@ def prepare(
         return name if name == ROW_ORDER_NAME or (name and table.has(name)) else None
 
     weights = own.weights or (None if precision is not None else carried_over(roles.weights))
-    weighted = roles.weights is not None or (estimate.method == "GLS" and estimate.ar is None)
+    weighted = roles.weights is not None or estimate.details.given_variances
     time, unit = own.time or carried_over(roles.time), own.unit or carried_over(roles.unit)
     timed = time is not None and (roles.unit is None or unit is not None)
     if plain.lags and not timed:
         needed = listing(f"`{public_name(name)}`" for name in (roles.time, roles.unit) if name)
         raise OlskitError(f"The formula has lags, so the new rows need {needed}.")
-    forecast = timed and estimate.ar is not None and not (own_rows and time == ROW_ORDER_NAME)
+    forecast = timed and estimate.supports(Feature.FORECAST)
+    forecast = forecast and not (own_rows and time == ROW_ORDER_NAME)
     if (
         weighted
         and weights is None
@@ -96,13 +96,28 @@ def prepare(
     )
     selection = select(formulas, wanted, scoring, factors)
     check_columns(table, selection)
-    multiplier = critical_t(level, estimate.joint_df()) if interval else np.nan
+    multiplier = critical_t(level, joint_df(estimate)) if interval else np.nan
     scale = float(precision) if isinstance(precision, Real) else 1.0
     estimate = estimate if design is estimate.design else replace(estimate, design=design)
     projector = Projector.of(estimate.solution)
     return table, Predictor(
         estimate, projector, selection, unseen, interval, multiplier, scale, forecast
     )
+
+
+def prepare_own(
+    result: Result, given: dict[str, Any], interval: str | None, level: float, unseen: str
+) -> tuple[Table, Predictor, Any]:
+    """As `prepare`, for the fit's own data, which is returned last."""
+    link = result.verified()
+    if link.spec.data is None:
+        raise OlskitError("An updated fit's rows came from several tables. Pass those to predict.")
+    data = link.spec.data.x if link.spec.formula is None else link.spec.data
+    passed = [f"<{role}>" for role, value in given.items() if value is not None]
+    given = {k: link.spec.options.roles[k] if v is None else v for k, v in given.items()}
+    table, predictor = prepare(result.estimate, data, given, interval, level, unseen, own_rows=True)
+    link.verify_reopened(table, predictor.selection.request, passed)
+    return table, predictor, data
 
 
 def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:
@@ -119,7 +134,7 @@ def _check_options(estimate: Estimate, interval: str | None, unseen: str) -> Non
     if unseen not in ("error", "nan"):
         raise OlskitError(f'unseen must be "error" or "nan", not {unseen!r}.')
     if interval:
-        sampling_covariance(estimate, "an interval")
+        estimate.require(Feature.TESTS, "an interval")
     if interval and estimate.effects:
         raise OlskitError(
             "Absorbed effects have no standard errors, so an interval would be too narrow. Write "
@@ -186,9 +201,7 @@ def score(table: Table, predictor: Predictor) -> float:
 
     def sums(chunk: Chunk) -> tuple[float, Any] | None:
         fit, rows = predictor(chunk)[0], predictor.selection.rows(chunk)
-        with np.errstate(all="ignore"):
-            y = evaluate(design.formula.response, chunk, design.state)
-        at = rows.of(np.arange(chunk.size))
+        y, at = design.response(chunk), rows.of(np.arange(chunk.size))
         weight = multiply(rows.weight, rows.freq)
         used = ~np.isnan(fit[at])
         at, weight = at[used], np.ones(used.sum()) if weight is None else weight[used]

@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from olskit.data.chunk import Chunk, Coded
+from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.design import unseen_error
-from olskit.design.sample import clock_of
-from olskit.design.selection import ROW_ORDER_NAME, Selection
+from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
-from olskit.models.gls.ar_process import RESTART, Process
-from olskit.solve.projector import Projector
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Estimate
+from olskit.solve.projector import Projector
 
 INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
 # New rows keep a relation that held in the fit if they miss it by less, as float32 values may.
@@ -45,9 +43,9 @@ class Predictor:
         result = np.full((len(self.names), chunk.size), np.nan)
         for at in range(0, chunk.size, design.block_rows):
             part = chunk.slice(at, at + design.block_rows)
-            whole = design.block(part, self.selection, exact=self.projector.exact, unseen=self.unseen)[
-                0
-            ]
+            whole = design.block(
+                part, self.selection, exact=self.projector.exact, unseen=self.unseen
+            )[0]
             for block in whole.pieces() if self.interval else [whole]:
                 if block.size:
                     rows = slice(at, at + part.size) if block.kept is None else at + block.kept
@@ -55,7 +53,7 @@ class Predictor:
         return result
 
     def _predict(self, block: Block) -> Any:
-        estimate = self.estimate
+        estimate, mean = self.estimate, self.estimate.details.mean
         rotated = self.projector.rotated(block) if self.interval else None
         fit = -(self.projector.residuals(block) if rotated is None else rotated[:, -1])
         if (
@@ -69,31 +67,23 @@ class Predictor:
         if estimate.effects:
             fit += self._effects(block)
         noise: Any = 1.0
-        if self.forecast:
-            carried, noise = self._forecast(block)
+        if self.forecast and self.timeline is not None:
+            carried, noise = estimate.details.forecast(block, self.timeline)
             fit += carried / np.sqrt(self._precision(block))
         if rotated is None:
-            return fit
+            return mean(fit)
         assert estimate.covariance is not None
         variance = estimate.covariance.variances(rotated[:, :-1])
         if np.isnan(variance).any():
             self._warn_no_interval(rotated[:, :-1])
         if self.interval == "prediction":
-            variance += estimate.sigma**2 * noise / self._precision(block)
+            variance += estimate.measures.sigma**2 * noise / self._precision(block)
         se = np.sqrt(variance)
-        return fit, se, fit - self.multiplier * se, fit + self.multiplier * se
+        return mean(fit), se, mean(fit - self.multiplier * se), mean(fit + self.multiplier * se)
 
     def _precision(self, block: Block) -> Any:
-        precision, model = (
-            self.precision if block.precision is None else block.precision,
-            self.estimate.variance,
-        )
-        if model is None:
-            return precision
-        spread = model.design.block(block.chunk, self.selection, unseen=self.unseen)[0]
-        modelled = np.full(block.chunk.size, np.nan)
-        modelled[slice(None) if spread.kept is None else spread.kept] = model.precision(spread)
-        return precision * block.of(modelled)
+        given = self.precision if block.precision is None else block.precision
+        return given * self.estimate.details.precision(block, self.selection, self.unseen)
 
     def _effects(self, block: Block) -> Vector:
         effects = self.estimate.effects
@@ -113,33 +103,15 @@ class Predictor:
             total += np.where(known, effect.values[levels], np.nan)
         return total
 
-    def _forecast(self, block: Block) -> tuple[Vector, Vector]:
-        """What is left of each series' last residuals, and the share of variance that is new."""
-        errors, timeline = self.estimate.ar, self.timeline
-        assert errors is not None and timeline is not None
-        series, period = np.divmod(clock_of(block), timeline.span)
-        if errors.units is not None and timeline.units is not None:
-            series = errors.units.codes(Coded(series, timeline.units.labels))
-        ahead = period + 1
-        if timeline.time != ROW_ORDER_NAME:
-            ahead = period + timeline.first - errors.last_period[series]
-        gaps, kinds = np.unique(
-            np.where((ahead > 0) & (series >= 0), ahead, RESTART), return_inverse=True
-        )
-        carry, added = Process(errors.partial).transitions(gaps)
-        weights = carry[kinds, 0]
-        left = np.einsum("ni,nij,nj->n", weights, errors.last_spread[series], weights)
-        return (weights * errors.last_state[series]).sum(axis=1), added[kinds, 0, 0] + left
-
     def _warn_no_interval(self, r_inverse: Matrix) -> None:
-        spread = self.estimate.covariance
-        assert spread is not None
+        vcov = self.estimate.covariance
+        assert vcov is not None
         causes = ["there are no residual degrees of freedom"]
         if self.estimate.df_resid > 0:
-            causes = [why for _, why in spread.why_undefined(r_inverse)]
+            causes = [why for _, why in vcov.why_undefined(r_inverse)]
         for why in causes:
             warn(
-                f"Some predictions have no interval, since their {spread.kind} standard error is "
+                f"Some predictions have no interval, since their {vcov.kind} standard error is "
                 f"undefined: in the fit, {why}."
             )
 

@@ -17,8 +17,10 @@ from olskit.design.learned.splines import Spline
 from olskit.design.time.times import CODES
 from olskit.formula.functions import options
 from olskit.formula.syntax import column
-from olskit.report.describing import describe
 from olskit.models.estimate import Estimate
+from olskit.models.gls.autoregressive import errors_of
+from olskit.models.gls.feasible import variance_of
+from olskit.results.coefficients import coefficient_table, slopes_test
 
 _hints = cache(typing.get_type_hints)
 _LEARNED = {"C": Levels, "bs": Spline, "ns": Spline}
@@ -42,8 +44,8 @@ def check_estimate(estimate: Any) -> Estimate:
     for part, shape in (*_solution_shapes(estimate), *_extra_shapes(estimate)):
         _require(part is None or part.shape == shape, "a shape")
     _check_design(estimate.design)
-    if estimate.variance:
-        _check_design(estimate.variance.design)
+    for design in estimate.details.designs:
+        _check_design(design)
     # Columns are laid out afresh from the formula, and must still be those that were fitted.
     solution, laid_out = estimate.solution, estimate.design.layout.names
     named = zip(solution.columns, solution.names, strict=True)
@@ -51,7 +53,10 @@ def check_estimate(estimate: Any) -> Estimate:
     if calendar := estimate.calendar:
         _require(abs(calendar.origin) < 2**63 and calendar.step > 0, "the calendar")
         _require(calendar.stride > 0 and calendar.code in (None, *CODES), "the calendar")
-    describe(estimate)
+    details = estimate.details
+    for read in (details.measures, details.extras, details.facts, details.lines, details.alarms):
+        read(estimate)
+    coefficient_table(estimate), slopes_test(estimate)
     return estimate  # type: ignore[no-any-return]
 
 
@@ -121,10 +126,10 @@ def _extra_shapes(estimate: Estimate) -> _Shapes:
         if effect.sets is not None:
             yield effect.sets[0], estimate.effects[0].values.shape
             yield effect.sets[1], effect.values.shape
-    if errors := estimate.ar:
+    if errors := errors_of(estimate):
         series, order = 1 if errors.units is None else len(errors.units), len(errors.partial)
         yield errors.last_period, (series,)
         yield errors.last_state, (series, order)
         yield errors.last_spread, (series, order, order)
-    if estimate.variance:
-        yield estimate.variance.slopes, (estimate.variance.design.width,)
+    if variance := variance_of(estimate):
+        yield variance.slopes, (variance.design.width,)

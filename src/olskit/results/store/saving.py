@@ -13,28 +13,33 @@ import numpy as np
 from olskit import limits
 from olskit.data.output.suffixes import check_suffix
 from olskit.data.output.writing import atomic_write
-from olskit.design.time.calendar import Calendar
 from olskit.design.design import Design
-from olskit.design.learned.groups import Groups
 from olskit.design.kinds import Kinds
+from olskit.design.learned.groups import Groups
 from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
+from olskit.design.learned.splines import Spline
 from olskit.design.sample import Moments
 from olskit.design.selection import Roles
-from olskit.design.learned.splines import Spline
+from olskit.design.time.calendar import Calendar
 from olskit.errors import OlskitError
-from olskit.solve.absorbing.demeaning import Effect
-from olskit.models.gls.ar_likelihood import ARErrors
-from olskit.models.penalised.standardised import Penalty
-from olskit.solve.solution import Solution
-from olskit.models.gls.feasible import VarianceModel
 from olskit.formula.terms import Formula, parse
 from olskit.inference.covariance import Covariance
-from olskit.models.iv.instrument_tests import InstrumentTests, Strength
 from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
-from olskit.results.store.consistency import check_estimate, check_fields
 from olskit.models.estimate import Estimate
+from olskit.models.gls.ar_likelihood import ARErrors
+from olskit.models.gls.autoregressive import ARDetails
+from olskit.models.gls.feasible import FeasibleDetails, VarianceModel
+from olskit.models.gls.known import KnownCovarianceDetails
+from olskit.models.iv.instrument_tests import InstrumentTests, Strength
+from olskit.models.iv.model import IVDetails
+from olskit.models.ols import OLSDetails
+from olskit.models.penalised.details import LassoDetails, Penalty, RidgeDetails
+from olskit.results.store.consistency import check_estimate, check_fields
+from olskit.results.store.version_1 import migrate
+from olskit.solve.absorbing.effects import Effect
+from olskit.solve.solution import Solution
 
 FORMAT = "olskit model"
 # A record's fields are its class's. To rename one, or to add one without a default, raise this
@@ -47,6 +52,8 @@ _RECORDS = {
         *(Estimate, Design, Roles, Solution, Moments, Covariance, Extended, Test),
         *(Levels, Recurrence, Spline, Calendar, Kinds, Groups, Effect),
         *(ARErrors, VarianceModel, Penalty, InstrumentTests, Strength),
+        *(OLSDetails, IVDetails, ARDetails, FeasibleDetails, KnownCovarianceDetails),
+        *(RidgeDetails, LassoDetails),
     )
 }
 _DERIVED = {"layout", "row_codes"}
@@ -83,7 +90,8 @@ def load(path: str | os.PathLike[str]) -> Estimate:
                 raise ValueError("unknown format")
             if document["sha256"] != _digest(document["model"]):
                 raise ValueError("wrong checksum")
-            return check_estimate(_decode(document["model"]))
+            model = migrate(document["model"]) if document["version"] == 1 else document["model"]
+            return check_estimate(_decode(model))
     except _DAMAGE as error:
         raise OlskitError(damaged) from error
     raise OlskitError(

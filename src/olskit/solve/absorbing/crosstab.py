@@ -9,8 +9,10 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source
+from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.design.parts import multiply
+from olskit.design.sample import Sample
 from olskit.design.selection import Selection, no_rows_error
 from olskit.linalg.arrays import Indices, Mask, Vector
 
@@ -70,6 +72,16 @@ def _cells(
     codes = tuple(rows.of(factor.codes(chunk)) for factor in factors)
     cells = Crosstab(codes, rows.freq, multiply(rows.weight, rows.freq))
     return None if not len(codes[0]) else cells.compacted() if compact else cells, rows.dropped
+
+
+def reweighed(sample: Sample, factors: Sequence[Groups]) -> Crosstab:
+    """The crosstab of a sample's blocks, whose steps may have changed the weights."""
+
+    def cells(block: Block) -> Crosstab:
+        codes = tuple(block.of(factor.codes(block.chunk)) for factor in factors)
+        return Crosstab(codes, block.freq, block.weight).compacted()
+
+    return sample.reduce(cells)
 
 
 def drop_singletons(cells: Crosstab, sizes: Sequence[int]) -> tuple[Crosstab, list[Vector], bool]:

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from olskit.errors import OlskitError
-from olskit.solve.absorbing.crosstab import Crosstab
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 from olskit.linalg.threads import parallel_map
+from olskit.solve.absorbing.crosstab import Crosstab
 
 # The error in a demeaned column, relative to what is left of it, or at best to what it was. The
 # error in a coefficient is the square of this.

@@ -8,7 +8,7 @@ import pytest
 
 from olskit.data.text import cell_types as evidence
 from olskit.data.text import notations
-from olskit.data.text.type_inference import TypeInference, Marks
+from olskit.data.text.type_inference import Marks, TypeInference
 from olskit.errors import OlskitError
 
 KINDS = [

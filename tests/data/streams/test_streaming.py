@@ -8,12 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from olskit.data.streams import progress
-from olskit.data.streams import sizing
-from olskit.data.streams import streaming
 from olskit.data.chunk import Request
 from olskit.data.memory.tables import MemorySource
 from olskit.data.opening import Streamed, open_table
+from olskit.data.streams import progress, sizing, streaming
 from olskit.errors import OlskitError
 from tests.data.cells import read, source_of
 

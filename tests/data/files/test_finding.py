@@ -9,7 +9,7 @@ import pytest
 import olskit as ok
 from olskit.errors import OlskitError
 from tests.data.cells import notes_of, read, read_both_ways
-from tests.data.test_files import parquet
+from tests.data.files.test_files import parquet
 
 PATTERNS = ["", "*", "**", "**/*"]
 

@@ -5,10 +5,9 @@ import tempfile
 
 import pytest
 
-from olskit.data.text import parsing
-from olskit.data.text import replay
-from olskit.data.streams import streaming
 from olskit.data.opening import Streamed
+from olskit.data.streams import streaming
+from olskit.data.text import parsing, replay
 from tests.data.cells import lister, source_of
 
 CELLS = {"y": [at / 8 for at in range(60)], "g": list("uvw") * 20}

@@ -1,0 +1,90 @@
+"""The estimators. Each makes a `Spec` of its arguments, and fits it."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Any, TypeVar
+
+from olskit.api.fit import Fit, present
+from olskit.models.catalogue import MODELS
+from olskit.results.fitting import fit
+from olskit.results.spec import Spec, keywords
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _with_keywords(function: F) -> F:
+    """Show the model's options in the signature, for `help` and for completion."""
+    declared = signature(function)
+    named = [p for p in declared.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
+    for name, default in keywords(MODELS[function.__name__]).items():
+        named.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
+    function.__signature__ = declared.replace(parameters=named)  # type: ignore[attr-defined]
+    return function
+
+
+def _fit(model: str, formula: Any, data: Any, options: dict[str, Any]) -> Fit:
+    return present(fit(Spec.of(MODELS[model], formula, data, options)))
+
+
+@_with_keywords
+def ols(formula: Any, data: Any, **options: Any) -> Fit:
+    """Ordinary or weighted least squares, from `(formula, data)` or `(X, y)`.
+
+    `weights` are precisions and `freq` counts of repeated rows. Standard errors are HC3, or CR1
+    with `cluster`. `y ~ x | firm + year` absorbs fixed effects, and clusters on the first.
+
+    >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 7, 10]}).coef["x"]
+    2.3
+    """
+    return _fit("ols", formula, data, options)
+
+
+@_with_keywords
+def iv(formula: str, data: Any, **options: Any) -> Fit:
+    """Two-stage least squares: `y ~ x | educ ~ nearc4`, or `y ~ x | firm | educ ~ nearc4`.
+
+    Standard errors are HC1, or CR1 with `cluster` or absorbed effects.
+
+    >>> data = {"z": [0, 0, 0, 1, 1, 1], "x": [1, 2, 3, 5, 6, 7], "y": [2, 5, 5, 9, 13, 14]}
+    >>> round(iv("y ~ 1 | x ~ z", data).coef["x"], 9)  # the rise in y over that in x
+    2.0
+    """
+    return _fit("iv", formula, data, options)
+
+
+@_with_keywords
+def gls(formula: Any, data: Any, **options: Any) -> Fit:
+    """Generalised least squares, by one of three descriptions of the errors.
+
+    `sigma` is their covariance, known up to scale. `ar=p` makes them autoregressive in `time`,
+    fitted by `method` "ml", "reml" or "prais". `variance` is a formula for their log variance.
+
+    >>> round(gls("y ~ 1", {"y": [1, 4, 7]}, sigma=[1, 4, 4]).coef["Intercept"], 9)
+    2.5
+    """
+    return _fit("gls", formula, data, options)
+
+
+@_with_keywords
+def ridge(formula: Any, data: Any, **options: Any) -> Fit:
+    """Minimise RSS + alpha·‖w‖². `alpha` is a number, a list to choose from, "loo" or "gcv".
+
+    >>> data = {"x": [-1, 0, 1], "y": [-2, 0, 2]}
+    >>> round(ridge("y ~ x", data, alpha=2, standardize=False).coef["x"], 9)  # Σxy/(Σx² + 2)
+    1.0
+    """
+    return _fit("ridge", formula, data, options)
+
+
+@_with_keywords
+def lasso(formula: Any, data: Any, **options: Any) -> Fit:
+    """Minimise RSS/(2n) + alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖²/2).
+
+    `alpha` is a number, a list to choose from, or "cv". `folds` is how many to make, or a column
+    or vector that gives each row's fold. `positive` keeps every slope at or above zero.
+
+    >>> data = {"x": [-1, -1, 1, 1], "z": [-1, 1, -1, 1], "y": [-2.2, -1.8, 1.8, 2.2]}
+    >>> lasso("y ~ x + z", data, alpha=0.5).coef[["x", "z"]].round(9).tolist()
+    [1.5, 0.0]
+    """
+    return _fit("lasso", formula, data, options)

@@ -1,0 +1,69 @@
+"""The t statistics, p-values and intervals of the coefficients, and the test of all slopes."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from olskit.inference.wald import Test, critical_t, f_test, slopes, subspace_test, two_sided_p
+from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.models.estimate import Estimate, Feature
+
+
+def coef_df(estimate: Estimate) -> Vector | float:
+    vcov = estimate.covariance
+    if vcov is None or not estimate.supports(Feature.TESTS):
+        return np.nan
+    return vcov.df if vcov.coef_df is None else vcov.coef_df
+
+
+def joint_df(estimate: Estimate, involved: Mask | slice = slice(None)) -> float:
+    """Under CR2, the fewest degrees of freedom of the coefficients involved."""
+    df = coef_df(estimate)
+    if isinstance(df, np.ndarray):
+        return float(np.fmin.reduce(df[involved], initial=estimate.covariance.df))  # type: ignore[union-attr]
+    return df
+
+
+def t_values(estimate: Estimate) -> Vector:
+    usable = (estimate.se > 0) & estimate.supports(Feature.TESTS)
+    return estimate.solution.coef / np.where(usable, estimate.se, np.nan)
+
+
+def p_values(estimate: Estimate) -> Vector:
+    return two_sided_p(t_values(estimate), coef_df(estimate))
+
+
+def coefficient_table(estimate: Estimate, level: float = 0.95) -> dict[str, Vector]:
+    coef, half = estimate.coef, critical_t(level, coef_df(estimate)) * estimate.se
+    tests = {"se": estimate.se.copy(), "t": t_values(estimate), "p": p_values(estimate)}
+    return {"coef": coef, **tests, "lower": coef - half, "upper": coef + half}
+
+
+def covariance_matrix(estimate: Estimate) -> Matrix:
+    lost = np.isnan(estimate.se)
+    if estimate.covariance is None:
+        return np.full((len(lost), len(lost)), np.nan)
+    matrix = estimate.covariance.matrix(estimate.solution.r_inverse)
+    matrix[lost] = matrix[:, lost] = np.nan
+    return matrix
+
+
+# A summary and its notes both ask for it, and with thousands of columns it takes seconds.
+_TESTED: WeakKeyDictionary[Estimate, Test] = WeakKeyDictionary()
+
+
+def slopes_test(estimate: Estimate) -> Test:
+    if estimate not in _TESTED:
+        _TESTED[estimate] = _test_slopes(estimate)
+    return _TESTED[estimate]
+
+
+def _test_slopes(estimate: Estimate) -> Test:
+    solution, vcov = estimate.solution, estimate.covariance
+    if vcov is None or not estimate.supports(Feature.TESTS):
+        return Test(np.nan, np.nan)
+    count = solution.rank - (solution.constant is not None)
+    if vcov.kind == "classical" and count and vcov.meat[0] > 0:
+        return f_test(solution.explained / count / vcov.meat[0], count, vcov.df)
+    directions, df = slopes(solution), joint_df(estimate, solution.columns != 0)
+    return subspace_test(vcov, directions, directions @ solution.qty, df)

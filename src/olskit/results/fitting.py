@@ -1,0 +1,94 @@
+"""From a `Spec` to its estimate: open the data, let the model fit it, add the covariance."""
+
+from dataclasses import replace
+
+from olskit.data.opening import open_table
+from olskit.data.source import Table
+from olskit.design.kinds import Kinds
+from olskit.design.time.calendar import Calendar
+from olskit.design.time.timeline import Timeline
+from olskit.errors import OlskitError
+from olskit.formula.slips import refuse_slips
+from olskit.formula.terms import Formula, mentioned, parse
+from olskit.inference.covariance import Covariance
+from olskit.inference.vcov.choice import choose, covariance, wants_clusters
+from olskit.linalg.threads import serial_blas
+from olskit.models.estimate import Estimate, Feature, Fitted
+from olskit.models.model import Model
+from olskit.models.problem import Problem
+from olskit.results.result import DataLink, Result
+from olskit.results.roles import attach, named_columns
+from olskit.results.spec import Spec
+
+
+def fit(spec: Spec) -> Result:
+    with serial_blas():
+        model, options, problem = spec.model, spec.options, open_problem(spec)
+        default = model.default_vcov
+        kind = default and choose(options.vcov, options.lags, problem.roles, default)
+        fitted = model.fit(problem)
+        vcov = covariance(fitted.regression, kind, options.lags) if kind else None
+        return Result(assemble(fitted, vcov, problem.table), DataLink(spec, problem.table, fitted))
+
+
+def open_problem(spec: Spec) -> Problem:
+    model, options = spec.model, spec.options
+    given = options.roles | model.roles
+    if spec.formula is None:
+        text, table, matrix_names = spec.data.open(by_column=model.columns is not None)
+    else:
+        wanted = [*mentioned(spec.formula), *named_columns(given), *(model.columns or ())]
+        text, table, matrix_names = spec.formula, open_table(spec.data, wanted), None
+    table, roles = attach(table, given)
+    # A column of weights or groups is not a regressor unless the formula names it.
+    reserved = {*roles.request.labels, roles.weights, roles.freq}
+    columns = [name for name in spec.left_out.dot or table.names if name not in reserved]
+    formula = parse(text, columns)
+    refuse_slips(formula, table.names)
+    _check_parts(formula, model)
+    if formula.absorbed and not roles.cluster and wants_clusters(options.vcov, options.lags):
+        roles = replace(roles, cluster=formula.absorbed[:1])
+    left_out = spec.left_out.with_positions(options.drop_rows)
+    return Problem(formula, table, roles, left_out, options.solver, columns, matrix_names)
+
+
+def _check_parts(formula: Formula, model: Model) -> None:
+    if model.instrumented != bool(formula.endogenous or formula.instruments):
+        raise OlskitError(
+            f"{model.name} needs instruments, as in `y ~ x | endogenous ~ instrument`."
+            if model.instrumented
+            else "This formula has instruments, so fit it with ok.iv()."
+        )
+    if model.instrumented and not formula.endogenous:
+        raise OlskitError("The formula has instruments but no endogenous term before their `~`.")
+    if formula.absorbed and not model.absorbs:
+        raise OlskitError(
+            f"{model.name} does not absorb effects. Write them as C(factor), or use ols."
+        )
+
+
+def assemble(fitted: Fitted, vcov: Covariance | None, table: Table) -> Estimate:
+    regression, sample = fitted.regression, fitted.regression.sample
+    details = fitted.details if vcov is None else fitted.details.under(fitted, vcov)
+    return Estimate(
+        details,
+        sample.design,
+        sample.selection.roles,
+        regression.solution,
+        fitted.moments or regression.moments,
+        vcov,
+        regression.parameters,
+        fitted.effects,
+        _kept_calendar(sample.timeline, Feature.FORECAST in details.supports),
+        (*table.notes, *sample.notes),
+        table.is_pandas,
+        Kinds.of(sample.source.head()),
+    )
+
+
+def _kept_calendar(timeline: Timeline | None, carried: bool) -> Calendar | None:
+    """A lone series' irregular times are a column of its data. A panel's say where its gaps are."""
+    if timeline is None:
+        return None
+    calendar = replace(timeline.calendar, carried=carried)
+    return calendar.ending() if timeline.unit is None else calendar

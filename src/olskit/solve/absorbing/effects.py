@@ -1,0 +1,40 @@
+"""The fitted effects of absorbed factors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olskit.design.learned.groups import Groups
+from olskit.linalg.arrays import Indices, Vector
+from olskit.solve.regression import Regression
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One factor's fitted effects, over the levels that have rows."""
+
+    groups: Groups
+    values: Vector
+    # The connected sets that it forms with the largest factor: those of that factor's levels,
+    # and those of its own. Effects can be compared only within a set.
+    sets: tuple[Indices, Indices] | None = None
+
+
+def fitted_effects(regression: Regression) -> tuple[Effect, ...]:
+    """In each connected set, the first level of every factor but the largest is zero."""
+    absorbed, residual = regression.absorbed, regression.solution.residual.hi
+    if absorbed is None:
+        return ()
+    values = [effect @ residual[1:] for effect in absorbed.effects]
+    present = [np.flatnonzero(weight > 0) for weight in absorbed.weights]
+    values = [value[levels] for value, levels in zip(values, present, strict=True)]
+    groups = [factor.only(at) for factor, at in zip(absorbed.factors, present, strict=True)]
+    others = []
+    for j in range(1, len(values)):
+        major, own = absorbed.linked[0, j][0][present[0]], absorbed.linked[0, j][1][present[j]]
+        reference = np.zeros(len(absorbed.weights[j]))
+        reference[own[::-1]] = values[j][::-1]
+        values[0] = values[0] + reference[major]
+        sets = (major, own) if own.min() < own.max() else None
+        others.append(Effect(groups[j], values[j] - reference[own], sets))
+    return (Effect(groups[0], values[0]), *others)
