@@ -13,8 +13,8 @@ import olskit as ok
 from olskit.data.opening import Streamed
 from olskit.report.findings import TITLES
 from olskit.report.findings.phrases import compared
-from tests.audit import kinds
-from tests.audit.kinds import FORMULA_FITS, KINDS, faulty
+from tests import kinds
+from tests.kinds import KINDS, ON_ANY_BACKEND, faulty
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
@@ -59,7 +59,7 @@ def test_the_curve_is_found_in_every_kind_of_fit(kind):
     assert finding.status == "matters" and finding.subject in ("a", "x1", "log(a)")
 
 
-@pytest.mark.parametrize("kind", FORMULA_FITS)
+@pytest.mark.parametrize("kind", ON_ANY_BACKEND)
 def test_a_stream_in_small_chunks_is_audited_as_memory_is(kind):
     streamed = kinds.fit(kind, Streamed(faulty().lazy(), 47))
     assert_alike(streamed.audit(), kinds.fit(kind).audit())

@@ -14,7 +14,7 @@ from statsmodels.stats.stattools import durbin_watson, jarque_bera
 import olskit as ok
 from olskit.diagnostics.durbin_watson import _below_zero
 from olskit.diagnostics.sensitivity import robustness_value
-from tests.audit.kinds import faulty
+from tests.kinds import faulty
 
 R = json.loads(Path(__file__).with_name("answers.json").read_text())
 

@@ -7,7 +7,7 @@ from statsmodels.tsa.stattools import acf
 
 import olskit as ok
 from olskit.diagnostics.autocorrelation import Autocovariances
-from tests.audit import kinds
+from tests import kinds
 
 
 @pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
