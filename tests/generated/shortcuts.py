@@ -1,6 +1,5 @@
 """Switches that force each short cut on or off. Only this file knows olskit's private names."""
 
-import threading
 from contextlib import contextmanager
 
 import pytest
@@ -63,18 +62,17 @@ def only(names):
 @contextmanager
 def watching():
     """Gives a set, which gains the name of each short cut that is seen to be taken."""
-    taken, block, native = set(), Design.block, compiled.Loop.compiled
-    caller = threading.current_thread()
+    taken, block, native, submit = set(), Design.block, compiled.Loop.compiled, threads.submit
 
     def watched_block(*args, **options):
         made, dropped = block(*args, **options)
-        signs = {
-            "trusted blocks": options.get("trusting"),
-            "sparse parts": made.parts,
-            "threads": threading.current_thread() is not caller,
-        }
+        signs = {"trusted blocks": options.get("trusting"), "sparse parts": made.parts}
         taken.update(name for name, seen in signs.items() if seen)
         return made, dropped
+
+    def watched_submit(*args):
+        taken.add("threads")
+        return submit(*args)
 
     def watched_loop(loop):
         taken.add("compiled loops")
@@ -83,4 +81,5 @@ def watching():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Design, "block", watched_block)
         patch.setattr(compiled.Loop, "compiled", watched_loop)
+        patch.setattr(threads, "submit", watched_submit)
         yield taken
