@@ -74,6 +74,23 @@ def test_feasible_wls_weights_by_the_fit_of_log_squared_residuals(weights):
     close(found, expected.get_prediction(x, weights=precision).conf_int(obs=True))
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("variance", ["poly(pre, 2)", "poly(pre, 3) + t"])
+def test_far_rows_cannot_take_over_feasible_wls(variance, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    pre, t = rng.lognormal(3, 1, 20_000), rng.integers(0, 2, 20_000)
+    y = (rng.random(20_000) < 0.3) * pre * rng.lognormal(0, 0.7, 20_000) * (1 + 0.1 * t)
+    data = pl.DataFrame({"y": y, "pre": pre, "t": t})
+    plain = ok.ols("y ~ t * center(pre)", data)
+    fit = ok.gls(plain.formula, data, variance=variance)
+    assert fit.se["t"] < plain.se["t"]
+    assert abs(fit.coef["t"] - 0.03 * np.exp(3.5 + 0.7**2 / 2)) < 3 * fit.se["t"]
+    assert any("lie far" in note for note in fit.notes)
+    fit.save(tmp_path / "model.json")
+    far, loaded = data.top_k(3, by="pre"), ok.load(tmp_path / "model.json")
+    assert loaded.predict(far, "prediction").equals(fit.predict(far, "prediction"))
+
+
 @pytest.mark.parametrize("order", [1, 3])
 def test_ar_fit_is_gls_with_its_own_correlations(order):
     fit = ok.gls("y ~ x + g", PANEL, ar=order, time="t", unit="firm")
@@ -85,7 +102,7 @@ def test_ar_fit_is_gls_with_its_own_correlations(order):
 
 @pytest.mark.parametrize("order", [1, 3])
 def test_forecast_is_the_conditional_mean_given_all_residuals(order):
-    fit = ok.gls("y ~ x", PANEL, ar=order, time="t", unit="firm")
+    fit = ok.gls("y ~ x", PANEL, ar=order, time="t", unit="firm", vcov="classical")
     new = pl.DataFrame({"firm": [2, 1, 2, 5, 6, 99], "t": [33, 31, 31, 32, 40, 31], "x": range(6)})
     across = correlation(fit, new, PANEL)
     gain = across @ np.linalg.inv(correlation(fit, PANEL, PANEL))

@@ -73,6 +73,6 @@ def test_bad_alpha_is_refused(estimator, alpha):
 def test_penalised_fits_refuse_inference(estimator):
     x, y, _ = problem(SHAPES[0])
     fit = estimator(x, y, alpha=1)
-    for ask in (fit.conf_int, lambda: fit.test("x1"), lambda: fit.predict(x, "prediction")):
+    for ask in (fit.conf_int, lambda: fit.test("x1"), lambda: fit.predict(x, "confidence")):
         with pytest.raises(ok.OlskitError, match="biased on purpose"):
             ask()

@@ -36,6 +36,7 @@ def test_ar_errors_are_nlmes(case):
 def test_forecasts_are_arimas(order):
     expected = answers("forecasts")[str(order)]
     fit = ok.gls("level ~ year", table("real/LakeHuron.csv"), ar=order, time="year")
+    fit = fit.with_vcov("classical")
     years = {"year": np.arange(1973, 1979)}
     whole, mean = (fit.predict(years, interval) for interval in ("prediction", "confidence"))
     close(whole["fit"], expected["fit"], 0, OPTIMISER)

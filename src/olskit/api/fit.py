@@ -28,6 +28,7 @@ from olskit.report.notes import alarms, all_notes
 from olskit.results import coefficients, hypotheses, revising, updating
 from olskit.results.fixed_effects import fixed_effects
 from olskit.results.predict import prediction
+from olskit.results.predict.learning import Learner
 from olskit.results.refitting import refit
 from olskit.results.result import DataLink, Result
 from olskit.results.store import saving
@@ -309,10 +310,10 @@ class Fit:
         """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
         given = {"weights": weights, "time": time, "unit": unit}
         if new is None:
-            own = prediction.prepare_own(self._result, given, interval, level, unseen)
-            return prediction.predict(*own)
-        prepared = prediction.prepare(self._estimate, new, given, interval, level, unseen)
-        return prediction.predict(*prepared, new)
+            own = prediction.prepare_own(self._learner, given, interval, level, unseen)
+            return prediction.predict(*own, self._learner)
+        prepared = prediction.prepare(self._learner, new, given, interval, level, unseen)
+        return prediction.predict(*prepared, new, self._learner)
 
     @serial_blas()
     def score(
@@ -320,7 +321,7 @@ class Fit:
     ) -> float:
         """R² on new rows, about their own mean. It is negative if that mean would do better."""
         given = {"weights": weights}
-        prepared = prediction.prepare(self._estimate, new, given, unseen=unseen, y=y, scoring=True)
+        prepared = prediction.prepare(self._learner, new, given, unseen=unseen, y=y, scoring=True)
         return prediction.score(*prepared)
 
     def summary(self, level: float = 0.95) -> "Summary":
@@ -345,8 +346,15 @@ class Fit:
         """The results as plain data for JSON, with None for NaN."""
         return describing.describe(self._estimate)
 
+    @serial_blas()
     def save(self, path: str | os.PathLike[str]) -> None:
-        saving.save(self._estimate, path)
+        estimate = self._learner.completed()
+        saving.save(estimate, path)
+        if estimate.noise_lost and self._result.link is not None:
+            warn(
+                "The data has changed or gone since the fit, so the saved model has no prediction "
+                "intervals. To keep them, save while the data is as it was."
+            )
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -360,8 +368,13 @@ class Fit:
     __maketables_fixef_string__ = _for_maketables("absorbed")
     __maketables_vcov_info__ = _for_maketables("covariance")
 
+    @serial_blas()
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (Result(self._estimate),)
+        return Fit, (Result(self._learner.completed()),)
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return Learner(self._estimate, self._result.link)
 
     @property
     def _estimate(self) -> Estimate:

@@ -190,16 +190,16 @@ def predict(
         from olskit.results.predict.prediction import prepare
 
         check_outputs([model, data], {"-o": _file(output)})
-        estimate, new = load_model(model)._estimate, data_of(data, reading)
+        learner, new = load_model(model)._learner, data_of(data, reading)
         given: dict[str, Any] = {"weights": weights, "time": time_of(time, row_order), "unit": unit}
         with suppress(ValueError):
             given["weights"] = float(weights or "")
         kept = list(dict.fromkeys(items(keep)))
         # A model of (X, y) takes the columns as one matrix, which has none to keep.
-        named = open_table(new, kept) if kept and estimate.design.matrix_names else None
+        named = open_table(new, kept) if kept and learner.estimate.design.matrix_names else None
         with serial_blas():
-            table, predictor = prepare(estimate, named or new, given, interval, level, unseen)
-            frames = predicted_frames(table, predictor)
+            table, predictor = prepare(learner, named or new, given, interval, level, unseen)
+            frames = predicted_frames(table, predictor, learner)
             write_frames(with_columns(frames, named or table, kept) if kept else frames, output)
 
 

@@ -8,14 +8,17 @@ import polars as pl
 from olskit.data.chunk import Coded, Request
 from olskit.data.source import Table
 from olskit.errors import OlskitError, unknown_name
+from olskit.results.predict.learning import Learner
 from olskit.results.predict.prediction import stream
 from olskit.results.predict.predictor import Predictor
 
 
-def predicted_frames(table: Table, predictor: Predictor) -> Iterator[pl.DataFrame]:
+def predicted_frames(
+    table: Table, predictor: Predictor, learner: Learner
+) -> Iterator[pl.DataFrame]:
     # An empty frame comes first, so that data with no rows still gives a header.
     yield pl.DataFrame(schema=dict.fromkeys(predictor.names, pl.Float64))
-    yield from map(pl.DataFrame, stream(table, predictor))
+    yield from map(pl.DataFrame, stream(table, predictor, learner))
 
 
 def with_columns(

@@ -105,6 +105,11 @@ class Table(ABC):
         """The index labels of these rows, if the table has an index."""
         return None
 
+    @property
+    def is_lazy(self) -> bool:
+        """Whether it has a `lazy_map` of its own."""
+        return type(self).lazy_map is not Table.lazy_map
+
     def lazy_map(
         self, request: Request, names: Sequence[str], compute: Callable[[Chunk], Sequence[Vector]]
     ) -> Any | None:

@@ -19,6 +19,8 @@ from olskit.design.time.timeline import Timeline
 from olskit.errors import OlskitError
 from olskit.inference.covariance import Covariance
 from olskit.inference.linearised import Linearised
+from olskit.inference.prediction.noise import Noise
+from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Mask, Vector
 from olskit.solve.absorbing.effects import Effect
@@ -44,6 +46,7 @@ class Feature(Enum):
     SUMS_OF_SQUARES = auto()  # nested fits differ in RSS by what the added columns explain
     UPDATE = auto()  # the fit follows from cross-products, to which rows can be added
     FORECAST = auto()  # the last residuals tell of the next periods
+    ADDITIVE_ERRORS = auto()  # y is the fit plus an error, so residuals give prediction intervals
     AUDIT = auto()
 
 
@@ -135,6 +138,11 @@ class Details(ABC):
         """Of each new row, as far as the model estimates it."""
         return 1.0
 
+    @property
+    def shock_share(self) -> float:
+        """The share of an error's variance that earlier rows could not foretell."""
+        return 1.0
+
     def forecast(self, block: Block, timeline: Timeline) -> tuple[Vector, Vector]:
         """What is left of each series' last residuals, and the share of variance that is new."""
         raise OlskitError(self.refusal(Feature.FORECAST, "a forecast"))
@@ -172,6 +180,10 @@ class Estimate:
     data_notes: tuple[str, ...] = ()
     pandas: bool = False
     kinds: Kinds | None = None  # a model of format 1 has none, and counts dates in seconds
+    #: What predictions learn from the rows. A fit that has its data learns these on request.
+    ranges: Ranges | None = None
+    noise: Noise | None = None
+    noise_lost: bool = False  # the data had changed or gone before `noise` was learned
 
     def supports(self, feature: Feature) -> bool:
         return feature in self.details.supports

@@ -12,7 +12,7 @@ ROUNDING_LEVEL = 1e-15  # of a float64, with room for having been written as dec
 #: What any projection of the response allows.
 PROJECTED = frozenset(
     {Feature.TESTS, Feature.LEVERAGE, Feature.PRESS, Feature.INFLUENCE, Feature.AUDIT}
-)
+) | {Feature.ADDITIVE_ERRORS}
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,6 +80,10 @@ class ARDetails(Projected):
             "standard errors are unreliable. Consider fitting the differences."
         ]
 
+    @property
+    def shock_share(self) -> float:
+        return float(Process(self.errors.partial).innovation_variance.real)
+
     def forecast(self, block: Block, timeline: Timeline) -> tuple[Vector, Vector]:
         errors = self.errors
         series, period = np.divmod(clock_of(block), timeline.span)

@@ -1,4 +1,9 @@
-"""Feasible WLS: regress log e² on a variance formula, and weight by 1/exp of what that fits."""
+"""Feasible WLS: regress log e² on a variance formula, and weight by 1/exp of what that fits.
+
+A formula that suits most rows can be wildly wrong for a few far ones: a parabola turns down, and
+gives the noisiest rows of all the most weight. So the far rows' variances are bounded by what
+their own residuals show. With no far rows, this is the textbook's estimator.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +17,12 @@ from olskit.design.design import Design
 from olskit.design.parts import multiply
 from olskit.design.sample import Sample
 from olskit.design.selection import Selection, UsedRows
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, counted
 from olskit.formula.slips import refuse_slips
 from olskit.formula.terms import Formula, mentioned, parse
 from olskit.inference.linearised import Linearised
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate, Feature, Fitted, Phrase
 from olskit.models.gaussian import PROJECTED, Projected, total_squares
 from olskit.models.problem import Problem
@@ -27,6 +33,25 @@ from olskit.solve.regression import Regression, regress
 # A residual this far below the typical one is a row that its own dummy fits. It says nothing of
 # the variance, and its logarithm would swamp the others.
 FITTED_EXACTLY = 1e-9
+# A row is far if its leverage in the variance regression is this many times the average. For one
+# column, that is seven standard deviations from its mean.
+FAR_LEVERAGE = 25
+# A far row's log variance may exceed the far rows' average by this much: a factor of 10,000.
+HEADROOM = float(np.log(1e4))
+
+
+@dataclass(frozen=True)
+class FarRows:
+    """The rows with ‖block·basis‖² above 1, and the bounds on their log variance."""
+
+    basis: Matrix
+    count: float = 0.0  # in the fit
+    low: float = -np.inf
+    high: float = np.inf
+
+    def among(self, block: Block) -> Mask:
+        q = block.times(self.basis)
+        return row_dots(q, q) > 1
 
 
 @dataclass(frozen=True)
@@ -36,9 +61,13 @@ class VarianceModel:
     design: Design
     slopes: Vector
     coef: dict[str, float]
+    far: FarRows | None = None
 
     def precision(self, block: Block) -> Vector:
-        return np.exp(-block.times(self.slopes))
+        logs = block.times(self.slopes)
+        if far := self.far:
+            logs = np.where(far.among(block), logs.clip(far.low, far.high), logs)
+        return np.exp(-logs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +89,15 @@ class FeasibleDetails(Projected):
         for name, slope in self.variance.coef.items():
             phrase += (" - " if slope < 0 else " + ", abs(slope), f" {name}")
         return {"Log variance": phrase}
+
+    def remarks(self, estimate: Estimate) -> list[str]:
+        notes = super().remarks(estimate)
+        if far := self.variance.far:
+            notes.append(
+                "Where the variance formula's columns lie far from the rest "
+                f"({counted(far.count, 'row')}), the weights are bounded by those rows' residuals."
+            )
+        return notes
 
     @property
     def designs(self) -> tuple[Design, ...]:
@@ -121,8 +159,19 @@ def reweight(first: Regression, variance: Sample) -> tuple[Sample, VarianceModel
     slopes[0] -= slopes @ sums / sums[0]
     pairs = zip(solution.names[1:], solution.coef[1:].tolist(), strict=True)
     coef = {name: value for name, value in pairs if name not in solution.aliased}
+    far = FarRows(solution.basis.hi * np.sqrt(sums[0] / (FAR_LEVERAGE * solution.rank)))
+    count, total = logs.reduce(partial(_far_sums, far))
     model = VarianceModel(design, slopes, coef)
+    if count:
+        low = float(total / count - sums[-1] / sums[0])
+        model = replace(model, far=FarRows(far.basis, count, low, max(low, 0) + HEADROOM))
     return first.sample.then(partial(_weighted, model, selection)), model
+
+
+def _far_sums(far: FarRows, block: Block) -> tuple[float, float]:
+    """The number of far rows, and the sum of their log squared residuals."""
+    counts = far.among(block) * (1.0 if block.freq is None else block.freq)
+    return float(counts.sum()), float(counts @ block.dense[:, -1])
 
 
 def _variance_block(design: Design, selection: Selection, block: Block) -> Block:

@@ -55,7 +55,7 @@ def _structural_tss(second: Regression, first: Regression) -> float:
 
 @dataclass(frozen=True, eq=False)
 class IVDetails(Gaussian):
-    supports = frozenset({Feature.TESTS, Feature.LEVERAGE, Feature.AUDIT})
+    supports = frozenset({Feature.TESTS, Feature.LEVERAGE, Feature.ADDITIVE_ERRORS, Feature.AUDIT})
 
     tests: InstrumentTests | None = None  # until the covariance is known
 

@@ -71,7 +71,15 @@ class Penalised(Gaussian):
 
 @dataclass(frozen=True, eq=False)
 class RidgeDetails(Penalised):
-    supports = frozenset({Feature.LEVERAGE, Feature.PRESS, Feature.PROJECTION, Feature.AUDIT})
+    supports = frozenset(
+        {
+            Feature.LEVERAGE,
+            Feature.PRESS,
+            Feature.PROJECTION,
+            Feature.ADDITIVE_ERRORS,
+            Feature.AUDIT,
+        }
+    )
 
     def lines(self, estimate: Estimate) -> list[Phrase]:
         return [(f"Effective degrees of freedom {estimate.parameters:.4g}",)]
@@ -89,7 +97,7 @@ class RidgeDetails(Penalised):
 
 @dataclass(frozen=True, eq=False)
 class LassoDetails(Penalised):
-    supports = frozenset({Feature.AUDIT})
+    supports = frozenset({Feature.ADDITIVE_ERRORS, Feature.AUDIT})
 
     def lines(self, estimate: Estimate) -> list[Phrase]:
         slopes = estimate.solution.coef[estimate.solution.columns != 0]

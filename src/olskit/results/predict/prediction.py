@@ -11,17 +11,21 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.data.memory.columns import is_instance
 from olskit.data.memory.tables import MemorySource
-from olskit.data.source import Source, Table
+from olskit.data.source import Source, Table, merge
 from olskit.design.building import check_columns, read, select
 from olskit.design.kinds import conform
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.parts import multiply
 from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
 from olskit.errors import OlskitError, listing, public_name
+from olskit.inference.prediction.ranges import Extremes, Ranges
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.coefficients import joint_df
+from olskit.results.predict.extrapolation import warn_if_far
+from olskit.results.predict.interval import Errors
+from olskit.results.predict.learning import Learner, has_textbook_interval
 from olskit.results.predict.new_data import open_new
 from olskit.results.predict.predictor import Predictor
 from olskit.results.result import Result
@@ -31,7 +35,7 @@ from olskit.solve.projector import Projector
 
 
 def prepare(
-    estimate: Estimate,
+    learner: Learner,
     new: Any,
     given: dict[str, Any],
     interval: str | None = None,
@@ -45,6 +49,7 @@ def prepare(
 
     Under ROW_ORDER new rows follow the fit's, unless they are its `own_rows`.
     """
+    estimate = learner.estimate
     _check_options(estimate, interval, unseen)
     if own_rows:  # a level that the fit did not see is one whose rows it dropped
         unseen = "nan"
@@ -98,26 +103,43 @@ def prepare(
     check_columns(table, selection)
     multiplier = critical_t(level, joint_df(estimate)) if interval else np.nan
     scale = float(precision) if isinstance(precision, Real) else 1.0
+    errors = _errors(learner, level) if interval == "prediction" else None
     estimate = estimate if design is estimate.design else replace(estimate, design=design)
     projector = Projector.of(estimate.solution)
     return table, Predictor(
-        estimate, projector, selection, unseen, interval, multiplier, scale, forecast
+        estimate, projector, selection, unseen, interval, multiplier, scale, forecast, errors
     )
 
 
 def prepare_own(
-    result: Result, given: dict[str, Any], interval: str | None, level: float, unseen: str
+    learner: Learner, given: dict[str, Any], interval: str | None, level: float, unseen: str
 ) -> tuple[Table, Predictor, Any]:
     """As `prepare`, for the fit's own data, which is returned last."""
-    link = result.verified()
+    link = Result(learner.estimate, learner.link).verified()
     if link.spec.data is None:
         raise OlskitError("An updated fit's rows came from several tables. Pass those to predict.")
     data = link.spec.data.x if link.spec.formula is None else link.spec.data
     passed = [f"<{role}>" for role, value in given.items() if value is not None]
     given = {k: link.spec.options.roles[k] if v is None else v for k, v in given.items()}
-    table, predictor = prepare(result.estimate, data, given, interval, level, unseen, own_rows=True)
+    table, predictor = prepare(learner, data, given, interval, level, unseen, own_rows=True)
     link.verify_reopened(table, predictor.selection.request, passed)
     return table, predictor, data
+
+
+def _errors(learner: Learner, level: float) -> Errors:
+    estimate, noise = learner.estimate, learner.noise
+    if noise is not None:
+        return Errors.at(level, estimate.measures.sigma, estimate.df_resid, noise)
+    if not has_textbook_interval(estimate):
+        raise OlskitError(
+            "This model's prediction intervals are learned from its residuals, "
+            + (
+                "and it was saved without them. Fit it again."
+                if learner.link is None and estimate.measures.sigma > 0
+                else "but it fits every row exactly."
+            )
+        )
+    return Errors.at(level, estimate.measures.sigma, joint_df(estimate), None)
 
 
 def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:
@@ -133,12 +155,14 @@ def _check_options(estimate: Estimate, interval: str | None, unseen: str) -> Non
         raise OlskitError(f'interval must be "confidence" or "prediction", not {interval!r}.')
     if unseen not in ("error", "nan"):
         raise OlskitError(f'unseen must be "error" or "nan", not {unseen!r}.')
-    if interval:
-        estimate.require(Feature.TESTS, "an interval")
-    if interval and estimate.effects:
+    if interval == "prediction":
+        estimate.require(Feature.ADDITIVE_ERRORS, "a prediction interval")
+    if interval == "confidence":
+        estimate.require(Feature.TESTS, "a confidence interval")
+    if interval == "confidence" and estimate.effects:
         raise OlskitError(
-            "Absorbed effects have no standard errors, so an interval would be too narrow. Write "
-            "the factor as a C() term."
+            "Absorbed effects have no standard errors, so a confidence interval would be too "
+            "narrow. Write the factor as a C() term."
         )
 
 
@@ -162,14 +186,15 @@ def _source(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
     return source, predictor
 
 
-def predict(table: Table, predictor: Predictor, new: Any) -> Any:
-    if predictor.selection.roles.time is None:
+def predict(table: Table, predictor: Predictor, new: Any, learner: Learner) -> Any:
+    if predictor.selection.roles.time is None and table.is_lazy:
         request, change = predictor.selection.request, _conformer(predictor)
-        lazy = table.lazy_map(request, predictor.names, lambda chunk: predictor(change(chunk)))  # type: ignore[arg-type, return-value]
+        each = partial(_checked, predictor, learner.ranges_at_hand())
+        lazy = table.lazy_map(request, predictor.names, lambda chunk: each(change(chunk)))  # type: ignore[arg-type, return-value]
         if lazy is not None:
             return lazy
     source, predictor = _source(table, predictor)
-    columns = _gather(source, predictor)
+    columns = _gather(source, predictor, learner)
     if not predictor.interval:
         return columns[0]
     pandas = table.is_pandas or (
@@ -179,16 +204,39 @@ def predict(table: Table, predictor: Predictor, new: Any) -> Any:
     return frame(dict(zip(predictor.names, columns, strict=True)), pandas, index)
 
 
-def stream(table: Table, predictor: Predictor) -> Iterator[dict[str, Vector]]:
+def stream(table: Table, predictor: Predictor, learner: Learner) -> Iterator[dict[str, Vector]]:
     """The predictions a chunk at a time, in the order of the rows."""
     source, predictor = _source(table, predictor)
-    whole = isinstance(source, MemorySource)
-    for columns in [_gather(source, predictor)] if whole else map(predictor, source.chunks()):
+    if isinstance(source, MemorySource):
+        yield dict(zip(predictor.names, _gather(source, predictor, learner), strict=True))
+        return
+    seen = None
+    for columns, extremes in map(predictor, source.chunks()):
+        seen = merge(seen, extremes)
         yield dict(zip(predictor.names, columns, strict=True))
+    _check_range(learner, seen)
 
 
-def _gather(source: Source, predictor: Predictor) -> Matrix:
-    parts = source.reduce(lambda chunk: [predictor(chunk)]) or [np.zeros((len(predictor.names), 0))]
+def _checked(predictor: Predictor, ranges: Ranges | None, chunk: Chunk) -> Matrix:
+    """One chunk of a lazy prediction, which warns where it runs."""
+    columns, extremes = predictor(chunk)
+    if ranges and extremes:
+        warn_if_far(predictor.estimate.design, ranges, extremes)
+    return columns
+
+
+def _check_range(learner: Learner, new: Extremes | None) -> None:
+    if new and (ranges := learner.ranges_for(new)):
+        warn_if_far(learner.estimate.design, ranges, new)
+
+
+def _gather(source: Source, predictor: Predictor, learner: Learner) -> Matrix:
+    def each(chunk: Chunk) -> tuple[list[Matrix], Extremes | None]:
+        columns, extremes = predictor(chunk)
+        return [columns], extremes
+
+    parts, extremes = source.reduce(each) or ([np.zeros((len(predictor.names), 0))], None)
+    _check_range(learner, extremes)
     columns = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     positions = source.head().positions
     return columns if positions is None else columns[:, np.argsort(positions)]
@@ -200,7 +248,7 @@ def score(table: Table, predictor: Predictor) -> float:
     design = predictor.estimate.design
 
     def sums(chunk: Chunk) -> tuple[float, Any] | None:
-        fit, rows = predictor(chunk)[0], predictor.selection.rows(chunk)
+        fit, rows = predictor(chunk)[0][0], predictor.selection.rows(chunk)
         y, at = design.response(chunk), rows.of(np.arange(chunk.size))
         weight = multiply(rows.weight, rows.freq)
         used = ~np.isnan(fit[at])

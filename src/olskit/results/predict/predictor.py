@@ -1,18 +1,22 @@
 """One chunk's predictions and intervals. A row with a missing value is predicted as NaN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from olskit.data.chunk import Chunk
+from olskit.data.source import merge
 from olskit.design.block import Block
 from olskit.design.design import unseen_error
 from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
+from olskit.inference.prediction.ranges import Extremes
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate
+from olskit.results.predict.interval import Errors, MeanError, prediction_interval
 from olskit.solve.projector import Projector
 
 INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
@@ -32,29 +36,34 @@ class Predictor:
     multiplier: float = np.nan
     precision: float = 1.0  # of every new row, when it is one number
     forecast: bool = False  # whether AR errors are carried forward
+    errors: Errors | None = None  # for a prediction interval
     timeline: Timeline | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
         return INTERVAL_COLUMNS[: 4 if self.interval else 1]
 
-    def __call__(self, chunk: Chunk) -> Matrix:
-        design = self.estimate.design
+    def __call__(self, chunk: Chunk) -> tuple[Matrix, Extremes | None]:
+        """The columns, and the extremes of the rows that they were made from."""
+        design, extremes = self.estimate.design, None
         result = np.full((len(self.names), chunk.size), np.nan)
         for at in range(0, chunk.size, design.block_rows):
             part = chunk.slice(at, at + design.block_rows)
             whole = design.block(
                 part, self.selection, exact=self.projector.exact, unseen=self.unseen
             )[0]
+            extremes = merge(extremes, Extremes.of(whole) if whole.size else None)
             for block in whole.pieces() if self.interval else [whole]:
                 if block.size:
                     rows = slice(at, at + part.size) if block.kept is None else at + block.kept
                     result[:, rows] = self._predict(block)
-        return result
+        return result, extremes
 
     def _predict(self, block: Block) -> Any:
         estimate, mean = self.estimate, self.estimate.details.mean
-        rotated = self.projector.rotated(block) if self.interval else None
+        noise = self.errors.noise if self.errors else None
+        with_mean = self.interval and not (noise and (noise.includes_mean or estimate.effects))
+        rotated = self.projector.rotated(block) if with_mean else None
         fit = -(self.projector.residuals(block) if rotated is None else rotated[:, -1])
         if (
             estimate.solution.aliased
@@ -66,20 +75,63 @@ class Predictor:
             self._warn_not_constant(block, estimate.design.constant_column)
         if estimate.effects:
             fit += self._effects(block)
-        noise: Any = 1.0
+        regression, unforeseen = fit, np.ones(1)
         if self.forecast and self.timeline is not None:
-            carried, noise = estimate.details.forecast(block, self.timeline)
-            fit += carried / np.sqrt(self._precision(block))
-        if rotated is None:
+            carried, unforeseen = estimate.details.forecast(block, self.timeline)
+            fit = regression + carried / np.sqrt(self._precision(block))
+        q = None if rotated is None else rotated[:, :-1]
+        if self.errors is not None:
+            newest = np.minimum(estimate.details.shock_share / unforeseen, 1)
+            weight = self.precision if block.precision is None else block.precision
+            error = self.errors.of(block, regression, weight, newest)
+            scale = unforeseen / self._precision(block)
+            return prediction_interval(fit, error, scale, self._mean_error(block, q, error.sd))
+        if q is None:
             return mean(fit)
-        assert estimate.covariance is not None
-        variance = estimate.covariance.variances(rotated[:, :-1])
-        if np.isnan(variance).any():
-            self._warn_no_interval(rotated[:, :-1])
-        if self.interval == "prediction":
-            variance += estimate.measures.sigma**2 * noise / self._precision(block)
-        se = np.sqrt(variance)
+        se = np.sqrt(self._sampling_variance(q))
         return mean(fit), se, mean(fit - self.multiplier * se), mean(fit + self.multiplier * se)
+
+    def _sampling_variance(self, q: Matrix) -> Vector:
+        assert self.estimate.covariance is not None
+        variance = self.estimate.covariance.variances(q)
+        if np.isnan(variance).any():
+            self._warn_no_interval(q)
+        return variance
+
+    def _mean_error(self, block: Block, q: Matrix | None, sd: Any) -> MeanError:
+        """With independent rows it is the row's own variance times its leverage.
+
+        That is steadier than a robust covariance, which may rest on the few rows of one level.
+        Dependent rows add to it, as only the covariance knows.
+        """
+        estimate, errors, covariance = self.estimate, self.errors, self.estimate.covariance
+        assert errors is not None
+        if q is None:
+            leverage = self._absorbed_leverage(block) if estimate.effects else 0.0
+            return MeanError(sd**2 * leverage, errors.student)
+        if errors.noise is None:
+            return MeanError(self._sampling_variance(q), self.multiplier)
+        own = MeanError(sd**2 * row_dots(q, q), errors.student)
+        if covariance is None or estimate.details.shrinks:
+            return own
+        sampling = covariance.variances(q)
+        margin = np.nan_to_num(self.multiplier * np.sqrt(sampling))
+        if covariance.kind.startswith("HC"):
+            return replace(own, least=margin)
+        larger = margin**2 > own.multiplier**2 * own.variance
+        return MeanError(
+            np.where(larger, sampling, own.variance),
+            np.where(larger, self.multiplier, own.multiplier),
+        )
+
+    def _absorbed_leverage(self, block: Block) -> Any:
+        """One over the weight of each of a row's levels, and the slopes' average leverage."""
+        effects = self.estimate.effects
+        leverage = self.estimate.solution.rank / self.estimate.moments.gram.hi[0, 0]
+        for effect in effects:
+            assert effect.weights is not None
+            leverage = leverage + 1 / effect.weights[block.of(effect.groups.codes(block.chunk))]
+        return leverage
 
     def _precision(self, block: Block) -> Any:
         given = self.precision if block.precision is None else block.precision

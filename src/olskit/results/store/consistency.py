@@ -17,6 +17,8 @@ from olskit.design.learned.splines import Spline
 from olskit.design.time.times import CODES
 from olskit.formula.functions import options
 from olskit.formula.syntax import column
+from olskit.inference.prediction.histogram import EDGES
+from olskit.inference.prediction.ranges import Ranges
 from olskit.models.estimate import Estimate
 from olskit.models.gls.autoregressive import errors_of
 from olskit.models.gls.feasible import variance_of
@@ -41,7 +43,11 @@ def check_fields(record: type, fields: Mapping[str, Any]) -> None:
 def check_estimate(estimate: Any) -> Estimate:
     """The estimate, once its parts are seen to fit one another."""
     _require(isinstance(estimate, Estimate), "the model")
-    for part, shape in (*_solution_shapes(estimate), *_extra_shapes(estimate)):
+    for part, shape in (
+        *_solution_shapes(estimate),
+        *_extra_shapes(estimate),
+        *_noise_shapes(estimate),
+    ):
         _require(part is None or part.shape == shape, "a shape")
     _check_design(estimate.design)
     for design in estimate.details.designs:
@@ -123,6 +129,7 @@ def _solution_shapes(estimate: Estimate) -> _Shapes:
 def _extra_shapes(estimate: Estimate) -> _Shapes:
     for effect in estimate.effects:
         yield effect.values, (effect.groups.count,)
+        yield effect.weights, (effect.groups.count,)
         if effect.sets is not None:
             yield effect.sets[0], estimate.effects[0].values.shape
             yield effect.sets[1], effect.values.shape
@@ -133,3 +140,27 @@ def _extra_shapes(estimate: Estimate) -> _Shapes:
         yield errors.last_spread, (series, order, order)
     if variance := variance_of(estimate):
         yield variance.slopes, (variance.design.width,)
+        if far := variance.far:
+            yield far.basis, (variance.design.width, far.basis.shape[-1])
+
+
+def _noise_shapes(estimate: Estimate) -> _Shapes:
+    def of_ranges(ranges: Ranges, count: int) -> _Shapes:
+        return ((part, (count,)) for part in vars(ranges).values())
+
+    width = estimate.design.width
+    if estimate.ranges:
+        yield from of_ranges(estimate.ranges, width)
+    if estimate.noise:
+        spread, edges = estimate.noise.spread, estimate.noise.shape.edges
+        features = spread.features
+        for places, count in ((features.columns, width), (edges, len(EDGES))):
+            within = ((places >= 0) & (places < count)).all()
+            _require(places.dtype.kind == "i" and within, "a place")
+        _require(estimate.noise.shape.sd > 0 and (features.ranges.sd > 0).all(), "a spread")
+        yield features.columns, (features.columns.size,)
+        yield features.knots, (max(features.knots.size, 1),)
+        yield from of_ranges(features.ranges, len(features.columns))
+        yield from of_ranges(features.log_weight, min(len(features.log_weight.sd), 1))
+        yield spread.coef, (1 + len(features.groups),)
+        yield edges, (len(features.knots), edges.shape[1] | 1)

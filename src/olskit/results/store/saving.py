@@ -25,12 +25,16 @@ from olskit.design.time.calendar import Calendar
 from olskit.errors import OlskitError
 from olskit.formula.terms import Formula, parse
 from olskit.inference.covariance import Covariance
+from olskit.inference.prediction.noise import Noise
+from olskit.inference.prediction.ranges import Ranges
+from olskit.inference.prediction.shape import Shape
+from olskit.inference.prediction.spread import Features, Spread
 from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
 from olskit.models.estimate import Estimate
 from olskit.models.gls.ar_likelihood import ARErrors
 from olskit.models.gls.autoregressive import ARDetails
-from olskit.models.gls.feasible import FeasibleDetails, VarianceModel
+from olskit.models.gls.feasible import FarRows, FeasibleDetails, VarianceModel
 from olskit.models.gls.known import KnownCovarianceDetails
 from olskit.models.iv.instrument_tests import InstrumentTests, Strength
 from olskit.models.iv.model import IVDetails
@@ -52,6 +56,7 @@ _RECORDS = {
         *(Estimate, Design, Roles, Solution, Moments, Covariance, Extended, Test),
         *(Levels, Recurrence, Spline, Calendar, Kinds, Groups, Effect),
         *(ARErrors, VarianceModel, Penalty, InstrumentTests, Strength),
+        *(Ranges, Noise, Spread, Features, Shape, FarRows),
         *(OLSDetails, IVDetails, ARDetails, FeasibleDetails, KnownCovarianceDetails),
         *(RidgeDetails, LassoDetails),
     )

@@ -18,6 +18,7 @@ class Effect:
     # The connected sets that it forms with the largest factor: those of that factor's levels,
     # and those of its own. Effects can be compared only within a set.
     sets: tuple[Indices, Indices] | None = None
+    weights: Vector | None = None  # of each level, which say how well its effect is known
 
 
 def fitted_effects(regression: Regression) -> tuple[Effect, ...]:
@@ -29,6 +30,7 @@ def fitted_effects(regression: Regression) -> tuple[Effect, ...]:
     present = [np.flatnonzero(weight > 0) for weight in absorbed.weights]
     values = [value[levels] for value, levels in zip(values, present, strict=True)]
     groups = [factor.only(at) for factor, at in zip(absorbed.factors, present, strict=True)]
+    weights = [weight[at] for weight, at in zip(absorbed.weights, present, strict=True)]
     others = []
     for j in range(1, len(values)):
         major, own = absorbed.linked[0, j][0][present[0]], absorbed.linked[0, j][1][present[j]]
@@ -36,5 +38,5 @@ def fitted_effects(regression: Regression) -> tuple[Effect, ...]:
         reference[own[::-1]] = values[j][::-1]
         values[0] = values[0] + reference[major]
         sets = (major, own) if own.min() < own.max() else None
-        others.append(Effect(groups[j], values[j] - reference[own], sets))
-    return (Effect(groups[0], values[0]), *others)
+        others.append(Effect(groups[j], values[j] - reference[own], sets, weights[j]))
+    return (Effect(groups[0], values[0], None, weights[0]), *others)

@@ -1,0 +1,1 @@
+"""The spread and shape of the errors, learned from the residuals for prediction intervals."""

@@ -1,0 +1,86 @@
+"""The fit's own residuals, scaled to stand for the errors of rows that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olskit.data.source import merge_all
+from olskit.design.block import Block
+from olskit.design.design import Design
+from olskit.design.sample import Sample, Step
+from olskit.inference.leverage import one_minus_leverage
+from olskit.linalg.arrays import Vector
+from olskit.solve.projector import Projector
+
+# Features are built for this many rows at a time, so that they stay in the cache.
+PIECE_ROWS = 1 << 13
+# A row with more leverage than this pulls its own fit towards itself, as no new row can, so its
+# fit is taken without it. That is not done with fewer parameters than this: many rows may then
+# share one fit, and leaving each out would sort them by their errors.
+OWN_PULL, MANY_PARAMETERS = 0.048, 20
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Some rows of the fit, less any that fit themselves."""
+
+    block: Block  # as a new row's would be: not demeaned, whitened or instrumented
+    fit: Vector
+    scaled: Vector  # √w·e, enlarged for leverage
+
+    @property
+    def weight(self) -> Vector | float:
+        return 1.0 if self.block.precision is None else self.block.precision
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The way from a block to its `Residuals`.
+
+    The leave-one-out error is e/(1 − h), and its variance σ²/(1 − h) includes the error of the
+    mean. Where an interval adds that error for each new row, it is taken out here, which leaves
+    e/√(1 − h).
+    """
+
+    design: Design
+    projector: Projector
+    own: tuple[Step, ...]  # the steps that leave residuals in the response's own terms
+    whitening: tuple[Step, ...]  # the later ones
+    leverage: Callable[[Block], Vector] | float  # of each row, or their average
+    parameters: float
+    includes_mean: bool  # whether the error of the mean stays in
+
+    def over(self, sample: Sample, summarise: Callable[[Residuals], Any]) -> Any:
+        """One pass over a sample that has no steps. None if every row fits itself."""
+        return sample.reduce(partial(self._summarise, summarise), self.projector.exact)[0]
+
+    def _summarise(self, summarise: Callable[[Residuals], Any], block: Block) -> tuple[Any]:
+        response = self.design.response(block.chunk)
+        residual, scaled = self._residuals(block)
+        fit, known = block.of(response) - residual, ~np.isnan(scaled)
+        if not known.all():
+            block, fit, scaled = block[np.flatnonzero(known)], fit[known], scaled[known]
+        step = max(PIECE_ROWS, block.width)
+        pieces = (slice(at, at + step) for at in range(0, block.size, step))
+        return (merge_all(summarise(Residuals(block[at], fit[at], scaled[at])) for at in pieces),)
+
+    def _residuals(self, block: Block) -> tuple[Vector, Vector]:
+        if self.own or self.whitening:  # steps write in place
+            low = None if block.low is None else block.low.copy(order="K")
+            block = replace(block, dense=block.dense.copy(order="K"), low=low)
+        for step in self.own:
+            block = step(block)
+        residual = whitened = self.projector.residuals(block)
+        if self.whitening:
+            for step in self.whitening:
+                block = step(block)
+            whitened = self.projector.residuals(block)
+        leverage = self.leverage(block) if callable(self.leverage) else np.array(self.leverage)
+        root = 1.0 if block.precision is None else np.sqrt(block.precision)
+        kept = one_minus_leverage(leverage)
+        if self.parameters >= MANY_PARAMETERS:
+            residual = residual / np.where(leverage > OWN_PULL, kept, 1)
+        return residual, root * whitened / kept ** (1 if self.includes_mean else 0.5)
