@@ -16,6 +16,7 @@ VECTOR_NAMES = frozenset(
         "X",
         "y",
         "weights",
+        "sampling_weights",
         "freq",
         "cluster",
         "cluster 2",

@@ -12,7 +12,7 @@ _GLS, _PENALTY = "Generalised least squares", "Ridge and lasso"
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
 SOLVERS = ("auto", "normal", "qr", "svd")
 #: Every model takes the first of these sets, and most take the second.
-ROW_OPTIONS = ("weights", "freq", "time", "unit", "drop_rows")
+ROW_OPTIONS = ("weights", "sampling_weights", "freq", "time", "unit", "drop_rows")
 ERROR_OPTIONS = ("vcov", "cluster", "lags")
 
 
@@ -47,9 +47,17 @@ class Options:
         Any, Flag(ERRORS, "--cluster COLUMNS", "One column of groups, or two: firm,year.")
     ] = None
     lags: Annotated[
-        int | None, Flag(ERRORS, "--lags N", "The bandwidth of HAC or DK. Default automatic.")
+        int | None, Flag(ERRORS, "--lags N", "Bartlett lags for HAC or DK. Default: cosine sums.")
     ] = None
     weights: Annotated[Any, Flag(ROWS, "--weights COLUMN", "Precisions: 1/variance.")] = None
+    sampling_weights: Annotated[
+        Any,
+        Flag(
+            ROWS,
+            "--sampling-weights COLUMN",
+            "Survey or inverse-probability weights, which define the population.",
+        ),
+    ] = None
     freq: Annotated[Any, Flag(ROWS, "--freq COLUMN", "Counts of repeated rows.")] = None
     drop_rows: Annotated[
         Any, Flag(ROWS, "--drop-rows POSITIONS", "Leave out these rows, counted from 0.")
@@ -71,7 +79,7 @@ class Options:
     @property
     def roles(self) -> dict[str, Any]:
         """Those that name a column or give a vector."""
-        names = ("weights", "freq", "cluster", "time", "unit")
+        names = ("weights", "sampling_weights", "freq", "cluster", "time", "unit")
         return {name: getattr(self, name) for name in names}
 
 

@@ -13,6 +13,11 @@ from olskit.linalg.arrays import Indices, Mask, Vector
 
 #: `time` has this name when periods are simply the order of the rows.
 ROW_ORDER_NAME = "<row order>"
+_MEANINGS = {
+    "weight": "a precision, 1/variance",
+    "sampling weight": "how much of the population a row stands for",
+    "frequency": "a count of repeated rows",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,24 @@ class Roles:
     time: str | None = None
     unit: str | None = None
     folds: str | None = None
+    #: Whether `weights` define the population, and say nothing of a row's variance.
+    sampling: bool = False
+    mean_weight: float = 1.0  # of sampling weights, which are divided by it
+
+    @property
+    def precisions(self) -> str | None:
+        return None if self.sampling else self.weights
+
+    @property
+    def sampling_weights(self) -> str | None:
+        return self.weights if self.sampling else None
+
+    def check_classical(self) -> None:
+        if self.sampling:
+            raise OlskitError(
+                "Classical errors take weights for precisions, so they are wrong with "
+                "sampling_weights. Leave vcov out, or name a robust one."
+            )
 
     @property
     def request(self) -> Request:
@@ -76,7 +99,10 @@ class Selection:
                 absent = missing(chunk.labels[name] if name in chunk.labels else chunk.values[name])
                 if absent is not None:
                     reasons.append((reason, absent))
-        weight = _weights(chunk, self.roles.weights, "weight", reasons)
+        noun = "sampling weight" if self.roles.sampling else "weight"
+        weight = _weights(chunk, self.roles.weights, noun, reasons)
+        if weight is not None and self.roles.sampling:
+            weight = weight / self.roles.mean_weight
         freq = _weights(chunk, self.roles.freq, "frequency", reasons)
         reasons += [(reason, excluded(chunk)) for reason, excluded in self.filters]
         gone, total = None, 0
@@ -103,7 +129,7 @@ def _weights(
     if name is None:
         return None
     values = as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
-    if noun == "weight" and values.min(initial=1) > 0 and values.max(initial=1) < np.inf:
+    if noun != "frequency" and values.min(initial=1) > 0 and values.max(initial=1) < np.inf:
         return values
     faults = [("negative", values < 0), ("infinite", np.isinf(values))]
     if noun == "frequency":
@@ -111,10 +137,9 @@ def _weights(
     for fault, rows in faults:
         if rows.any():
             row = int(rows.argmax())
-            meaning = "a precision, 1/variance" if noun == "weight" else "a count of repeated rows"
             raise OlskitError(
                 f"A {noun} must not be {fault}, but `{public_name(name)}` is {values[row]:g} in "
-                f"{chunk.locate(row)}. Each is {meaning}; use 0 to leave a row out."
+                f"{chunk.locate(row)}. Each is {_MEANINGS[noun]}; use 0 to leave a row out."
             )
     reasons.append((f"zero {noun}", values == 0))
     return values

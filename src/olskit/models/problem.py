@@ -8,6 +8,7 @@ from olskit.design.building import arrange, check_columns, learn_sample, select
 from olskit.design.constant_column import sparse_levels, with_constant_column
 from olskit.design.leaving_out import LeftOut
 from olskit.design.sample import Sample
+from olskit.design.sampling_weights import with_mean_weight
 from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.errors import OlskitError
 from olskit.formula.terms import Formula
@@ -45,6 +46,7 @@ class Problem:
         panel = None
         if formula.absorbed:
             panel, selection = find_panel(source, selection, formula.absorbed)
+        selection = with_mean_weight(source, selection)
         constant, far = sparse_levels(source) if self.matrix_names else (None, False)
         sample = learn_sample(
             formula, source, selection, timeline, self.matrix_names, shifted and far, (reading,)

@@ -1,6 +1,6 @@
 """The parts of a fit in words, as summaries, tables and plots all put them."""
 
-from olskit.errors import public_name
+from olskit.errors import VECTOR_NAMES, public_name
 from olskit.inference.wald import Test
 from olskit.models.estimate import Estimate, Phrase
 from olskit.report.numbers import number, p_value
@@ -14,7 +14,9 @@ def short_formula(estimate: Estimate) -> str:
 
 
 def weights_name(estimate: Estimate) -> str | None:
-    return "as given" if estimate.roles.weights == "<weights>" else estimate.roles.weights
+    roles = estimate.roles
+    name = "as given" if roles.weights in VECTOR_NAMES else roles.weights
+    return f"{name} (sampling)" if roles.sampling else name
 
 
 def cluster_names(estimate: Estimate) -> list[str]:

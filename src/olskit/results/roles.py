@@ -54,6 +54,13 @@ def attach(table: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
             names[role] = value
         else:
             table, names[role] = table.vector(f"<{role}>", value), f"<{role}>"
+    if "sampling_weights" in names:
+        if "weights" in names:
+            raise OlskitError(
+                "Give weights= (precisions) or sampling_weights= (which define the population), "
+                "not both. To weight by their product, pass it as sampling_weights=."
+            )
+        names |= {"weights": names.pop("sampling_weights"), "sampling": True}
     return table, Roles(**names)
 
 

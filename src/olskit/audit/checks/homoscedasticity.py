@@ -22,6 +22,7 @@ from olskit.audit.measurements.passes import Measurements, TrialSums, Weighting
 from olskit.audit.measurements.variance_drivers import VarianceFit
 from olskit.audit.remedies.change import Change, by_gls, other_errors
 from olskit.audit.remedies.mean import log_response
+from olskit.errors import public_name
 from olskit.inference.covariance import UNDEFINED_SHARE
 from olskit.inference.wald import chi_squared_test, f_test
 from olskit.linalg.arrays import Vector
@@ -70,7 +71,10 @@ def homoscedasticity(
     by_breusch_pagan = seen and not p < LEVEL and (robust or not excused)
     certain, material = p < LEVEL or by_breusch_pagan, wrong or gain <= WORTHWHILE_SE
     status: Status
-    if certain and material and robust:
+    if audited.roles.sampling:  # the weighted residuals are uneven by design, and must stay so
+        status, case = "handled", "sampled"
+        measures.pop("wls_se_ratio", None)
+    elif certain and material and robust:
         status, case = "handled", "allowed_for"
     elif certain and material:
         status, case = "matters", "wrong_errors" if wrong else "imprecise"
@@ -139,13 +143,14 @@ def _aligned_p(sums: TrialSums, ratios: Vector, dependence: Dependence) -> float
 def _remedies(audited: AuditedFit, measured: Measurements, gain: float) -> list[Change]:
     variance, logged, remedies = measured.variance, measured.curves.logged, []
     assert variance is not None
-    if audited.ordinary:
+    if audited.ordinary and not audited.roles.sampling:
         terms = [*(audited.facts.variance_terms or ()), *(each.text for each in variance.drivers)]
         robust = {"vcov": "HC3"} if audited.facts.vcov == "classical" else {}
         weight = by_gls(
             audited.facts, "weight", variance=" + ".join(dict.fromkeys(terms)), **robust
         )
-        remedies.append(replace(weight, gain=1 - gain))
+        given = (public_name(audited.roles.weights),) if audited.roles.weights else ()
+        remedies.append(replace(weight, gain=1 - gain, about=given))
     if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
         # Weights keep the coefficients' meaning, and so come first unless the mean bends too.
         first = measured.cleaner.curvature and logged.simpler

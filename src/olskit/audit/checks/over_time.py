@@ -80,7 +80,8 @@ def _dynamic(audited: AuditedFit) -> bool:
 
 def _can_fit_ar(audited: AuditedFit) -> bool:
     facts = audited.facts
-    return len(facts.error_lags) > 0 or (audited.ordinary and not facts.weights_rows)
+    weighted = facts.weights_rows or audited.roles.sampling
+    return len(facts.error_lags) > 0 or (audited.ordinary and not weighted)
 
 
 def _remedies(

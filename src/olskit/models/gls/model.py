@@ -43,6 +43,12 @@ class GLS(Model, GLSOptions):
 
     def fit(self, problem: Problem) -> Fitted:
         check_choice("solver", problem.solver, SOLVERS[:3])
+        if problem.roles.sampling:
+            raise OlskitError(
+                "gls weights the rows by their errors, which would undo the population that "
+                "sampling_weights define. Use ols, whose standard errors allow for uneven or "
+                "correlated errors."
+            )
         if self.ar is not None:
             return fit_autoregressive(problem, int(self.ar), self.method or "ml")
         if self.variance is not None:

@@ -52,6 +52,9 @@ def homoscedasticity(found: Homoscedasticity, audit: Verdicts) -> str:
         "wrong_errors": f"{cause}{errors} {WRONG_ERRORS}, {unbiased}",
         "imprecise": f"{cause}{errors} Precision is lost, {unbiased}",
         "small": f"{cause} It costs the coefficients little.{errors}{costs}",
+        "sampled": "Sampling weights make the rows' contributions uneven by design. This fit's "
+        f"{audit.facts.vcov} standard errors allow for that, and for any change in the errors' "
+        "spread. Weighting by the variance would change the population, so it is not offered.",
         "modelled": f"The variance model leaves no pattern in the weighted residuals.{errors}",
         "uncertain": f"No pattern in the errors' spread is certain.{errors} But that "
         + (f"may come from {trace}." if trace else "could be noise."),
