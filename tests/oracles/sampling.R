@@ -2,7 +2,8 @@
 source("shared.R")
 suppressPackageStartupMessages(library(survey))
 d <- generated("survey.csv")
-f <- "y ~ x + z + g"
+f <- "y ~ x + z + h"
+d$g <- NULL  # svyglm on replicates mistakes a column g for its own variable
 cases <- list()
 for (cluster in list(NULL, "school")) {
   design <- svydesign(if (is.null(cluster)) ~1 else ~school, weights = ~w, data = d)

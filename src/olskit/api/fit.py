@@ -261,10 +261,22 @@ class Fit:
 
     @serial_blas()
     def update(
-        self, new: Any, y: Any = None, *, weights: Any = None, freq: Any = None, cluster: Any = None
+        self,
+        new: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        sampling_weights: Any = None,
+        freq: Any = None,
+        cluster: Any = None,
     ) -> "Fit":
         """The OLS or WLS fit to the earlier rows and these, with levels and knots as they were."""
-        given = {"weights": weights, "freq": freq, "cluster": cluster}
+        given = {
+            "weights": weights,
+            "sampling_weights": sampling_weights,
+            "freq": freq,
+            "cluster": cluster,
+        }
         return present(updating.update(self._result, new, y, given))
 
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
@@ -317,10 +329,16 @@ class Fit:
 
     @serial_blas()
     def score(
-        self, new: Any, y: Any = None, *, weights: Any = None, unseen: str = "error"
+        self,
+        new: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        sampling_weights: Any = None,
+        unseen: str = "error",
     ) -> float:
         """R² on new rows, about their own mean. It is negative if that mean would do better."""
-        given = {"weights": weights}
+        given = {"weights": weights, "sampling_weights": sampling_weights}
         prepared = prediction.prepare(self._learner, new, given, unseen=unseen, y=y, scoring=True)
         return prediction.score(*prepared)
 

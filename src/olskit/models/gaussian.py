@@ -89,7 +89,8 @@ class Projected(Gaussian):
 
 def log_likelihood(estimate: Estimate, rows: float, log_det: float = 0.0) -> float:
     """−½·(n·log(2π·RSS/n) + n + log |Σ|), where `log_det` is of Σ apart from the weights."""
-    log_det -= estimate.moments.log_precision
+    if not estimate.roles.sampling:  # such weights count rows, which makes a pseudo-likelihood
+        log_det -= estimate.moments.log_precision
     return float(-(rows * (np.log(2 * np.pi * estimate.solution.rss / rows) + 1) + log_det) / 2)
 
 

@@ -29,8 +29,7 @@ def description(change: Change) -> str:
         "intervals follow the spread"
         + (f", and standard errors fall by about {gain}." if change.gain > 0.05 else ".")
         + f" This takes {about} for precisions: if they define the population, pass them as "
-        "sampling_weights= instead."
-        * bool(change.about),
+        "sampling_weights= instead." * bool(change.about),
         "ar_errors": f"Model the errors as AR({change.options.get('ar')}), which keeps the "
         "coefficients' meaning.",
         "robust_errors": "Use standard errors that hold whatever the variances.",
