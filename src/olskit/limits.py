@@ -13,6 +13,7 @@ DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows
 LAGS = 10_000
 AR_ORDER = 24
 MODEL_BYTES = 1 << 30
+MODEL_CELLS = 800_000_000  # once unpacked: eight square matrices of the widest design
 # Robust covariances hold fourth powers of the data, and float64 ends near 1e±308.
 MAGNITUDE = 1e70
 

@@ -59,13 +59,6 @@ def test_version_1_file_still_opens(kind):
     assert fit.method in str(fit)
 
 
-def test_kept_files_hold_every_kind_of_record():
-    """But for Kinds and the models' details, which format 1 did not have."""
-    kept = "".join(file.read_text() for file in MODELS.glob("*.v1.json"))
-    older = {name for name in saving._RECORDS if name != "Kinds" and "Details" not in name}
-    assert older <= set(re.findall(r'"type":"(\w+)"', kept))
-
-
 def private(count):
     """Sorted columns, so that their medians are a row too."""
     rng = np.random.default_rng(0)

@@ -7,6 +7,7 @@ from olskit.models.estimate import Feature, Fitted
 from olskit.models.gaussian import Projected, total_squares
 from olskit.models.model import Model
 from olskit.models.problem import Problem
+from olskit.models.records import declare
 from olskit.options import ERROR_OPTIONS, ROW_OPTIONS
 from olskit.solve.absorbing.effects import fitted_effects
 from olskit.solve.regression import Regression, regress
@@ -32,3 +33,6 @@ def least_squares(regression: Regression) -> Fitted:
     method = "OLS" if regression.sample.selection.roles.weights is None else "WLS"
     details = OLSDetails(method, total_squares(regression))
     return Fitted(details, Linearised.of(regression), regression.sample, fitted_effects(regression))
+
+
+declare(OLSDetails, "ols", "method tss")

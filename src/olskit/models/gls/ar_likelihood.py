@@ -20,6 +20,7 @@ from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import cross, times
 from olskit.models.gls.ar_process import RESTART, Process, quasi_difference
+from olskit.models.records import declare, require_shape
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression, regress
 
@@ -250,3 +251,18 @@ def _boundary_error() -> OlskitError:
         "The AR errors have a root on the unit circle, so they are not stationary and levels "
         "cannot be modelled this way. Fit the differences, as in `diff(y) ~ diff(x)`."
     )
+
+
+def _check_saved(errors: ARErrors) -> None:
+    series, order = 1 if errors.units is None else len(errors.units), len(errors.partial)
+    require_shape(errors.last_period, series)
+    require_shape(errors.last_state, series, order)
+    require_shape(errors.last_spread, series, order, order)
+
+
+declare(
+    ARErrors,
+    "ar_errors",
+    "partial method log_det units last_period last_state last_spread",
+    check=_check_saved,
+)

@@ -18,6 +18,7 @@ from olskit.models.gaussian import PROJECTED, Projected, log_likelihood, total_s
 from olskit.models.gls.ar_likelihood import ARErrors, fit_ar
 from olskit.models.gls.ar_process import RESTART, Process
 from olskit.models.problem import Problem
+from olskit.models.records import declare
 
 METHODS = {"ml": "maximum likelihood", "reml": "REML", "prais": "Prais-Winsten"}
 # The 5% point of n(1 − ρ) under a unit root, with a constant (Fuller, 1976).
@@ -109,3 +110,6 @@ def near_unit_root(errors: ARErrors, nobs: float) -> bool:
 
 def errors_of(estimate: Estimate) -> ARErrors | None:
     return estimate.details.errors if isinstance(estimate.details, ARDetails) else None
+
+
+declare(ARDetails, "gls_ar", "method tss errors")

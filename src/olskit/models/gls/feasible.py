@@ -26,6 +26,7 @@ from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate, Feature, Fitted, Phrase
 from olskit.models.gaussian import PROJECTED, Projected, total_squares
 from olskit.models.problem import Problem
+from olskit.models.records import declare, require_shape
 from olskit.solve.least_squares import solve
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression, regress
@@ -192,3 +193,14 @@ def _log_squares(
 def _weighted(model: VarianceModel, selection: Selection, block: Block) -> Block:
     precision = model.precision(_variance_block(model.design, selection, block))
     return replace(block, precision=multiply(block.precision, precision))
+
+
+def _check_saved(variance: VarianceModel) -> None:
+    require_shape(variance.slopes, variance.design.width)
+    if far := variance.far:
+        require_shape(far.basis, variance.design.width, far.basis.shape[-1])
+
+
+declare(FeasibleDetails, "gls_feasible", "method tss variance")
+declare(VarianceModel, "variance_model", "design slopes coef far", check=_check_saved)
+declare(FarRows, "far_rows", "basis count low high")

@@ -18,6 +18,7 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.models.estimate import Estimate, Feature, Fitted, Phrase
 from olskit.models.gaussian import PROJECTED, Projected, log_likelihood, total_squares
 from olskit.models.problem import Problem
+from olskit.models.records import declare
 from olskit.solve.regression import regress
 
 ASYMMETRY = 1e-8  # in a correlation: room for a matrix that was computed, not for a mistake
@@ -146,3 +147,6 @@ def _indefinite(why: str) -> OlskitError:
 
 def _look_up(positions: Indices, columns: Matrix, block: Block) -> Block:
     return block.holding(columns.take(np.searchsorted(positions, block.positions()), axis=1).T)
+
+
+declare(KnownCovarianceDetails, "gls_known", "method tss log_det")

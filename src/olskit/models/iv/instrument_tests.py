@@ -18,6 +18,7 @@ from olskit.inference.wald import Test, chi_squared_test, subspace_test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
 from olskit.models.iv.two_stage import first_stage_columns
+from olskit.models.records import declare
 from olskit.solve.regression import Regression, regressors
 
 
@@ -222,3 +223,7 @@ def _less(column: int, beta: float, block: Block) -> Block:
     place = column if block.at is None else np.searchsorted(block.at, column)
     block.dense[:, -1] -= beta * block.dense[:, place]
     return replace(block, low=None)
+
+
+declare(InstrumentTests, "instrument_tests", "strength wu_hausman overidentification")
+declare(Strength, "strength", "names coef se f effective_f partial_r2 conditional_f")

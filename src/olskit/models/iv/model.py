@@ -15,6 +15,7 @@ from olskit.models.iv.instrument_tests import InstrumentTests, Strength, instrum
 from olskit.models.iv.two_stage import two_stage
 from olskit.models.model import Model
 from olskit.models.problem import Problem
+from olskit.models.records import declare
 from olskit.options import ERROR_OPTIONS, ROW_OPTIONS, SOLVERS
 from olskit.solve.absorbing.effects import fitted_effects
 from olskit.solve.regression import Regression
@@ -128,3 +129,6 @@ def tests_of(estimate: Estimate) -> InstrumentTests:
     if not isinstance(estimate.details, IVDetails) or estimate.details.tests is None:
         raise OlskitError("This fit has no instruments. See ok.iv().")
     return estimate.details.tests
+
+
+declare(IVDetails, "iv", "method tss tests")

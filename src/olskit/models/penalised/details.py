@@ -9,6 +9,7 @@ from olskit.errors import counted
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Estimate, Feature, Phrase
 from olskit.models.gaussian import Gaussian
+from olskit.models.records import declare
 
 CRITERIA = {
     "loo": "leave-one-out error",
@@ -126,3 +127,12 @@ def penalty_path(estimate: Estimate) -> dict[str, Vector] | None:
     for name, values in zip(estimate.solution.names, path.T, strict=True):
         columns[f"coef[{name}]" if name in columns else name] = values
     return {name: values.copy() for name, values in columns.items()}
+
+
+declare(RidgeDetails, "ridge", "method tss penalty")
+declare(LassoDetails, "lasso", "method tss penalty")
+declare(
+    Penalty,
+    "penalty",
+    "alpha l1_ratio standardize criterion alphas path_df scores path_coef fold_scores duality_gap",
+)

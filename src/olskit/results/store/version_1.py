@@ -2,29 +2,45 @@
 
 from typing import Any
 
-_RENAMED = {"solution": {"loadings": "r_inverse", "effects": "qty"}, "covariance": {"core": "meat"}}
+# Any other record has its old name in lower case.
+_RECORDS = {
+    "ARErrors": "ar_errors",
+    "VarianceModel": "variance_model",
+    "InstrumentTests": "instrument_tests",
+}
+_FIELDS = {
+    "Solution": {"loadings": "r_inverse", "effects": "qty"},
+    "Covariance": {"core": "meat"},
+}
 
 
 def migrate(old: dict[str, Any]) -> dict[str, Any]:
-    model = dict(old)
-    for record, names in _RENAMED.items():
-        if model[record] is not None:
-            model[record] = {names.get(key, key): value for key, value in model[record].items()}
+    """Format 1 kept every model's details in the estimate, and left those of other models null."""
+    model: dict[str, Any] = _renamed(old)
     details = {key: model.pop(key) for key in ("method", "tss")}
     own = ("log_det", "ar", "variance", "penalty", "instruments")
     log_det, ar, variance, penalty, instruments = (model.pop(key) for key in own)
     if penalty is not None:
         penalty = {key: value for key, value in penalty.items() if key not in ("df", "tss")}
-        kind = "LassoDetails" if model["covariance"] is None else "RidgeDetails"
-        details |= {"type": kind, "penalty": penalty}
+        details |= {"type": "lasso" if model["covariance"] is None else "ridge", "penalty": penalty}
     elif ar is not None:
-        details |= {"type": "ARDetails", "errors": ar}
+        details |= {"type": "gls_ar", "errors": ar}
     elif variance is not None:
-        details |= {"type": "FeasibleDetails", "variance": variance}
+        details |= {"type": "gls_feasible", "variance": variance}
     elif instruments is not None:
-        details |= {"type": "IVDetails", "tests": instruments}
+        details |= {"type": "iv", "tests": instruments}
     elif details["method"] == "GLS":
-        details |= {"type": "KnownCovarianceDetails", "log_det": log_det}
+        details |= {"type": "gls_known", "log_det": log_det}
     else:
-        details["type"] = "OLSDetails"
+        details["type"] = "ols"
     return model | {"details": details}
+
+
+def _renamed(old: Any) -> Any:
+    if isinstance(old, list):
+        return [_renamed(item) for item in old]
+    if not isinstance(old, dict) or old["type"] == "array":
+        return old
+    names = _FIELDS.get(old["type"], {})
+    fields = {names.get(name, name): _renamed(item) for name, item in old.items()}
+    return fields | {"type": _RECORDS.get(old["type"], old["type"].lower())}
