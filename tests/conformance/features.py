@@ -41,9 +41,17 @@ def _asked_again(data):
     return fit.with_vcov(cluster="firm"), fit.refit("y ~ a + z"), fit.score(data)
 
 
+def _prediction_intervals(data):
+    weighted = ok.ols("I(y * a) ~ a + b + g", data, weights="w")
+    absorbed = ok.ols("I(y * a) ~ a + b | firm", data)
+    new = UNTIDY.filter(pl.col("w") > 0).drop_nulls()[:20]
+    return [model.predict(new, "prediction") for model in (weighted, absorbed)]
+
+
 FEATURES = {name: KINDS[name].fit for name in ON_ANY_BACKEND} | {
     "tables": _tables,
     "instrument tests": _instrument_tests,
+    "prediction intervals": _prediction_intervals,
     "asked again": _asked_again,
     "fixed effects": lambda data: fit("absorbed twice", data).fixed_effects(),
     "nested factors": lambda data: ok.ols("y ~ b + firm + C(part) + stamp", data),

@@ -40,7 +40,10 @@ def homoscedasticity(found: Homoscedasticity, audit: Verdicts) -> str:
         if (gain := measures["wls_se_ratio"]) < 0.95:
             costs += f" Weighting would cut the standard errors by about {percent(1 - gain)}."
         if (noisy := measures["coverage_noisy"]) < 0.93:
-            costs += f" 95% prediction intervals cover only {percent(noisy)} of the noisiest rows."
+            costs += (
+                f" Classical 95% prediction intervals cover only {percent(noisy)} of the noisiest "
+                "rows."
+            )
     if found.by_breusch_pagan:
         p = chance(found.tests["breusch_pagan"].p)
         cause = f"The errors' spread is not constant (Breusch-Pagan, {p})"
@@ -97,7 +100,7 @@ def influence(found: InfluentialRows, audit: Verdicts) -> str:
 def normality(found: Normality, audit: Verdicts) -> str:
     measures = found.measures
     low, high = percent(measures["coverage_lowest"]), percent(measures["coverage_highest"])
-    text = f"95% prediction intervals cover {percent(measures['coverage'])} of the rows"
+    text = f"Classical 95% prediction intervals cover {percent(measures['coverage'])} of the rows"
     text += "." if low == high else f", from {low} to {high} across the range of the fit."
     if found.shape == "skewed":
         text += (
