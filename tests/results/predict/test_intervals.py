@@ -138,6 +138,17 @@ def test_units_row_order_and_the_scale_of_weights_change_nothing(model):
     assert (found - 5e7) / 1e6 == pytest.approx(ends(MODELS[model](SMALL), NEW[:50]), abs=1e-6)
 
 
+def test_sampling_weights_give_the_populations_quantiles():
+    rng = np.random.default_rng(0)
+    y = np.append(rng.normal(size=4000), rng.normal(0, 10, 4000))
+    data = {"y": y, "w": np.repeat([9.0, 1.0], 4000)}  # a tenth of the population is noisy
+    fit = ok.ols("y ~ 1", data, sampling_weights="w")
+    assert ends(fit, {"y": [0]})[:, 0] == pytest.approx(stats.norm(0, 10).interval(0.5), rel=0.08)
+    assert np.ptp(np.array(fit.predict(interval="prediction")["upper"])) == 0
+    with pytest.raises(ok.OlskitError, match="Leave weights= out"):
+        ends(fit, data, weights="w")
+
+
 def test_frequencies_are_repeated_rows():
     data = SMALL.with_columns(count=pl.col("h") + 1)
     repeated = data[np.repeat(np.arange(len(data)), data["count"])]

@@ -52,6 +52,8 @@ class Scaling:
     leverage: Callable[[Block], Vector] | float  # of each row, or their average
     parameters: float
     includes_mean: bool  # whether the error of the mean stays in
+    #: Sampling weights are no precisions. They count a row, as this many times its weight.
+    rows_per_weight: float | None = None
 
     def over(self, sample: Sample, summarise: Callable[[Residuals], Any]) -> Any:
         """One pass over a sample that has no steps. None if every row fits itself."""
@@ -61,6 +63,9 @@ class Scaling:
         response = self.design.response(block.chunk)
         residual, scaled = self._residuals(block)
         fit, known = block.of(response) - residual, ~np.isnan(scaled)
+        if self.rows_per_weight is not None:
+            assert block.weight is not None
+            block = replace(block, precision=None, freq=block.weight * self.rows_per_weight)
         if not known.all():
             block, fit, scaled = block[np.flatnonzero(known)], fit[known], scaled[known]
         step = max(PIECE_ROWS, block.width)
@@ -78,8 +83,12 @@ class Scaling:
             for step in self.whitening:
                 block = step(block)
             whitened = self.projector.residuals(block)
-        leverage = self.leverage(block) if callable(self.leverage) else np.array(self.leverage)
-        root = 1.0 if block.precision is None else np.sqrt(block.precision)
+        if callable(self.leverage):
+            leverage = np.concatenate([self.leverage(piece) for piece in block.pieces()])
+        else:
+            leverage = np.array(self.leverage)
+        precision = block.precision if self.rows_per_weight is None else None
+        root = 1.0 if precision is None else np.sqrt(precision)
         kept = one_minus_leverage(leverage)
         if self.parameters >= MANY_PARAMETERS:
             residual = residual / np.where(leverage > OWN_PULL, kept, 1)

@@ -131,7 +131,19 @@ def _scaling(estimate: Estimate, link: DataLink) -> Scaling:
         leverage,
         estimate.parameters,
         includes_mean=details.shrinks and solution.rank < len(solution.names),
+        rows_per_weight=_rows_per_weight(link) if estimate.roles.sampling else None,
     )
+
+
+def _rows_per_weight(link: DataLink) -> float:
+    """Σw/Σw², which makes the weights add up to Kish's effective number of rows."""
+    total, squares = _as_new_rows(link).reduce(_weight_sums)
+    return total / squares
+
+
+def _weight_sums(block: Block) -> tuple[float, float]:
+    assert block.weight is not None and block.precision is not None
+    return float(block.weight.sum()), float(block.weight @ block.precision)
 
 
 def _with_effects(

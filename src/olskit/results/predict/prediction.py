@@ -63,6 +63,11 @@ def prepare(
     optional = [name for name in (roles.weights, roles.time, roles.unit) if name and name[0] != "<"]
     table = open_new(design, new, [*plain.request.names, *optional], y)
     precision = given.get("weights")
+    if roles.sampling and precision is not None and not scoring:
+        raise OlskitError(
+            "This fit's sampling weights say nothing of a row's variance, so a prediction needs "
+            "none. Leave weights= out."
+        )
     if isinstance(precision, Real):
         if not 0 < float(precision) < np.inf:
             raise OlskitError(f"A weight must be positive and finite, not {precision}.")
@@ -72,8 +77,9 @@ def prepare(
     def carried_over(name: str | None) -> str | None:
         return name if name == ROW_ORDER_NAME or (name and table.has(name)) else None
 
-    weights = own.weights or (None if precision is not None else carried_over(roles.weights))
-    weighted = roles.weights is not None or estimate.details.given_variances
+    named = roles.weights if scoring else roles.precisions
+    weights = own.weights or (None if precision is not None else carried_over(named))
+    weighted = roles.precisions is not None or estimate.details.given_variances
     time, unit = own.time or carried_over(roles.time), own.unit or carried_over(roles.unit)
     timed = time is not None and (roles.unit is None or unit is not None)
     if plain.lags and not timed:

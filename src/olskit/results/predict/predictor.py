@@ -102,7 +102,7 @@ class Predictor:
         """With independent rows it is the row's own variance times its leverage.
 
         That is steadier than a robust covariance, which may rest on the few rows of one level.
-        Dependent rows add to it, as only the covariance knows.
+        Dependent rows and sampling weights add to it, as only the covariance knows.
         """
         estimate, errors, covariance = self.estimate, self.errors, self.estimate.covariance
         assert errors is not None
@@ -116,7 +116,7 @@ class Predictor:
             return own
         sampling = covariance.variances(q)
         margin = np.nan_to_num(self.multiplier * np.sqrt(sampling))
-        if covariance.kind.startswith("HC"):
+        if covariance.kind.startswith("HC") and not estimate.roles.sampling:
             return replace(own, least=margin)
         larger = margin**2 > own.multiplier**2 * own.variance
         return MeanError(
