@@ -1,6 +1,6 @@
 """What a model is given to fit: a formula, a table, and the roles of the table's other columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from olskit.data.rereading import Reading
 from olskit.data.source import Table
@@ -47,6 +47,9 @@ class Problem:
         if formula.absorbed:
             panel, selection = find_panel(source, selection, formula.absorbed)
         selection = with_mean_weight(source, selection)
+        if panel is not None and panel.cells.weight is not None:  # as the rows' weights are scaled
+            weight = panel.cells.weight / selection.roles.mean_weight
+            panel = replace(panel, cells=replace(panel.cells, weight=weight))
         constant, far = sparse_levels(source) if self.matrix_names else (None, False)
         sample = learn_sample(
             formula, source, selection, timeline, self.matrix_names, shifted and far, (reading,)

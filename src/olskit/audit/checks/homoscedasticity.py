@@ -73,7 +73,6 @@ def homoscedasticity(
     status: Status
     if audited.roles.sampling:  # the weighted residuals are uneven by design, and must stay so
         status, case = "handled", "sampled"
-        measures.pop("wls_se_ratio", None)
     elif certain and material and robust:
         status, case = "handled", "allowed_for"
     elif certain and material:
