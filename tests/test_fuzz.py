@@ -167,7 +167,7 @@ def saved(folder):
 
 
 VALUES = [None, True, 0, -1, 3, 10**9, 10**30, 0.5, 1e308, "", "x", "nan", "U999999999", [], {}]
-VALUES += [[10**9, 10**9], [[]], {"type": "Formula", "text": "y ~ (x+z+t)^9", "dot": []}]
+VALUES += [[10**9, 10**9], [[]], {"type": "formula", "text": "y ~ (x+z+t)^9", "dot": []}]
 
 
 def model(draw, folder):

@@ -1,10 +1,8 @@
-"""The model files kept in models/, and how each was made. Together they use every record.
+"""The files of format 1 that are kept in models/, and how commit 438a94d made each.
 
-New kinds of fit go in tests/kinds.py. `python -m tests.results.kept` saves the files that are
-missing, with their predictions. It never replaces one: they stand for those that users have kept.
+They stand for those that users have kept, so none is ever replaced.
 """
 
-import json
 import warnings
 from functools import cache
 from pathlib import Path
@@ -80,16 +78,3 @@ def predictions(fit, kind):
     if fit.alpha or "absorbed" in fit.to_dict():
         return fit.predict(new)
     return fit.predict(new, "prediction", weights=2).to_numpy()
-
-
-if __name__ == "__main__":
-    record = MODELS / "expected.json"
-    expected = json.loads(record.read_text()) if record.exists() else {}
-    for kind in (kind for kind in KEPT if kind not in expected):
-        fit = fitted(kind)
-        fit.save(MODELS / f"{kind}.v1.json")
-        found = predictions(fit, kind)
-        expected[kind] = {key: fit.to_dict()[key] for key in ("coef", "se", "p", "r2", "aic")}
-        expected[kind]["predictions"] = np.where(np.isnan(found), None, found).tolist()
-    lines = (f'"{kind}": {json.dumps(values)}' for kind, values in expected.items())
-    record.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -52,7 +52,13 @@ class Projector:
     def to_basis(self, meat: Matrix) -> Matrix:
         """A meat over the columns of `regressors`, as one over Q."""
         basis = self.both.hi[:, :-1]
-        return basis.T @ meat @ basis if self.direct else meat
+        if not self.direct:
+            return meat
+        # Rounding leaves the two triangles unequal, and a model file would then hold both.
+        product = basis.T @ meat @ basis
+        product += product.T
+        product /= 2
+        return product
 
     def leverage(self, block: Block, q: Matrix | None = None) -> Vector:
         """hᵢ = wᵢ·qᵢᵀqᵢ. With `freq`, it is that of one of the repeats."""
