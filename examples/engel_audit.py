@@ -7,7 +7,6 @@ import argparse
 from pathlib import Path
 
 import olskit as ok
-from olskit.report.plots import plot_audit
 
 ENGEL = Path(__file__).with_name("engel.csv")
 PICTURED = ("homoscedasticity", "influence", "normality")
@@ -22,7 +21,7 @@ def main(arguments=None):
     print(audit)
     if options.figures:
         options.figures.mkdir(parents=True, exist_ok=True)
-        figure = plot_audit(audit._verdicts, PICTURED, figsize=(12, 3.7))
+        figure = audit.plot(*PICTURED, figsize=(12, 3.7))
         figure.savefig(options.figures / "engel-audit.png", dpi=150)
     if options.report:
         audit.report(options.report)

@@ -118,11 +118,11 @@ class Audit:
         findings = {finding.key: finding.to_dict() for finding in self.findings}
         return self.fit.to_dict() | {"findings": findings}
 
-    def plot(self) -> Any:
-        """A matplotlib Figure of the plots behind the findings."""
+    def plot(self, *keys: str, figsize: tuple[float, float] | None = None) -> Any:
+        """A matplotlib Figure of the plots behind the findings: all, or those that are named."""
         from olskit.report.plots import plot_audit
 
-        return plot_audit(self._verdicts)
+        return plot_audit(self._verdicts, tuple(self[key].key for key in keys) or None, figsize)
 
     def report(self, path: str | os.PathLike[str]) -> Any:
         """Write one self-contained HTML page."""
