@@ -186,7 +186,7 @@ def test_a_fault_of_our_own_is_status_3_and_no_traceback(olskit, monkeypatch):
         "fit data.csv 'y ~ x' -o ./parts/../data.csv",
         "fit data.csv 'y ~ x' --save soft.csv",
         "fit data.csv 'y ~ x' --save hard.csv",
-        "fit '*.csv' 'y ~ x' -o data.csv",
+        "fit 'd*.csv' 'y ~ x' -o data.csv",
         "fit parts 'y ~ x' -o parts/0.csv",
         "fit data.csv 'y ~ x' --sigma sigma.txt --save sigma.txt",
         "audit data.csv 'y ~ x' --report data.csv",

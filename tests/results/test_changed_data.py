@@ -223,6 +223,39 @@ def test_many_small_updates_are_held_as_one_and_may_share_a_buffer():
     np.testing.assert_allclose(fit.residuals, want.residuals)
 
 
+def test_another_zone_is_a_change(either_size):
+    data = table()
+    data["t"] = data.t.dt.tz_localize("Asia/Tokyo")
+    fit = ok.ols('y ~ I(t >= "2020-02-01")', data)
+    assert fit.with_vcov("CR1", cluster="c").nobs == ROWS
+    data["t"] = data.t.dt.tz_convert("UTC")
+    with refused():
+        fit.with_vcov("CR1", cluster="c")
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
+def test_a_column_that_the_fit_did_not_use_may_be_removed(kind):
+    data = kind(table())
+    fit = ok.ols("y ~ x", data)
+    remove = data.pop if kind is pd.DataFrame else data.drop_in_place
+    remove("c")
+    assert str(fit.audit())
+    with pytest.raises(ok.OlskitError, match="`c` is no longer a column"):
+        fit.with_vcov("CR1", cluster="c")
+    remove("x")
+    with refused():
+        fit.with_vcov("HC1")
+
+
+def test_a_column_that_was_added_or_made_the_index_can_cluster():
+    data = table()
+    fit, want = ok.ols("y ~ x", data), ok.ols("y ~ x", data, vcov="CR1", cluster="c")
+    data["later"] = data.c
+    data.set_index("c", inplace=True)
+    for name in ("c",):
+        np.testing.assert_allclose(fit.with_vcov("CR1", cluster=name).se, want.se)
+
+
 def test_batches_that_stay_apart_are_each_checked(monkeypatch):
     monkeypatch.setattr("olskit.data.chain.JOINED_CELLS", 0)
     batches = [table()[at : at + 30].copy() for at in (0, 30, 60)]

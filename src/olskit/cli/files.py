@@ -96,6 +96,6 @@ def _statuses(inputs: Sequence[str | None]) -> Iterator[os.stat_result]:
         elif is_delta(path):
             yield from (file.stat() for file in Path(path).rglob("*.parquet"))
         elif os.path.isdir(path) or not os.path.exists(path):  # finding a pipe would drain it
-            yield from (file.path.stat() for file in find_files([given], copies_allowed=True)[0])
+            yield from (file.path.stat() for file in find_files([given])[0])
         else:
             yield os.stat(path)

@@ -6,8 +6,6 @@ from functools import partial
 from itertools import accumulate
 from typing import Any, TypeVar
 
-import numpy as np
-
 from olskit.data.chunk import Chunk, Coded, Request
 from olskit.data.memory.coding import join
 from olskit.data.memory.tables import MemorySource
@@ -69,8 +67,8 @@ def appended(readings: tuple[Reading, ...], new: Reading) -> tuple[Reading, ...]
     if _kinds(first) != _kinds(second) or _cells(first) + _cells(second) > JOINED_CELLS:
         return *readings, new
     both = Chunk(
-        {name: _joined(column, second.values[name]) for name, column in first.values.items()},
-        {name: _joined(column, second.labels[name]) for name, column in first.labels.items()},
+        {name: join([column, second.values[name]]) for name, column in first.values.items()},
+        {name: join([column, second.labels[name]]) for name, column in first.labels.items()},
         first.size + second.size,
     )
     source = MemorySource(both)
@@ -102,13 +100,3 @@ def _kinds(chunk: Chunk) -> list[dict[str, Any]]:
         return type(column), "number" if column.dtype.kind in "biuf" else column.dtype
 
     return [{name: kind(c) for name, c in part.items()} for part in (chunk.values, chunk.labels)]
-
-
-def _joined(first: Any, second: Any) -> Any:
-    if isinstance(first, Coded):
-        return join([first, second])
-    if isinstance(first, np.ndarray):
-        return np.concatenate([first, second])
-    from scipy.sparse import vstack
-
-    return vstack([first, second], format="csr")

@@ -200,8 +200,9 @@ def _as_numbers(column: Any) -> Any:
     """Labels and times are scattered, so that the least change to one is a large change."""
     if isinstance(column, Coded):
         return np.append(_scattered(_identities(column.labels)), 0).take(column.codes)
-    if column.dtype.kind in "mM":
-        return _scattered(_identities(column))
+    if column.dtype.kind in "mM":  # in another zone, the same instants fall on other days
+        zone = getattr(column, "zone", None) or ""
+        return _scattered(_identities(np.asarray(column)) + crc32(zone.encode()))
     return column.astype(np.float64, copy=False)
 
 

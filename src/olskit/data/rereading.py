@@ -164,8 +164,6 @@ class Reading:
         request = Request(*(tuple(n for n in names if n not in but) for names in (values, labels)))
         try:
             return table.read(request)
-        except KeyError as error:
-            raise changed_error(f"it has no column `{error.args[0]}`") from error
         except OlskitError as error:
             raise changed_error(str(error).rstrip(".")) from error
 

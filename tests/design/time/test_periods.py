@@ -59,6 +59,7 @@ CLOCKS = {
     "last working days": (dates("BME"), "1 month"),
     "first Fridays": (dates("WOM-1FRI"), "1 month"),
     "years of 52 or 53 weeks": (near_year_end, "1 year"),
+    "months on any day": (lambda t: dates("MS")(t) + pd.to_timedelta(t * 7 % 15, "D"), "1 month"),
     "five years": (lambda t: (5 * t).astype("M8[Y]"), "5 years"),
     "durations": (lambda t: pd.to_timedelta(t, "D"), "1 day"),
     "Unix seconds": (lambda t: 1_600_000_000 + 86_400 * t, "86,400"),
@@ -168,7 +169,36 @@ def test_long_runs_of_whole_numbers_keep_their_gaps():
 def test_weekdays_alone_are_trading_days():
     fit = ok.ols("y ~ lag(x)", DATA.assign(t=dates("B")(T)), time="t")
     assert fit.nobs == len(T) - 1
-    assert "period 1 trading day, no gaps" in str(fit)
+    assert "period 1 trading day, no gaps, though one step is 129 days" in " ".join(
+        str(fit).split()
+    )
+
+
+@pytest.mark.parametrize(("days", "in_year"), [(7, 52), (16, 23)])
+def test_steps_that_start_again_each_new_year_are_consecutive(days, in_year):
+    years, steps = np.divmod(np.arange(len(T)), in_year)
+    data = DATA.assign(t=years.astype("M8[Y]").astype("M8[D]") + days * steps)
+    close(ok.ols("y ~ lag(x)", data, time="t").coef, np.polyfit(DATA.x[:-1], DATA.y[1:], 1)[::-1])
+
+
+@pytest.mark.parametrize("t", [1000 + 5 * T, (5 * T).astype("M8[Y]").astype("M8[s]")])
+def test_a_lag_that_may_count_years_or_periods_is_refused(t):
+    data = DATA.assign(t=t)
+    for formula in ("y ~ lag(x, 5)", "diff(y, 5) ~ lag(x, 10)"):
+        with pytest.raises(ok.OlskitError, match=r"may reach back 5( years)? or 25.*write 1 for"):
+            ok.ols(formula, data, time="t")
+    both = "y ~ lag(x) + lag(x, 5)"
+    close(ok.ols(both, data, time="t").coef, ok.ols(both, DATA, time="t").coef)
+
+
+@pytest.mark.parametrize("written", ["%b %Y", "%m/%d/%Y", "wave {}"])
+def test_categories_that_are_only_in_alphabetical_order_are_refused(written):
+    text = [day.strftime(written).format(at) for at, day in enumerate(dates("MS")(T))]
+    with pytest.raises(ok.OlskitError, match="order is not known"):
+        ok.ols("y ~ lag(x)", DATA.assign(t=pd.Categorical(text)), time="t")
+    expected = np.polyfit(DATA.x[:-1], DATA.y[1:], 1)[::-1]
+    for t in (pd.Categorical(text, text), pd.Categorical([f"wave {at:03}" for at in T])):
+        close(ok.ols("y ~ lag(x)", DATA.assign(t=t), time="t").coef, expected)
 
 
 def test_dates_with_no_step_are_consecutive():
@@ -263,6 +293,16 @@ def test_new_dates_are_read_in_the_fits_zone():
     naive = t.tz_localize(None)
     for new in (t.tz_convert("Asia/Tokyo"), naive, naive.strftime("%Y-%m-%d %H:%M")):
         close(fit.predict({"t": new}), fit.predict())
+
+
+@pytest.mark.parametrize("offsets", [False, True])
+def test_zone_survives_an_update(offsets):
+    t = dates("D", tz="Asia/Tokyo")(T)
+    data = DATA.assign(t=[day.isoformat() for day in t] if offsets else t)
+    fit = ok.ols('y ~ I(t >= "2001-01-11")', data[:30], vcov="HC1").update(data[30:])
+    expected = ok.ols("y ~ I(t >= 10)", DATA, vcov="HC1")
+    close(fit.coef, expected.coef)
+    close(fit.se, expected.se)
 
 
 def test_a_fit_to_a_matrix_refuses_dates():

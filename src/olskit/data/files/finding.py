@@ -26,9 +26,7 @@ _SCRATCH = re.compile(
 _ROUTINE = re.compile(r"^(_SUCCESS|_(common_)?metadata|\.DS_Store|\.git.*|\._.*|~\$.*|\..*\.crc)$")
 
 
-def find_files(
-    paths: Sequence[str], copies_allowed: bool = False
-) -> tuple[list[DataFile], list[str]]:
+def find_files(paths: Sequence[str]) -> tuple[list[DataFile], list[str]]:
     """The files, and notes on what was left out.
 
     Paths keep their order. Within a glob or folder, `part-2` comes before `part-10`.
@@ -36,7 +34,7 @@ def find_files(
     files: list[DataFile] = []
     notes = []
     for path in paths:
-        search = _Search(copies_allowed)
+        search = _Search()
         with reading(path):
             files += _expand(path, search)
         if left := sorted(map(str, search.scratch | search.others)):
@@ -50,7 +48,6 @@ def find_files(
 class _Search:
     """A walk through folders. Unlike `glob`, it fails where it cannot look."""
 
-    copies_allowed: bool
     scratch: set[Path] = field(default_factory=set)
     others: set[Path] = field(default_factory=set)  # in a folder, and of no format that is read
 
@@ -136,8 +133,7 @@ def _expand(given: str, search: _Search) -> list[DataFile]:
     _refuse_unread_rows(search.others, found)
     if not found:
         raise OlskitError(f"There are no data files in {given!r}.")
-    if not search.copies_allowed:
-        _refuse_copies(found)
+    _refuse_copies(found)
     return [DataFile.at(file, _hive_keys(file, root)) for file in found]
 
 

@@ -87,7 +87,7 @@ class ParquetFile:
             return pl.Int64()
         if self._scan is not None:
             dtype = self._types[self._stored[name]]
-            return _as_stored(pl.Series(dtype=dtype)).dtype if _is_extension(dtype) else dtype
+            return dtype.ext_storage() if isinstance(dtype, pl.BaseExtension) else dtype
         field = self._arrow_schema().field(self._stored[name])
         with reading(f"column `{name}` of {self.file.name}", *POLARS_FAULTS):
             return _series(_pyarrow("pyarrow").nulls(0, field.type)).dtype
@@ -199,10 +199,6 @@ def _series(array: Any) -> pl.Series:
     return _as_stored(pl.Series(array))
 
 
-def _is_extension(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.BaseExtension)
-
-
 def _as_stored(column: pl.Series) -> pl.Series:
     """The plain values under one of Arrow's extension types, such as the counts of Periods."""
-    return column.ext.storage() if _is_extension(column.dtype) else column
+    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column

@@ -61,8 +61,14 @@ def spread(distinct: Column, codes: Indices) -> Column:
     return distinct[codes]
 
 
-def join(parts: Sequence[Coded]) -> Coded:
-    """Columns end to end, each with labels of its own."""
+def join(parts: Sequence[Any]) -> Any:
+    """Columns of one kind end to end. Each may have labels or a zone of its own."""
+    if isinstance(parts[0], np.ndarray):
+        return concatenate(parts)
+    if not isinstance(parts[0], Coded):
+        from scipy.sparse import vstack
+
+        return vstack(parts, format="csr")
     labelled = [part.labels for part in parts if len(part.labels)] or [parts[0].labels]
     labels = np.concatenate(labelled)
     merged = encode_objects(labels.tolist()) if labels.dtype.kind == "O" else encode(labels)

@@ -1,8 +1,9 @@
 """Data that is already in memory: frames, Arrow tables, dicts and arrays."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -63,6 +64,11 @@ class MemoryTable(Table):
     extras: Mapping[str, Any] = field(default_factory=dict)
     chunk_rows: int | None = None
     index_names: Sequence[str] = ()
+    #: The user's own, which may gain columns after a fit.
+    frame: Container[str] = field(default=(), repr=False, compare=False)
+
+    def has(self, name: str) -> bool:
+        return super().has(name) or name in self.frame
 
     @property
     def is_pandas(self) -> bool:  # type: ignore[override]
@@ -105,7 +111,7 @@ def memory_table(data: Any) -> MemoryTable | None:
     if is_instance(data, "pandas", "DataFrame"):
         return _pandas_table(data)
     if is_instance(data, "polars", "DataFrame"):
-        return MemoryTable(data.columns, data.get_column)
+        return MemoryTable(data.columns, partial(_polars_column, data), frame=data)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
         return _table(data.column_names, data.column, None)
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -159,10 +165,28 @@ def _pandas_table(frame: Any) -> MemoryTable:
     levels = {n: at for at, n in enumerate(named) if n and n not in keys and named.count(n) == 1}
 
     def fetch(name: str) -> Any:
-        return index.get_level_values(levels[name]) if name in levels else frame[keys[name]]
+        if name in levels:
+            return index.get_level_values(levels[name])
+        try:
+            return frame[keys.get(name, name)]
+        except KeyError:
+            if name not in frame.index.names:  # where `set_index` may have moved it since
+                raise _removed_error(name) from None
+            return frame.index.get_level_values(name)
 
     table = _table(list(map(str, originals)), fetch, index)
-    return replace(table, index_names=list(levels)) if levels else table
+    return replace(table, index_names=list(levels), frame=frame)
+
+
+def _polars_column(frame: Any, name: str) -> Any:
+    column = frame.get_column(name, default=None)
+    if column is None:
+        raise _removed_error(name)
+    return column
+
+
+def _removed_error(name: str) -> OlskitError:
+    return OlskitError(f"`{name}` is no longer a column of the frame.")
 
 
 def _table(names: list[str], fetch: Callable[[str], Any], index: Any) -> MemoryTable:

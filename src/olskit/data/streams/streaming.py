@@ -12,14 +12,13 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 import polars as pl
 
-from olskit.data.chunk import Chunk, Coded, Column, Request
+from olskit.data.chunk import Chunk, Column, Request
 from olskit.data.memory.coding import join
 from olskit.data.memory.columns import to_column
 from olskit.data.memory.tables import MemorySource, MemoryTable
 from olskit.data.rereading import Passes
 from olskit.data.source import Source, Table, merge_all
 from olskit.data.streams.progress import progress
-from olskit.data.time.zones import concatenate
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.threads import serial_blas, submit, thread_count
 
@@ -235,6 +234,4 @@ def _load(stream: Stream, most_rows: int) -> Chunk | None:
 def _joined(parts: list[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
-    if isinstance(parts[0], pl.Series):
-        return pl.concat(parts)
-    return join(parts) if isinstance(parts[0], Coded) else concatenate(parts)
+    return pl.concat(parts) if isinstance(parts[0], pl.Series) else join(parts)

@@ -23,7 +23,7 @@ _FIXED_OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(\d\d):?(\d\d)")
 class Zoned(np.ndarray[Any, Any]):
     """Instants as datetime64 in UTC, with their zone's name or else each one's offset from UTC.
 
-    Indexing keeps the zone. Arithmetic gives a plain array.
+    Indexing and copying keep the zone. Arithmetic gives a plain array.
     """
 
     zone: str | None = None
@@ -34,6 +34,9 @@ class Zoned(np.ndarray[Any, Any]):
         if not isinstance(chosen, np.ndarray):
             return chosen
         return in_zone(chosen, self.zone, None if self.offsets is None else self.offsets[rows])
+
+    def copy(self, order: Any = "C") -> Any:
+        return in_zone(np.array(self), self.zone, self.offsets)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return np.asarray(array)[()]

@@ -14,6 +14,7 @@ from olskit.linalg.arrays import Indices, Vector
 GRID_TOLERANCE = 0.1
 WEEK_TOLERANCE = 2 * DAY  # a holiday moves a weekly figure by a day or two
 LONGER_STEP = 2  # times the fit's longest: room for a holiday beside a weekend
+LONGEST_CLOSURE = 14 * DAY  # a longer step between trading days is hardly a holiday
 _UNITS = (
     *(("week", 7 * DAY), ("day", DAY), ("hour", 3600 * SECOND), ("minute", 60 * SECOND)),
     *(("second", SECOND), ("millisecond", 1000), ("microsecond", 1)),
@@ -39,9 +40,7 @@ class Calendar:
     local: bool = False  # whether dates are read on their own zone's clock, rather than in UTC
     daily: bool = False  # whether the time of day is dropped
     trading: bool = False  # whether `times` are weekdays
-    shift: int = (
-        0  # added first, to bring dates either side of a midnight or a month's end together
-    )
+    shift: int = 0  # added first, to join dates either side of a midnight or a month's end
     stride: int = 1  # steps to a period, where each unit has a month or a weekday of its own
     gaps: int | None = None  # how often a row is more than one period after the one before
 
@@ -86,6 +85,8 @@ class Calendar:
         """The period and the gaps, as a summary states them."""
         coded = f", coded {self.code}" if self.code else ""
         gaps = counted(self.gaps, "gap") if self.gaps else "no gaps"
+        if self.trading and self.longest > LONGEST_CLOSURE:
+            gaps += f", though one step is {self.longest // DAY:,} days"
         return f"period {self.period}{coded}, {gaps}"
 
     def check(self, name: str, times: Times) -> None:

@@ -135,7 +135,7 @@ def _of_days(name: str, days: Indices, shift: int) -> Calendar:
     if not len(gaps):
         return daily("steps", int(days[0]), DAY)
     shortest, even = int(gaps.min()), _gcd(gaps) == gaps.min()
-    if shortest >= SHORTEST_MONTH and (
+    if np.median(gaps) >= SHORTEST_MONTH and (
         not even or len(gaps) <= 3 or not np.ptp(day_of_month(days))
     ):
         counts = {move: months(days + move) for move in (0, HALF_MONTH)}
@@ -177,7 +177,9 @@ def _consecutive(name: str, times: Times) -> Calendar:
     """Times with no step of their own, such as those of trades."""
     values, gaps = times.instants, np.diff(times.instants)
     usual, count = _commonest(gaps if gaps.dtype.kind == "i" else gaps.astype(np.float32))
-    if len(gaps) >= FEWEST_STEPS and count > USUAL_SHARE * len(gaps):
+    # Weeks that start again each New Year have a long step, but no gap and no time in between.
+    about_usual = not usual % DAY and (np.abs(gaps - usual) < usual / 2).all()
+    if len(gaps) >= FEWEST_STEPS and count > USUAL_SHARE * len(gaps) and not about_usual:
         text = f"{usual:.4g}" if times.kind == "numbers" else duration_text(usual)
         raise uneven_error(name, text)
     return Calendar("ranks", times=values, longest=gaps.max().item())

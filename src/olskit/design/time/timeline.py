@@ -5,7 +5,7 @@ on it that no lag reaches from one into the next, which makes a panel one long s
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -16,13 +16,14 @@ from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source
-from olskit.design.distinct import LONG_RUN, Distinct
 from olskit.design.evaluate import as_numbers, lag_key
+from olskit.design.kinds import conformed
 from olskit.design.learned.levels import Levels, Tally, tally
 from olskit.design.selection import ROW_ORDER_NAME, Roles
-from olskit.design.strides import panel_calendar
 from olskit.design.time.calendar import Calendar
+from olskit.design.time.distinct import LONG_RUN, Distinct
 from olskit.design.time.spacing import FEWEST_STEPS, SETTLE, learn_calendar, uneven_error
+from olskit.design.time.strides import panel_calendar
 from olskit.design.time.times import Times, read_times
 from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -169,7 +170,7 @@ def in_order(
                 last = clock[-1]
         depth = max((lag for _, lag in lags), default=0)
         before = carry_forward([(start, tail) for start, _, _, tail in edges], depth)
-        source = _OrderedStream(source, timeline, lags, before)
+        source = conformed(source, partial(_decorate, timeline, lags, before))
     return source, _with_gaps(timeline, steps, lags) if fitting else timeline
 
 
@@ -191,11 +192,29 @@ def _with_gaps(timeline: Timeline, steps: dict[int, int], lags: Any) -> Timeline
     if usual > 1 and not counts and total >= FEWEST_STEPS and steps[usual] > total / 2:
         length = counted(usual, "period") if calendar.kind == "ranks" else calendar.length(usual)
         raise uneven_error(timeline.time, length)
+    _check_unit_of_lags(timeline, {lag for _, lag in lags})
     shortest = min((step for step, count in steps.items() if count), default=0)
     for _, lag in lags:
         if total and not shortest <= lag < timeline.span - MARGIN:
             raise timeline.unreached(counted(lag, "period"))
     return replace(timeline, calendar=replace(calendar, gaps=total - steps.get(1, 0)))
+
+
+def _check_unit_of_lags(timeline: Timeline, lags: set[int]) -> None:
+    """With years 5 apart, `lag(y, 5)` may mean 5 years or 25. A lag of 1 to 4 shows which."""
+    calendar = timeline.calendar
+    step = calendar.step * calendar.stride
+    if calendar.kind == "months":
+        step /= 12
+    elif calendar.dates or calendar.durations or calendar.code or isinstance(step, float):
+        return
+    if lags and step > 1 and step % 1 == 0 and not any(lag % step for lag in lags):
+        lag, periods = min(lags), int(min(lags) // step)
+        raise OlskitError(
+            f"The period of `{public_name(timeline.time)}` is {calendar.period}, so a lag of {lag} "
+            f"may reach back {calendar.length(periods)} or {calendar.length(lag)}. Lags count "
+            f"periods: write {periods} for the first. For the second, number the periods 1, 2, …."
+        )
 
 
 def carry_forward(
@@ -235,7 +254,8 @@ def _edge(timeline: Timeline, lags: Sequence[tuple[str, int]], chunk: Chunk) -> 
 
 
 def _decorate(timeline: Timeline, lags: Any, before: dict[int, Any], chunk: Chunk) -> Chunk:
-    return _with_lags(chunk, timeline.clock(chunk), lags, rows_before(before, chunk))
+    earlier = rows_before(before, chunk) if chunk.size else None
+    return _with_lags(chunk, timeline.clock(chunk), lags, earlier)
 
 
 def _with_lags(
@@ -283,26 +303,3 @@ def _disorder(timeline: Timeline, where: str, repeated: bool) -> OlskitError:
         f"The time `{time}` is repeated within a `{public_name(timeline.unit)}` in {where}. Each "
         "unit needs one row for each period."
     )
-
-
-@dataclass(frozen=True)
-class _OrderedStream(Source):
-    inner: Source
-    timeline: Timeline
-    lags: Sequence[tuple[str, int]]
-    before: dict[int, tuple[Indices, Matrix]]
-
-    @property
-    def distributed(self) -> bool:  # type: ignore[override]
-        return self.inner.distributed
-
-    def head(self) -> Chunk:
-        head = self.inner.head()
-        return _with_lags(head, self.timeline.clock(head), self.lags, None)
-
-    def chunks(self) -> Iterator[Chunk]:
-        return (_decorate(self.timeline, self.lags, self.before, c) for c in self.inner.chunks())
-
-    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        decorate = partial(_decorate, self.timeline, self.lags, self.before)
-        return self.inner.reduce(lambda chunk: summarise(decorate(chunk)))

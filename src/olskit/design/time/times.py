@@ -64,13 +64,25 @@ def _from_text(name: str, column: Coded, dates: bool) -> Vector:
     read: Vector = read_dates([_UNTIL.sub("", cell) for cell in cells])
     if not np.isnat(read).any():
         return read
-    if column.declared:
+    if column.declared and (cells != sorted(cells) or _sort_as_counted(cells)):
         return np.arange(len(cells))
     example = quoted(cells[np.isnat(read).argmax()])
     raise OlskitError(
         f"The time `{public_name(name)}` holds text, such as {example}, whose order is not known. "
         "Use whole numbers, dates, or periods written as 2024-01 or 2024Q1."
     )
+
+
+def _sort_as_counted(cells: list[str]) -> bool:
+    """Whether the alphabet puts these in order of time, as it does `wave 07` and `2024-W07`.
+
+    It is the order that `astype("category")` declares, in which April comes before January.
+    """
+    if all(len(cell) == 1 for cell in cells):
+        return True
+    shape, *others = {re.sub("[0-9]", "0", cell) for cell in cells}
+    numbers = re.findall("0+", shape)
+    return not others and (len(numbers) <= 1 or numbers[0] == "0000")
 
 
 def decode(numbers: Vector, code: str) -> Vector:
