@@ -211,9 +211,9 @@ class Block:
         parts: Any = self.parts
         for i, part in enumerate(parts):
             mixed += part.times(2 * matrix[np.ix_(part.columns, self.at)])
-            for other in parts[i:]:
-                cells = matrix[np.ix_(part.columns, other.columns)]
-                result += part.bilinear(cells if other is part else 2 * cells, other)
+            result += part.bilinear(matrix, part)
+            for other in parts[i + 1 :]:
+                result += 2 * part.bilinear(matrix, other)
         return result + row_dots(mixed, self.dense)
 
 

@@ -56,12 +56,15 @@ class Indicators:
         return self.pair_sums(other, multiply(multiply(self.values, other.values), weight))
 
     def bilinear(self, matrix: Matrix, other: "Indicators") -> Vector:
-        """The diagonal of self · matrix · otherᵀ."""
-        padded = np.zeros((len(matrix) + 1, matrix.shape[1] + 1))
-        padded[:-1, :-1] = matrix
-        cells = padded.take(self.codes * padded.shape[1] + other.codes)
+        """The diagonal of self · matrix · otherᵀ, for a matrix over all the block's columns."""
+        if other is self:  # a row has one level, so only the matrix's diagonal counts
+            cells = np.append(matrix[self.columns, self.columns], 0).take(self.codes)
+        else:
+            padded = np.zeros((len(self.columns) + 1, len(other.columns) + 1))
+            padded[:-1, :-1] = matrix[np.ix_(self.columns, other.columns)]
+            cells = padded.take(self.codes * padded.shape[1] + other.codes)
         scale = multiply(self.values, other.values)
-        return cells if scale is None else cells * scale  # type: ignore[no-any-return]
+        return cells if scale is None else cells * scale
 
     def entries(self) -> tuple[Indices, Indices, Vector | float]:
         """The rows, the block's columns and the values of the entries that are not zero."""
@@ -104,8 +107,8 @@ class Compressed:
 
     def bilinear(self, matrix: Matrix, other: "Compressed") -> Vector:
         result = np.empty(self.matrix.shape[0])
+        matrix = np.ascontiguousarray(matrix[np.ix_(self.columns, other.columns)])
         step = max(1, (1 << 17) // len(matrix))  # keeps the dense product in cache
-        matrix = np.ascontiguousarray(matrix)
         for at in range(0, len(result), step):
             rows = self.matrix[at : at + step]
             owner = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))

@@ -55,7 +55,7 @@ class Projector:
         if not self.direct:
             return meat
         # Rounding leaves the two triangles unequal, and a model file would then hold both.
-        product = basis.T @ meat @ basis
+        product: Matrix = basis.T @ meat @ basis
         product += product.T
         product /= 2
         return product
