@@ -103,6 +103,23 @@ def test_more_columns_than_rows_are_covered(estimator):
     assert 0.91 < held(estimator(x[:200], y[:200]), x[200:], y[200:]).mean() < 0.985
 
 
+@pytest.mark.parametrize("alpha", [1, 1e3, 1e5, 1e8])
+@pytest.mark.parametrize("columns", [150, 3000])
+def test_a_rows_pull_on_its_own_fit_is_not_taken_for_a_pattern(columns, alpha):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(1000, columns)), rng.normal(size=1000)
+    assert 0.91 < held(ok.ridge(x[:200], y[:200], alpha=alpha), x[200:], y[200:]).mean() < 0.99
+
+
+@pytest.mark.parametrize("estimator", [ok.ols, ok.ridge, partial(ok.lasso, alpha=0.005)])
+def test_a_crowd_of_equal_fits_is_not_sorted_by_its_errors(estimator):
+    rng = np.random.default_rng(0)
+    level = rng.integers(40, size=3600) * (rng.random(3600) < 0.5)
+    data = pl.DataFrame({"g": level, "y": rng.normal(size=3600)})
+    crowd = data[600:].filter(g=0)
+    assert 0.92 < held(estimator("y ~ C(g)", data[:600]), crowd, crowd["y"]).mean() < 0.98
+
+
 def test_the_one_noisy_column_among_many_sparse_ones_is_found():
     rng = np.random.default_rng(0)
     x = (rng.random((6000, 300)) < 0.05) * 1.0

@@ -17,10 +17,8 @@ from olskit.solve.projector import Projector
 
 # Features are built for this many rows at a time, so that they stay in the cache.
 PIECE_ROWS = 1 << 13
-# A row with more leverage than this pulls its own fit towards itself, as no new row can, so its
-# fit is taken without it. That is not done with fewer parameters than this: many rows may then
-# share one fit, and leaving each out would sort them by their errors.
-OWN_PULL, MANY_PARAMETERS = 0.048, 20
+# Rows with less than this share of the average leverage lie in a crowd, such as a large level.
+CROWDED = 0.25
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,23 @@ class Residuals:
 
 
 @dataclass(frozen=True)
+class OwnPull:
+    """With many columns a row's fit holds much of its own error, as no new row's can.
+
+    Left in, that would pass for a pattern along the fit. It is taken out as in leaving the row out,
+    but for two parts, whose removal would sort rows of equal fit by their errors: the constant's
+    leverage, and that of a crowd.
+    """
+
+    constant: float  # the constant's leverage at a weight of 1
+    average: float  # of the rest of the leverage
+
+    def of(self, block: Block, leverage: Vector, left_out: Vector) -> Vector:
+        own = leverage - self.constant * (1 if block.precision is None else block.precision)
+        return np.where(own > CROWDED * self.average, own * left_out, 0)
+
+
+@dataclass(frozen=True)
 class Scaling:
     """The way from a block to its `Residuals`.
 
@@ -50,7 +65,7 @@ class Scaling:
     own: tuple[Step, ...]  # the steps that leave residuals in the response's own terms
     whitening: tuple[Step, ...]  # the later ones
     leverage: Callable[[Block], Vector] | float  # of each row, or their average
-    parameters: float
+    pull: OwnPull | None
     includes_mean: bool  # whether the error of the mean stays in
     #: Sampling weights are no precisions. They count a row, as this many times its weight.
     rows_per_weight: float | None = None
@@ -90,6 +105,6 @@ class Scaling:
         precision = block.precision if self.rows_per_weight is None else None
         root = 1.0 if precision is None else np.sqrt(precision)
         kept = one_minus_leverage(leverage)
-        if self.parameters >= MANY_PARAMETERS:
-            residual = residual / np.where(leverage > OWN_PULL, kept, 1)
+        if self.pull is not None:
+            residual = residual + self.pull.of(block, leverage, residual / kept)
         return residual, root * whitened / kept ** (1 if self.includes_mean else 0.5)

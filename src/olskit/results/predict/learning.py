@@ -12,15 +12,17 @@ from olskit.errors import OlskitError
 from olskit.inference.leverage import level_share
 from olskit.inference.prediction.noise import Noise, learn_noise
 from olskit.inference.prediction.ranges import Extremes, Ranges, range_sums
-from olskit.inference.prediction.residuals import Scaling
+from olskit.inference.prediction.residuals import OwnPull, Scaling
 from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.extrapolation import may_be_far
 from olskit.results.result import DataLink
 from olskit.solve.projector import Projector
 
-# With this many rows for each parameter, the average leverage serves for every row's.
-ROWS_PER_PARAMETER = 200
+# With this many rows for each column, the average leverage serves for every row's.
+ROWS_PER_COLUMN = 200
+# With fewer columns than this, a row's own error is too small a part of its fit to matter.
+MANY_COLUMNS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,8 @@ def _scaling(estimate: Estimate, link: DataLink) -> Scaling:
     # Weights that a new row cannot be given, such as a robust fit's, are no part of its error.
     later = link.regression.sample.blocks.steps[len(own) :]
     average = estimate.parameters / estimate.nobs
-    by_row = estimate.supports(Feature.PRESS) and average * ROWS_PER_PARAMETER > 1
+    columns = max(len(solution.names), estimate.parameters)
+    by_row = estimate.supports(Feature.PRESS) and columns * ROWS_PER_COLUMN > estimate.nobs
     projector = Projector.of(solution, with_bread=by_row and len(solution.names) < estimate.nobs)
     leverage: Any = projector.leverage if by_row else average
     if by_row and absorbed:
@@ -129,10 +132,19 @@ def _scaling(estimate: Estimate, link: DataLink) -> Scaling:
         own,
         later if details.whitens or details.designs else (),
         leverage,
-        estimate.parameters,
+        _own_pull(estimate) if by_row and columns >= MANY_COLUMNS else None,
         includes_mean=details.shrinks and solution.rank < len(solution.names),
         rows_per_weight=_rows_per_weight(link) if estimate.roles.sampling else None,
     )
+
+
+def _own_pull(estimate: Estimate) -> OwnPull:
+    if not estimate.centred:
+        return OwnPull(0.0, estimate.parameters / estimate.nobs)
+    gram = estimate.moments.gram.hi
+    # A wide fit keeps no cross-products, but its basis begins with the constant, of length 1.
+    constant = 1 / gram[0, 0] if gram.size else estimate.solution.basis.hi[0, 0] ** 2
+    return OwnPull(float(constant), (estimate.parameters - 1) / estimate.nobs)
 
 
 def _rows_per_weight(link: DataLink) -> float:
