@@ -22,7 +22,7 @@ from olskit.inference.linearised import Linearised
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.wald import Test
-from olskit.linalg.arrays import Mask, Vector
+from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.solve.absorbing.effects import Effect
 from olskit.solve.regression import Regression
 from olskit.solve.solution import NEGLIGIBLE_SHARE, Solution
@@ -137,6 +137,12 @@ class Details(ABC):
     def precision(self, block: Block, selection: Selection, unseen: str) -> Vector | float:
         """Of each new row, as far as the model estimates it."""
         return 1.0
+
+    def hat(self, estimate: "Estimate", sample: Sample) -> tuple[Matrix, float] | None:
+        """B such that w·‖z·B‖² is a row's pull on its own fit, and the sum of those, if known."""
+        if Feature.PRESS not in self.supports:
+            return None
+        return estimate.solution.basis.hi, estimate.parameters
 
     @property
     def shock_share(self) -> float:

@@ -95,7 +95,15 @@ def test_heaps_of_equal_responses_are_not_cut_off(formula, mean):
     assert held(ok.ols(formula, data[:3000]), data, data["y"]).mean() > 0.94
 
 
-@pytest.mark.parametrize("estimator", [ok.ridge, partial(ok.lasso, alpha=0.2)])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ok.ridge,
+        partial(ok.lasso, alpha=0.2),
+        partial(ok.lasso, alpha=0.03),
+        partial(ok.lasso, alpha=2, l1_ratio=0.01),
+    ],
+)
 def test_more_columns_than_rows_are_covered(estimator):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1200, 600))
@@ -118,6 +126,13 @@ def test_a_crowd_of_equal_fits_is_not_sorted_by_its_errors(estimator):
     data = pl.DataFrame({"g": level, "y": rng.normal(size=3600)})
     crowd = data[600:].filter(g=0)
     assert 0.92 < held(estimator("y ~ C(g)", data[:600]), crowd, crowd["y"]).mean() < 0.98
+
+
+def test_rows_that_the_lasso_keeps_a_column_for_still_count():
+    rng = np.random.default_rng(0)
+    x = (rng.random((2000, 1500)) < 0.3 / np.arange(1, 1501) ** 0.8) * 1.0
+    y = rng.normal(size=2000)
+    assert 0.925 < held(ok.lasso(x[:600], y[:600], alpha=0.05), x[600:], y[600:]).mean() < 0.98
 
 
 def test_the_one_noisy_column_among_many_sparse_ones_is_found():

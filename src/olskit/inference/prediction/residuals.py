@@ -11,8 +11,8 @@ from olskit.data.source import merge_all
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.sample import Sample, Step
-from olskit.inference.leverage import one_minus_leverage
-from olskit.linalg.arrays import Vector
+from olskit.inference.leverage import LEVERAGE_ONE, one_minus_leverage
+from olskit.linalg.arrays import Matrix, Vector
 from olskit.solve.projector import Projector
 
 # Features are built for this many rows at a time, so that they stay in the cache.
@@ -32,6 +32,28 @@ class Residuals:
     @property
     def weight(self) -> Vector | float:
         return 1.0 if self.block.precision is None else self.block.precision
+
+
+@dataclass(frozen=True)
+class Leverage:
+    """w·‖z·basis‖², with the largest absorbed factor's share and the others' average."""
+
+    basis: Matrix
+    bread: Matrix | None  # basis·basisᵀ, which is quicker on a block that has codes
+    level: Callable[[Block], Vector] | None = None
+    others: float = 0.0
+    #: What stands for a leverage of 1. The lasso keeps a column for a lone row because its error is
+    #: large, so passing over such rows would cut off the tails.
+    lone: float = 1.0
+
+    def __call__(self, block: Block) -> Vector:
+        if self.bread is not None and block.parts:
+            squares = block.quadratic(self.bread)
+        else:
+            squares = np.square(block.times(self.basis)).sum(axis=1)
+        own = squares if block.precision is None else squares * block.precision
+        whole = own if self.level is None else own + self.level(block) + self.others
+        return np.where(whole > 1 - LEVERAGE_ONE, self.lone, whole)
 
 
 @dataclass(frozen=True)
@@ -64,7 +86,7 @@ class Scaling:
     projector: Projector
     own: tuple[Step, ...]  # the steps that leave residuals in the response's own terms
     whitening: tuple[Step, ...]  # the later ones
-    leverage: Callable[[Block], Vector] | float  # of each row, or their average
+    leverage: Leverage | float  # of each row, or their average
     pull: OwnPull | None
     includes_mean: bool  # whether the error of the mean stays in
     #: Sampling weights are no precisions. They count a row, as this many times its weight.

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from olskit.design.sample import Sample
 from olskit.errors import counted
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Estimate, Feature, Phrase
 from olskit.models.gaussian import Gaussian
+from olskit.models.penalised.active_set import active_basis
 from olskit.models.records import declare
 
 CRITERIA = {
@@ -99,6 +101,12 @@ class RidgeDetails(Penalised):
 @dataclass(frozen=True, eq=False)
 class LassoDetails(Penalised):
     supports = frozenset({Feature.ADDITIVE_ERRORS, Feature.AUDIT})
+
+    def hat(self, estimate: Estimate, sample: Sample) -> tuple[Matrix, float]:
+        penalty, kept = self.penalty, estimate.solution.residual.hi != 0
+        return active_basis(
+            sample, kept, penalty.alpha * (1 - penalty.l1_ratio), penalty.standardize
+        )
 
     def lines(self, estimate: Estimate) -> list[Phrase]:
         slopes = estimate.solution.coef[estimate.solution.columns != 0]

@@ -1,9 +1,7 @@
 """What predictions learn from the fit's rows. It is learned when first needed, and then kept."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 from olskit.data.memory.tables import MemorySource
 from olskit.design.block import Block
@@ -12,8 +10,7 @@ from olskit.errors import OlskitError
 from olskit.inference.leverage import level_share
 from olskit.inference.prediction.noise import Noise, learn_noise
 from olskit.inference.prediction.ranges import Extremes, Ranges, range_sums
-from olskit.inference.prediction.residuals import OwnPull, Scaling
-from olskit.linalg.arrays import Vector
+from olskit.inference.prediction.residuals import Leverage, OwnPull, Scaling
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.extrapolation import may_be_far
 from olskit.results.result import DataLink
@@ -79,7 +76,9 @@ class Learner:
             vars(self)["ranges"] = _ranges(link)
         assert self.ranges is not None
         scaling = _scaling(estimate, link)
-        return learn_noise(_as_new_rows(link), scaling, self.ranges, estimate.df_resid)
+        # Errors that include the mean's are as good as new rows', however closely the model fits.
+        df = max(estimate.nobs - 1, 1) if scaling.includes_mean else estimate.df_resid
+        return learn_noise(_as_new_rows(link), scaling, self.ranges, df) if df > 1e-9 else None
 
     def completed(self) -> Estimate:
         """The estimate with all that it needs to predict without its data."""
@@ -98,7 +97,7 @@ def has_textbook_interval(estimate: Estimate) -> bool:
 def _learns_noise(estimate: Estimate, link: DataLink) -> bool:
     """It does unless the user has said what the errors are, or there are none."""
     declared = link.spec.options.vcov == "classical" or estimate.details.given_variances
-    exact = not estimate.solution.rss or estimate.df_resid < 1e-9
+    exact = not estimate.solution.rss
     return estimate.supports(Feature.ADDITIVE_ERRORS) and not (
         exact or (declared and has_textbook_interval(estimate))
     )
@@ -113,38 +112,46 @@ def _ranges(link: DataLink) -> Ranges:
 
 
 def _scaling(estimate: Estimate, link: DataLink) -> Scaling:
-    details, solution, absorbed = estimate.details, estimate.solution, link.regression.absorbed
-    own = link.plain.blocks.steps
+    details, solution, own = estimate.details, estimate.solution, link.plain.blocks.steps
     # Weights that a new row cannot be given, such as a robust fit's, are no part of its error.
     later = link.regression.sample.blocks.steps[len(own) :]
-    average = estimate.parameters / estimate.nobs
-    columns = max(len(solution.names), estimate.parameters)
-    by_row = estimate.supports(Feature.PRESS) and columns * ROWS_PER_COLUMN > estimate.nobs
-    projector = Projector.of(solution, with_bread=by_row and len(solution.names) < estimate.nobs)
-    leverage: Any = projector.leverage if by_row else average
-    if by_row and absorbed:
-        first = partial(level_share, absorbed.factors[0], absorbed.weights[0])
-        others = (absorbed.df - absorbed.rank([0])) / estimate.nobs
-        leverage = partial(_with_effects, projector, first, others)
+    leverage, pull = _leverage(estimate, link)
     return Scaling(
         estimate.design,
-        projector,
+        Projector.of(solution),
         own,
         later if details.whitens or details.designs else (),
         leverage,
-        _own_pull(estimate) if by_row and columns >= MANY_COLUMNS else None,
+        pull,
         includes_mean=details.shrinks and solution.rank < len(solution.names),
         rows_per_weight=_rows_per_weight(link) if estimate.roles.sampling else None,
     )
 
 
-def _own_pull(estimate: Estimate) -> OwnPull:
+def _leverage(estimate: Estimate, link: DataLink) -> tuple[Leverage | float, OwnPull | None]:
+    """Each row's where it is known and matters, or else the average."""
+    nobs, absorbed = estimate.nobs, link.regression.absorbed
+    columns = max(len(estimate.solution.names), estimate.parameters)
+    matters = columns * ROWS_PER_COLUMN > nobs
+    hat = estimate.details.hat(estimate, link.regression.sample) if matters else None
+    if hat is None:
+        return estimate.parameters / nobs, None
+    basis, total = hat
+    quick = len(basis) < nobs and Projector.of(estimate.solution).direct
+    leverage = Leverage(basis, basis @ basis.T if quick else None)
+    if estimate.details.shrinks and not estimate.supports(Feature.PRESS):
+        leverage = replace(leverage, lone=(1 + total / nobs) / 2)
+    if absorbed:
+        first = partial(level_share, absorbed.factors[0], absorbed.weights[0])
+        leverage = replace(leverage, level=first, others=(absorbed.df - absorbed.rank([0])) / nobs)
+    if columns < MANY_COLUMNS:
+        return leverage, None
     if not estimate.centred:
-        return OwnPull(0.0, estimate.parameters / estimate.nobs)
-    gram = estimate.moments.gram.hi
+        return leverage, OwnPull(0.0, total / nobs)
     # A wide fit keeps no cross-products, but its basis begins with the constant, of length 1.
-    constant = 1 / gram[0, 0] if gram.size else estimate.solution.basis.hi[0, 0] ** 2
-    return OwnPull(float(constant), (estimate.parameters - 1) / estimate.nobs)
+    gram = estimate.moments.gram.hi
+    constant = 1 / gram[0, 0] if gram.size else basis[0, 0] ** 2
+    return leverage, OwnPull(float(constant), (total - 1) / nobs)
 
 
 def _rows_per_weight(link: DataLink) -> float:
@@ -156,11 +163,3 @@ def _rows_per_weight(link: DataLink) -> float:
 def _weight_sums(block: Block) -> tuple[float, float]:
     assert block.weight is not None and block.precision is not None
     return float(block.weight.sum()), float(block.weight @ block.precision)
-
-
-def _with_effects(
-    projector: Projector, first: Callable[[Block], Vector], others: float, block: Block
-) -> Vector:
-    """Leverage, with the largest factor's exactly and the others' on average."""
-    leverage: Vector = projector.leverage(block) + first(block) + others
-    return leverage

@@ -135,7 +135,7 @@ def prepare_own(
 def _errors(learner: Learner, level: float) -> Errors:
     estimate, noise = learner.estimate, learner.noise
     if noise is not None:
-        return Errors.at(level, estimate.measures.sigma, estimate.df_resid, noise)
+        return Errors.at(level, estimate.measures.sigma, noise.shape.df, noise)
     if not has_textbook_interval(estimate):
         raise OlskitError(
             "This model's prediction intervals are learned from its residuals, "
