@@ -45,6 +45,9 @@ class Leverage:
     #: What stands for a leverage of 1. The lasso keeps a column for a lone row because its error is
     #: large, so passing over such rows would cut off the tails.
     lone: float = 1.0
+    #: No residual is enlarged for less than this. Without a row the lasso would keep other columns,
+    #: which its own leverage does not show.
+    least: float = 0.0
 
     def __call__(self, block: Block) -> Vector:
         if self.bread is not None and block.parts:
@@ -120,13 +123,14 @@ class Scaling:
             for step in self.whitening:
                 block = step(block)
             whitened = self.projector.residuals(block)
-        if callable(self.leverage):
+        if isinstance(self.leverage, Leverage):
             leverage = np.concatenate([self.leverage(piece) for piece in block.pieces()])
+            kept = one_minus_leverage(np.maximum(leverage, self.leverage.least))
         else:
             leverage = np.array(self.leverage)
+            kept = one_minus_leverage(leverage)
         precision = block.precision if self.rows_per_weight is None else None
         root = 1.0 if precision is None else np.sqrt(precision)
-        kept = one_minus_leverage(leverage)
         if self.pull is not None:
             residual = residual + self.pull.of(block, leverage, residual / kept)
         return residual, root * whitened / kept ** (1 if self.includes_mean else 0.5)

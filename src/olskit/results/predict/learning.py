@@ -137,10 +137,10 @@ def _leverage(estimate: Estimate, link: DataLink) -> tuple[Leverage | float, Own
     if hat is None:
         return estimate.parameters / nobs, None
     basis, total = hat
-    quick = len(basis) < nobs and Projector.of(estimate.solution).direct
+    quick = len(basis) < min(nobs, 2 * basis.shape[1]) and Projector.of(estimate.solution).direct
     leverage = Leverage(basis, basis @ basis.T if quick else None)
     if estimate.details.shrinks and not estimate.supports(Feature.PRESS):
-        leverage = replace(leverage, lone=(1 + total / nobs) / 2)
+        leverage = replace(leverage, lone=(1 + total / nobs) / 2, least=total / nobs)
     if absorbed:
         first = partial(level_share, absorbed.factors[0], absorbed.weights[0])
         leverage = replace(leverage, level=first, others=(absorbed.df - absorbed.rank([0])) / nobs)
