@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from olskit.inference.adjustment import Adjustment
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.products import row_dots
 
+AUTO = "auto"
 # The share of a contrast, in squares, that may lie along a direction of unknown variance.
 UNDEFINED_SHARE = 1e-12
 
@@ -31,13 +33,36 @@ class Covariance:
     floor: float = 0.0  # a variance below this, for each unit of aᵀa, is only rounding
     #: Rows u that each add uuᵀ to the meat, kept apart since they would swamp its digits.
     spikes: Matrix | None = None
+    automatic: bool = False  # whether it was chosen by default. `kind` is then what was chosen.
+    #: One for each way of clustering, of which the most cautious counts. Without any, `df` does.
+    adjustments: tuple[Adjustment, ...] = ()
+    inverse_bread: Matrix | None = None  # takes a contrast to the scores, which adjustments see
+    #: The meat of each way of clustering alone. A variance is at least what these give.
+    one_way: tuple[Matrix, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """What to ask for, to get this covariance again."""
+        return AUTO if self.automatic else self.kind
+
+    def reference(self, r_inverse: Matrix) -> tuple[Vector, Vector]:
+        """Each contrast's bias and degrees of freedom: bias·estimate/se is t with that many."""
+        if not self.adjustments:
+            return np.ones(len(r_inverse)), np.full(len(r_inverse), float(self.df))
+        contrasts = self.on_scores(r_inverse)
+        bias, df = np.min([each.of(contrasts) for each in self.adjustments], axis=0)
+        return bias, np.minimum(df, self.df)
+
+    def on_scores(self, r_inverse: Matrix) -> Matrix:
+        return r_inverse if self.inverse_bread is None else r_inverse @ self.inverse_bread
 
     def between(self, inverse_bread: Matrix) -> "Covariance":
         """B⁻¹·meat·B⁻¹, for a model whose bread in Q is not the identity."""
         unknown = None if self.unknown is None else inverse_bread @ self.unknown @ inverse_bread
         spikes = None if self.spikes is None else self.spikes @ inverse_bread
-        meat = inverse_bread @ self.meat @ inverse_bread
-        return replace(self, meat=meat, unknown=unknown, spikes=spikes)
+        meat, *one_way = (inverse_bread @ m @ inverse_bread for m in (self.meat, *self.one_way))
+        result = replace(self, meat=meat, unknown=unknown, spikes=spikes, one_way=tuple(one_way))
+        return replace(result, inverse_bread=inverse_bread) if self.adjustments else result
 
     def times(self, r_inverse: Matrix) -> Matrix:
         product = r_inverse * self.meat if self.meat.ndim == 1 else r_inverse @ self.meat
@@ -46,6 +71,8 @@ class Covariance:
     def variances(self, r_inverse: Matrix) -> Vector:
         """NaN where the variance is unknown, is only rounding, or (two-way) is negative."""
         variances = row_dots(self.times(r_inverse), r_inverse)
+        for meat in self.one_way:
+            variances = np.maximum(variances, row_dots(r_inverse @ meat, r_inverse))
         floor = self.floor * row_dots(r_inverse, r_inverse) if self.floor else 0
         return np.where(self.undefined(r_inverse) | (variances < floor), np.nan, variances)
 
@@ -59,7 +86,7 @@ class Covariance:
         """Each cause of a NaN among `variances`, with the rows of `r_inverse` that it explains."""
         lost, unknown = np.isnan(self.variances(r_inverse)), self.undefined(r_inverse)
         plain = row_dots(self.times(r_inverse), r_inverse)
-        negative = ~unknown & (plain < -self.floor * row_dots(r_inverse, r_inverse))
+        negative = lost & ~unknown & (plain < -self.floor * row_dots(r_inverse, r_inverse))
         cancelled = lost & ~unknown & ~negative
         causes = [
             (unknown, self.why_unknown + ". Try classical errors" * (not self.clusters)),
@@ -77,4 +104,6 @@ class Covariance:
 
     def matrix(self, r_inverse: Matrix) -> Matrix:
         matrix = self.times(r_inverse) @ r_inverse.T
+        if self.one_way:
+            np.fill_diagonal(matrix, self.variances(r_inverse))
         return (matrix + matrix.T) / 2  # type: ignore[no-any-return]

@@ -64,6 +64,14 @@ def critical_t(level: float, df: Any) -> Any:
     return -special.stdtrit(df, (1 - level) / 2)
 
 
+def margins(covariance: Covariance, r_inverse: Matrix, level: float) -> Vector:
+    """For each contrast, the number of standard errors in half of its interval."""
+    if not covariance.adjustments:
+        return np.full(len(r_inverse), critical_t(level, covariance.df))
+    bias, df = covariance.reference(r_inverse)
+    return critical_t(level, df) / bias  # type: ignore[no-any-return]
+
+
 def subspace_test(
     covariance: Covariance, directions: Matrix, values: Vector, df_resid: float | None = None
 ) -> Test:

@@ -13,15 +13,40 @@ def coef_df(estimate: Estimate) -> Vector | float:
     vcov = estimate.covariance
     if vcov is None or not estimate.supports(Feature.TESTS):
         return np.nan
+    if vcov.adjustments:
+        return _reference(estimate)[1]
     return vcov.df if vcov.coef_df is None else vcov.coef_df
+
+
+def coef_bias(estimate: Estimate) -> Vector | float:
+    """The factor by which each standard error is expected to be too large."""
+    vcov = estimate.covariance
+    return _reference(estimate)[0] if vcov is not None and vcov.adjustments else 1.0
+
+
+def degrees_of_freedom(estimate: Estimate) -> Vector:
+    """Of each coefficient's t test. NaN where it has no standard error."""
+    return np.where(np.isnan(estimate.se), np.nan, coef_df(estimate))
+
+
+_REFERENCES: WeakKeyDictionary[Estimate, tuple[Vector, Vector]] = WeakKeyDictionary()
+
+
+def _reference(estimate: Estimate) -> tuple[Vector, Vector]:
+    assert estimate.covariance is not None
+    if estimate not in _REFERENCES:
+        _REFERENCES[estimate] = estimate.covariance.reference(estimate.solution.r_inverse)
+    return _REFERENCES[estimate]
 
 
 def joint_df(estimate: Estimate, involved: Mask | slice = slice(None)) -> float:
     """Under CR2, the fewest degrees of freedom of the coefficients involved."""
-    df = coef_df(estimate)
-    if isinstance(df, np.ndarray):
-        return float(np.fmin.reduce(df[involved], initial=estimate.covariance.df))  # type: ignore[union-attr]
-    return df
+    vcov = estimate.covariance
+    if vcov is None or not estimate.supports(Feature.TESTS):
+        return np.nan
+    if vcov.coef_df is None:
+        return vcov.df
+    return float(np.fmin.reduce(vcov.coef_df[involved], initial=vcov.df))
 
 
 def t_values(estimate: Estimate) -> Vector:
@@ -30,11 +55,12 @@ def t_values(estimate: Estimate) -> Vector:
 
 
 def p_values(estimate: Estimate) -> Vector:
-    return two_sided_p(t_values(estimate), coef_df(estimate))
+    return two_sided_p(t_values(estimate) * coef_bias(estimate), coef_df(estimate))
 
 
 def coefficient_table(estimate: Estimate, level: float = 0.95) -> dict[str, Vector]:
-    coef, half = estimate.coef, critical_t(level, coef_df(estimate)) * estimate.se
+    coef, margin = estimate.coef, critical_t(level, coef_df(estimate)) / coef_bias(estimate)
+    half = margin * estimate.se
     tests = {"se": estimate.se.copy(), "t": t_values(estimate), "p": p_values(estimate)}
     return {"coef": coef, **tests, "lower": coef - half, "upper": coef + half}
 

@@ -11,7 +11,7 @@ from olskit.errors import OlskitError
 from olskit.formula.slips import refuse_slips
 from olskit.formula.terms import Formula, mentioned, parse
 from olskit.inference.covariance import Covariance
-from olskit.inference.vcov.choice import choose, covariance, wants_clusters
+from olskit.inference.vcov.choice import choose, covariance, usual_clusters
 from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Estimate, Feature, Fitted
 from olskit.models.model import Model
@@ -46,8 +46,9 @@ def open_problem(spec: Spec) -> Problem:
     formula = parse(text, columns)
     refuse_slips(formula, table.names)
     _check_parts(formula, model)
-    if formula.absorbed and not roles.cluster and wants_clusters(options.vcov, options.lags):
-        roles = replace(roles, cluster=formula.absorbed[:1])
+    asked = options.vcov, options.lags, model.default_vcov
+    if not roles.cluster and (usual := usual_clusters(roles, formula.absorbed, *asked)):
+        roles = replace(roles, cluster=usual)
     left_out = spec.left_out.with_positions(options.drop_rows)
     return Problem(formula, table, roles, left_out, options.solver, columns, matrix_names)
 

@@ -40,7 +40,7 @@ def changed_spec(
         raise OlskitError("An updated fit cannot be fitted again. Fit all the rows at once.")
     options = {key: value for key, value in spec.given().items() if key in keywords(model)}
     if "vcov" not in changes and estimate.covariance and model is type(spec.model):
-        kind = kept_kind(estimate.covariance.kind, changes.get("lags"), changes.get("cluster"))
+        kind = kept_kind(estimate.covariance, changes.get("lags"), changes.get("cluster"))
         changes = {**changes, "vcov": kind} if kind else changes
     if {"vcov", "cluster", "lags"} & set(changes):
         clustered = wants_clusters(changes.get("vcov"), changes.get("lags"))

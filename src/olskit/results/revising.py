@@ -14,7 +14,14 @@ from olskit.design.leaving_out import incomplete_rows
 from olskit.design.sample import Sample
 from olskit.design.selection import ROW_ORDER_NAME, Selection
 from olskit.errors import VECTOR_NAMES, OlskitError, listing, public_name
-from olskit.inference.vcov.choice import choose, covariance, kept_kind, wants_clusters
+from olskit.inference.covariance import AUTO
+from olskit.inference.vcov.choice import (
+    choose,
+    covariance,
+    kept_kind,
+    usual_clusters,
+    wants_clusters,
+)
 from olskit.models.estimate import Feature
 from olskit.results.result import DataLink, Result
 from olskit.results.roles import attach
@@ -26,15 +33,14 @@ def with_vcov(result: Result, vcov: Any, lags: Any, given: dict[str, Any]) -> Re
     table, new = attach(link.table, given)
     old, sample = estimate.roles, link.regression.sample
     if vcov is None and estimate.covariance:
-        vcov = kept_kind(estimate.covariance.kind, lags, new.cluster or None)
-    usual = old.cluster or estimate.design.formula.absorbed[:1]
-    roles = replace(
-        old,
-        cluster=new.cluster or (usual if wants_clusters(vcov, lags) else ()),
-        time=new.time or old.time,
-        unit=new.unit or old.unit,
-    )
-    kind = choose(vcov, lags, roles, "HC1" if estimate.design.formula.instruments else "HC3")
+        vcov = kept_kind(estimate.covariance, lags, new.cluster or None)
+    roles = replace(old, time=new.time or old.time, unit=new.unit or old.unit)
+    default = link.spec.model.default_vcov or AUTO
+    usual = usual_clusters(roles, estimate.design.formula.absorbed, vcov, lags, default)
+    implied = usual and link.spec.options.cluster is None
+    kept = old.cluster if wants_clusters(vcov, lags) and not implied else ()
+    roles = replace(roles, cluster=new.cluster or kept or usual)
+    kind = choose(vcov, lags, roles, default)
     if sample.timeline is not None and (roles.time, roles.unit) != (old.time, old.unit):
         raise OlskitError("This fit's lags or AR errors depend on `time` and `unit`. Fit again.")
     link.verify()

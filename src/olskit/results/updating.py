@@ -50,7 +50,7 @@ def update(result: Result, new: Any, y: Any, given: dict[str, Any]) -> Result:
     solver = "svd" if estimate.solution.minimum_norm else "auto"
 
     def assembled(fitted: Fitted) -> Estimate:
-        updated = assemble(fitted, covariance(fitted.regression, vcov.kind), table)
+        updated = assemble(fitted, covariance(fitted.regression, vcov.name), table)
         return replace(updated, pandas=estimate.pandas, kinds=estimate.kinds)
 
     if vcov.kind == "classical":

@@ -8,13 +8,15 @@ import numpy as np
 from olskit import limits
 from olskit.design.selection import Roles
 from olskit.errors import OlskitError, check_whole, unknown_name
-from olskit.inference.covariance import Covariance
+from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.vcov.clustered import clustered
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
 from olskit.options import COVARIANCES
+
+Clusters = tuple[tuple[str, ...], ...]
 
 _SPELLINGS = {kind.lower(): kind for kind in COVARIANCES} | {
     "nonrobust": "classical",
@@ -27,10 +29,26 @@ _SPELLINGS = {kind.lower(): kind for kind in COVARIANCES} | {
 CANCELLED = 1e-13
 
 
+def is_automatic(vcov: Any, lags: Any) -> bool:
+    return lags is None and (vcov is None or str(vcov).lower() == AUTO)
+
+
+def usual_clusters(
+    roles: Roles, absorbed: Clusters, vcov: Any, lags: Any, default: str | None
+) -> Clusters:
+    """The clusters where none are given: the first absorbed factor, else by default the unit."""
+    if absorbed and wants_clusters(vcov, lags):
+        return absorbed[:1]
+    robust = default not in (None, "classical")
+    return ((roles.unit,),) if roles.unit and robust and is_automatic(vcov, lags) else ()
+
+
 def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
     """The covariance that these options mean. Options that it would ignore are errors."""
-    if vcov is None:
-        kind = "CR1" if roles.cluster else "HAC" if lags is not None else default
+    if is_automatic(vcov, lags):
+        return default if default == "classical" and not roles.cluster else AUTO
+    if is_automatic(vcov, None):
+        kind = "CR1" if roles.cluster else "HAC"
     elif isinstance(vcov, str) and vcov.lower() in _SPELLINGS:
         kind = _SPELLINGS[vcov.lower()]
     else:
@@ -53,14 +71,14 @@ def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
 
 def wants_clusters(vcov: Any, lags: Any) -> bool:
     """Whether these options would use clusters, if there were any."""
-    return lags is None if vcov is None else str(vcov).upper().startswith(("CR", "CLU"))
+    return is_automatic(vcov, lags) or str(vcov).upper().startswith(("CR", "CLU"))
 
 
-def kept_kind(kind: str, lags: Any, cluster: Any) -> str | None:
+def kept_kind(vcov: Covariance, lags: Any, cluster: Any) -> str | None:
     """A fit's own covariance, if all that changes is one of that covariance's options."""
     if cluster is not None:
-        return kind if kind.startswith("CR") else None
-    return kind if lags is not None and kind in ("HAC", "DK") else None
+        return vcov.name if vcov.automatic or vcov.kind.startswith("CR") else None
+    return vcov.kind if lags is not None and vcov.kind in ("HAC", "DK") else None
 
 
 def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covariance:
@@ -69,14 +87,23 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
         label = "classical, of the shrunken estimates"
         return Covariance(kind, label, model.shrinkage * dispersion, model.dispersion_df)
     if kind == "classical" or model.df_resid <= 0:
-        return Covariance(kind, kind, np.full(rank, dispersion), model.dispersion_df)
-    if kind.startswith("HC"):
+        used = kind if kind != AUTO else "CR3" if model.sample.selection.roles.cluster else "HC3"
+        meat = np.full(rank, dispersion)
+        return Covariance(used, used, meat, model.dispersion_df, automatic=kind == AUTO)
+    if kind == AUTO:
+        result = replace(_automatic(model), automatic=True)
+    elif kind.startswith("HC"):
         result = heteroscedastic(model, kind)
     elif kind.startswith("CR"):
         result = clustered(model) if kind == "CR1" else leverage_adjusted(model, kind)
     else:
         result = (newey_west if kind == "HAC" else driscoll_kraay)(model, lags)
     if not dispersion:  # the residuals are rounding, and so is any meat made from them
-        return replace(result, meat=np.zeros(rank), unknown=None, spikes=None)
+        return replace(result, meat=np.zeros(rank), unknown=None, spikes=None, one_way=())
     result = replace(result, floor=CANCELLED * dispersion)
     return result if model.bread is None else result.between(np.linalg.inv(model.bread))
+
+
+def _automatic(model: Linearised) -> Covariance:
+    roles = model.sample.selection.roles
+    return clustered(model) if roles.cluster else heteroscedastic(model, "HC3")

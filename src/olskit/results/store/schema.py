@@ -67,7 +67,8 @@ declare(Effect, "effect", "groups values sets weights")
 declare(
     Covariance,
     "covariance",
-    "kind label meat df coef_df unknown why_unknown clusters lags correction floor spikes",
+    "kind label meat df coef_df unknown why_unknown clusters lags correction floor spikes "
+    "automatic adjustments inverse_bread one_way",
 )
 declare(Test, "test", "statistic p df df_resid note estimate se")
 
