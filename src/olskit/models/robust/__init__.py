@@ -1,0 +1,1 @@
+"""Regression that resists outliers: Huber's M-estimate, and the MM-estimate."""

@@ -1,0 +1,156 @@
+"""The Huber and MM estimates of a sample, and the least squares that each is near its solution."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from olskit import limits
+from olskit.design.block import Block
+from olskit.design.parts import multiply
+from olskit.design.sample import Sample
+from olskit.errors import OlskitError, counted, listing
+from olskit.inference.linearised import Linearised
+from olskit.linalg.arrays import Vector
+from olskit.models.robust.descent import Plane, bread, descend
+from olskit.models.robust.losses import EFFICIENT, HUBER, RESISTANT, Loss
+from olskit.models.robust.scales import MAD, Fixed, MScale, total
+from olskit.models.robust.starts import rounding_floor, s_starts
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression, regress
+from olskit.solve.subsample import Subsample, draw
+
+# A start is found on about this many rows, or this many for each coefficient.
+START_ROWS, START_ROWS_EACH = 2_000, 40
+# A start from a subsample need be no nearer to that subsample's own solution.
+START_TOLERANCE = 1e-3
+# Starts whose fits differ by less than this many scales are on their way to one minimum.
+SAME_START = 0.05
+# Stands for a weight of zero, so that a rejected row is still counted and has a logarithm.
+REJECTED = 1e-200
+# A residual within this many roundings lies on an exact fit.
+ON_THE_FIT = 16
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    """The weight that a fit gives to each row of a block, from 0 for an outlier to 1."""
+
+    plane: Plane
+    loss: Loss
+    sampling: bool  # whether the block's own weights are sampling weights
+
+    def __call__(self, block: Block) -> Vector:
+        u = self.plane.standardised(_as_counts(block) if self.sampling else block)
+        if self.plane.is_exact:
+            return (np.abs(u) <= ON_THE_FIT).astype(float)
+        return self.loss.weight(u)
+
+
+@dataclass(frozen=True)
+class RobustFit:
+    #: Its solution holds the coefficients, and gives the residuals of the plain sample's blocks.
+    regression: Linearised
+    weights: Reweighting
+    scale: float  # of the errors; 0 if most rows are fitted exactly
+    rejected: int  # how many rows have no weight
+
+
+def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
+    """Yohai (1987): the S-estimate and its scale, then an efficient M-estimate from there."""
+    ols, drawn = _prepared(sample, seed)
+    rule = MScale(ols.df_resid)
+    first, second = s_starts(ols, drawn.block, seed)
+    apart = first.standardised(drawn.block) - second.standardised(drawn.block) * (
+        second.scale / first.scale
+    )
+    starts = [first] if np.median(np.abs(apart)) < SAME_START else [first, second]
+    rows = drawn if drawn.whole else ols.sample
+    found = [descend(rows, start, RESISTANT, rule, ols.nobs) for start in starts]
+    plane = min(found, key=lambda plane: plane.scale)
+    if not plane.is_exact:
+        plane = descend(rows, plane, EFFICIENT, Fixed(), ols.nobs)
+    weights = Reweighting(plane, EFFICIENT, sample.selection.roles.sampling)
+    return _linearised(sample, ols, weights, weighted=True)
+
+
+def huber_estimate(sample: Sample) -> RobustFit:
+    """From least squares, with the MAD of its own residuals as the scale."""
+    ols, drawn = _prepared(sample, 0)
+    projector, block = Projector.of(ols.solution), drawn.block
+    plane = Plane(projector, np.sqrt(ols.solution.rss / ols.nobs), 0)
+    # Wild responses inflate the rounding of the first fit, so it is measured again.
+    while not plane.floor or (floor := _floor(ols, block, plane)) < plane.floor / 2:
+        floor = _floor(ols, block, plane)
+        plane = replace(plane, scale=max(plane.scale, 2 * floor), floor=floor)
+        tolerance = {} if drawn.whole else {"tolerance": START_TOLERANCE}
+        plane = descend(drawn, plane, HUBER, MAD(block.count), ols.nobs, **tolerance)
+    if not drawn.whole:
+        plane = descend(ols.sample, plane, HUBER, MAD(ols.nobs), ols.nobs)
+    weights = Reweighting(plane, HUBER, sample.selection.roles.sampling)
+    return _linearised(sample, ols, weights, weighted=plane.is_exact)
+
+
+def _floor(ols: Regression, block: Block, plane: Plane) -> float:
+    return rounding_floor(ols, block, plane.projector.both.hi[:, -1])
+
+
+def _prepared(sample: Sample, seed: int) -> tuple[Regression, Subsample]:
+    """Least squares, which finds the aliased columns, and the rows to start from."""
+    limits.check_resistant(len(sample.names) - 2, "robust")
+    ols = regress(sample.then(_as_counts) if sample.selection.roles.sampling else sample)
+    if ols.df_resid <= 0 or not ols.solution.rank:
+        raise OlskitError(
+            f"A robust fit needs a coefficient to estimate and more rows than coefficients, but "
+            f"has {counted(ols.nobs, 'row')} for {ols.solution.rank:,}."
+        )
+    return ols, draw(ols, max(START_ROWS, START_ROWS_EACH * ols.solution.rank), seed)
+
+
+def _as_counts(block: Block) -> Block:
+    """A sampling weight multiplies a row's loss, as a count does, and leaves its residual alone."""
+    return replace(block, precision=None, freq=block.weight)
+
+
+def _reweighted(weights: Reweighting, block: Block) -> Block:
+    return replace(block, precision=multiply(block.precision, np.maximum(weights(block), REJECTED)))
+
+
+def _winsorised(weights: Reweighting, block: Block) -> Block:
+    """The response pulled in to the fit plus s·ψ(u), so that its residual is the score's."""
+    pulled = weights(block) * weights.plane.projector.residuals(block)
+    return weights.plane.projector.with_residuals(block, pulled)
+
+
+def _linearised(sample: Sample, ols: Regression, weights: Reweighting, weighted: bool) -> RobustFit:
+    """Least squares on the reweighted rows, or on the winsorised response, gives the estimate.
+
+    The dispersion is s²·κ²·Σψ²/(n − k)/(mean ψ′)², with Huber's (1981, §7.6) correction κ. If the
+    rows are `weighted`, so that rejected ones lend no precision, it allows for the mean weight.
+    """
+    near = sample.then(partial(_reweighted if weighted else _winsorised, weights))
+    regression, plane, nobs = regress(near), weights.plane, ols.nobs
+    if lost := regression.solution.aliased.keys() - ols.solution.aliased.keys():
+        raise OlskitError(
+            f"The rows that the robust fit keeps do not determine {listing(f'`{n}`' for n in sorted(lost))}. "
+            "Drop such terms or merge rare levels, or use quantile()."
+        )
+    if plane.is_exact:
+        why = "most rows lie exactly on the fit"
+        return RobustFit(replace(Linearised.of(regression), unknown=why), weights, 0.0, _rejected(sample, weights))
+    curvature, sums = bread(ols.sample, plane, weights.loss, Projector.of(regression.solution))
+    squares, slope, slope_squares, weight, none = sums / nobs
+    kappa = 1 + ols.solution.rank * (slope_squares - slope**2) / (nobs - 1) / slope**2
+    dispersion = (plane.scale * kappa / slope) ** 2 * squares * nobs / ols.df_resid
+    linearised = replace(
+        Linearised.of(regression), dispersion=dispersion * (weight if weighted else 1), bread=curvature
+    )
+    rejected = _rejected(sample, weights) if weights.sampling else round(none * nobs)
+    return RobustFit(linearised, weights, float(plane.scale), rejected)
+
+
+def _rejected(sample: Sample, weights: Reweighting) -> int:
+    def count(block: Block) -> float:
+        return total(weights(block) == 0, block.freq)
+
+    return round(sample.reduce(count, weights.plane.projector.exact))
