@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from olskit.api.audit import Audit, Finding, Remedy
     from olskit.api.comparing import Comparison, compare
-    from olskit.api.estimators import gls, iv, lasso, ols, ridge
+    from olskit.api.estimators import gls, iv, lasso, ols, ridge, robust
     from olskit.api.fit import Fit, load
     from olskit.data.files.scan import scan
     from olskit.errors import OlskitError, OlskitWarning
@@ -30,12 +30,13 @@ __all__ = [
     "load",
     "ols",
     "ridge",
+    "robust",
     "scan",
 ]
 
 # Each name is imported when it is first used, so that `olskit --help` need not wait for NumPy.
 _HOMES = {
-    "api.estimators": ("gls", "iv", "lasso", "ols", "ridge"),
+    "api.estimators": ("gls", "iv", "lasso", "ols", "ridge", "robust"),
     "api.audit": ("Audit", "Finding", "Remedy"),
     "data.files.scan": ("scan",),
     "errors": ("OlskitError", "OlskitWarning"),

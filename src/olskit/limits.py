@@ -8,6 +8,7 @@ TERMS = 20_000
 DEGREE = 30  # of a polynomial or a spline's pieces; beyond it float64 cannot tell powers apart
 COLUMNS = 10_000  # the cross-product of this many takes 800 MB
 WIDE_COLUMNS = 200_000  # with more columns than rows no cross-product is formed
+RESISTANT_COLUMNS = 500  # of a robust or quantile fit, whose time grows as their cube or faster
 LEVELS = 10_000  # of a factor among the regressors; absorbed factors and clusters have no limit
 DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows
 LAGS = 10_000
@@ -16,6 +17,14 @@ MODEL_BYTES = 1 << 30
 MODEL_CELLS = 800_000_000  # once unpacked: eight square matrices of the widest design
 # Robust covariances hold fourth powers of the data, and float64 ends near 1e±308.
 MAGNITUDE = 1e70
+
+
+def check_resistant(columns: int, estimator: str) -> None:
+    if columns > RESISTANT_COLUMNS:
+        raise OlskitError(
+            f"{estimator} takes at most {RESISTANT_COLUMNS:,} columns, but the design has "
+            f"{columns:,}. Merge rare levels, or use fewer terms."
+        )
 
 
 def check_dense(rows: float, columns: float, what: str, mend: str) -> None:

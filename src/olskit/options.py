@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 ERRORS, ROWS, ORDER = "Standard errors", "Rows", "Order of the rows"
 _GLS, _PENALTY = "Generalised least squares", "Ridge and lasso"
+_RESISTANT = "Robust and quantile regression"
 
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
 SOLVERS = ("auto", "normal", "qr", "svd")
@@ -160,5 +161,25 @@ class LassoOptions:
     )
 
 
+@dataclass(frozen=True)
+class RobustOptions:
+    method: Annotated[
+        str,
+        Flag(
+            _RESISTANT,
+            "--robust METHOD",
+            "mm, which resists up to half of the rows, or huber, for outliers in y alone.",
+            *("mm", "huber"),
+            chooses=True,
+        ),
+    ] = "mm"
+    seed: Annotated[int, Flag(_RESISTANT, "--seed N", "Or of the search in --robust mm.")] = 0
+
+
 #: For each model that has options of its own, the class that declares them.
-OWN_OPTIONS: dict[str, type] = {"gls": GLSOptions, "ridge": RidgeOptions, "lasso": LassoOptions}
+OWN_OPTIONS: dict[str, type] = {
+    "gls": GLSOptions,
+    "ridge": RidgeOptions,
+    "lasso": LassoOptions,
+    "robust": RobustOptions,
+}

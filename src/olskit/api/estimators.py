@@ -88,3 +88,17 @@ def lasso(formula: Any, data: Any, **options: Any) -> Fit:
     [1.5, 0.0]
     """
     return _fit("lasso", formula, data, options)
+
+
+@_with_keywords
+def robust(formula: Any, data: Any, **options: Any) -> Fit:
+    """A fit that outliers cannot drag. `robust_weights` shows which rows it set aside.
+
+    `method="mm"` resists up to half of the rows, wherever they lie, as R's `lmrob` does. `seed`
+    fixes its search. `method="huber"`, as R's `rlm`, resists outliers in the response alone.
+
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12, 13.9, 99]}
+    >>> round(robust("y ~ x", data).coef["x"], 1)
+    2.0
+    """
+    return _fit("robust", formula, data, options)

@@ -23,6 +23,7 @@ from olskit.models.estimate import Estimate, Feature
 from olskit.models.iv.instrument_tests import anderson_rubin
 from olskit.models.iv.model import tests_of
 from olskit.models.penalised.details import penalty_path
+from olskit.models.robust.model import robust_weights
 from olskit.report import describing
 from olskit.report.notes import alarms, all_notes
 from olskit.results import coefficients, hypotheses, revising, updating
@@ -183,6 +184,11 @@ class Fit:
     def residuals(self) -> Vector:
         """The response less its fitted value, neither weighted nor whitened."""
         return rows.residuals(self._result.verified())
+
+    @property
+    def robust_weights(self) -> Vector:
+        """The weight that `robust` gave each row, from 0 for an outlier to 1."""
+        return robust_weights(self._result.verified().fitted)
 
     @property
     @serial_blas()

@@ -189,6 +189,16 @@ class Block:
                 _place(result, part.columns, other.columns, cells)
         return result
 
+    def sums(self, factor: Vector, power: int = 1) -> Vector:
+        """Σᵢ factorᵢ·zᵢⱼ^power for each column j."""
+        sums = np.zeros(self.width)
+        dense = self.dense if power == 1 else self.dense**power
+        sums[slice(None) if self.at is None else self.at] = factor @ dense
+        for part in self.parts:
+            rows, columns, values = part.entries()
+            sums += np.bincount(columns, factor[rows] * values**power, self.width)
+        return sums
+
     def add_group_sums(self, totals: Matrix, codes: Indices, scale: Vector) -> None:
         """totals[codes[i]] += scale[i]·zᵢ, in place."""
         if self.at is None:

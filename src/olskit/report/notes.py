@@ -46,7 +46,7 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
         return []
     if not estimate.df_resid > 1e-9:
         return ["There are no residual degrees of freedom, so standard errors are undefined."]
-    if estimate.details.shrinks:
+    if estimate.details.shrinks or np.isnan(vcov.meat).all():  # then the model says why
         return []
     lost = np.isnan(estimate.se)
     if solution.minimum_norm or not (lost := lost & solution.estimated).any():

@@ -1,13 +1,14 @@
 """A block's residuals, orthonormal regressors and leverage, as carefully as the fit requires."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from olskit.design.block import Block
+from olskit.linalg import extended
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import Extended
-from olskit.linalg.products import row_dots
+from olskit.linalg.products import empty_columns, row_dots
 from olskit.solve.solution import Solution
 
 # A meat built from the columns as they are loses log10(inflation) digits, and one built from
@@ -59,6 +60,30 @@ class Projector:
         product += product.T
         product /= 2
         return product
+
+    def sums_to_basis(self, sums: Vector) -> Vector:
+        """Sums of the columns of `regressors`, as those of Q."""
+        return sums @ self.both.hi[:, :-1] if self.direct else sums
+
+    def moved(self, step: Vector) -> "Projector":
+        """With Q·step added to the fit, and so taken from the residuals."""
+        both = self.both.copy()
+        if self.exact:
+            both[:, -1] = both[:, -1] + extended.matmul(both[:, :-1], -step[:, None])[:, 0]
+        else:
+            both.hi[:, -1] -= both.hi[:, :-1] @ step
+        return replace(self, both=both)
+
+    def with_residuals(self, block: Block, residuals: Vector) -> Block:
+        """The block, with the response that would leave this fit these residuals."""
+        dense, low = empty_columns(*block.dense.shape), block.low
+        dense[:, :-1], dense[:, -1] = block.dense[:, :-1], 0
+        if low is not None:
+            low = low.copy(order="K")
+            low[:, -1] = 0
+        block = replace(block, dense=dense, low=low)
+        dense[:, -1] = residuals - self.residuals(block)
+        return block
 
     def leverage(self, block: Block, q: Matrix | None = None) -> Vector:
         """hᵢ = wᵢ·qᵢᵀqᵢ. With `freq`, it is that of one of the repeats."""

@@ -19,7 +19,9 @@ def row_quantiles(sample: Sample, values: Values, shares: Vector, exact: bool) -
     return quantiles(sample.source, partial(_of_chunk, sample.blocks, values, exact), shares)
 
 
-def _of_chunk(blocks: Blocks, values: Values, exact: bool, chunk: Chunk) -> tuple[Vector, Vector | None]:
+def _of_chunk(
+    blocks: Blocks, values: Values, exact: bool, chunk: Chunk
+) -> tuple[Vector, Vector | None]:
     found = [values(block) for block in blocks.of(chunk, exact)]
     counts = [freq for _, freq in found if freq is not None]
     joined = np.concatenate([np.zeros(0), *(piece for piece, _ in found)])

@@ -14,7 +14,6 @@ from olskit.inference.prediction.ranges import (
     Extremes,
     Ranges,
     RangeSums,
-    column_sums,
     range_sums,
     regressor_mask,
     repeats,
@@ -91,7 +90,7 @@ def _survey(
     if not many:
         return counts, None, 0.0, 0.0
     size = np.log1p(np.abs(rows.scaled) / typical)
-    return counts, column_sums(rows.block, freq * size), float(freq @ size), float(freq @ size**2)
+    return counts, rows.block.sums(freq * size), float(freq @ size), float(freq @ size**2)
 
 
 def _strongest(

@@ -44,18 +44,6 @@ class Extremes:
         )
 
 
-def column_sums(block: Block, factor: Vector, power: int = 1) -> Vector:
-    """Σᵢ factorᵢ·zᵢⱼ^power for each column j."""
-    sums = np.zeros(block.width)
-    sums[slice(None) if block.at is None else block.at] = factor @ (
-        block.dense if power == 1 else block.dense**power
-    )
-    for part in block.parts:
-        rows, columns, values = part.entries()
-        sums += np.bincount(columns, factor[rows] * values**power, block.width)
-    return sums
-
-
 def repeats(block: Block) -> Vector:
     return np.ones(block.size) if block.freq is None else block.freq
 
@@ -66,7 +54,7 @@ RangeSums = tuple[float, Vector, Vector, Extremes]
 
 def range_sums(block: Block) -> RangeSums:
     freq = repeats(block)
-    return block.count, column_sums(block, freq), column_sums(block, freq, 2), Extremes.of(block)
+    return block.count, block.sums(freq), block.sums(freq, 2), Extremes.of(block)
 
 
 @dataclass(frozen=True)

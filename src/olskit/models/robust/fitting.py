@@ -131,19 +131,26 @@ def _linearised(sample: Sample, ols: Regression, weights: Reweighting, weighted:
     near = sample.then(partial(_reweighted if weighted else _winsorised, weights))
     regression, plane, nobs = regress(near), weights.plane, ols.nobs
     if lost := regression.solution.aliased.keys() - ols.solution.aliased.keys():
+        names = listing(f"`{name}`" for name in sorted(lost))
         raise OlskitError(
-            f"The rows that the robust fit keeps do not determine {listing(f'`{n}`' for n in sorted(lost))}. "
+            f"The rows that the robust fit keeps do not determine {names}. "
             "Drop such terms or merge rare levels, or use quantile()."
         )
     if plane.is_exact:
-        why = "most rows lie exactly on the fit"
-        return RobustFit(replace(Linearised.of(regression), unknown=why), weights, 0.0, _rejected(sample, weights))
+        return RobustFit(
+            replace(Linearised.of(regression), dispersion=np.nan),
+            weights,
+            0.0,
+            _rejected(sample, weights),
+        )
     curvature, sums = bread(ols.sample, plane, weights.loss, Projector.of(regression.solution))
     squares, slope, slope_squares, weight, none = sums / nobs
     kappa = 1 + ols.solution.rank * (slope_squares - slope**2) / (nobs - 1) / slope**2
     dispersion = (plane.scale * kappa / slope) ** 2 * squares * nobs / ols.df_resid
     linearised = replace(
-        Linearised.of(regression), dispersion=dispersion * (weight if weighted else 1), bread=curvature
+        Linearised.of(regression),
+        dispersion=dispersion * (weight if weighted else 1),
+        bread=curvature,
     )
     rejected = _rejected(sample, weights) if weights.sampling else round(none * nobs)
     return RobustFit(linearised, weights, float(plane.scale), rejected)

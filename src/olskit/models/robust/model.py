@@ -44,7 +44,7 @@ class RobustDetails(Details):
             return []
         note = (
             f"{estimate.nobs - self.rejected:,.0f} of the {estimate.nobs:,.0f} rows lie exactly on "
-            "the fit, so the robust scale is 0."
+            "the fit, so the robust scale is 0 and standard errors are undefined."
         )
         advice = " The others are ignored: if they are not outliers, use ols() or glm()."
         return [note + advice * bool(self.rejected)]
@@ -66,14 +66,18 @@ class Robust(Model, RobustOptions):
 
     def fit(self, problem: Problem) -> Fitted:
         sample, _ = problem.sample(shifted=True)
-        found = mm_estimate(sample, int(self.seed)) if self.method == "mm" else huber_estimate(sample)
+        found = (
+            mm_estimate(sample, int(self.seed)) if self.method == "mm" else huber_estimate(sample)
+        )
         details = RobustDetails(NAMES[self.method], found.scale, found.rejected)
         return RobustFitted(details, found.regression, sample, weights=found.weights)
 
 
 def robust_weights(fitted: Fitted) -> Vector:
     if not isinstance(fitted, RobustFitted):
-        raise OlskitError(f"Only robust() gives robust weights. This fit is {fitted.details.method}.")
+        raise OlskitError(
+            f"Only robust() gives robust weights. This fit is {fitted.details.method}."
+        )
     return fitted.plain.collect(fitted.weights, fitted.weights.plane.projector.exact)[1]
 
 

@@ -1,6 +1,6 @@
 """The scale of the residuals: their MAD, an M-scale, or one that is held fixed.
 
-Each gives a summary of a block's standardised residuals, and from the merged summary a better scale.
+Each summarises a block's standardised residuals, and from the merged summary mends the scale.
 """
 
 from collections.abc import Callable

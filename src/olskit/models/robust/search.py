@@ -119,7 +119,9 @@ def _room(squares: Matrix, scales: Vector) -> Matrix:
 def _elemental_fits(rows: Rows, rng: np.random.Generator) -> Matrix:
     width = rows.x.shape[1]
     batches = -(-CANDIDATES * width * width // BATCH_CELLS)
-    return np.concatenate([_through_rows(rows, -(-CANDIDATES // batches), rng) for _ in range(batches)])
+    return np.concatenate(
+        [_through_rows(rows, -(-CANDIDATES // batches), rng) for _ in range(batches)]
+    )
 
 
 def _through_rows(rows: Rows, count: int, rng: np.random.Generator) -> Matrix:

@@ -17,7 +17,7 @@ ROUNDING = 256 * EPS
 
 
 def rounding_floor(regression: Regression, block: Block, residual: Vector) -> float:
-    """The rounding of a typical row's whitened residual: that of the sum, and of the data itself."""
+    """The rounding of a typical row's whitened residual: that of the sum, and of the data."""
     stored = 2 * EPS * np.abs(regression.sample.shift) @ np.abs(residual)
     sizes = ROUNDING * (np.abs(block.dense) @ np.abs(residual)) + stored
     if block.precision is not None:
@@ -66,7 +66,7 @@ def s_starts(regression: Regression, block: Block, seed: int) -> list[Plane]:
 
 
 def _own_columns(regression: Regression) -> tuple[Matrix, Vector]:
-    """The regressors that are not aliased, and the response, as combinations of a block's columns."""
+    """The estimable regressors and the response, as combinations of a block's columns."""
     solution, shift = regression.solution, regression.sample.shift
     columns = np.eye(len(shift))[:, [*solution.columns[solution.estimated], -1]]
     if 0 not in solution.columns:  # no intercept takes up the shifts
