@@ -256,6 +256,27 @@ def test_a_column_that_was_added_or_made_the_index_can_cluster():
         np.testing.assert_allclose(fit.with_vcov("CR1", cluster=name).se, want.se)
 
 
+def test_an_index_level_is_read_as_it_is_now():
+    data = table().set_index("c")
+    fit, unused = ok.ols("y ~ x + c", data), ok.ols("y ~ x", data)
+    data.index = pd.Index(np.arange(ROWS) // 3, name="c")
+    want = ok.ols("y ~ x", data, vcov="CR1", cluster="c")
+    np.testing.assert_allclose(unused.with_vcov("CR1", cluster="c").se, want.se)
+    with refused():
+        _ = fit.residuals
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("vcov", ["classical", "HC1"])
+def test_rows_of_an_update_are_read_in_the_fits_zone(streamed, vcov):
+    data = table().assign(day=np.arange(ROWS))
+    data["t"] = data.t.dt.tz_localize("Asia/Tokyo")
+    later = pl.from_pandas(data.assign(t=data.t.dt.tz_convert("UTC"))[1::2])
+    fit = ok.ols('y ~ I(t >= "2020-02-01")', data[::2], vcov=vcov)
+    fit = fit.update(Streamed(later.lazy(), 7) if streamed else later)
+    np.testing.assert_allclose(fit.se, ok.ols("y ~ I(day >= 31)", data, vcov=vcov).se)
+
+
 def test_batches_that_stay_apart_are_each_checked(monkeypatch):
     monkeypatch.setattr("olskit.data.chain.JOINED_CELLS", 0)
     batches = [table()[at : at + 30].copy() for at in (0, 30, 60)]

@@ -23,6 +23,7 @@ JOINED_CELLS = 1 << 20
 class Chain(Source):
     parts: tuple[Source, ...]
     starts: tuple[int, ...]  # the position of each one's first row
+    conformers: tuple[Callable[[Chunk], Chunk], ...]
 
     @classmethod
     def of(cls, readings: Sequence[Reading], by_position: bool) -> Source:
@@ -32,7 +33,8 @@ class Chain(Source):
             parts[0] = parts[0].numbered().in_fixed_order()
         if len(parts) == 1:
             return parts[0]
-        return cls(tuple(parts), tuple(accumulate((r.rows for r in readings[:-1]), initial=0)))
+        starts = accumulate((reading.rows for reading in readings[:-1]), initial=0)
+        return cls(tuple(parts), tuple(starts), tuple(reading.conform for reading in readings))
 
     @property
     def distributed(self) -> bool:  # type: ignore[override]
@@ -43,8 +45,8 @@ class Chain(Source):
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
         return merge_all(
-            part.reduce(partial(_moved, summarise, start))
-            for part, start in zip(self.parts, self.starts, strict=True)
+            part.reduce(partial(_moved, summarise, start, conform))
+            for part, start, conform in zip(self.parts, self.starts, self.conformers, strict=True)
         )
 
     def numbered(self) -> Source:
@@ -54,8 +56,9 @@ class Chain(Source):
         return replace(self, parts=tuple(part.in_fixed_order() for part in self.parts))
 
 
-def _moved(summarise: Callable[[Chunk], S | None], by: int, chunk: Chunk) -> S | None:
-    return summarise(replace(chunk, start=chunk.start + by, place_start=chunk.place_start + by))
+def _moved(summarise: Callable[[Chunk], S | None], by: int, conform: Any, chunk: Chunk) -> S | None:
+    moved = replace(chunk, start=chunk.start + by, place_start=chunk.place_start + by)
+    return summarise(conform(moved))
 
 
 def appended(readings: tuple[Reading, ...], new: Reading) -> tuple[Reading, ...]:
@@ -63,7 +66,7 @@ def appended(readings: tuple[Reading, ...], new: Reading) -> tuple[Reading, ...]
     last = readings[-1]
     if not (isinstance(last.source, MemorySource) and isinstance(new.source, MemorySource)):
         return *readings, new
-    first, second = last.source.whole, new.source.whole
+    first, second = last.conform(last.source.whole), new.conform(new.source.whole)
     if _kinds(first) != _kinds(second) or _cells(first) + _cells(second) > JOINED_CELLS:
         return *readings, new
     both = Chunk(

@@ -81,6 +81,10 @@ def _with_checksum(summarise: Any, take: Any, chunk: Chunk) -> tuple[Any, Checks
     return summarise(chunk), take(chunk)
 
 
+def _as_read(chunk: Chunk) -> Chunk:
+    return chunk
+
+
 @dataclass(eq=False)
 class Reading:
     """What was read from a table, and its checksum at the time.
@@ -93,6 +97,8 @@ class Reading:
     request: Request
     source: Source  # in the table's own order
     own: bool = False  # the rows are a copy that nobody else holds
+    #: For rows that joined a fit later, what puts them in its zones and labels.
+    conform: Callable[[Chunk], Chunk] = _as_read
     _taken: Checksum | None = None
     _copies: dict[str, Column] | None = None
 

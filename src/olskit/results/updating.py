@@ -90,8 +90,9 @@ def _new_sample(
             raise OlskitError(f"The fit was given {role} as a vector, so pass {role}= to update().")
     source, _ = read(table, selection)
     known = design.layout.names, design.shift, rounding(design, source.head())
-    reading = Reading(table, selection.request, source)
-    source = conformed(source, partial(conform, estimate.kinds, None))
+    change = partial(conform, estimate.kinds, None)
+    reading = Reading(table, selection.request, source, conform=change)
+    source = conformed(source, change)
     return Sample(source, Blocks(design, selection), *known, readings=(reading,)), table
 
 

@@ -87,7 +87,8 @@ class ParquetFile:
             return pl.Int64()
         if self._scan is not None:
             dtype = self._types[self._stored[name]]
-            return dtype.ext_storage() if isinstance(dtype, pl.BaseExtension) else dtype
+            extension = isinstance(dtype, pl.BaseExtension)
+            return _as_stored(pl.Series(dtype=dtype)).dtype if extension else dtype
         field = self._arrow_schema().field(self._stored[name])
         with reading(f"column `{name}` of {self.file.name}", *POLARS_FAULTS):
             return _series(_pyarrow("pyarrow").nulls(0, field.type)).dtype

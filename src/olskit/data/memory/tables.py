@@ -161,21 +161,20 @@ def _pandas_table(frame: Any) -> MemoryTable:
     """A named level of the index is read like a column, unless a column has its name."""
     originals, index = frame.columns.tolist(), frame.index
     keys = dict(zip(map(str, originals), originals, strict=True))
-    named = [str(name) if name is not None else None for name in index.names]
-    levels = {n: at for at, n in enumerate(named) if n and n not in keys and named.count(n) == 1}
+    named = [str(name) for name in index.names if name is not None]
+    levels = [name for name in named if name not in keys and named.count(name) == 1]
 
     def fetch(name: str) -> Any:
-        if name in levels:
-            return index.get_level_values(levels[name])
-        try:
-            return frame[keys.get(name, name)]
-        except KeyError:
-            if name not in frame.index.names:  # where `set_index` may have moved it since
-                raise _removed_error(name) from None
-            return frame.index.get_level_values(name)
+        """From the frame as it is now: a column may have moved to or from its index."""
+        if (key := keys.get(name, name)) in frame:
+            return frame[key]
+        now = list(map(str, frame.index.names))
+        if name not in now:
+            raise _removed_error(name)
+        return frame.index.get_level_values(frame.index.names[now.index(name)])
 
     table = _table(list(map(str, originals)), fetch, index)
-    return replace(table, index_names=list(levels), frame=frame)
+    return replace(table, index_names=levels, frame=frame)
 
 
 def _polars_column(frame: Any, name: str) -> Any:
