@@ -1,0 +1,132 @@
+"""The working covariance: a shock to each cell that is autoregressive in time, and row noise.
+
+The shocks follow (1 − ρ·L)·(1 − Φ·Lˢ)·f = white noise, where Φ is 0 unless some lag s stands out.
+Residuals are less persistent than errors, so the parameters are those at which the residuals'
+*expected* autocovariances are the observed ones. The model sets only a correction and the degrees
+of freedom: the variance itself comes from the scores.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from olskit.inference.vcov.cosines.cells import Cells
+from olskit.linalg.arrays import Indices, Matrix
+
+ROUNDS = 4  # of matching the autocovariances; each leaves a fraction of the last one's error
+LONGEST_SEASON = 60  # which covers weeks in a year, and minutes in an hour
+FEWEST_SEASONS = 4
+FALSE_SEASON = 0.05  # the chance of finding a season where there is none
+MOST_SEASONAL = 0.9
+
+
+@dataclass(frozen=True)
+class Working:
+    shocks: Matrix  # series × time × time: the covariance of `Cells.e` that the shocks make
+    noise: float  # the variance of a row's own error
+
+
+def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: bool) -> Working:
+    """`demeaned` says that each series' mean was absorbed, and so is not among the regressors."""
+    e, filled = cells.e, cells.size > 0
+    # The rows' spread about their cell's mean measures the noise. A cell of one row has none.
+    df_cells = filled.sum() - (cells.q**2).sum() - demeaned * len(e)
+    within, df_within = cells.rss - (e**2).sum(), df_resid - df_cells
+    noise = within / df_within if df_within >= 1 and within > 1e-9 * cells.rss else 0.0
+    apart = np.abs(positions[:, None] - positions)
+
+    def shocks(rho: float, phi: float, season: int) -> Matrix:
+        correlation = _autocorrelations(rho, phi, season, positions[-1] + 1)[apart]
+        omega = correlation * cells.size[:, :, None] * cells.size[:, None, :]
+        return _demean(omega, cells.size) if demeaned else omega
+
+    def matched(season: int) -> tuple[float, float, float]:
+        """ρ, Φ and the shocks' variance."""
+        pairs = [_pairs(positions, lag) for lag in (0, 1, season)[: 3 if season else 2]]
+        counts = [(cells.size[:, a] * cells.size[:, b]).sum() or np.inf for a, b in pairs]
+        seen = np.array([(e[:, a] * e[:, b]).sum() for a, b in pairs])
+        white = np.eye(len(positions)) * filled[:, None]
+        seen -= noise * _expected(_demean(white, cells.size) if demeaned else white, cells.q, pairs)
+        if seen[0] <= 1e-9 * cells.rss:
+            return 0.0, 0.0, 0.0
+        seen, most = seen / counts, 1 - 2 / len(positions)
+        rho = phi = 0.0
+        for turn in range(ROUNDS + 1):
+            expected = _expected(shocks(rho, phi, season), cells.q, pairs) / counts
+            if expected[0] < 1e-9:  # the regressors take all of any shock
+                return 0.0, 0.0, 0.0
+            if turn < ROUNDS:
+                short = seen / seen[0] - expected / expected[0]
+                rho = float(np.clip(rho + short[1], -most, most))
+                if season:  # less what the step in ρ adds at that lag
+                    step = short[2] - (rho**season - (rho - short[1]) ** season if turn else 0)
+                    step -= 0 if turn else rho**season
+                    phi = float(np.clip(phi + step, -MOST_SEASONAL, MOST_SEASONAL))
+        return rho, phi, float(seen[0] / expected[0])
+
+    season = _season(e, positions)
+    rho, phi, variance = matched(season)
+    if not variance:
+        return Working(np.zeros((len(e), *apart.shape)), noise or 1.0)
+    return Working(variance * shocks(rho, phi, season), noise)
+
+
+def _autocorrelations(rho: float, phi: float, season: int, count: int) -> Matrix:
+    """At lags 0 to count − 1. Those of two filters in turn are the convolution of each one's."""
+    lags = np.arange(count)
+    if not phi:
+        return _flushed(rho**lags)
+    reach = int(np.log(1e-12) / np.log(abs(phi))) + 1
+    powers, total = _flushed(rho ** np.arange(count + reach * season)), np.zeros(count)
+    for cycles in range(-reach, reach + 1):
+        total += phi ** abs(cycles) * powers[np.abs(lags - cycles * season)]
+    return total / total[0]  # type: ignore[no-any-return]
+
+
+def _flushed(values: Matrix) -> Matrix:
+    """Subnormal numbers change no digit, and are slow."""
+    return np.where(np.abs(values) < 1e-30, 0, values)
+
+
+def _demean(omega: Matrix, size: Matrix) -> Matrix:
+    """The covariance once each series has lost its mean."""
+    unit = (size / np.linalg.norm(size, axis=1, keepdims=True))[:, :, None]
+    omega = omega - unit * (unit.mT @ omega)
+    return omega - (omega @ unit) * unit.mT  # type: ignore[no-any-return]
+
+
+def _pairs(positions: Indices, lag: int) -> tuple[Indices, Indices]:
+    """The cells that are `lag` apart: the earlier ones, and the later."""
+    later = np.minimum(np.searchsorted(positions, positions + lag), len(positions) - 1)
+    earlier = np.flatnonzero(positions[later] == positions + lag)
+    return earlier, later[earlier]
+
+
+def _expected(omega: Matrix, q: Matrix, pairs: list[tuple[Indices, Indices]]) -> Matrix:
+    """For each set of pairs, the sum of their entries in M·Ω·M, where M = I − q·qᵀ."""
+    spread = omega @ q
+    half = spread - q @ (q.mT @ spread).sum(axis=0) / 2  # M·Ω·M = Ω − q·halfᵀ − half·qᵀ
+    return np.array(
+        [
+            omega[:, a, b].sum() - (q[:, a] * half[:, b] + half[:, a] * q[:, b]).sum()
+            for a, b in pairs
+        ]
+    )
+
+
+def _season(e: Matrix, positions: Indices) -> int:
+    """The lag, if any, at which what an AR(1) leaves of the residuals is clearly correlated."""
+    lags = np.arange(2, min(LONGEST_SEASON, len(positions) // FEWEST_SEASONS) + 1)
+    earlier, later = _pairs(positions, 1)
+    if not len(lags) or not e[:, earlier].any():
+        return 0
+    rho = (e[:, earlier] * e[:, later]).sum() / (e[:, earlier] ** 2).sum()
+    left, scores = e[:, later] - rho * e[:, earlier], []
+    for lag in lags:
+        a, b = _pairs(positions[later], lag)
+        products = left[:, a] * left[:, b]
+        scores.append(products.sum() / (np.linalg.norm(products) or 1))
+    best = int(np.argmax(np.abs(scores)))
+    clear = abs(scores[best]) > -special.ndtri(FALSE_SEASON / 2 / len(lags))
+    return int(lags[best]) if clear else 0
