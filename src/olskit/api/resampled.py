@@ -1,0 +1,34 @@
+"""`Resampled`: the front of a bootstrap or placebo test."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from olskit.errors import warn
+from olskit.report import resampling as wording
+from olskit.results.resampling import Resampling
+
+
+@dataclass(frozen=True, repr=False)
+class Resampled(Resampling):
+    """What `Fit.bootstrap` and `Fit.placebo` give: `p`, `lower`, `upper`, and what was drawn."""
+
+    @classmethod
+    def of(cls, test: Resampling) -> "Resampled":
+        for note in wording.alarms(test):
+            warn(note)
+        return cls(**asdict(test))
+
+    @property
+    def notes(self) -> list[str]:
+        return wording.notes(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, with None for NaN and for an end that is unbounded."""
+        return {
+            key: None if isinstance(value, float) and not math.isfinite(value) else value
+            for key, value in asdict(self).items()
+        } | {"notes": self.notes}
+
+    def __repr__(self) -> str:
+        return wording.text(self)

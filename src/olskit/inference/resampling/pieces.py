@@ -1,0 +1,124 @@
+"""A column of values cut into pieces, one for each cluster, and what the model explains of each.
+
+A refit to a sum of such pieces needs no rows: it needs each piece's coordinates in an orthonormal
+basis of the model's columns, which are Q and any absorbed dummies.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from olskit import limits
+from olskit.design.block import Block
+from olskit.design.learned.groups import Groups
+from olskit.design.parts import multiply
+from olskit.errors import OlskitError
+from olskit.inference.vcov.clustered import Grouping
+from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.solve.projector import Projector
+from olskit.solve.regression import Regression
+
+# Absorbed factors after the largest are made orthonormal by a dense decomposition, in seconds.
+MOST_FURTHER_LEVELS = 4000
+REDUNDANT = 1e-10  # a combination of dummies that keeps this share of its squares is spanned
+
+#: Some columns of values for a block's rows.
+Values = Callable[[Block], Sequence[Vector]]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A row for each cluster that has rows."""
+
+    q: Matrix  # Σ w·value·q
+    effects: Any  # the same over the absorbed dummies, sparse; no columns if there are none
+    squares: Vector  # Σ w·value²
+
+
+def cut(
+    regression: Regression, clusters: Grouping, values: Values, count: int, factors: list[Groups]
+) -> tuple[list[Pieces], Indices]:
+    """The pieces of `count` columns, and which clusters have rows. `factors` are the absorbed ones,
+    or none where the pieces are known to be orthogonal to them."""
+    projector, sample = Projector.of(regression.solution), regression.sample
+    width = len(sample.names) if projector.direct else regression.solution.rank
+    size = clusters.count
+    limits.check_dense(size, count * width, "The clusters' scores", "Absorb the large factors.")
+    sums, squares, rows = sample.fold(
+        lambda: (np.zeros((count, size, width)), np.zeros((count, size)), np.zeros(size)),
+        partial(_add_pieces, projector, clusters, values),
+        projector.exact,
+    )
+    seen = np.flatnonzero(rows)
+    q = sums[:, seen] @ projector.both.hi[:, :-1] if projector.direct else sums[:, seen]
+    effects = [sparse.csr_array((size, 0))] * count
+    if factors:
+        _check_levels(factors)
+        gram, *by_level = sample.reduce(
+            partial(_level_sums, clusters, values, factors), projector.exact
+        )
+        effects = _orthonormal(gram, factors[0].count, by_level)
+    return [Pieces(q[j], effects[j][seen], squares[j, seen]) for j in range(count)], seen
+
+
+def _add_pieces(
+    projector: Projector, clusters: Grouping, values: Values, summary: Any, whole: Block
+) -> None:
+    sums, squares, rows = summary
+    for block in [whole] if projector.direct else whole.pieces():
+        columns = block if projector.direct else projector.regressors(block)[0]
+        codes = block.of(clusters.codes(block.chunk))
+        rows[codes] = 1
+        for at, value in enumerate(values(block)):
+            weighted = value if block.weight is None else value * block.weight
+            columns.add_group_sums(sums[at], codes, weighted)
+            np.add.at(squares[at], codes, weighted * value)
+
+
+def _check_levels(factors: list[Groups]) -> None:
+    if (levels := sum(factor.count for factor in factors[1:])) > MOST_FURTHER_LEVELS:
+        raise OlskitError(
+            f"Resampling allows {MOST_FURTHER_LEVELS:,} absorbed levels beside those of the "
+            f"largest factor, but the model has {levels:,}. Use the fit's own standard errors."
+        )
+
+
+def _level_sums(
+    clusters: Grouping, values: Values, factors: list[Groups], block: Block
+) -> tuple[Any, ...]:
+    """DᵀWD for the dummies D, then for each column its sums by cluster and level."""
+
+    def indicators(groups: Grouping, entries: Vector | None) -> Any:
+        codes, rows = block.of(groups.codes(block.chunk)), np.arange(block.size + 1)
+        entries = np.ones(block.size) if entries is None else entries
+        return sparse.csr_array((entries, codes, rows), (block.size, groups.count))
+
+    dummies = sparse.hstack([indicators(factor, None) for factor in factors], "csr")
+    weighted = dummies if block.weight is None else dummies * block.weight[:, None]
+    pieces = (indicators(clusters, multiply(value, block.weight)) for value in values(block))
+    return dummies.T @ weighted, *(piece.T @ dummies for piece in pieces)
+
+
+def _orthonormal(gram: Any, first: int, sums: list[Any]) -> list[Any]:
+    """Sums over dummies as coordinates: the first factor's are orthogonal as they are, and the
+    others' are made so by the eigenvectors of their Schur complement."""
+    gram = sparse.csr_array(gram)
+    weights = gram.diagonal()
+    scale = 1 / np.sqrt(np.where(weights > 0, weights, np.inf))
+    scaling = sparse.diags_array(scale)
+    gram = scaling @ gram @ scaling
+    overlap = gram[:first, first:]
+    values, vectors = np.linalg.eigh((gram[first:, first:] - overlap.T @ overlap).toarray())
+    basis = vectors[:, values > REDUNDANT] / np.sqrt(values[values > REDUNDANT])
+    result = []
+    for each in sums:
+        each = sparse.csr_array(each @ scaling)
+        limits.check_dense(each.shape[0], len(basis), "The clusters' effects", "Cluster coarser.")
+        own, further = each[:, :first], each[:, first:]
+        further = sparse.csr_array((further - own @ overlap) @ basis)
+        result.append(sparse.hstack([own, further], "csr"))
+    return result
