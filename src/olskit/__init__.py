@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from olskit.api.comparing import Comparison, compare
     from olskit.api.estimators import gls, iv, lasso, ols, ridge, robust
     from olskit.api.fit import Fit, load
+    from olskit.api.resampled import Resampled
     from olskit.data.files.scan import scan
     from olskit.errors import OlskitError, OlskitWarning
     from olskit.results.roles import ROW_ORDER
@@ -23,6 +24,7 @@ __all__ = [
     "OlskitError",
     "OlskitWarning",
     "Remedy",
+    "Resampled",
     "compare",
     "gls",
     "iv",
@@ -42,6 +44,7 @@ _HOMES = {
     "errors": ("OlskitError", "OlskitWarning"),
     "api.comparing": ("Comparison", "compare"),
     "api.fit": ("Fit", "load"),
+    "api.resampled": ("Resampled",),
     "results.roles": ("ROW_ORDER",),
 }
 

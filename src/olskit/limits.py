@@ -12,6 +12,7 @@ RESISTANT_COLUMNS = 500  # of a robust or quantile fit, whose time grows as thei
 LEVELS = 10_000  # of a factor among the regressors; absorbed factors and clusters have no limit
 DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows
 LAGS = 10_000
+REPS = 1_000_000  # of a bootstrap or a placebo test
 AR_ORDER = 24
 MODEL_BYTES = 1 << 30
 MODEL_CELLS = 800_000_000  # once unpacked: eight square matrices of the widest design

@@ -37,6 +37,7 @@ from olskit.results.tables import NamedVector, frame
 
 if TYPE_CHECKING:
     from olskit.api.audit import Audit
+    from olskit.api.resampled import Resampled
     from olskit.report.summary import Summary
 
 
@@ -230,6 +231,40 @@ class Fit:
         if not all(isinstance(equation, str) for equation in equations):
             raise OlskitError('A hypothesis is text, such as "x1 = x2", or a smaller fit.')
         return hypotheses.hypothesis_test(self._estimate, self._result.link, ", ".join(equations))
+
+    @serial_blas()
+    def bootstrap(
+        self,
+        hypothesis: str,
+        *,
+        reps: int = 9999,
+        seed: int = 0,
+        level: float = 0.95,
+        cluster: Any = None,
+    ) -> "Resampled":
+        """The restricted wild bootstrap of one equation, over the fit's clusters, or else rows."""
+        from olskit.api.resampled import Resampled
+        from olskit.results.resampling import bootstrap
+
+        return Resampled.of(bootstrap(self._result, hypothesis, reps, seed, level, cluster))
+
+    @serial_blas()
+    def placebo(
+        self,
+        treatment: str,
+        *,
+        reps: int = 9999,
+        seed: int = 0,
+        level: float = 0.95,
+        cluster: Any = None,
+        time: Any = None,
+    ) -> "Resampled":
+        """A coefficient against those from giving its treatment to each other cluster in turn."""
+        from olskit.api.resampled import Resampled
+        from olskit.results.resampling import placebo
+
+        given = {"cluster": cluster, "time": time}
+        return Resampled.of(placebo(self._result, treatment, reps, seed, level, given))
 
     @serial_blas()
     def anova(self, type: int = 2) -> Any:

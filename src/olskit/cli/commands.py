@@ -22,6 +22,7 @@ from olskit.cli.options import (
     Texts,
     items,
 )
+from olskit.cli.resampling import ResamplingFlags
 from olskit.cli.terminal import FINDING, complain, reported, show, show_json
 from olskit.errors import listing, unknown_name
 from olskit.options import ORDER, ROWS, Flag
@@ -47,6 +48,7 @@ def app() -> None:
     app,
     "olskit fit homes.csv 'log(price) ~ sqft + poly(age, 2) + district'",
     "olskit fit panel.parquet 'y ~ x | firm + year' --cluster firm --json",
+    "olskit fit states.csv 'y ~ law | state + year' --bootstrap 'law = 0' --placebo law",
     "olskit fit wages.dta 'log(wage) ~ exper | educ ~ nearc4'",
     "olskit fit sales.csv 'sales ~ price' --time month --ar 1",
     "olskit fit 'parts/*.parquet' 'y ~ .' --ridge loo --save model.json",
@@ -56,6 +58,7 @@ def fit(
     data: Data,
     formula: Formula,
     model: ModelFlags,
+    resampling: ResamplingFlags,
     reading: ScanFlags,
     as_json: Json = False,
     save: Save = None,
@@ -75,16 +78,18 @@ def fit(
         if as_json and output == "-":
             raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
         check_outputs([data, model.sigma], {"--save": save, "-o": _file(output)})
-        result = fit_model(data, formula, model, reading)
-        summary = result.summary(level)
+        if resampling.asked and output == "-":
+            raise ok.OlskitError("A resampling test and -o - would both print. Give -o a file.")
+        result = fit_model(data, formula, resampling.left_for_model(model), reading)
+        summary, tests = result.summary(level), resampling.run(result, model.seed, level)
         if output is not None:
             write_frames([result.tidy(level)], output)
         if save is not None:
             result.save(save)
         if as_json:
-            show_json(result.to_dict())
+            show_json(result.to_dict() | {name: test.to_dict() for name, test in tests.items()})
         elif output != "-":
-            show(str(summary))
+            show("\n\n".join(map(str, [summary, *tests.values()])))
 
 
 @command(

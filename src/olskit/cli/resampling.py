@@ -16,7 +16,7 @@ class ResamplingFlags:
         Text, Flag(_HEADING, "--bootstrap EQUATION", "The wild (cluster) bootstrap of 'x = 0'.")
     ] = None
     placebo: Annotated[
-        Text, Flag(_HEADING, "--placebo TERM", "Give this treatment to each other cluster in turn.")
+        Text, Flag(_HEADING, "--placebo NAME", "Give this treatment to each other cluster in turn.")
     ] = None
     reps: Annotated[
         int | None, Flag(_HEADING, "--reps N", "The most draws. Default 9999; --seed picks them.")

@@ -19,13 +19,14 @@ def alarms(test: Resampling) -> list[str]:
             "identify this estimate, so the bootstrap is unreliable. Trust it only if the "
             f"restricted p-value ({p_value(test.p)}) and the unrestricted one "
             f"({p_value(test.p_unrestricted)}) agree."
-            + " With few treated clusters, see placebo()." * bool(test.cluster)
+            + " With few treated clusters, see placebo()."
+            * bool(test.cluster)
         )
     if math.isinf(test.lower) or math.isinf(test.upper):
         few = noun if test.enumerated or test.reps * (1 - test.level) >= 1 else "draw"
         notes.append(
-            f"There are too few {few}s for this test to reject at {100 * (1 - test.level):.4g}%, so "
-            "its interval is unbounded. A lower level may give one."
+            f"There are too few {few}s for this test to reject at {100 * (1 - test.level):.4g}%, "
+            "so its interval is unbounded. A lower level may give one."
         )
     return notes
 

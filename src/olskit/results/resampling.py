@@ -21,7 +21,7 @@ from olskit.inference.vcov.cosines.cells import Grid
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Indices, Vector
 from olskit.models.estimate import Estimate, Feature
-from olskit.results.hypotheses import check_estimable
+from olskit.results.hypotheses import _check_estimable as check_estimable
 from olskit.results.result import Result
 from olskit.results.revising import with_vcov
 from olskit.solve.absorbing.panel import is_nested
@@ -87,7 +87,9 @@ def bootstrap(
     text = f"{hypothesis} = 0" if hypothesis in estimate.solution.names else hypothesis
     matrix, right = parse_hypothesis(text, estimate.solution.names)
     if len(matrix) != 1:
-        raise OlskitError(f"The bootstrap tests one equation, not {len(matrix)}. Take them in turn.")
+        raise OlskitError(
+            f"The bootstrap tests one equation, not {len(matrix)}. Take them in turn."
+        )
     contrast = _Contrast.of(estimate, matrix[0], float(right[0]), text)
     regression, units = (regression, clusters) if clusters else _each_row(estimate, regression)
     residuals, weights = scores_by_cluster(regression, contrast.direction, units)
@@ -137,7 +139,7 @@ def _prepared(
     result: Result, what: str, reps: int, seed: int, level: float, given: dict[str, Any]
 ) -> Regression:
     """The fit's regression, with any clusters or times that are `given` among its roles."""
-    result.estimate.require(Feature.RESAMPLING, what)
+    result.estimate.require(Feature.PROJECTION, what.capitalize())
     check_whole("reps", reps, 1, limits.REPS)
     check_whole("seed", seed, 0, 2**63)
     critical_t(level, 1)

@@ -41,13 +41,15 @@ class Treatment:
 
 
 def _period_codes(periods: Grouping | None, block: Block) -> Indices:
-    return np.zeros(block.size, np.intp) if periods is None else block.of(periods.codes(block.chunk))
+    return (
+        np.zeros(block.size, np.intp) if periods is None else block.of(periods.codes(block.chunk))
+    )
 
 
 def find_treatment(
     regression: Regression, column: int, clusters: Groups, periods: Grouping | None
 ) -> Treatment:
-    """The clusters in which a column of the design is ever other than zero, and its values there."""
+    """The clusters in which a column of the design is ever nonzero, and its values there."""
     sample, name = regression.sample, regression.sample.names[column]
     raw = replace(sample, blocks=replace(sample.blocks, steps=()))
     assert sample.design.shift is not None

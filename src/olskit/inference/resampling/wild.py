@@ -57,11 +57,15 @@ class Scheme:
             if self.complete:
                 picks = numbers[:, None] // len(points) ** np.arange(self.clusters) % len(points)
             else:
-                picks = rng.integers(len(points), size=(len(numbers), self.clusters), dtype=np.uint8)
+                picks = rng.integers(
+                    len(points), size=(len(numbers), self.clusters), dtype=np.uint8
+                )
             yield points.take(picks)
 
 
-def scores_by_cluster(regression: Regression, direction: Vector, clusters: Grouping) -> list[Pieces]:
+def scores_by_cluster(
+    regression: Regression, direction: Vector, clusters: Grouping
+) -> list[Pieces]:
     """The pieces of e and of u. Effects that are nested in the clusters explain none of them."""
     factors = list(regression.absorbed.factors) if regression.absorbed else []
     sample = regression.sample
