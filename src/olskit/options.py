@@ -176,10 +176,24 @@ class RobustOptions:
     seed: Annotated[int, Flag(_RESISTANT, "--seed N", "Or of the search in --robust mm.")] = 0
 
 
+@dataclass(frozen=True)
+class QuantileOptions:
+    q: Annotated[
+        Any,
+        Flag(
+            _RESISTANT,
+            "--quantile Q",
+            "Fit a quantile, such as 0.5, or several: 0.1,0.5,0.9.",
+            chooses=True,
+        ),
+    ] = 0.5
+
+
 #: For each model that has options of its own, the class that declares them.
 OWN_OPTIONS: dict[str, type] = {
     "gls": GLSOptions,
     "ridge": RidgeOptions,
     "lasso": LassoOptions,
     "robust": RobustOptions,
+    "quantile": QuantileOptions,
 }

@@ -4,7 +4,11 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 from typing import Any, TypeVar
 
+import numpy as np
+
 from olskit.api.fit import Fit, present
+from olskit.api.fits import fit_each
+from olskit.errors import OlskitError
 from olskit.models.catalogue import MODELS
 from olskit.results.fitting import fit
 from olskit.results.spec import Spec, keywords
@@ -102,3 +106,21 @@ def robust(formula: Any, data: Any, **options: Any) -> Fit:
     2.0
     """
     return _fit("robust", formula, data, options)
+
+
+@_with_keywords
+def quantile(formula: Any, data: Any, **options: Any) -> Any:
+    """The `q` quantile of the response: the exact optimum, as R's `rq`. A list gives `Fits`.
+
+    >>> data = {"x": [1, 2, 3, 4, 5], "y": [2, 4, 6, 8, 99]}
+    >>> round(quantile("y ~ x", data, q=0.5).coef["x"], 9)
+    2.0
+    """
+    q: Any = options.get("q")
+    if not isinstance(q, list | tuple | range) and not np.ndim(q):
+        return _fit("quantile", formula, data, options)
+    specs = [Spec.of(MODELS["quantile"], formula, data, options | {"q": each}) for each in q]
+    by_key = {float(each): spec for each, spec in zip(q, specs, strict=True)}
+    if not specs or len(by_key) < len(specs):
+        raise OlskitError("q must list at least one quantile, and each only once.")
+    return fit_each(by_key, ["q"], lambda key: present(fit(by_key[key])))

@@ -5,6 +5,7 @@ from typing import Any
 
 from olskit.api import estimators
 from olskit.api.fit import Fit
+from olskit.api.fits import Fits
 from olskit.cli.files import data_of, read_sigma
 from olskit.cli.options import ModelFlags, ScanFlags, declared_flags, items
 from olskit.errors import OlskitError, listing
@@ -14,7 +15,7 @@ from olskit.options import OWN_OPTIONS, Flag, Options
 from olskit.results.roles import ROW_ORDER
 
 
-def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) -> Fit:
+def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) -> Fit | Fits:
     if "~" not in formula and "~" in data[1:]:
         raise OlskitError("The data comes first, as in: olskit fit homes.csv 'price ~ sqft'")
     given = {
@@ -32,6 +33,12 @@ def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) ->
     if model.row_order:
         options["time"] = time_of(model.time, model.row_order)
     return getattr(estimators, name)(formula, data_of(data, reading), **options)  # type: ignore[no-any-return]
+
+
+def only_fit(result: Fit | Fits, command: str) -> Fit:
+    if isinstance(result, Fits):
+        raise OlskitError(f"{command} takes one fit, but these flags make {len(result):,}.")
+    return result
 
 
 def flags_of(name: str) -> dict[str, tuple[str, Flag]]:
@@ -71,7 +78,7 @@ def _value(flag: Flag, value: Any) -> Any:
     """The option that a flag's text stands for, by the kind of value that its help shows."""
     name = flag.words[0]
     match flag.words[-1]:
-        case "ALPHA":
+        case "ALPHA" | "Q":
             return _numbers(flag, value)
         case "COLUMNS":
             columns = items(value)
@@ -95,6 +102,7 @@ def _numbers(flag: Flag, text: str) -> Any:
     try:
         numbers = [float(item) for item in text.split(",")]
     except ValueError:
-        choices = listing(["a number", "several such as 0.1,1,10", *flag.suggestions], last="or")
+        several = "0.1,0.5,0.9" if flag.words[-1] == "Q" else "0.1,1,10"
+        choices = listing(["a number", f"several such as {several}", *flag.suggestions], last="or")
         raise OlskitError(f"{flag.words[0]} takes {choices}, not {text!r}.") from None
     return numbers[0] if len(numbers) == 1 else numbers

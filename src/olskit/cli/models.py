@@ -7,7 +7,13 @@ import olskit as ok
 
 
 def load_model(given: str) -> "ok.Fit":
-    return ok.load(os.path.expanduser(given))
+    model: ok.Fit | ok.Fits = ok.load(os.path.expanduser(given))
+    if isinstance(model, ok.Fits):
+        raise ok.OlskitError(
+            f"{given} holds {len(model):,} fits, and this command takes one. Save each by itself, "
+            "or use ok.load() in Python."
+        )
+    return model
 
 
 def load_models(patterns: list[str]) -> list["ok.Fit"]:
@@ -16,4 +22,5 @@ def load_models(patterns: list[str]) -> list["ok.Fit"]:
     for pattern in map(os.path.expanduser, patterns):
         matches = [] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
         paths += matches or [pattern]
-    return list(map(ok.load, paths))
+    loaded = map(ok.load, paths)
+    return [fit for one in loaded for fit in (one.values() if isinstance(one, ok.Fits) else [one])]

@@ -6,8 +6,9 @@ from olskit.models.model import Model
 from olskit.models.ols import OLS
 from olskit.models.penalised.lasso import Lasso
 from olskit.models.penalised.ridge import Ridge
+from olskit.models.quantile.model import Quantile
 from olskit.models.robust.model import Robust
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (OLS, IV, GLS, Ridge, Lasso, Robust)
+    model.name: model for model in (OLS, IV, GLS, Ridge, Lasso, Robust, Quantile)
 }

@@ -13,6 +13,7 @@ from olskit.errors import OlskitError
 from olskit.models.estimate import Estimate
 from olskit.models.records import require
 from olskit.results.store.arrays import packed_cells
+from olskit.results.store.collection import Collection
 from olskit.results.store.encoding import UndeclaredError, decode, encode
 from olskit.results.store.version_1 import migrate
 
@@ -27,9 +28,9 @@ _DAMAGE = (
 )
 
 
-def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
+def save(saved: Estimate | Collection, path: str | os.PathLike[str]) -> None:
     check_suffix(path, "JSON")
-    model = encode(estimate)
+    model = encode(saved)
     _check_size("The model", packed_cells(model), limits.MODEL_CELLS, "cells")
     document = {"format": FORMAT, "version": VERSION, "sha256": _digest(model), "model": model}
     content = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
@@ -38,7 +39,7 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
         file.writelines([content, b"\n"])
 
 
-def load(path: str | os.PathLike[str]) -> Estimate:
+def load(path: str | os.PathLike[str]) -> Estimate | Collection:
     try:
         _check_size(path, Path(path).stat().st_size, limits.MODEL_BYTES, "bytes")
         return _estimate_in(json.loads(Path(path).read_bytes()), path)
@@ -56,7 +57,7 @@ def load(path: str | os.PathLike[str]) -> Estimate:
         ) from error
 
 
-def _estimate_in(document: Any, path: str | os.PathLike[str]) -> Estimate:
+def _estimate_in(document: Any, path: str | os.PathLike[str]) -> Estimate | Collection:
     version = document["version"]
     require(document["format"] == FORMAT, "the format")
     if version > VERSION:
@@ -68,9 +69,9 @@ def _estimate_in(document: Any, path: str | os.PathLike[str]) -> Estimate:
     require(document["sha256"] == _digest(document["model"]), "the checksum")
     model = migrate(document["model"]) if version == 1 else document["model"]
     _check_size(path, packed_cells(model), limits.MODEL_CELLS, "cells")
-    estimate: Estimate = decode(model)
-    require(isinstance(estimate, Estimate), "the model")
-    return estimate
+    saved: Estimate | Collection = decode(model)
+    require(isinstance(saved, Estimate | Collection), "the model")
+    return saved
 
 
 class _RefusedError(OlskitError):
