@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from olskit.api.audit import Audit, Finding, Remedy
     from olskit.api.comparing import Comparison, compare
-    from olskit.api.estimators import gls, iv, lasso, ols, ridge, robust
-    from olskit.api.fit import Fit, load
+    from olskit.api.estimators import gls, iv, lasso, ols, quantile, ridge, robust
+    from olskit.api.fit import Fit
+    from olskit.api.fits import Fits, load
     from olskit.api.resampled import Resampled
     from olskit.data.files.scan import scan
     from olskit.errors import OlskitError, OlskitWarning
@@ -21,6 +22,7 @@ __all__ = [
     "Comparison",
     "Finding",
     "Fit",
+    "Fits",
     "OlskitError",
     "OlskitWarning",
     "Remedy",
@@ -31,6 +33,7 @@ __all__ = [
     "lasso",
     "load",
     "ols",
+    "quantile",
     "ridge",
     "robust",
     "scan",
@@ -38,12 +41,13 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `olskit --help` need not wait for NumPy.
 _HOMES = {
-    "api.estimators": ("gls", "iv", "lasso", "ols", "ridge", "robust"),
+    "api.estimators": ("gls", "iv", "lasso", "ols", "quantile", "ridge", "robust"),
     "api.audit": ("Audit", "Finding", "Remedy"),
     "data.files.scan": ("scan",),
     "errors": ("OlskitError", "OlskitWarning"),
     "api.comparing": ("Comparison", "compare"),
-    "api.fit": ("Fit", "load"),
+    "api.fit": ("Fit",),
+    "api.fits": ("Fits", "load"),
     "api.resampled": ("Resampled",),
     "results.roles": ("ROW_ORDER",),
 }

@@ -407,13 +407,7 @@ class Fit:
 
     @serial_blas()
     def save(self, path: str | os.PathLike[str]) -> None:
-        estimate = self._learner.completed()
-        saving.save(estimate, path)
-        if estimate.noise_lost and self._result.link is not None:
-            warn(
-                "The data has changed or gone since the fit, so the saved model has no prediction "
-                "intervals. To keep them, save while the data is as it was."
-            )
+        saving.save(savable(self), path)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -452,6 +446,12 @@ def present(result: Result) -> Fit:
     return Fit(result)
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Open a model that `Fit.save` wrote. Nothing in the file is executed."""
-    return Fit(Result(saving.load(path)))
+def savable(fit: Fit) -> Estimate:
+    """The estimate, with all that it needs to predict without its data."""
+    estimate = fit._learner.completed()
+    if estimate.noise_lost and fit._result.link is not None:
+        warn(
+            "The data has changed or gone since the fit, so the saved model has no prediction "
+            "intervals. To keep them, save while the data is as it was."
+        )
+    return estimate

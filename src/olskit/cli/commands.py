@@ -72,7 +72,7 @@ def fit(
     # A summary holds every warning among its notes.
     with reported(warn=as_json or output == "-"):
         from olskit.cli.files import check_outputs
-        from olskit.cli.fitting import fit_model
+        from olskit.cli.fitting import fit_model, only_fit
         from olskit.data.output.writing import write_frames
 
         if as_json and output == "-":
@@ -81,7 +81,10 @@ def fit(
         if resampling.asked and output == "-":
             raise ok.OlskitError("A resampling test and -o - would both print. Give -o a file.")
         result = fit_model(data, formula, resampling.left_for_model(model), reading)
-        summary, tests = result.summary(level), resampling.run(result, model.seed, level)
+        summary = result.summary(level) if isinstance(result, ok.Fit) else result.summary()
+        tests = {}
+        if resampling.asked:
+            tests = resampling.run(only_fit(result, "A resampling test"), model.seed, level)
         if output is not None:
             write_frames([result.tidy(level)], output)
         if save is not None:
@@ -124,7 +127,7 @@ def audit(
     """Say which assumption breaks, its cost, and its mend."""
     with reported():
         from olskit.cli.files import check_outputs
-        from olskit.cli.fitting import fit_model
+        from olskit.cli.fitting import fit_model, only_fit
         from olskit.cli.remedies import with_commands
 
         failing, terms = items(fail_on), items(focus)
@@ -132,7 +135,7 @@ def audit(
             if status not in STATUSES:
                 raise unknown_name("--fail-on status", status, STATUSES)
         check_outputs([data, model.sigma], {"--save": save, "--report": report})
-        result = fit_model(data, formula, model, reading)
+        result = only_fit(fit_model(data, formula, model, reading), "audit")
         found = result.audit(terms or None)
         if report is not None:
             found.report(report)

@@ -146,8 +146,12 @@ def _moved(frame: Regression, plane: Plane) -> Solution:
     coef = solution.coef + solution.r_inverse @ plane.step
     residual = plane.projector.both[:, -1].copy()
     if design.constant_column is not None and not design.formula.intercept:
-        residual.hi[design.constant_column] = -coef[design.constant_column - 1]  # see name_intercept
-    return replace(solution, coef=coef, residual=residual, qty=solution.qty + plane.step, route="simplex")
+        residual.hi[design.constant_column] = -coef[
+            design.constant_column - 1
+        ]  # see name_intercept
+    return replace(
+        solution, coef=coef, residual=residual, qty=solution.qty + plane.step, route="simplex"
+    )
 
 
 def _check(details: QuantileDetails) -> None:

@@ -85,7 +85,9 @@ def optimum(frame: Regression, q: float) -> Optimum:
     few = nobs <= max(ALL_ROWS, ALL_ROWS_EACH * rank, 2 * size)
     limits.check_dense(nobs if few else size, rank, "A quantile fit's rows", "Use fewer terms.")
     drawn = draw(frame, int(nobs + 1 if few else size), 0)
-    rows: Any = drawn if drawn.whole else replace(frame.sample, source=frame.sample.source.numbered())
+    rows: Any = (
+        drawn if drawn.whole else replace(frame.sample, source=frame.sample.source.numbered())
+    )
     plane = _measured(Plane(projector, np.zeros(rank), 0, 0), drawn.block)
     centre, share = plane, 1.0
     if not drawn.whole:
@@ -143,7 +145,9 @@ def _solved(
     """The optimum with the noise; the same without, if it holds; and whether it is the only one."""
     start, root = band.plane, np.sqrt(mass)
     pieces, sums = rows.reduce(partial(_split, band, q), start.projector.exact)
-    rotated, noise, weight = (np.concatenate([p.T for p in each], -1).T for each in zip(*pieces, strict=True))
+    rotated, noise, weight = (
+        np.concatenate([p.T for p in each], -1).T for each in zip(*pieces, strict=True)
+    )
     x, y = rotated[:, :-1] * root, rotated[:, -1]
     if not len(y):
         return start, None, False
@@ -166,7 +170,11 @@ def _solved(
     if crossed.any() or lost > 4 * plane.tie:
         return moved(vertex.step) if crossed.any() and lost <= plane.tie else plane, None, False
     apart = 0 if other is vertex else np.linalg.norm(_through(x, y, other) - step)
-    return moved(vertex.step) if np.isfinite([band.low, band.high]).any() else plane, plane, bool(apart <= plane.tie)
+    return (
+        moved(vertex.step) if np.isfinite([band.low, band.high]).any() else plane,
+        plane,
+        bool(apart <= plane.tie),
+    )
 
 
 def _through(x: Matrix, y: Vector, vertex: Vertex) -> Vector:
@@ -187,10 +195,14 @@ def _split(band: Band, q: float, block: Block) -> tuple[list[Any], Vector | None
     return [(projector.rotated(block[near]), noise[near], weight[near])], sums
 
 
-def _certificate(band: Band, plane: Plane, q: float, block: Block) -> tuple[int, float, Vector, Vector]:
+def _certificate(
+    band: Band, plane: Plane, q: float, block: Block
+) -> tuple[int, float, Vector, Vector]:
     """How many summed rows are on the wrong side; the loss; and what lies below, on and above."""
     residuals, misplaced = plane.projector.residuals(block), 0
-    sides = np.array([residuals < -plane.tie, np.abs(residuals) <= plane.tie, residuals > plane.tie])
+    sides = np.array(
+        [residuals < -plane.tie, np.abs(residuals) <= plane.tie, residuals > plane.tie]
+    )
     if band.low > -np.inf or band.high < np.inf:
         before, margin = band.plane.projector.residuals(block), band.plane.jitter
         # Whatever its noise was, a row was not summed if it is inside the band by that margin.
