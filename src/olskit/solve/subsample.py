@@ -4,9 +4,9 @@ Each row is kept with a probability π, by a hash of its position, so the choice
 chunks or backends. A kept row counts for 1/π rows (Horvitz and Thompson, 1952).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +38,13 @@ class Subsample:
         """As `Sample.reduce`, so that one algorithm serves both."""
         return summarise(self.block)
 
+    @cached_property
+    def sizes(self) -> Vector:
+        """The median size of each column's entries that are not zero."""
+        ranked = np.sort(np.abs(self.block.dense.T), axis=1)
+        middle = self.block.size - 1 - np.count_nonzero(ranked, axis=1) // 2
+        return ranked[np.arange(len(ranked)), middle]  # type: ignore[no-any-return]
+
 
 def draw(regression: Regression, size: int, seed: int) -> Subsample:
     """About `size` rows. If those miss some direction of X, as many again by their leverage."""
@@ -58,6 +65,11 @@ def uniform(block: Block, seed: int) -> Vector:
     """A number in [0, 1) for each row, which its position and the seed fix."""
     bits = splitmix64(block.positions(), seed * 0xD1342543DE82EF95) >> np.uint64(11)
     return bits.view(np.int64) * 2.0**-53
+
+
+def stacked(parts: Sequence[Matrix]) -> Matrix:
+    """Runs of rows end to end, with each column contiguous."""
+    return np.concatenate([part.T for part in parts], axis=-1).T
 
 
 def _drawn(
@@ -85,8 +97,7 @@ def _rows(block: Block) -> list[tuple[Any, ...]]:
 
 def _joined(pieces: list[tuple[Any, ...]]) -> Block:
     dense, precision, freq, low = (
-        None if parts[0] is None else np.concatenate([part.T for part in parts], axis=-1).T
-        for parts in zip(*pieces, strict=True)
+        None if parts[0] is None else stacked(parts) for parts in zip(*pieces, strict=True)
     )
     assert dense is not None
     return Block(dense, Chunk({}, {}, len(dense)), None, precision, freq, low=low)

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from olskit.design.block import Block
-from olskit.design.sample import Sample
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.quantile.optimum import Optimum, Plane
 from olskit.solve.row_quantiles import row_quantiles
@@ -46,7 +45,7 @@ def hall_sheather(q: float, rows: float) -> float:
     return float((ndtri(0.975) ** 2 * 1.5 * density**2 / (2 * z * z + 1) / rows) ** (1 / 3))
 
 
-def sandwich(sample: Sample, found: Optimum, q: float) -> tuple[Score, Matrix] | None:
+def sandwich(found: Optimum, q: float) -> tuple[Score, Matrix] | None:
     """The score, and the bread in Q over the mean density. None if every row is on the fit."""
     plane, (below, on, above) = found.plane, found.counts
     rank, exact = len(plane.step), plane.projector.exact
@@ -54,9 +53,9 @@ def sandwich(sample: Sample, found: Optimum, q: float) -> tuple[Score, Matrix] |
         return None
     half = max(hall_sheather(q, below + on + above), FEWEST_ROWS / 2 / (below + above))
     shares = (below / (below + above) + np.array([-half, half])).clip(0, 1)
-    low, high = row_quantiles(sample, partial(_off_the_fit, plane), shares, exact)
+    low, high = row_quantiles(found.rows, partial(_off_the_fit, plane), shares, exact)
     window = _Window(plane, min(low, 0.0), max(high, 0.0))
-    kernel, tied, total = sample.reduce(partial(_kernel_sums, window), exact)
+    kernel, tied, total = found.rows.reduce(partial(_kernel_sums, window), exact)
     density = total / (found.masses[0] + found.masses[2])
     bread = plane.projector.to_basis(kernel / density + tied)
     return Score(plane, q, _on_the_fit(found, q, rank), density), bread

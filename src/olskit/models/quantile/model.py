@@ -107,7 +107,7 @@ class Quantile(Model, QuantileOptions):
         frame = _frame(sample)
         found = optimum(frame, q)
         solution = _moved(frame, found.plane)
-        parts = sandwich(sample, found, q) if frame.df_resid > 0 else None
+        parts = sandwich(found, q) if frame.df_resid > 0 else None
         scores, bread, dispersion = sample, None, np.nan
         if parts is not None:
             score, bread = parts

@@ -14,13 +14,14 @@ import numpy as np
 
 from olskit import limits
 from olskit.design.block import Block
+from olskit.design.sample import Sample
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import EPS
 from olskit.models.quantile.simplex import Simplex, Vertex
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
-from olskit.solve.subsample import Subsample, draw, uniform
+from olskit.solve.subsample import Subsample, draw, stacked, uniform
 
 # Up to this many rows, or this many for each coefficient, the simplex takes them all.
 ALL_ROWS, ALL_ROWS_EACH = 5_000, 100
@@ -31,6 +32,8 @@ BAND_ERRORS = 3.5
 JITTER, TIE = 1e-11, 1e-9
 # A residual is rounding if it is below this share of the terms that it is the sum of.
 ROUNDING = 64 * EPS
+# A start whose residuals were this many times less exact than the answer's is only a better start.
+FAR_START = 16
 MOST_ROUNDS = 20
 
 
@@ -60,7 +63,16 @@ class Optimum:
     #: How many rows lie below the fit, on it and above it, and the sum of their weights.
     counts: Vector
     masses: Vector
-    drawn: Subsample
+    rows: Sample | Subsample  # all of them
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The optimum of a band with its noise, and without it if that is optimal too."""
+
+    noisy: Plane
+    plane: Plane | None = None
+    unique: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,43 +97,38 @@ def optimum(frame: Regression, q: float) -> Optimum:
     few = nobs <= max(ALL_ROWS, ALL_ROWS_EACH * rank, 2 * size)
     limits.check_dense(nobs if few else size, rank, "A quantile fit's rows", "Use fewer terms.")
     drawn = draw(frame, int(nobs + 1 if few else size), 0)
-    rows: Any = (
+    rows: Sample | Subsample = (
         drawn if drawn.whole else replace(frame.sample, source=frame.sample.source.numbered())
     )
-    plane = _measured(Plane(projector, np.zeros(rank), 0, 0), drawn.block)
-    centre, share = plane, 1.0
+    centre, share = _plane(projector, np.zeros(rank), drawn), 1.0
     if not drawn.whole:
-        centre = _solved(drawn, Band(plane), q, mass, drawn.block, settle=False)[0]
+        centre = _attempt(drawn, Band(centre), q, mass, drawn).noisy
         share = 2 * BAND_ERRORS * np.sqrt(q * (1 - q) * rank / size)
     for _ in range(MOST_ROUNDS):
-        band = _band(centre, drawn.block, share)
         limits.check_dense(min(share, 1) * nobs, rank, "The rows near the fit", "Use fewer terms.")
-        centre, plane, unique = _solved(rows, band, q, mass, drawn.block)
-        if plane is not None:
-            check = partial(_certificate, band, plane, q)
+        band = _band(centre, drawn.block, share)
+        found = _attempt(rows, band, q, mass, drawn)
+        if found.plane is not None:
+            check = partial(_certificate, band, found.plane, q)
             misplaced, loss, counts, masses = rows.reduce(check, projector.exact)
             if not misplaced:
-                return Optimum(plane, unique, loss, counts, masses, drawn)
-        share *= 2
+                return Optimum(found.plane, found.unique, loss, counts, masses, rows)
+        centre, share = found.noisy, 2 * share
     raise OlskitError(
         "The quantile fit could not be certified as optimal. Drop regressors that are nearly "
         "collinear, or rescale any whose values span many orders of magnitude."
     )
 
 
-def _measured(plane: Plane, block: Block) -> Plane:
-    """The plane, with the size of its residuals and their rounding, as a subsample shows them."""
-    terms = np.abs(block.dense) @ np.abs(plane.projector.both.hi[:, -1])
-    rounding = ROUNDING * _middle(terms[terms > 0])
-    sizes = np.abs(plane.projector.residuals(block))
-    if plane.projector.exact:  # the terms cancel, but their sum is right
-        rounding = ROUNDING * max(_middle(np.abs(block.dense[:, -1])), EPS * _middle(terms))
-    typical = _middle(sizes[sizes > rounding + ROUNDING * terms * (not plane.projector.exact)])
-    return replace(plane, typical=typical, rounding=rounding or 1e-100)
-
-
-def _middle(values: Vector) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 0.0
+def _plane(projector: Projector, step: Vector, drawn: Subsample) -> Plane:
+    """A fit, with the size of its residuals and their rounding as a subsample shows them."""
+    terms = drawn.sizes @ np.abs(projector.both.hi[:, -1])
+    if projector.exact:  # the terms cancel, but their sum is right
+        terms = drawn.sizes[-1] + EPS * terms
+    rounding = max(float(ROUNDING * terms), 1 / limits.MAGNITUDE**2)
+    sizes = np.abs(projector.residuals(drawn.block))
+    sizes = np.sort(sizes[sizes > rounding])
+    return Plane(projector, step, float(sizes[len(sizes) // 2]) if len(sizes) else 0.0, rounding)
 
 
 def _noise(plane: Plane, block: Block) -> Vector:
@@ -139,42 +146,35 @@ def _band(plane: Plane, block: Block, share: float) -> Band:
     return Band(plane, low, scaled[middle + half] if middle + half < block.size else np.inf)
 
 
-def _solved(
-    rows: Any, band: Band, q: float, mass: float, gauge: Block, settle: bool = True
-) -> tuple[Plane, Plane | None, bool]:
-    """The optimum with the noise; the same without, if it holds; and whether it is the only one."""
+def _attempt(
+    rows: Sample | Subsample, band: Band, q: float, mass: float, drawn: Subsample
+) -> Attempt:
+    """One pass for the band's rows, and the simplex method on those."""
     start, root = band.plane, np.sqrt(mass)
     pieces, sums = rows.reduce(partial(_split, band, q), start.projector.exact)
-    rotated, noise, weight = (
-        np.concatenate([p.T for p in each], -1).T for each in zip(*pieces, strict=True)
-    )
+    rotated, noise, weight = map(stacked, zip(*pieces, strict=True))
     x, y = rotated[:, :-1] * root, rotated[:, -1]
     if not len(y):
-        return start, None, False
-    pull = np.zeros(x.shape[1]) if sums is None else start.projector.sums_to_basis(sums) * root
-    simplex = Simplex(x, y + noise, weight, q, pull, mass)
-    vertex = other = simplex.solve()
-    if settle and vertex.bounded and (extremes := simplex.extremes()):
-        other, vertex = extremes
+        return Attempt(start)
 
     def moved(step: Vector) -> Plane:
-        projector = start.projector.moved(step * root)
-        return _measured(Plane(projector, start.step + step * root, 0, 0), gauge)
+        return _plane(start.projector.moved(step * root), start.step + step * root, drawn)
 
-    if not (settle and vertex.bounded and other.bounded):
-        return moved(vertex.step), None, False
-    plane = moved(step := _through(x, y, vertex))
-    # Digits are lost on a long way from the start. Another round then starts from here.
-    lost = ROUNDING * (np.abs(y[vertex.basis]).max() + start.rounding / ROUNDING / 16)
+    pull = np.zeros(x.shape[1]) if sums is None else start.projector.sums_to_basis(sums) * root
+    simplex = Simplex(x, y + noise, weight, q, pull, mass)
+    low = high = simplex.solve()
+    only_a_start = rows is drawn and not drawn.whole
+    if low.bounded and not only_a_start:
+        high, low = simplex.extremes() or (high, low)
+    if only_a_start or not (low.bounded and high.bounded):
+        return Attempt(moved(low.step))
+    step = _through(x, y, low)
+    plane, noisy = moved(step), moved(low.step)
     crossed = (y - x @ step) * simplex.side < -plane.tie * np.maximum(simplex.lengths, 1)
-    if crossed.any() or lost > 4 * plane.tie:
-        return moved(vertex.step) if crossed.any() and lost <= plane.tie else plane, None, False
-    apart = 0 if other is vertex else np.linalg.norm(_through(x, y, other) - step)
-    return (
-        moved(vertex.step) if np.isfinite([band.low, band.high]).any() else plane,
-        plane,
-        bool(apart <= plane.tie),
-    )
+    if crossed.any() or start.rounding > FAR_START * plane.rounding:
+        return Attempt(noisy)
+    unique = high is low or np.linalg.norm(_through(x, y, high) - step) <= plane.tie
+    return Attempt(noisy, plane, bool(unique))
 
 
 def _through(x: Matrix, y: Vector, vertex: Vertex) -> Vector:

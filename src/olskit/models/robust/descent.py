@@ -67,9 +67,7 @@ def descend(
 
     summary = survey(plane)[1]
     for _ in range(MOST_STEPS):
-        changes.append(
-            (rule.factor(summary, partial(_median, rows, plane)) - 1) * plane.scale  # type: ignore[arg-type]
-        )
+        changes.append((rule.factor(summary, partial(_median, rows, plane)) - 1) * plane.scale)
         scale = _hastened(plane.scale, changes)
         change, plane = abs(scale - plane.scale), replace(plane, scale=max(scale, plane.floor))
         if plane.is_exact:
@@ -162,9 +160,6 @@ def _signed_gram(columns: Block, factor: Vector) -> Matrix:
 
 def _median(rows: Sample | Subsample, plane: Plane) -> float:
     """Of |u|, wherever it lies."""
-    if isinstance(rows, Subsample):
-        sizes = np.abs(plane.standardised(rows.block))
-        return float(np.quantile(sizes, 0.5, weights=rows.block.freq, method="inverted_cdf"))
     sizes = partial(_sizes, plane)
     return float(row_quantiles(rows, sizes, np.array([0.5]), plane.projector.exact)[0])
 

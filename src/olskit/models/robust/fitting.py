@@ -60,7 +60,7 @@ def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
     """Yohai (1987): the S-estimate and its scale, then an efficient M-estimate from there."""
     ols, drawn = _prepared(sample, seed)
     rule = MScale(ols.df_resid)
-    first, second = s_starts(ols, drawn.block, seed)
+    first, second = s_starts(ols, drawn, seed)
     apart = first.standardised(drawn.block) - second.standardised(drawn.block) * (
         second.scale / first.scale
     )
@@ -78,10 +78,9 @@ def huber_estimate(sample: Sample) -> RobustFit:
     """From least squares, with the MAD of its own residuals as the scale."""
     ols, drawn = _prepared(sample, 0)
     projector, block = Projector.of(ols.solution), drawn.block
-    plane = Plane(projector, np.sqrt(ols.solution.rss / ols.nobs), 0)
+    plane = Plane(projector, np.sqrt(ols.solution.rss / ols.nobs), np.inf)
     # Wild responses inflate the rounding of the first fit, so it is measured again.
-    while not plane.floor or (floor := _floor(ols, block, plane)) < plane.floor / 2:
-        floor = _floor(ols, block, plane)
+    while (floor := _floor(ols, drawn, plane)) < plane.floor / 2:
         plane = replace(plane, scale=max(plane.scale, 2 * floor), floor=floor)
         tolerance = {} if drawn.whole else {"tolerance": START_TOLERANCE}
         plane = descend(drawn, plane, HUBER, MAD(block.count), ols.nobs, **tolerance)
@@ -91,8 +90,8 @@ def huber_estimate(sample: Sample) -> RobustFit:
     return _linearised(sample, ols, weights, weighted=plane.is_exact)
 
 
-def _floor(ols: Regression, block: Block, plane: Plane) -> float:
-    return rounding_floor(ols, block, plane.projector.both.hi[:, -1])
+def _floor(ols: Regression, drawn: Subsample, plane: Plane) -> float:
+    return rounding_floor(ols, drawn, plane.projector.both.hi[:, -1])
 
 
 def _prepared(sample: Sample, seed: int) -> tuple[Regression, Subsample]:

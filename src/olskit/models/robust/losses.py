@@ -40,7 +40,7 @@ class Bisquare:
 
     def rho(self, u: Vector) -> Vector:
         room = self._room(u)
-        return self.ceiling * (1 - room * room * room)
+        return self.ceiling * (1 - room * room * room)  # type: ignore[no-any-return]
 
     def psi(self, u: Vector) -> Vector:
         return u * self.weight(u)
@@ -50,10 +50,10 @@ class Bisquare:
 
     def slope(self, u: Vector) -> Vector:
         room = self._room(u)
-        return room * (5 * room - 4)
+        return room * (5 * room - 4)  # type: ignore[no-any-return]
 
     def _room(self, u: Vector) -> Vector:
-        return np.maximum(1 - u * u * self.c**-2, 0)
+        return np.maximum(1 - u * u * self.c**-2, 0)  # type: ignore[no-any-return]
 
 
 Loss: TypeAlias = Huber | Bisquare

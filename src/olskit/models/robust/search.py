@@ -43,7 +43,7 @@ class Rows:
         return Rows(self.x[rows], self.y[rows], share / share.sum(), self.target, self.least_scale)
 
     def residuals(self, fits: Matrix) -> Matrix:
-        return self.y - fits @ self.x.T
+        return self.y - fits @ self.x.T  # type: ignore[no-any-return]
 
     def scales(self, residuals: Matrix, steps: int, start: Vector | None = None) -> Vector:
         """M-scales, by `steps` of s² ← s²·mean ρ/target from `start`, or else from the MAD."""
