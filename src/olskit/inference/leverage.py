@@ -1,18 +1,24 @@
 """When a row's leverage counts as 1, and the part of it that absorbed effects account for."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, listing
 from olskit.linalg.arrays import Vector
+from olskit.linalg.products import row_dots
+from olskit.solve.effect_basis import EffectBasis
 from olskit.solve.regression import Regression
 
 # Nearer to 1 than this, 1 − h is mostly rounding.
 LEVERAGE_ONE = 1e-9
+# Leaving out a row or cluster with less leverage moves a variance by under 1%, and an estimate
+# that rests on such groups has over 200 degrees of freedom.
+NEGLIGIBLE_LEVERAGE = 0.005
+MOST_LEVELS = 5000  # of the smaller factors together: their eigenvectors take about half a minute
 
 
 def one_minus_leverage(leverage: Vector) -> Vector:
@@ -20,18 +26,44 @@ def one_minus_leverage(leverage: Vector) -> Vector:
     return np.where(leverage > 1 - LEVERAGE_ONE, np.nan, 1 - leverage)
 
 
-def absorbed_leverage(regression: Regression, purpose: str) -> Callable[[Block], Vector] | None:
-    """A row's share of its level's weight. With several factors there is no closed form."""
+@dataclass(frozen=True)
+class AbsorbedLeverage:
+    """A row's share of its level of the largest factor, and its leverage on any others."""
+
+    factor: Groups
+    weights: Vector  # of its levels
+    others: EffectBasis | None
+
+    def __call__(self, block: Block) -> Vector:
+        share = level_share(self.factor, self.weights, block)
+        if self.others is None:
+            return share
+        pieces = map(self.others.rows, block.pieces(width=self.others.rank + 1))
+        squares = np.concatenate([row_dots(rows, rows) for rows in pieces])
+        return share + (squares if block.precision is None else squares * block.precision)
+
+
+def absorbed_leverage(regression: Regression, purpose: str) -> AbsorbedLeverage | None:
     absorbed = regression.absorbed
     if absorbed is None:
         return None
-    if len(absorbed.factors) > 1:
+    major, *minors = absorbed.factors
+    others = effect_basis(regression, major, minors, purpose) if minors else None
+    return AbsorbedLeverage(major, absorbed.weights[0], others)
+
+
+def effect_basis(
+    regression: Regression, major: Groups | None, minors: Sequence[Groups], purpose: str
+) -> EffectBasis:
+    levels = sum(factor.count for factor in minors)
+    if levels > MOST_LEVELS:
         raise OlskitError(
-            f"{purpose} needs the leverage of the whole model, which is not computed when several "
-            "factors are absorbed. Use CR1 or HC1, or absorb one factor and write the others as "
-            "C(factor)."
+            f"{purpose} needs the leverage of the effects of "
+            f"{listing(f'`{factor.label}`' for factor in minors)}, whose {levels:,} levels are "
+            f"above the limit of {MOST_LEVELS:,}. Standard errors by default, CR1 and "
+            "HC1 do without it."
         )
-    return partial(level_share, absorbed.factors[0], absorbed.weights[0])
+    return EffectBasis.of(regression.sample, major, minors)
 
 
 def level_share(factor: Groups, weights: Vector, block: Block) -> Vector:

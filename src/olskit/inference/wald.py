@@ -40,6 +40,7 @@ class Test:
 
 def f_test(statistic: float, df: float, df_resid: float, note: str = "") -> Test:
     p = special.fdtrc(df, df_resid, statistic) if df > 0 and df_resid > 0 else np.nan
+    p = special.chdtrc(df, df * statistic) if df > 0 and df_resid == np.inf else p
     return Test(float(statistic), float(p), df, df_resid, note)
 
 
@@ -101,14 +102,45 @@ def subspace_test(
     variance = covariance.times(directions) @ directions.T
     if not np.isfinite(variance).all() or not variance.any():
         return undefined("there is no residual variation")
-    root, failed = lapack.dpotrf(variance, lower=1)
-    least = np.maximum(SINGULAR * variance.diagonal(), covariance.floor)
-    if failed or (root.diagonal() ** 2 <= least).any():
+    variances = [variance, *(directions @ meat @ directions.T for meat in covariance.one_way)]
+    found = [_wald(covariance, directions, values, each, df) for each in variances]
+    usable = [each for each in found if each is not None]
+    if not usable:
         return undefined(
             f"the {covariance.kind} covariance of the constraints is not positive definite"
         )
+    statistic, df_left = np.min(usable, axis=0)
+    if covariance.adjustments and not df_left > 0:
+        return undefined(f"they rest on too little of the data to test {count} constraints at once")
+    return f_test(statistic, count, float(df_left) if covariance.adjustments else df, note)
+
+
+def _wald(
+    covariance: Covariance, directions: Matrix, values: Vector, variance: Matrix, df: float
+) -> tuple[float, float] | None:
+    """F and its residual degrees of freedom, unless `variance` is not positive definite.
+
+    An adjusted variance is taken as Wishart with η degrees of freedom, so that F is Hotelling's:
+    (η − q + 1)/η times the Wald statistic, on η − q + 1 (Tipton and Pustejovsky, 2015).
+    """
+    count = len(values)
+    if (statistic := _quadratic(variance, values, covariance.floor)) is None:
+        return None
+    if not covariance.adjustments:
+        return statistic / count, df
+    joint = [a.joint(covariance.on_scores(directions), variance) for a in covariance.adjustments]
+    statistic = min(_quadratic(unbiased, values, 0.0) or 0.0 for unbiased, _ in joint)
+    eta = min(df, *(eta for _, eta in joint))
+    return statistic / count * (eta - count + 1) / eta, eta - count + 1
+
+
+def _quadratic(variance: Matrix, values: Vector, floor: float) -> float | None:
+    """zᵀV⁻¹z."""
+    root, failed = lapack.dpotrf(variance, lower=1)
+    if failed or (root.diagonal() ** 2 <= np.maximum(SINGULAR * variance.diagonal(), floor)).any():
+        return None
     standardised = solve_triangular(root, values, lower=True, check_finite=False)
-    return f_test(standardised @ standardised / count, count, df, note)
+    return float(standardised @ standardised)
 
 
 def slopes(solution: Solution) -> Matrix:

@@ -11,8 +11,9 @@ from olskit.errors import OlskitError, check_whole, unknown_name
 from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
+from olskit.inference.vcov.cluster_jackknife import cluster_jackknife
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
-from olskit.inference.vcov.clustered import clustered
+from olskit.inference.vcov.clustered import OneClusterError, clustered
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
 from olskit.options import COVARIANCES
 
@@ -53,6 +54,8 @@ def choose(vcov: Any, lags: Any, roles: Roles, default: str) -> str:
         kind = _SPELLINGS[vcov.lower()]
     else:
         raise unknown_name("vcov", str(vcov), COVARIANCES)
+    if kind == "classical":
+        roles.check_classical()
     if kind.startswith("CR") and not roles.cluster:
         raise OlskitError(f"{kind} errors need cluster=, the column that holds each row's group.")
     if roles.cluster and not kind.startswith("CR"):
@@ -83,11 +86,12 @@ def kept_kind(vcov: Covariance, lags: Any, cluster: Any) -> str | None:
 
 def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covariance:
     rank, dispersion = model.solution.rank, model.dispersion
-    if model.shrinkage is not None:
+    if model.shrinkage is not None and kind == "classical":
         label = "classical, of the shrunken estimates"
         return Covariance(kind, label, model.shrinkage * dispersion, model.dispersion_df)
-    if kind == "classical" or model.df_resid <= 0:
+    if kind == "classical" or model.df_resid <= 0 or np.isnan(dispersion):
         used = kind if kind != AUTO else "CR3" if model.sample.selection.roles.cluster else "HC3"
+        used = used if np.isnan(dispersion) else "classical"
         meat = np.full(rank, dispersion)
         return Covariance(used, used, meat, model.dispersion_df, automatic=kind == AUTO)
     if kind == AUTO:
@@ -100,10 +104,18 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
         result = (newey_west if kind == "HAC" else driscoll_kraay)(model, lags)
     if not dispersion:  # the residuals are rounding, and so is any meat made from them
         return replace(result, meat=np.zeros(rank), unknown=None, spikes=None, one_way=())
-    result = replace(result, floor=CANCELLED * dispersion)
+    if np.isinf(model.dispersion_df) and not result.automatic and not result.clusters:
+        result = replace(result, df=np.inf)  # z tests, as the model's classical ones are
+    result = replace(result, floor=CANCELLED * min(dispersion, model.solution.rss / model.df_resid))
     return result if model.bread is None else result.between(np.linalg.inv(model.bread))
 
 
 def _automatic(model: Linearised) -> Covariance:
     roles = model.sample.selection.roles
-    return clustered(model) if roles.cluster else heteroscedastic(model, "HC3")
+    if roles.cluster:
+        try:
+            return cluster_jackknife(model)
+        except OneClusterError:
+            if roles.cluster != ((roles.unit,),):  # a panel of one unit is a lone series
+                raise
+    return heteroscedastic(model, "HC3", adjusted=model.shrinkage is None)

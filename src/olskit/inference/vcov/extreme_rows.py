@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.design.learned.groups import Groups
+from olskit.inference.leverage import AbsorbedLeverage
 from olskit.linalg import extended
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.solve.projector import Projector
@@ -27,28 +27,37 @@ class ExtremeRow:
     where: str
     q: Vector  # whitened
     root: float  # of its weight
-    level: int  # of the absorbed factor
+    level: int  # of the largest absorbed factor
+    others: Vector  # its row of the basis of any other factors, whitened
 
 
-def extreme_rows(projector: Projector, factor: Groups | None, rows: Block) -> list[ExtremeRow]:
+def extreme_rows(
+    projector: Projector, effects: AbsorbedLeverage | None, rows: Block
+) -> list[ExtremeRow]:
     assert rows.kept is not None
     roots = np.ones(rows.size) if rows.precision is None else np.sqrt(rows.precision)
     q = projector.rotated(rows)[:, :-1] * roots[:, None]
-    levels = np.zeros(rows.size, int) if factor is None else rows.of(factor.codes(rows.chunk))
+    levels, others = np.zeros(rows.size, int), np.zeros((rows.size, 0))
+    if effects is not None:
+        levels = rows.of(effects.factor.codes(rows.chunk))
+        others = effects.others.rows(rows) * roots[:, None] if effects.others else others
     places = map(rows.chunk.locate, rows.kept)
-    return list(map(ExtremeRow, rows.positions(), places, q, roots, levels))
+    return list(map(ExtremeRow, rows.positions(), places, q, roots, levels, others))
 
 
 def leverage_gaps_and_residuals(
-    regression: Regression, projector: Projector, rows: list[ExtremeRow]
+    regression: Regression,
+    projector: Projector,
+    effects: AbsorbedLeverage | None,
+    rows: list[ExtremeRow],
 ) -> tuple[Vector, Vector]:
     """Each row's 1 − h and its whitened residual, by one pass."""
     basis, q, within = regression.solution.basis, np.array([row.q for row in rows]).T, None
     reach = extended.matmul(basis, q) if projector.exact else extended.extend(basis.hi @ q)
-    if absorbed := regression.absorbed:
+    if effects is not None:
         levels = np.array([row.level for row in rows])
-        shares = np.array([row.root for row in rows]) / absorbed.weights[0][levels]
-        within = absorbed.factors[0], levels, shares
+        shares = np.array([row.root for row in rows]) / effects.weights[levels]
+        within = effects, levels, shares, np.array([row.others for row in rows]).T
     sums = partial(_sums, projector, reach, within)
     squares, products = regression.sample.reduce(sums, projector.exact)
     leverage = (1 + np.sqrt(1 - 4 * squares)) / 2
@@ -58,15 +67,17 @@ def leverage_gaps_and_residuals(
 def _sums(
     projector: Projector,
     reach: extended.Extended,
-    within: tuple[Groups, Vector, Vector] | None,
+    within: tuple[AbsorbedLeverage, Vector, Vector, Matrix] | None,
     whole: Block,
 ) -> Matrix:
     total = np.zeros((2, reach.hi.shape[1]))
-    for block in whole.pieces(width=total.shape[1]):
+    for block in whole.pieces(width=total.shape[1] + (len(within[3]) if within else 0)):
         hat = block.exact_times(reach) if projector.exact else block.times(reach.hi)
         if within is not None:
-            factor, levels, shares = within
-            hat += (block.of(factor.codes(block.chunk))[:, None] == levels) * shares
+            effects, levels, shares, others = within
+            hat += (block.of(effects.factor.codes(block.chunk))[:, None] == levels) * shares
+            if effects.others is not None:
+                hat += effects.others.rows(block) @ others
         precision = np.ones(block.size) if block.precision is None else block.precision
         hat[hat**2 * precision[:, None] > 0.5] = 0  # only a row's own entry is this large
         weight = precision if block.freq is None else precision * block.freq

@@ -1,8 +1,6 @@
-"""HC0 to HC3 (White, 1980; MacKinnon and White, 1985), as R's `vcovHC`."""
+"""HC0 to HC3 (White, 1980; MacKinnon and White, 1985), as R's `vcovHC`. HC3 is the jackknife."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -10,11 +8,11 @@ import numpy as np
 
 from olskit.data.source import merge_all
 from olskit.design.block import Block
-from olskit.design.learned.groups import Groups
 from olskit.design.parts import multiply
 from olskit.errors import counted
 from olskit.inference.covariance import Covariance
-from olskit.inference.leverage import absorbed_leverage
+from olskit.inference.leverage import AbsorbedLeverage, absorbed_leverage
+from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.extreme_rows import (
     EXTREME,
     FITTED_EXACTLY,
@@ -22,35 +20,49 @@ from olskit.inference.vcov.extreme_rows import (
     extreme_rows,
     leverage_gaps_and_residuals,
 )
+from olskit.inference.vcov.heavy_rows import HeavyRows, least_heavy
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import cross
 from olskit.solve.projector import Projector
-from olskit.solve.regression import Regression
 
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
-def heteroscedastic(regression: Regression, kind: str) -> Covariance:
-    power, absorbed = LEVERAGE_POWER[kind], regression.absorbed
-    projector = Projector.of(regression.solution, with_bread=power > 0)
-    extra = absorbed_leverage(regression, kind) if power else None
-    summarise = partial(_meats, projector, power, extra, absorbed.factors[0] if absorbed else None)
-    direct, rotated, extreme = regression.sample.reduce(summarise, projector.exact)
+def root_omega(residual: Vector, one_minus_h: Vector, kind: str) -> Vector:
+    """√ω, signed, for the meat Qᵀ diag(ω) Q with ω = e²/(1 − h)^power."""
+    return residual / one_minus_h ** (LEVERAGE_POWER[kind] / 2)  # type: ignore[no-any-return]
+
+
+def heteroscedastic(model: Linearised, kind: str, adjusted: bool = False) -> Covariance:
+    """If `adjusted`, HC3 comes with the bias and degrees of freedom of each contrast."""
+    leveraged = LEVERAGE_POWER[kind] > 0
+    projector = Projector.of(model.solution, with_bread=leveraged)
+    effects = absorbed_leverage(model, kind) if leveraged else None
+    least = least_heavy(model) if adjusted else None
+    meats = _Meats(projector, kind, effects, least, model.shrinkage is None)
+    direct, rotated, extreme, heavy = model.sample.reduce(meats, projector.exact)
     meat: Any = rotated if direct is None else projector.to_basis(direct)
     if kind == "HC1":
-        meat = meat * (regression.nobs / regression.df_resid)
-    result = Covariance(kind, f"{kind}, robust to heteroscedasticity", meat, regression.df_resid)
-    return _with_extreme_rows(result, regression, projector, extreme) if extreme else result
+        meat = meat * (model.nobs / model.df_resid)
+    result = Covariance(kind, f"{kind}, robust to heteroscedasticity", meat, model.df_resid)
+    q, gaps = np.zeros((0, model.solution.rank)), np.zeros(0)
+    if extreme:
+        q = np.array([row.q for row in extreme])
+        gaps, residuals = leverage_gaps_and_residuals(model, projector, effects, extreme)
+        result = _with_extreme_rows(result, extreme, q, gaps, residuals)
+    if heavy is None:
+        return result
+    label = "HC3, the jackknife over rows, robust to heteroscedasticity"
+    return replace(result, label=label, adjustments=(heavy.adjustment(model, q, gaps),))
 
 
 def _with_extreme_rows(
-    result: Covariance, regression: Regression, projector: Projector, rows: list[ExtremeRow]
+    result: Covariance, rows: list[ExtremeRow], q: Matrix, one_minus_h: Vector, residuals: Vector
 ) -> Covariance:
     """A row of leverage 1 has a residual of zero whatever its error, so its variance is unknown."""
-    one_minus_h, residuals = leverage_gaps_and_residuals(regression, projector, rows)
-    q, lost = np.array([row.q for row in rows]), one_minus_h < FITTED_EXACTLY
+    lost = one_minus_h < FITTED_EXACTLY
     if not lost.all():
-        roots = residuals[~lost] / one_minus_h[~lost] ** (LEVERAGE_POWER[result.kind] / 2)
+        roots = root_omega(residuals[~lost], one_minus_h[~lost], result.kind)
         result = replace(result, spikes=q[~lost] * roots[:, None])
     if not lost.any():
         return result
@@ -60,33 +72,45 @@ def _with_extreme_rows(
     return replace(result, unknown=q[lost].T @ q[lost], why_unknown=f"{why} leverage 1")
 
 
-def _meats(
-    projector: Projector,
-    power: int,
-    extra: Callable[[Block], Vector] | None,
-    factor: Groups | None,
-    block: Block,
-) -> tuple[Matrix | None, Matrix | None, list[ExtremeRow]]:
-    """The meat Xᵀ diag(ω) X with ω = w²e²/(1 − h)^power, over Z's columns or else over Q's."""
-    if projector.direct and (block.parts or not power):
-        rows, residual = None, projector.residuals(block)
-    elif block.parts and block.size > (pieces := list(block.pieces()))[0].size:
-        return merge_all(_meats(projector, power, extra, factor, piece) for piece in pieces)  # type: ignore[return-value]
-    else:
-        rotated = projector.rotated(block)
-        rows, residual = rotated[:, :-1], rotated[:, -1]
-    root: Any = multiply(residual, block.precision)
-    extreme = []
-    if power:
-        one_minus_h = 1 - projector.leverage(block, rows)
-        one_minus_h = one_minus_h if extra is None else one_minus_h - extra(block)
-        if one_minus_h.min() < EXTREME:
-            at = np.flatnonzero(one_minus_h < EXTREME)
-            extreme, one_minus_h[at] = extreme_rows(projector, factor, block[at]), np.inf
-        root = root / (one_minus_h if power == 2 else np.sqrt(one_minus_h))
-    if block.freq is not None:
-        root = root * np.sqrt(block.freq)
-    if rows is None:
-        return block.gram(root * root), None, extreme
-    rows *= root[:, None]
-    return None, cross(rows, rows), extreme
+@dataclass(frozen=True)
+class _Meats:
+    """A block's meat, over Z's columns or else over Q's, and its extreme and heavy rows."""
+
+    projector: Projector
+    kind: str
+    effects: AbsorbedLeverage | None
+    least_heavy: float | None  # None if heavy rows are not wanted
+    projects: bool  # whether the hat matrix is idempotent, which a penalised one is not
+
+    def __call__(
+        self, block: Block
+    ) -> tuple[Matrix | None, Matrix | None, list[ExtremeRow], HeavyRows | None]:
+        projector, leveraged = self.projector, LEVERAGE_POWER[self.kind] > 0
+        if projector.direct and (block.parts or not leveraged):
+            rows, residual = None, projector.residuals(block)
+        elif block.parts and block.size > (pieces := list(block.pieces()))[0].size:
+            return merge_all(map(self, pieces))  # type: ignore[return-value]
+        else:
+            rotated = projector.rotated(block)
+            rows, residual = rotated[:, :-1], rotated[:, -1]
+        root: Any = multiply(residual, block.precision)
+        extreme, heavy = [], None
+        if leveraged:
+            leverage = projector.leverage(block, rows)
+            leverage = leverage if self.effects is None else leverage + self.effects(block)
+            one_minus_h, largest = 1 - leverage, leverage.max()
+            if 1 - largest < EXTREME and self.projects:
+                at = np.flatnonzero(one_minus_h < EXTREME)
+                extreme = extreme_rows(projector, self.effects, block[at])
+                one_minus_h[at], leverage[at] = np.inf, 0
+            elif 1 - largest < EXTREME:
+                one_minus_h = np.maximum(one_minus_h, np.finfo(float).eps)
+            if self.least_heavy is not None:
+                heavy = HeavyRows.of(projector, block, rows, leverage, self.least_heavy, largest)
+            root = root_omega(root, one_minus_h, self.kind)
+        if block.freq is not None:
+            root = root * np.sqrt(block.freq)
+        if rows is None:
+            return block.gram(root * root), None, extreme, heavy
+        rows *= root[:, None]
+        return None, cross(rows, rows), extreme, heavy

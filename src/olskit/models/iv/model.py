@@ -29,10 +29,6 @@ class IV(Model):
     takes = (*ROW_OPTIONS, *ERROR_OPTIONS, "solver")
     absorbs = instrumented = True
 
-    @property
-    def default_vcov(self) -> str:
-        return "HC1"
-
     def fit(self, problem: Problem) -> Fitted:
         check_choice("solver", problem.solver, SOLVERS[:3])
         sample, absorbed = problem.demeaned()
@@ -61,7 +57,7 @@ class IVDetails(Gaussian):
     tests: InstrumentTests | None = None  # until the covariance is known
 
     def under(self, fitted: Fitted, covariance: Covariance) -> Details:
-        tests = instrument_tests(fitted.regression, fitted.stages, covariance.kind, covariance.lags)
+        tests = instrument_tests(fitted.regression, fitted.stages, covariance.name, covariance.lags)
         return replace(self, tests=tests)
 
     def extras(self, estimate: Estimate) -> dict[str, Any]:

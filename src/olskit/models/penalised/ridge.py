@@ -36,11 +36,7 @@ SMALL_RSS = 1e-5
 @dataclass(frozen=True)
 class Ridge(Model, RidgeOptions):
     name = "ridge"
-    takes = ROW_OPTIONS
-
-    @property
-    def default_vcov(self) -> str:
-        return "classical"
+    takes = (*ROW_OPTIONS, "vcov", "cluster")
 
     def fit(self, problem: Problem) -> Fitted:
         return fit_ridge(problem.sample(shifted=True)[0], self.alpha, bool(self.standardize))

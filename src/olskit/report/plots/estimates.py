@@ -10,7 +10,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from olskit.audit.measurements.structural import HIGH_VIF
 from olskit.diagnostics.sensitivity import robustness_value, share_left
 from olskit.errors import OlskitError, unknown_name
-from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Vector
 from olskit.models.penalised.details import CRITERIA, Penalty
 from olskit.report.numbers import number
@@ -19,7 +18,7 @@ from olskit.report.plots.panels import Subplot
 from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
 from olskit.report.views import estimates
 from olskit.report.views.input import PlotInput
-from olskit.results.coefficients import coef_df, t_values
+from olskit.results.coefficients import coefficient_table, t_values
 
 MOST_BARS = 40
 MOST_INFLATED = 12
@@ -42,9 +41,8 @@ def coefficients(
             "A GLS or wide fit keeps no standard deviations. Use scale() in its formula."
         )
     scale = spreads if standardize and spreads is not None else 1.0
-    own, df = estimate.coef, coef_df(estimate)
-    coef, half = own * scale, critical_t(level, df) * estimate.se * scale
-    lower, upper = coef - half, coef + half
+    own, table = estimate.coef, coefficient_table(estimate, level)
+    coef, lower, upper = own * scale, table["lower"] * scale, table["upper"] * scale
     place = {name: at for at, name in enumerate(names)}
     at = np.array([place[name] for name in terms or estimates.slope_names(estimate)], int)
     hint = f"{100 * level:g}% intervals, from {facts.vcov} standard errors"

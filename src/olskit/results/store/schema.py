@@ -15,6 +15,7 @@ from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.prediction.shape import Shape
 from olskit.inference.prediction.spread import Features, Spread
+from olskit.inference.vcov.jackknife import JackknifeAdjustment
 from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
 from olskit.models.estimate import Estimate
@@ -69,6 +70,11 @@ declare(
     "covariance",
     "kind label meat df coef_df unknown why_unknown clusters lags correction floor spikes "
     "automatic adjustments inverse_bread one_way",
+)
+declare(
+    JackknifeAdjustment,
+    "jackknife",
+    "scale group_rows mean spikes coefficients coef_df thinness covariance",
 )
 declare(Test, "test", "statistic p df df_resid note estimate se")
 

@@ -1,0 +1,91 @@
+"""The rows with enough leverage to matter to the jackknife's degrees of freedom."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olskit.design.block import Block
+from olskit.inference.leverage import NEGLIGIBLE_LEVERAGE
+from olskit.inference.linearised import Linearised
+from olskit.inference.vcov.extreme_rows import EXTREME, FITTED_EXACTLY
+from olskit.inference.vcov.jackknife import HEAVY_CELLS, JackknifeAdjustment, jackknife_adjustment
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.solve.projector import Projector
+
+SMALL_CELLS = 50_000  # a design no larger has all its rows counted one by one
+
+
+def least_heavy(model: Linearised) -> float:
+    """The leverage above which a row is heavy."""
+    return 0.0 if model.nobs * model.solution.rank <= SMALL_CELLS else NEGLIGIBLE_LEVERAGE
+
+
+@dataclass(frozen=True)
+class HeavyRows:
+    """The heaviest rows that there is room for, and the sums of h and h² over the light ones."""
+
+    q: Matrix  # whitened
+    leverage: Vector
+    repeats: Vector
+    light: Vector
+
+    @classmethod
+    def of(
+        cls,
+        projector: Projector,
+        block: Block,
+        q: Matrix | None,
+        leverage: Vector,
+        least: float,
+        largest: float,
+    ) -> "HeavyRows":
+        rank = projector.both.hi.shape[1] - 1
+        if not least and q is not None and block.weight is None:
+            return cls(q.copy(), leverage, np.ones(block.size), np.zeros(2))
+        at = np.flatnonzero(leverage > least) if largest > least else np.zeros(0, int)
+        at = at[_heaviest(leverage[at], rank)]
+        rest = leverage.copy() if len(at) else leverage
+        rest[at], rows = 0, np.zeros((0, rank))
+        if len(at):
+            rows = projector.rotated(block[at])[:, :-1] if q is None else q[at]
+            rows = rows if block.precision is None else rows * np.sqrt(block.precision[at, None])
+        repeats = np.ones(len(at)) if block.freq is None else block.freq[at]
+        return cls(rows, leverage[at], repeats, _sums(rest, block.freq))
+
+    def __add__(self, other: "HeavyRows") -> "HeavyRows":
+        pairs = (self.q, other.q), (self.leverage, other.leverage), (self.repeats, other.repeats)
+        q, leverage, repeats = map(np.concatenate, pairs)
+        kept = _heaviest(leverage, q.shape[1])
+        light = self.light + other.light + _sums(leverage * ~kept, repeats)
+        return HeavyRows(q[kept], leverage[kept], repeats[kept], light)
+
+    def adjustment(self, model: Linearised, extreme: Matrix, gaps: Vector) -> JackknifeAdjustment:
+        """With the `extreme` rows of Q, whose 1 − h are `gaps`.
+
+        They count as if 1 − h were `EXTREME`, which already leaves a contrast along them one degree
+        of freedom. The rest of their bias is kept apart.
+        """
+        heavy, spikes = [(self.q[:, None], self.repeats)], None
+        if len(extreme):
+            known = gaps >= FITTED_EXACTLY
+            spikes = extreme[known] * np.sqrt(np.maximum(1 / gaps[known] - 1 / EXTREME, 0))[:, None]
+            capped = extreme * np.sqrt(np.where(known, (1 - EXTREME) / (1 - gaps), 1))[:, None]
+            # Any extreme rows in `q` have their leverage marked as 0.
+            ordinary = self.leverage > 0
+            heavy = [(self.q[ordinary, None], self.repeats[ordinary])]
+            heavy.append((capped[:, None], np.ones(len(capped))))
+        mean = float(self.light[1] / self.light[0]) if self.light[0] > 0 else 0.0
+        return jackknife_adjustment(model, heavy, mean, light_bias=1 / (1 - mean), spikes=spikes)
+
+
+def _heaviest(leverage: Vector, rank: int) -> Vector:
+    """Marks as many as there is room for."""
+    kept, room = np.ones(len(leverage), bool), HEAVY_CELLS // max(rank, 1)
+    if len(leverage) > room:
+        kept[np.argsort(-leverage, kind="stable")[room:]] = False
+    return kept
+
+
+def _sums(leverage: Vector, repeats: Vector | None) -> Vector:
+    weighted = leverage if repeats is None else leverage * repeats
+    return np.array([weighted.sum(), np.dot(weighted, leverage)])
