@@ -1,105 +1,211 @@
-"""How often each covariance's 95% interval holds the true slope, in the setting it is meant for.
+"""How often the default 95% interval holds the true slope, beside the usual alternatives.
 
-Usage: python simulations/interval_coverage.py [replications]
+Usage: python simulations/interval_coverage.py [part of a design's name ...]
+
+Each design's result is kept in `interval_coverage/`. Those that are named, or have no result, are
+run, and the manual's table is printed. To add a design, add an entry to `DESIGNS`.
 """
 
+# ruff: noqa: E501 (a design on each line)
+import json
+import re
 import sys
+import warnings
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
 
 import olskit as ok
 
+DRAWS = 2_000
 BURN_IN = 100
+RESULTS = Path(__file__).with_suffix("")
+COLUMNS = ("Default", "`lm`", "HC1", "fixest's clusters", "Newey-West")
 
 
-def independent(rng, rows, unequal):
-    x = rng.normal(size=rows)
-    return {"x": x, "e": rng.normal(size=rows) * (0.5 + np.abs(x) if unequal else 1)}
+@dataclass(frozen=True)
+class Design:
+    name: str
+    draw: Callable  # a generator → columns, in which the coefficient of `x` is `truth`
+    options: dict = field(default_factory=dict)
+    formula: str = "y ~ x"
+    estimator: Callable = ok.ols
+    truth: float = 0.0
+    few: bool = False  # whether the slope rests on only two to four rows or clusters
 
 
-def clustered(rng, sizes):
-    group = np.repeat(np.arange(len(sizes)), sizes)
-    x, e = rng.normal(size=(2, len(group))) + rng.normal(size=(2, len(sizes)))[:, group]
-    return {"x": x, "e": e, "unit": group}
+def normal(rng, size):
+    return rng.normal(size=size)
 
 
-def autoregressive(rng, shape, rho=0.5):
+def lognormal(rng, size):
+    return rng.lognormal(size=size)
+
+
+def skewed(rng, size):
+    return rng.exponential(size=size) - 1
+
+
+def heavy_tailed(rng, size):
+    return rng.standard_t(3, size)
+
+
+def treated(count):
+    return lambda rng, size: 1.0 * (np.arange(size) < count)
+
+
+def rows(rng, count, x=normal, sd=np.ones_like, errors=normal, controls=0):
+    x = x(rng, count)
+    others = {f"z{j}": rng.normal(size=count) for j in range(controls)}
+    return {"x": x, "y": errors(rng, count) * sd(x), "w": rng.lognormal(size=count)} | others
+
+
+def clusters(rng, count, sizes=10, x=normal, errors=normal, within=1.0):
+    """x and the errors each have a part that a cluster shares."""
+    if sizes == "log-normal":
+        sizes = np.ceil(10 * rng.lognormal(size=count)).astype(int)
+    unit = np.repeat(np.arange(count), sizes)
+    x = x(rng, count)[unit] + within * rng.normal(size=len(unit))
+    y = errors(rng, count)[unit] + errors(rng, len(unit))
+    return {"x": x, "y": y, "unit": unit, "w": rng.lognormal(size=len(unit))}
+
+
+def instrumented(rng, draw):
+    """What was x becomes a strong instrument, and x shares the errors."""
+    data = draw(rng)
+    return data | {"z": data["x"], "x": data["x"] + (data["y"] + normal(rng, len(data["y"]))) / 2}
+
+
+def autoregressive(rng, shape, rho):
     """Series of unit variance along the last axis."""
     shocks = rng.normal(size=(*shape[:-1], BURN_IN + shape[-1])) * np.sqrt(1 - rho**2)
     return lfilter([1], [1, -rho], shocks)[..., BURN_IN:]
 
 
-def panel(rng, units, periods, by_unit=False, by_period=None):
-    """x and e are alike: AR(1) within units, or noise plus shocks that units or periods share."""
-    if by_period is None:
-        values = autoregressive(rng, (2, units, periods))
-    else:
-        values = rng.normal(size=(2, units, periods)) + by_unit * rng.normal(size=(2, units, 1))
+def series(rng, periods, rho, trend=False, missing=0.0):
+    (x, y), time = autoregressive(rng, (2, periods), rho), np.arange(periods)
+    kept = rng.random(periods) >= missing
+    return {"x": (1.0 * time if trend else x)[kept], "y": y[kept], "time": time[kept]}
+
+
+def panel(rng, units, periods, rho=0.0, by_unit=0.0, by_period=None, missing=0.0):
+    """AR(1) within units, plus a shock to each unit and AR(1) shocks that all units share."""
+    values = autoregressive(rng, (2, units, periods), rho) + by_unit * normal(rng, (2, units, 1))
+    if by_period is not None:
         values += autoregressive(rng, (2, 1, periods), by_period)
     unit, time = np.divmod(np.arange(units * periods), periods)
-    return {"x": values[0].ravel(), "e": values[1].ravel(), "unit": unit, "time": time}
+    kept = rng.random(len(unit)) >= missing
+    data = {"x": values[0].ravel(), "y": values[1].ravel(), "unit": unit, "time": time}
+    return {name: column[kept] for name, column in data.items()}
 
 
-# Each setting, how to draw it, and the covariances to try there beside the classical one.
-SETTINGS = {
-    "Equal variances, 50 rows": (partial(independent, rows=50, unequal=False), [{"vcov": "HC3"}]),
-    "Unequal variances, 500 rows": (
-        partial(independent, rows=500, unequal=True),
-        [{"vcov": f"HC{j}"} for j in range(4)],
-    ),
-    "Unequal variances, 50 rows": (
-        partial(independent, rows=50, unequal=True),
-        [{"vcov": f"HC{j}"} for j in range(4)],
-    ),
-    "100 clusters of 10 rows": (
-        partial(clustered, sizes=[10] * 100),
-        [{"vcov": "CR1", "cluster": "unit"}],
-    ),
-    "12 clusters of 5 to 38 rows": (
-        partial(clustered, sizes=range(5, 39, 3)),
-        [{"vcov": f"CR{j}", "cluster": "unit"} for j in (1, 2, 3)],
-    ),
-    "Shocks to 50 units and 50 periods, clustered both ways": (
-        partial(panel, units=50, periods=50, by_unit=True, by_period=0.0),
-        [{"vcov": "CR1", "cluster": ["unit", "time"]}],
-    ),
-    "AR(1), 1,000 periods": (
-        partial(panel, units=1, periods=1_000),
-        [{"vcov": "HAC", "time": "time"}],
-    ),
-    "AR(1), 100 periods": (partial(panel, units=1, periods=100), [{"vcov": "HAC", "time": "time"}]),
-    "AR(1) within 20 units, 50 periods": (
-        partial(panel, units=20, periods=50),
-        [{"vcov": "HAC", "time": "time", "unit": "unit"}],
-    ),
-    "AR(1) shocks shared by 10 units, 200 periods": (
-        partial(panel, units=10, periods=200, by_period=0.5),
-        [{"vcov": "DK", "time": "time"}],
-    ),
-}
+def policy(rng, count, units=30, noise=1.0, staggered=False, missing=0.0):
+    """`count` units are treated, from halfway through ten periods or each from its own."""
+    data = panel(rng, units, 10, rho=0.5, missing=missing)
+    chosen, start = data["unit"] < count, 2 + data["unit"] % 7 if staggered else 5
+    x = 1.0 * (chosen & (data["time"] >= start))
+    return data | {"x": x, "y": data["y"] * np.where(chosen, noise, 1)}
 
 
-def coverage(setting, replications):
-    """Covariance → the share of its intervals that cover."""
-    draw, choices = SETTINGS[setting]
-    rng = np.random.default_rng(list(SETTINGS).index(setting))
-    covered = np.zeros(1 + len(choices))
-    for _ in range(replications):
-        data = draw(rng)
-        plain = ok.ols("y ~ x", data | {"y": 1 + data["x"] + data["e"]}, vcov="classical")
-        for at, fit in enumerate([plain, *(plain.with_vcov(**choice) for choice in choices)]):
-            _, lower, upper = fit.conf_int().row(1)
-            covered[at] += lower < 1 < upper
-    kinds = ["classical", *(choice["vcov"] for choice in choices)]
-    return dict(zip(kinds, covered / replications, strict=True))
+def fan(x):
+    return 0.5 + np.abs(x)
+
+
+P = partial
+CLUSTER, TIME, BOTH = {"cluster": "unit"}, {"time": "time"}, {"cluster": ["unit", "time"]}
+TWO_WAY, IV = {"formula": "y ~ x | unit + time"}, {"formula": "y ~ 1 | x ~ z", "estimator": ok.iv}
+CONTROLS = "y ~ x + " + " + ".join(f"z{j}" for j in range(20))
+# fmt: off
+DESIGNS = [
+    Design("Normal x, 50 rows", P(rows, count=50)),
+    Design("Normal x, 12 rows", P(rows, count=12)),
+    Design("Unequal variances, 500 rows", P(rows, count=500, sd=fan)),
+    Design("Log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs)),
+    Design("3 treated rows of 300", P(rows, count=300, x=treated(3)), few=True),
+    Design("2 treated rows of 100", P(rows, count=100, x=treated(2)), few=True),
+    Design("6 treated rows of 100, 3 times the noise", P(rows, count=100, x=treated(6), sd=lambda x: 1 + 2 * x)),
+    Design("Skewed errors, log-normal x, 60 rows", P(rows, count=60, x=lognormal, errors=skewed)),
+    Design("t(3) errors, unequal variances, 40 rows", P(rows, count=40, sd=fan, errors=heavy_tailed)),
+    Design("20 controls, unequal variances, 80 rows", P(rows, count=80, sd=fan, controls=20), formula=CONTROLS),
+    Design("Log-normal sampling weights, 100 rows", P(rows, count=100), {"sampling_weights": "w"}),
+    Design("Feasible WLS, wrong variance model, 80 rows", P(rows, count=80, sd=fan), {"variance": "x"}, estimator=ok.gls),
+    Design("IV, log-normal instrument, 100 rows", P(instrumented, draw=P(rows, count=100, x=lognormal, sd=np.sqrt)), **IV),
+    Design("100 clusters of 10 rows", P(clusters, count=100), CLUSTER),
+    Design("8 equal clusters", P(clusters, count=8, within=0), CLUSTER),
+    Design("4 equal clusters", P(clusters, count=4), CLUSTER, few=True),
+    Design("30 clusters of log-normal size", P(clusters, count=30, sizes="log-normal"), CLUSTER),
+    Design("50 clusters, log-normal x", P(clusters, count=50, x=lognormal, within=0), CLUSTER),
+    Design("20 clusters, one with half the rows", P(clusters, count=20, sizes=[190] + [10] * 19), CLUSTER),
+    Design("20 clusters, skewed errors", P(clusters, count=20, errors=skewed), CLUSTER),
+    Design("20 clusters, log-normal weights", P(clusters, count=20), CLUSTER | {"weights": "w"}),
+    Design("IV, 15 clusters", P(instrumented, draw=P(clusters, count=15)), CLUSTER, **IV),
+    Design("Two-way effects, 3 of 30 units treated", P(policy, count=3), few=True, **TWO_WAY),
+    Design("Two-way effects, 4 of 30, 3 times the noise", P(policy, count=4, noise=3), few=True, **TWO_WAY),
+    Design("Two-way effects, 15 of 30 units treated", P(policy, count=15), **TWO_WAY),
+    Design("Two-way effects, 6 of 20, staggered, with gaps", P(policy, count=6, units=20, staggered=True, missing=0.2), **TWO_WAY),
+    Design("Shocks to each of 20 units, given `unit`", P(panel, units=20, periods=10, rho=0.5, by_unit=1), TIME | {"unit": "unit"}),
+    Design("Shocks to 20 units and 10 periods, clustered both ways", P(panel, units=20, periods=10, by_unit=1, by_period=0.0), BOTH),
+    Design("AR(1) shocks that 10 units share, 60 periods, given `time`", P(panel, units=10, periods=60, by_period=0.5), TIME),
+    Design("Series: x and errors AR(1) 0.8, 100 periods", P(series, periods=100, rho=0.8), TIME),
+    Design("Series: both 0.9, 200 periods", P(series, periods=200, rho=0.9), TIME),
+    Design("Series: a trend, errors 0.7, 100 periods", P(series, periods=100, rho=0.7, trend=True), TIME),
+    Design("Series: no dependence, 100 periods", P(series, periods=100, rho=0.0), TIME),
+    Design("Series: both 0.7, 150 periods, a fifth missing", P(series, periods=150, rho=0.7, missing=0.2), TIME),
+]
+# fmt: on
+
+
+def alternatives(fit, data):
+    """Column → the options that give it, and the column whose width the default is set beside."""
+    found = {"HC1": {"vcov": "HC1"}}
+    try:
+        found["`lm`"] = {"vcov": fit.with_vcov("classical").vcov}
+    except ok.OlskitError:  # as under sampling weights
+        pass
+    if fit.vcov.startswith("CR"):
+        return found | {"fixest's clusters": {"vcov": "CR1"}}, "fixest's clusters"
+    if "time" not in data:
+        return found | {"HC3": {"vcov": "HC3"}}, "HC3"
+    lags = int(4 * (len(set(data["time"])) / 100) ** (2 / 9))  # Newey and West's (1994) rule
+    kind = "DK" if "unit" in data else "HAC"
+    return found | {"Newey-West": {"vcov": kind, "lags": lags}}, "Newey-West"
+
+
+def coverage(design, draws=DRAWS):
+    """Column → the share of its intervals that cover, and the default's median relative width."""
+    rng, others, usual = np.random.default_rng(zlib.crc32(design.name.encode())), {}, ""
+    ends = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ok.OlskitWarning)
+        for _ in range(draws):
+            data = design.draw(rng)
+            fit = design.estimator(design.formula, data, **design.options)
+            others, usual = (others, usual) if others else alternatives(fit, data)
+            fits = [fit, *(fit.with_vcov(**options) for options in others.values())]
+            ends.append([each.conf_int().row(fit.names.index("x"))[1:] for each in fits])
+    lower, upper = np.array(ends, float).T
+    covered = ((lower < design.truth) & (design.truth < upper)).mean(axis=1)
+    width = np.nanmedian((upper - lower)[0] / (upper - lower)[1 + list(others).index(usual)])
+    return dict(zip(["Default", *others], covered, strict=True)) | {"width": width, "draws": draws}
+
+
+def result(design, again):
+    path = RESULTS / f"{re.sub('[^a-z0-9]+', '-', design.name.lower()).strip('-')}.json"
+    if again or not path.exists():
+        RESULTS.mkdir(exist_ok=True)
+        path.write_text(json.dumps(coverage(design)) + "\n")
+    return json.loads(path.read_text())
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 2_000
-    print("| Setting | Classical | Robust |\n|---|---|---|")
-    for name in SETTINGS:
-        (_, classical), *robust = coverage(name, count).items()
-        shares = ", ".join(f"{kind} {share:.1%}" for kind, share in robust)
-        print(f"| {name} | {classical:.1%} | {shares} |", flush=True)
+    print(f"| Design | {' | '.join(COLUMNS)} | Width |\n|---|{'--:|' * (len(COLUMNS) + 1)}")
+    for design in DESIGNS:
+        found = result(design, any(part in design.name for part in sys.argv[1:]))
+        cells = [f"{100 * found[name]:.1f}" if name in found else "" for name in COLUMNS]
+        name = design.name + " †" * design.few
+        print(f"| {name} | {' | '.join(cells)} | {found['width']:.2f} |", flush=True)
