@@ -22,7 +22,6 @@ from olskit.inference.prediction.ranges import Extremes, Ranges
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
-from olskit.results.coefficients import joint_df
 from olskit.results.predict.extrapolation import warn_if_far
 from olskit.results.predict.interval import Errors
 from olskit.results.predict.learning import Learner, has_textbook_interval
@@ -107,13 +106,14 @@ def prepare(
     )
     selection = select(formulas, wanted, scoring, factors)
     check_columns(table, selection)
-    multiplier = critical_t(level, joint_df(estimate)) if interval else np.nan
+    if interval:
+        critical_t(level, 1)  # a bad level is refused now, though the rows may be lazy or none
     scale = float(precision) if isinstance(precision, Real) else 1.0
     errors = _errors(learner, level) if interval == "prediction" else None
     estimate = estimate if design is estimate.design else replace(estimate, design=design)
     projector = Projector.of(estimate.solution)
     return table, Predictor(
-        estimate, projector, selection, unseen, interval, multiplier, scale, forecast, errors
+        estimate, projector, selection, unseen, interval, level, scale, forecast, errors
     )
 
 
@@ -145,7 +145,9 @@ def _errors(learner: Learner, level: float) -> Errors:
                 else "but it fits every row exactly."
             )
         )
-    return Errors.at(level, estimate.measures.sigma, joint_df(estimate), None)
+    return Errors.at(
+        level, estimate.measures.sigma, estimate.sampling_covariance("an interval").df, None
+    )
 
 
 def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:

@@ -13,6 +13,7 @@ from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
 from olskit.inference.prediction.ranges import Extremes
+from olskit.inference.wald import margins
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate
@@ -33,7 +34,7 @@ class Predictor:
     selection: Selection
     unseen: str
     interval: str | None = None
-    multiplier: float = np.nan
+    level: float = 0.95
     precision: float = 1.0  # of every new row, when it is one number
     forecast: bool = False  # whether AR errors are carried forward
     errors: Errors | None = None  # for a prediction interval
@@ -89,7 +90,12 @@ class Predictor:
         if q is None:
             return mean(fit)
         se = np.sqrt(self._sampling_variance(q))
-        return mean(fit), se, mean(fit - self.multiplier * se), mean(fit + self.multiplier * se)
+        margin = self._multiplier(q) * se
+        return mean(fit), se, mean(fit - margin), mean(fit + margin)
+
+    def _multiplier(self, q: Matrix) -> Vector:
+        assert self.estimate.covariance is not None
+        return margins(self.estimate.covariance, q, self.level)
 
     def _sampling_variance(self, q: Matrix) -> Vector:
         assert self.estimate.covariance is not None
@@ -110,18 +116,18 @@ class Predictor:
             leverage = self._absorbed_leverage(block) if estimate.effects else 0.0
             return MeanError(sd**2 * leverage, errors.student)
         if errors.noise is None:
-            return MeanError(self._sampling_variance(q), self.multiplier)
+            return MeanError(self._sampling_variance(q), self._multiplier(q))
         own = MeanError(sd**2 * row_dots(q, q), errors.student)
         if covariance is None or estimate.details.shrinks:
             return own
-        sampling = covariance.variances(q)
-        margin = np.nan_to_num(self.multiplier * np.sqrt(sampling))
+        sampling, multiplier = covariance.variances(q), self._multiplier(q)
+        margin = np.nan_to_num(multiplier * np.sqrt(sampling))
         if covariance.kind.startswith("HC") and not estimate.roles.sampling:
             return replace(own, least=margin)
         larger = margin**2 > own.multiplier**2 * own.variance
         return MeanError(
             np.where(larger, sampling, own.variance),
-            np.where(larger, self.multiplier, own.multiplier),
+            np.where(larger, multiplier, own.multiplier),
         )
 
     def _absorbed_leverage(self, block: Block) -> Any:
