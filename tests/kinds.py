@@ -96,6 +96,13 @@ KINDS = {
     "crossed": Kind(ok.ols, "y ~ a * g + b + offset(z)"),
     "transformed": Kind(ok.ols, "log(y) ~ log(a) + poly(b, 2) + ns(z, df=3) + C(t)"),
     "learned": Kind(ok.ols, "y ~ a + bs(b, df=5) + center(z):g + scale(z2)", {"weights": "w"}),
+    "mended": Kind(ok.ols, "y ~ a + impute(b) + C(floor(z), missing='none', min_count=20)"),
+    "contrasts": Kind(
+        ok.ols, "y ~ a + asinh(b) * C(g, Sum) + C(f, levels=[3, 2, 1, 0]) + sin(pi * z)"
+    ),
+    "events": Kind(ok.ols, "y ~ a + i(floor(t / 6), z, ref=[0, 2]) | firm"),
+    "where": Kind(ok.ols, "y ~ a + center(b)", {"where": "z > -1 | g == 'q'"}),
+    "leads": Kind(ok.ols, "y ~ lag(a, 0:2) + lead(b)", PANEL),
     "mean": Kind(ok.ols, "y ~ 1", PANEL),
     # Clusters and time
     "cluster": Kind(ok.ols, "y ~ a + b", {"cluster": "firm"}),

@@ -13,7 +13,7 @@ _RESISTANT = "Robust and quantile regression"
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "HAC", "DK")
 SOLVERS = ("auto", "normal", "qr", "svd")
 #: Every model takes the first of these sets, and most take the second.
-ROW_OPTIONS = ("weights", "sampling_weights", "freq", "time", "unit", "drop_rows")
+ROW_OPTIONS = ("weights", "sampling_weights", "freq", "time", "unit", "where", "drop_rows")
 ERROR_OPTIONS = ("vcov", "cluster", "lags")
 
 
@@ -60,6 +60,9 @@ class Options:
         ),
     ] = None
     freq: Annotated[Any, Flag(ROWS, "--freq COLUMN", "Counts of repeated rows.")] = None
+    where: Annotated[
+        str | None, Flag(ROWS, "--where CONDITION", "Use only these rows: 'age >= 25 & sex == 1'.")
+    ] = None
     drop_rows: Annotated[
         Any, Flag(ROWS, "--drop-rows POSITIONS", "Leave out these rows, counted from 0.")
     ] = None

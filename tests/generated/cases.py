@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.generated.covariances import COVARIANCES
-from tests.generated.design import TERMS
+from tests.generated.design import CONDITIONS, TERMS
 from tests.generated.estimators import ESTIMATORS
 from tests.generated.follow_ups import FOLLOW_UPS
 from tests.generated.model import Model
@@ -27,6 +27,11 @@ FORMULAS = [
     ("x", "g", "x:d"),
     ("x", "g", "lag(x)"),
     ("x", "lag(y, 2)", "diff(v)"),
+    ("x", "impute(v)", "C(g, missing='none', min_count=4)"),
+    ("asinh(x)", "floor(pi * v)", "C(g, Sum)"),
+    ("x", "year(day)", "quarter(day)"),
+    ("x", "C(g, levels=['e', 'd', 'cc', 'c', 'b', 'a'])", "i(quarter(day), v, ref=[1, 3])"),
+    ("x", "lag(x, 1:2)", "lead(v, 2)"),
 ]
 
 
@@ -46,11 +51,13 @@ class Case:
     shuffled: bool
     follow_up: str
     shortcuts: tuple
+    where: str | None = None
 
     @property
     def model(self):
         estimator, covariance = ESTIMATORS[self.estimator], COVARIANCES.get(self.covariance)
-        return Model(estimator, self.terms, covariance, WEIGHTS[self.weights], bool(self.time))
+        weights = WEIGHTS[self.weights]
+        return Model(estimator, self.terms, covariance, weights, bool(self.time), where=self.where)
 
     def rows(self):
         rng = np.random.default_rng([self.seed, 1])
@@ -85,6 +92,7 @@ def draw(seed):
         "time": one_of(times) if ordered or rng.random() < 0.3 else None,
         "shuffled": bool(rng.random() < 0.5) and not SOURCES[source].streams,
         "shortcuts": one_of([*((name,) for name in SHORTCUTS), tuple(SHORTCUTS)]),
+        "where": one_of([None, None, *CONDITIONS]),
     }
     case = {"seed": seed, "estimator": name, "covariance": covariance, "terms": terms}
     case |= choices | {"source": source}

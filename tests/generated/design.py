@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -17,6 +18,11 @@ class Term:
     factor: bool = False
     reference: str | None = None  # else the first level in the rows used
     timed: bool = False
+    #: (values, rows, used) → its columns in every row, if they are not the values or their dummies.
+    columns: Callable | None = None
+    mends: bool = False  # a row may lack its value
+    #: Whether some of the rows would give it another meaning, so that an update is not a refit.
+    learns: bool = False
 
 
 def lag(rows, name, k):
@@ -27,7 +33,79 @@ def lag(rows, name, k):
     return np.array([known.get((firm, period - k), np.nan) for firm, period in keys])
 
 
+def _dates(rows, part):
+    return np.array([part(date(1970, 1, 1) + timedelta(day)) for day in rows["day"]], float)
+
+
+def _imputed(values, rows, used):
+    gaps = np.isnan(values)
+    return [
+        np.where(gaps, np.nanmean(values[used]), values),
+        *[gaps * 1.0] * bool(gaps[used].any()),
+    ]
+
+
+def _pooled(values, rows, used):
+    """Missing labels are "none", which comes last. Those of under 4 rows, or none, follow it."""
+    values = np.array([value or "none" for value in values])
+    levels, counts = np.unique(values[used], return_counts=True)
+    common = levels[counts >= 4]
+    found, rare = [(values == level) * 1.0 for level in common[1:]], ~np.isin(values, common)
+    return [*found, rare * 1.0] if rare[used].any() else [np.where(rare, np.nan, c) for c in found]
+
+
+def _contrasted(column):
+    """For a factor whose columns are `column(values, levels, rows)`."""
+
+    def columns(values, rows, used):
+        levels = sorted(set(values[used]))
+        seen = np.array([value in levels for value in values])
+        return [np.where(seen, each, np.nan) for each in column(values, levels, rows)]
+
+    return columns
+
+
+@_contrasted
+def _summed(values, levels, rows):
+    return [(values == level) * 1.0 - (values == levels[-1]) for level in levels[:-1]]
+
+
+@_contrasted
+def _listed(values, levels, rows):
+    return [values == level for level in levels[-2::-1]]
+
+
+@_contrasted
+def _events(values, levels, rows):
+    return [(values == level) * rows["v"] for level in levels if level not in (1, 3)]
+
+
+def _quarter(rows):
+    return _dates(rows, lambda day: (day.month + 2) // 3)
+
+
 TERMS = {
+    "asinh(x)": Term(lambda rows: np.log(rows["x"] + np.hypot(rows["x"], 1))),
+    "floor(pi * v)": Term(lambda rows: np.pi * rows["v"] // 1),
+    "year(day)": Term(lambda rows: _dates(rows, lambda day: day.year)),
+    "quarter(day)": Term(_quarter, factor=True),
+    "impute(v)": Term(lambda rows: rows["v"], columns=_imputed, mends=True, learns=True),
+    "C(g, missing='none', min_count=4)": Term(
+        lambda rows: rows["g"], columns=_pooled, mends=True, learns=True
+    ),
+    "C(g, Sum)": Term(lambda rows: rows["g"], factor=True, columns=_summed),
+    "C(g, levels=['e', 'd', 'cc', 'c', 'b', 'a'])": Term(
+        lambda rows: rows["g"], factor=True, columns=_listed
+    ),
+    "i(quarter(day), v, ref=[1, 3])": Term(
+        lambda rows: _quarter(rows) + 0 * rows["v"], columns=_events
+    ),
+    "lead(v, 2)": Term(lambda rows: lag(rows, "v", -2), timed=True),
+    "lag(x, 1:2)": Term(
+        lambda rows: lag(rows, "x", 1) + lag(rows, "x", 2),
+        timed=True,
+        columns=lambda values, rows, used: [lag(rows, "x", 1), lag(rows, "x", 2)],
+    ),
     **{name: Term(lambda rows, name=name: rows[name]) for name in ("x", "d", "z1", "z2")},
     "log(v)": Term(lambda rows: np.log(rows["v"])),
     "x:d": Term(lambda rows: rows["x"] * rows["d"]),
@@ -39,15 +117,26 @@ TERMS = {
 }
 
 
+CONDITIONS = {
+    None: lambda rows: True,
+    "z1 > -1.5 | v > 8": lambda rows: (rows["z1"] > -1.5) | (rows["v"] > 8),
+    "shop != 3 & g != 'a'": lambda rows: (
+        (np.abs(rows["shop"] - 3) > 0) & present(rows["g"]) & (rows["g"] != "a")
+    ),
+}
+
+
 def used_rows(model, rows):
     """Positions of the rows that count. A row with a frequency comes that many times."""
     roles = ["y", *model.weights.values(), *model.cluster, *model.estimator.absorbed]
     roles += ["firm", "period"] if model.timed else []
     needed = [rows[name] for name in roles]
-    needed += [TERMS[term].values(rows) for term in (*model.terms, *model.estimator.reads)]
+    terms = [TERMS[term] for term in (*model.terms, *model.estimator.reads)]
+    needed += [term.values(rows) for term in terms if not term.mends]
     kept = np.all([present(column) for column in needed], axis=0)
     for name in model.weights.values():
         kept &= rows[name] > 0
+    kept &= CONDITIONS[model.where](rows)
     kept[list(model.drop_rows)] = False
     used = np.flatnonzero(kept)
     if "freq" in model.weights:
@@ -74,6 +163,9 @@ def columns(terms, rows, used):
     found = []
     for term in (TERMS[name] for name in terms):
         values = term.values(rows)
+        if term.columns:
+            found += term.columns(values, rows, used)
+            continue
         if not term.factor:
             found.append(values)
             continue

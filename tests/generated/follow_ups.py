@@ -45,9 +45,8 @@ def read_rows(trial, fit, reference):
 
 def refit(trial, fit, reference):
     trial.check_fit("refit", fit.refit(), trial.model)
-    longer = replace(
-        trial.model, terms=("log(v)", *(t for t in trial.model.terms if t != "log(v)"))
-    )
+    others = (t for t in trial.model.terms if t not in ("log(v)", "impute(v)"))
+    longer = replace(trial.model, terms=("log(v)", *others))
     trial.check_fit("refit with a term", fit.refit(longer.formula), longer)
 
 
@@ -71,7 +70,7 @@ def update(trial, fit, reference):
     cut = trial.rng.integers(count // 2, count - 5)
     first, rest = take(trial.rows, slice(cut)), take(trial.rows, slice(cut, None))
     earlier = model.fit(trial.hold(first))
-    has_factor = any(TERMS[term].factor for term in model.terms)
+    has_factor = any(TERMS[term].factor and "day" not in term for term in model.terms)
     if has_factor and set(reference.rows["g"]) - set(first["g"][used_rows(model, first)]):
         with refused("did not see"):
             earlier.update(trial.hold(rest))
@@ -161,7 +160,14 @@ FOLLOW_UPS = {
     "with_vcov": FollowUp(with_vcov, lambda model: model.covariance),
     "update": FollowUp(
         update,
-        lambda model: model.estimator.updates and not (model.lagged or model.covariance.lags),
+        lambda model: (
+            model.estimator.updates
+            and not (
+                model.lagged
+                or model.covariance.lags
+                or any(TERMS[term].learns for term in model.terms)
+            )
+        ),
         lots=6,
     ),
     "save and predict": FollowUp(save_and_predict),

@@ -22,6 +22,7 @@ class Model:
     weights: dict  # option → column
     timed: bool
     drop_rows: tuple = ()
+    where: str | None = None
 
     @property
     def cluster(self):
@@ -43,6 +44,7 @@ class Model:
     def options(self):
         options = self.estimator.options | self.weights | (ORDER if self.timed else {})
         options |= {"drop_rows": list(self.drop_rows)} if self.drop_rows else {}
+        options |= {"where": self.where} if self.where else {}
         return options | (self.covariance.options if self.covariance else {})
 
     def fit(self, data):

@@ -40,6 +40,7 @@ def draw_rows(rng):
         "firm": np.array([f"firm {at:02}" for at in firm], object),
         "shop": rng.integers(1, 10, n).astype(float),
         "period": period.astype(float),
+        "day": np.floor(1000 * v),  # since 1970: olskit gets a date
     }
 
 
@@ -136,4 +137,5 @@ def frame_of(rows, time):
         g=pl.Series(list(rows["g"]), dtype=pl.String),
         firm=pl.Series(list(rows["firm"]), dtype=pl.String),
         t=pl.Series(times),
+        day=pl.Series(rows["day"].astype(int).astype("M8[D]")),
     )

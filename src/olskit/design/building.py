@@ -13,6 +13,7 @@ from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table
 from olskit.design.block import Block
 from olskit.design.design import Design
+from olskit.design.evaluate import lag_key
 from olskit.design.kinds import conformed
 from olskit.design.learned.learning import learn_state
 from olskit.design.sample import Blocks, Sample, magnitude_error
@@ -20,7 +21,9 @@ from olskit.design.selection import Roles, Selection
 from olskit.design.time.calendar import Calendar
 from olskit.design.time.timeline import Timeline, in_order, survey
 from olskit.errors import VECTOR_NAMES, unknown_name
-from olskit.formula.functions import column_name, references
+from olskit.formula.arguments import needs, references
+from olskit.formula.conditions import parse_condition
+from olskit.formula.functions import FACTORS, column_name
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -51,19 +54,30 @@ def select(
     for formula in formulas:
         nodes += [*[formula.response] * response, *formula.offsets, *formula.variables]
     labels = [name for formula in formulas for names in formula.absorbed for name in names]
+    needed = {(name, 0) for name in labels}.union(*map(needs, nodes))
     read: list[tuple[str, int]] = []
     for node in nodes:
-        name = column_name(node.args[0]) if node.is_call("C") else None
+        name = column_name(node.args[0]) if node.is_call(*FACTORS) else None
         name = name or (column_name(node) if node in factors else None)
         if name is None:
             read += references(node)
         else:
             labels.append(name)
+    used = {*read, *((name, 0) for name in labels)}
+    where = None if roles.where is None else parse_condition(roles.where, formulas[0].constants)
+    read += [] if where is None else references(where)
     request = Request(
         _distinct([*(name for name, _ in read), *roles.request.values]),
         _distinct([*labels, *roles.request.labels]),
     )
-    return Selection(request, _distinct(read) if any(lag for _, lag in read) else (), roles)
+    return Selection(
+        request,
+        _distinct(read) if any(lag for _, lag in read) else (),
+        roles,
+        where=where,
+        mended=frozenset(lag_key(*pair) for pair in used - needed),
+        deciding=frozenset(lag_key(*pair) for pair in set(read) - used),
+    )
 
 
 def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
@@ -71,9 +85,8 @@ def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def check_columns(table: Table, selection: Selection) -> None:
-    known = VECTOR_NAMES.union(table.names, table.index_names)
     for name in selection.request.names:
-        if name not in known:
+        if name not in VECTOR_NAMES and not table.has(name):
             raise unknown_name("column", name, table.names)
 
 

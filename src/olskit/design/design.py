@@ -26,6 +26,7 @@ from olskit.design.learned.levels import Levels, label_text
 from olskit.design.parts import Compressed, Indicators, Part, multiply
 from olskit.design.selection import Selection, UsedRows, not_finite_error
 from olskit.errors import OlskitError
+from olskit.formula.arguments import mends, options
 from olskit.formula.syntax import Node, quote
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -117,8 +118,7 @@ class Design:
     def _is_dense(self, run: Run) -> bool:
         if run.source is not None:
             return not self.sparse_matrix
-        cells = prod(w for v, w in zip(run.variables, run.widths, strict=True) if v in run.coding)
-        return cells <= self.dense_levels or not run.coding
+        return not run.indicators or _cells(run) <= self.dense_levels
 
     @cached_property
     def _storage(self) -> tuple[list[tuple[Run, int]], Indices | None, frozenset[str]]:
@@ -224,7 +224,10 @@ class Design:
                     codes[variable] = self.levels(variable).codes(labels)
                 elif variable not in run.coding and variable not in values:
                     values[variable] = evaluate_columns(variable, chunk, self.state)
-            if not run.coding:
+                if variable in run.coding and variable not in run.indicators:
+                    contrasts = self.levels(variable).contrasts(run.coding[variable])
+                    values[variable] = contrasts.T.take(codes[variable], axis=1)
+            if not run.indicators:
                 products = values[run.variables[0]]
                 if low is not None and len(run.variables) == 1 and is_raw_power(run.variables[0]):
                     low[here] = power_errors(products)
@@ -247,16 +250,13 @@ class Design:
         """One part for each combination of the run's numeric columns."""
         cells: Any = None
         offsets, stride, numeric = np.array([run.first]), 1, []
-        total = prod(w for v, w in zip(run.variables, run.widths, strict=True) if v in run.coding)
+        total = _cells(run)
         for variable, width in zip(run.variables, run.widths, strict=True):
-            if variable in run.coding:
+            if variable in run.indicators:
                 # Reference levels and missing rows (the last entry) go past every real cell.
-                lookup = np.arange(width + 1 + run.coding[variable]) * len(offsets)
-                if run.coding[variable]:
-                    reference = self.levels(variable).reference
-                    lookup[reference:] -= len(offsets)
-                    lookup[reference] = total
-                lookup[-1] = total
+                levels = self.levels(variable)
+                lookup = np.full(len(levels) + 1, total)
+                lookup[levels.shown(run.coding[variable])] = np.arange(width) * len(offsets)
                 mine = lookup.take(codes[variable])
                 cells = mine if cells is None else np.minimum(cells + mine, total)
                 offsets = (stride * np.arange(width)[:, None] + offsets).ravel()
@@ -288,7 +288,9 @@ class Design:
             kept, known = rows.of(np.arange(chunk.size)), rows.of(found) >= 0
             if unseen != "nan":
                 row, labels = kept[known.argmin()], evaluate_labels(variable, chunk, self.state)
-                level = "nan" if labels.codes[row] < 0 else labels.labels[labels.codes[row]]
+                level = labels.labels[labels.codes[row]] if labels.codes[row] >= 0 else "nan"
+                if labels.codes[row] < 0 and mends(variable):
+                    level = options(variable)["missing"]
                 raise unseen_error(variable.label, label_text(level), chunk.locate(row), unseen)
             weight = None if rows.weight is None else rows.weight[known]
             rows = UsedRows(kept[known], rows.dropped, weight, None)
@@ -305,6 +307,10 @@ class Design:
                 where = block.chunk.locate(piece.of(np.arange(block.chunk.size))[row])
                 return not_finite_error(names[column], dense[row, column], where)
         return OlskitError("A column has a value that is not finite. Fix or drop that row.")
+
+
+def _cells(run: Run) -> int:
+    return prod(w for v, w in zip(run.variables, run.widths, strict=True) if v in run.indicators)
 
 
 def unseen_error(name: str, level: str, where: str, unseen: str | None) -> OlskitError:

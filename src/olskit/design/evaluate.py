@@ -1,28 +1,30 @@
 """The value of an expression on a chunk, in float64."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from olskit.data.chunk import Chunk, Coded
-from olskit.data.memory.coding import encode
+from olskit.data.chunk import Chunk, Coded, missing
+from olskit.data.memory.coding import encode, spread
 from olskit.data.time.dates import read_dates
-from olskit.data.time.zones import DAY, SECOND, Zoned, microseconds, wall_time
-from olskit.design.kinds import InSeconds
+from olskit.data.time.zones import DAY, SECOND, Zoned, in_zone, microseconds, wall_time
+from olskit.design.kinds import InSeconds, kind_of
+from olskit.design.learned.filling import Filling
 from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.learned.splines import Spline
-from olskit.errors import OlskitError, public_name
-from olskit.formula.functions import POINTWISE, column_name, options, references
+from olskit.errors import OlskitError, public_name, unknown_name
+from olskit.formula.arguments import needs, options, references
+from olskit.formula.functions import BASES, CYCLES, FACTORS, FUNCTIONS, column_name
 from olskit.formula.syntax import Node
-from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import extend
 
 #: What each factor and each stateful call learned, by its text.
-State: TypeAlias = Mapping[str, Levels | Recurrence | Spline]
+State: TypeAlias = Mapping[str, Levels | Recurrence | Spline | Filling]
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -30,8 +32,6 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "*": operator.mul,
     "/": operator.truediv,
     "^": operator.pow,
-    "&": np.logical_and,
-    "|": np.logical_or,
 }
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -46,7 +46,7 @@ LAST_DAY = 2_932_896
 
 
 def lag_key(name: str, lag: int) -> str:
-    """The name under which a chunk carries an earlier value of a column."""
+    """The name under which a chunk carries an earlier value of a column, or a later one."""
     return f"<lag {lag}>{name}" if lag else name
 
 
@@ -87,18 +87,59 @@ def evaluate(node: Node, chunk: Chunk, state: State, lag: int = 0) -> Any:
         raise OlskitError(f"{node.text} is text, which can only be compared with a column.")
     if node.kind == "chain":
         return _chain(node, chunk, state, lag)
-    if node.is_call("lag"):
-        return evaluate(node.args[0], chunk, state, lag + options(node)["k"])
-    value = evaluate(node.args[0], chunk, state, lag)
     if node.kind == "negative":
-        return -value
-    if node.is_call("diff"):
-        return value - evaluate(node.args[0], chunk, state, lag + options(node)["k"])
-    if node.is_call("center", "scale"):
-        moments = state[node.text]
-        assert isinstance(moments, Recurrence)
-        return moments.centred(value) / (moments.sample_sd if node.value == "scale" else 1)
-    return getattr(np, node.value)(value) if node.value in POINTWISE else value
+        return -evaluate(node.args[0], chunk, state, lag)
+    function, inner = FUNCTIONS[node.value], node.args[0]
+    if function.steps:
+        lags = [lag + step * options(node)["k"] for step in function.steps]
+        first, *earlier = (evaluate(inner, chunk, state, at) for at in lags)
+        return first - earlier[0] if earlier else first
+    if function.of_date:
+        dates = _wall_dates(node, chunk, lag)
+        return np.where(np.isnat(dates), np.nan, function.of_date(dates))
+    if node.is_call("missing"):
+        return gaps(inner, chunk, lag).astype(np.float64)
+    value = evaluate(inner, chunk, state, lag)
+    learned = state[node.text] if function.learns else None
+    if isinstance(learned, Filling):
+        return np.where(gaps(inner, chunk, lag), learned.mean, value)
+    if isinstance(learned, Recurrence):
+        return learned.centred(value) / (learned.sample_sd if node.value == "scale" else 1)
+    return function.of_number(value) if function.of_number else value
+
+
+def gaps(node: Node, chunk: Chunk, lag: int = 0) -> Mask:
+    """The rows that lack a column which it needs. The log of −1 is a fault, and not a gap."""
+    found = np.zeros(chunk.size, bool)
+    for name, back in needs(node):
+        key = lag_key(name, lag + back)
+        absent = missing(chunk.values[key] if key in chunk.values else chunk.labels[key])
+        if absent is not None:
+            found |= absent
+    return found
+
+
+def _wall_dates(node: Node, chunk: Chunk, lag: int) -> Any:
+    """The argument of a date function, as its own zone's clock showed it."""
+    name = str(column_name(node.args[0]))
+    column: Any = chunk.values[name]
+    if isinstance(column, Coded) and column.labels.dtype.kind == "M":
+        column = spread(column.labels, column.codes)
+    if _kind(column) != "M":
+        if gaps(node.args[0], chunk).all():
+            return np.full(chunk.size, None, "M8[us]")
+        raise OlskitError(
+            f"`{node.text}` needs dates, such as 2024-01-31, but `{name}` holds {kind_of(column)}. "
+            f"Convert it, or write C({node.args[0].text}) for a level for each value."
+        )
+    if lag:
+        if getattr(column, "offsets", None) is not None:
+            raise OlskitError(f"`{node.text}` cannot be lagged, as `{name}` has no named zone.")
+        # Lags travel as days since 1970, which float64 holds to well within a millisecond.
+        days: Any = chunk.values[lag_key(name, lag)]
+        instants = np.rint(days * (DAY / 1000)).astype("M8[ms]")
+        column = in_zone(instants, getattr(column, "zone", None))
+    return wall_time(column)
 
 
 def _chain(node: Node, chunk: Chunk, state: State, lag: int) -> Any:
@@ -109,12 +150,21 @@ def _chain(node: Node, chunk: Chunk, state: State, lag: int) -> Any:
     value = evaluate(node.args[0], chunk, state, lag)
     for symbol, operand in zip(node.value, node.args[1:], strict=True):
         other = evaluate(operand, chunk, state, lag)
-        if symbol in _COMPARISONS or symbol in "&|":
-            truth = (_COMPARISONS | _OPERATORS)[symbol](value, other)
+        if symbol in "&|":
+            value = _connect(symbol == "|", value, other)
+        elif symbol in _COMPARISONS:
+            truth = _COMPARISONS[symbol](value, other)
             value = np.where(np.isnan(value) | np.isnan(other), np.nan, truth)
         else:
             value = _OPERATORS[symbol](value, other)
     return value
+
+
+def _connect(either: bool, left: Any, right: Any) -> Any:
+    """And, or, as in R and SQL: an unknown side leaves it unknown unless the other settles it."""
+    settled = (np.abs(left) > 0) | (np.abs(right) > 0) if either else (left == 0) | (right == 0)
+    unsettled = np.where(np.isnan(left) | np.isnan(right), np.nan, not either)
+    return np.where(settled, either, unsettled)
 
 
 def _in_one_unit(node: Node, chunk: Chunk, lag: int) -> Chunk:
@@ -122,7 +172,7 @@ def _in_one_unit(node: Node, chunk: Chunk, lag: int) -> Chunk:
     if not any(map(_in_days, chunk.values.values())):
         return chunk
     read = [(name, back) for name, back in references(node) if name in chunk.values]
-    if not any(_in_days(chunk.values[name]) for name, _ in read):
+    if not any(_in_days(chunk.values[name]) for name in _as_they_are(node) if name in chunk.values):
         return chunk
     far = any(arg.kind == "number" and float(arg.value) > LAST_DAY for arg in node.args)
     if far and node.value[0] in _COMPARISONS and any(map(column_name, node.args)):
@@ -134,9 +184,22 @@ def _in_one_unit(node: Node, chunk: Chunk, lag: int) -> Chunk:
     return replace(chunk, values=chunk.values | days)
 
 
+def _as_they_are(node: Node) -> Iterator[str]:
+    """The columns whose values it takes, and not just a part such as their year."""
+    if (name := column_name(node)) is not None:
+        yield name
+    elif node.kind != "call" or not (FUNCTIONS[node.value].of_date or node.value == "missing"):
+        for child in node.args[:1] if node.kind == "call" else node.args:
+            yield from _as_they_are(child)
+
+
 def _compare_with_text(node: Node, chunk: Chunk, side: int, lag: int) -> Vector:
     text, name = node.args[side].value, column_name(node.args[1 - side])
     column = None if name is None else chunk.values[lag_key(name, lag)]
+    if node.args[1 - side].is_call(*CYCLES):
+        column = _cycle(node.args[1 - side], chunk, lag)
+        if text not in column.labels.astype(str):
+            raise unknown_name(f"`{node.args[1 - side].text}` level", text, map(str, column.labels))
 
     def compare(values: Any, constant: Any) -> Any:
         pair = (values, constant) if side else (constant, values)
@@ -157,9 +220,18 @@ def _compare_with_text(node: Node, chunk: Chunk, side: int, lag: int) -> Vector:
     )
 
 
+def _cycle(node: Node, chunk: Chunk, lag: int = 0) -> Coded:
+    cycle = FUNCTIONS[node.value].cycle
+    assert cycle is not None
+    codes = np.nan_to_num(evaluate(node, chunk, {}, lag) - cycle[0], nan=-1).astype(np.int8)
+    return Coded(codes, cycle[1], declared=True)
+
+
 def evaluate_labels(variable: Node, chunk: Chunk, state: State) -> Coded:
     """The labels of a factor."""
-    inner = variable.args[0] if variable.is_call("C") else variable
+    inner = variable.args[0] if variable.is_call(*FACTORS) else variable
+    if inner.is_call(*CYCLES):
+        return _cycle(inner, chunk)
     name = column_name(inner)
     if name is None:
         values = evaluate(inner, chunk, state)
@@ -167,20 +239,22 @@ def evaluate_labels(variable: Node, chunk: Chunk, state: State) -> Coded:
             inner = inner.args[0]
         if inner.kind == "chain" and inner.value[0] in (*_COMPARISONS, "&", "|"):
             return Coded(np.nan_to_num(values, nan=-1).astype(np.int8), np.array([False, True]))
-        return encode(values)
+        coded = encode(values)
+        dated = inner.kind == "call" and FUNCTIONS[inner.value].of_date
+        return Coded(coded.codes, coded.labels.astype(np.int64)) if dated else coded
     column = chunk.labels[name] if name in chunk.labels else chunk.values[name]
     return column if isinstance(column, Coded) else encode(column)
 
 
 def evaluate_columns(variable: Node, chunk: Chunk, state: State) -> Matrix:
     """One row for each column that a numeric variable makes."""
-    if not variable.is_call("poly", "bs", "ns"):
+    if not variable.is_call(*BASES):
         return evaluate(variable, chunk, state)[None]  # type: ignore[no-any-return]
     values = evaluate(variable.args[0], chunk, state)
     if is_raw_power(variable):
         return np.cumprod(np.broadcast_to(values, (options(variable)["degree"], len(values))), 0)
     learned = state[variable.text]
-    assert not isinstance(learned, Levels)
+    assert isinstance(learned, Recurrence | Spline)
     return learned.basis(values)
 
 

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
-import numpy as np
-
 from olskit import limits
 from olskit.data.memory.tables import MATRIX
 from olskit.design.contrasts import Cell, Coding, code_term
 from olskit.design.evaluate import State, is_raw_power
+from olskit.design.learned.filling import Filling
 from olskit.design.learned.levels import Levels, label_text
 from olskit.design.learned.splines import Spline
 from olskit.errors import OlskitError, public_name
-from olskit.formula.functions import column_name, options
+from olskit.formula.arguments import options
+from olskit.formula.functions import column_name
 from olskit.formula.syntax import Node, column
-from olskit.formula.terms import Formula, Term, term_label
+from olskit.formula.terms import Formula, Term, term_label, written
 
 INTERCEPT = "Intercept"
 
@@ -35,6 +35,8 @@ class Run:
     coding: Coding
     first: int
     source: str | None  # the data's column, when the run is nothing more than that
+    #: The factors whose columns are 0 or 1: all but those with sum contrasts.
+    indicators: Term = ()
 
     @property
     def columns(self) -> range:
@@ -71,11 +73,13 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
                 names.append(term[0].label)
                 spanned.add((frozenset(term), frozenset()))
                 terms[term] = range(first, first + 1)
-            else:
+            elif not any(_marks_nothing(spelling[variable], state) for variable in term):
                 term = tuple(spelling[variable] for variable in term)
                 factors = [v for v in term if isinstance(state.get(v.text), Levels)]
-                for coding in code_term(term, factors, spanned):
-                    runs.append(_run(term, factors, coding, state, names))
+                # `i()` loses the levels that it names, whatever else the formula spans.
+                fixed = {v: True for v in factors if v.is_call("i") and options(v)["ref"]}
+                for coding in code_term(term, [v for v in factors if v not in fixed], spanned):
+                    runs.append(_run(term, factors, coding | fixed, state, names))
                 terms[term] = range(first, len(names))
         parts.append(range(begin, len(names)))
     if len(set(names[not formula.intercept :])) < len(names) - (not formula.intercept):
@@ -86,15 +90,25 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
     return Layout(filled, tuple(names), terms, parts[0], parts[1], parts[2], constant in spanned)
 
 
+def _marks_nothing(variable: Node, state: State) -> bool:
+    learned = state.get(variable.text)
+    return variable.is_call("missing") and isinstance(learned, Filling) and not learned.gaps
+
+
 def _run(term: Term, factors: list[Node], coding: Coding, state: State, names: list[str]) -> Run:
     variables = tuple(v for v in term if v in coding or v not in factors)
     labels = [_names(v, coding.get(v, False), state) for v in variables]
-    run = Run(term, variables, tuple(map(len, labels)), coding, len(names), None)
+    indicators = tuple(v for v in coding if not getattr(state[v.text], "sum_to_zero", False))
+    run = Run(term, variables, tuple(map(len, labels)), coding, len(names), None, indicators)
     if run.first + prod(run.widths) > limits.WIDE_COLUMNS:
         raise OlskitError(
             f"`{term_label(term)}` takes the design past {limits.WIDE_COLUMNS:,} columns. Cross "
             "fewer levels, or absorb the factors after `|`."
         )
+    named = written(term)
+    labels = [
+        own for v, own in zip(variables, labels, strict=True) if v in named or own != [v.label]
+    ]
     names += [":".join(reversed(choice)) for choice in product(*reversed(labels))]
     return run
 
@@ -102,8 +116,10 @@ def _run(term: Term, factors: list[Node], coding: Coding, state: State, names: l
 def _names(variable: Node, reduced: bool, state: State) -> list[str]:
     learned, label = state.get(variable.text), variable.label
     if isinstance(learned, Levels):
-        shown = np.delete(learned.labels, learned.reference) if reduced else learned.labels
-        return [f"{label}[{'T.' * reduced}{label_text(level)}]" for level in shown]
+        shown = learned.labels[learned.shown(reduced or learned.sum_to_zero)]
+        mark = "S." if learned.sum_to_zero else "T." * (reduced and not variable.is_call("i"))
+        mean = [f"{label}[mean]"] * (learned.sum_to_zero and not reduced)
+        return mean + [f"{label}[{mark}{label_text(level)}]" for level in shown]
     if isinstance(learned, Spline):
         return [f"{label}[{j + 1}]" for j in range(learned.width)]
     if variable.is_call("poly"):

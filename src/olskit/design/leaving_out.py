@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Chunk, Request, missing
+from olskit.data.memory.tables import MATRIX
 from olskit.data.rereading import Reading
 from olskit.data.source import Source
 from olskit.design.sample import Sample
@@ -67,7 +68,9 @@ class LeftOut:
         values = tuple(name for name in self.needed.values if name not in own.names)
         labels = tuple(name for name in self.needed.labels if name not in own.names)
         request = Request(own.values + values, own.labels + labels)
-        return replace(selection, request=request, filters=self.at)
+        # A column that the formula mends lets its rows back in, unlike one that `where` reads.
+        deciding = selection.deciding.difference(self.needed.names)
+        return replace(selection, request=request, filters=self.at, deciding=deciding)
 
     def source(self, reading: Reading) -> Source:
         """The rows read, in an order that can be relied on if any are dropped by position."""
@@ -97,13 +100,16 @@ def incomplete_rows(sample: Sample, dropped: Collection[str], kept: Collection[s
         for reason, rule in sample.selection.filters
         if isinstance(rule, AtPositions) and reason != _BY_USER
     ]
+    columns = sample.design.matrix_names if MATRIX in gappy else None
+    if columns:  # the other call has X as named columns, and may mend some of them
+        gappy.remove(MATRIX)
     for name in (name for name in gappy if name in VECTOR_NAMES):
         found = sample.readings[0].by_position().reduce(partial(_gaps, name))
         if found and len(positions := np.concatenate(found)):
             at.append((_reason(name), AtPositions(positions)))
     named = set(gappy) - VECTOR_NAMES
     values, labels = (tuple(n for n in ns if n in named) for ns in (request.values, request.labels))
-    return LeftOut(tuple(at), Request(values, labels))
+    return LeftOut(tuple(at), Request(values + (columns or ()), labels))
 
 
 def left_out_by_user(selection: Selection) -> list[int] | None:

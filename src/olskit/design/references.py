@@ -13,7 +13,7 @@ import numpy as np
 from olskit.design.evaluate import State
 from olskit.design.layout import Layout, Run
 from olskit.design.learned.levels import Levels
-from olskit.formula.functions import options
+from olskit.formula.arguments import options
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term
 
@@ -36,7 +36,7 @@ def reference_columns(runs: Iterable[Run], state: State) -> list[Reference]:
     found = []
     for run in runs:
         for axis, factor in enumerate(run.variables):
-            if factor in run.coding and not run.coding[factor]:
+            if factor in run.indicators and not run.coding[factor]:
                 levels = state[factor.text]
                 assert isinstance(levels, Levels)
                 grid = np.reshape(run.columns, run.widths, order="F")

@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from olskit.data.chunk import Chunk, Request, missing
-from olskit.design.evaluate import as_numbers, lag_key
+from olskit.design.evaluate import as_numbers, evaluate, lag_key
 from olskit.errors import OlskitError, public_name
+from olskit.formula.syntax import Node
 from olskit.linalg.arrays import Indices, Mask, Vector
 
 #: `time` has this name when periods are simply the order of the rows.
 ROW_ORDER_NAME = "<row order>"
+#: Why `where=` drops a row: its condition is false, or rests on a missing value.
+OUTSIDE, UNDECIDED = "outside where", "undecided by where"
 _MEANINGS = {
     "weight": "a precision, 1/variance",
     "sampling weight": "how much of the population a row stands for",
@@ -33,6 +36,7 @@ class Roles:
     #: Whether `weights` define the population, and say nothing of a row's variance.
     sampling: bool = False
     mean_weight: float = 1.0  # of sampling weights, which are divided by it
+    where: str | None = None  # the condition that the rows meet, as it was typed
 
     @property
     def precisions(self) -> str | None:
@@ -80,6 +84,11 @@ class Selection:
     lags: tuple[tuple[str, int], ...] = ()
     roles: Roles = Roles()
     filters: tuple[tuple[str, Callable[[Chunk], Mask]], ...] = ()
+    where: Node | None = None
+    #: Columns, by `lag_key`, whose gaps cost no row: the formula mends them, or only `where` reads
+    #: them, and its other side may settle it.
+    mended: frozenset[str] = frozenset()
+    deciding: frozenset[str] = frozenset()
 
     @cached_property
     def _needed(self) -> list[tuple[str, str]]:
@@ -88,22 +97,30 @@ class Selection:
         }
         only_lagged -= {*self.roles.request.names, *self.request.labels}
         now = [(n, f"missing {public_name(n)}") for n in self.request.names if n not in only_lagged]
-        earlier = [(lag_key(n, lag), f"no earlier {n}") for n, lag in self.lags if lag]
-        return now + earlier
+        shifted = [
+            (lag_key(n, lag), f"no {'earlier' if lag > 0 else 'later'} {n}")
+            for n, lag in self.lags
+            if lag
+        ]
+        optional = (self.mended | self.deciding).difference(self.roles.request.names)
+        return [(key, reason) for key, reason in now + shifted if key not in optional]
 
     def rows(self, chunk: Chunk, complete: Collection[str] = ()) -> UsedRows:
         """Columns in `complete` are known to have no missing values."""
-        reasons = []
+        reasons, outside = [], None
+        if self.where is not None:
+            truth = _truth(self.where, chunk)
+            reasons, outside = [(OUTSIDE, truth == 0), (UNDECIDED, np.isnan(truth))], truth != 1
         for name, reason in self._needed:
             if name not in complete:
                 absent = missing(chunk.labels[name] if name in chunk.labels else chunk.values[name])
                 if absent is not None:
                     reasons.append((reason, absent))
         noun = "sampling weight" if self.roles.sampling else "weight"
-        weight = _weights(chunk, self.roles.weights, noun, reasons)
+        weight = _weights(chunk, self.roles.weights, noun, reasons, outside)
         if weight is not None and self.roles.sampling:
             weight = weight / self.roles.mean_weight
-        freq = _weights(chunk, self.roles.freq, "frequency", reasons)
+        freq = _weights(chunk, self.roles.freq, "frequency", reasons, outside)
         reasons += [(reason, excluded(chunk)) for reason, excluded in self.filters]
         gone, total = None, 0
         dropped: dict[str, int] = {}
@@ -123,14 +140,29 @@ class Selection:
         )
 
 
+def _truth(condition: Node, chunk: Chunk) -> Vector:
+    """1, 0, or NaN where it is unknown."""
+    with np.errstate(all="ignore"):
+        truth: Vector = evaluate(condition, chunk, {})
+    other = (np.abs(truth) > 0) & (truth != 1)
+    if other.any():
+        row = int(other.argmax())
+        raise OlskitError(
+            f"where= must be true or false, but `{condition.text}` is {truth[row]:g} in "
+            f'{chunk.locate(row)}. Write a comparison, such as "{condition.text} > 0".'
+        )
+    return truth
+
+
 def _weights(
-    chunk: Chunk, name: str | None, noun: str, reasons: list[tuple[str, Mask]]
+    chunk: Chunk, name: str | None, noun: str, reasons: list[tuple[str, Mask]], outside: Mask | None
 ) -> Vector | None:
     if name is None:
         return None
     values = as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
     if noun != "frequency" and values.min(initial=1) > 0 and values.max(initial=1) < np.inf:
         return values
+    values = values if outside is None else np.where(outside, 1, values)
     faults = [("negative", values < 0), ("infinite", np.isinf(values))]
     if noun == "frequency":
         faults.append(("a fraction", values > np.floor(values)))
@@ -150,7 +182,9 @@ def no_rows_error(dropped: dict[str, int]) -> OlskitError:
         return OlskitError("The data has no rows.")
     why = ", ".join(f"{count:,} for {reason}" for reason, count in dropped.items())
     mend = "Fill in or leave out those columns."
-    if max(dropped, key=dropped.__getitem__).startswith("no earlier"):
+    if set(dropped) <= {OUTSIDE, UNDECIDED}:
+        return OlskitError("No row meets where=. Check its numbers, and its labels' spelling.")
+    if max(dropped, key=dropped.__getitem__).startswith(("no earlier", "no later")):
         mend = "Lags count periods, and gaps are kept, so number the periods 1, 2, 3, …."
     return OlskitError(f"No rows are left: dropped {why}. {mend}")
 

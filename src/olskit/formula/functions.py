@@ -1,106 +1,84 @@
-"""The functions that a formula may call, and their arguments. Nothing else can be called."""
+"""The functions that a formula may call, each defined once. Nothing else can be called."""
 
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from olskit import limits
-from olskit.errors import OlskitError, listing, unknown_name
+import numpy as np
+
 from olskit.formula.syntax import Node
 
-POINTWISE = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-#: Functions that make several columns, and so must be the outermost call of a variable.
-BASES = ("poly", "bs", "ns")
+WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], object)
+#: Names that stand for numbers, inside a function, unless the data has a column so named.
+CONSTANTS = {"pi": np.pi, "np.pi": np.pi}
 
-# Each function's options after its first argument, in order, with their defaults.
-_OPTIONS: dict[str, dict[str, Any]] = {
-    **{name: {} for name in (*POINTWISE, "I", "Q", "center", "scale", "offset")},
-    "C": {"ref": None},
-    "poly": {"degree": 1, "raw": False},
-    "bs": {"df": None, "knots": None, "degree": 3, "intercept": False, "bounds": None},
-    "ns": {"df": None, "knots": None, "intercept": False, "bounds": None},
-    "lag": {"k": 1},
-    "diff": {"k": 1},
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    #: What follows the first argument, in order, with defaults.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    #: All but a number must be the outermost call of a variable.
+    gives: Literal["number", "factor", "basis", "offset"] = "number"
+    #: What it takes from the rows of the fit, and keeps for new rows.
+    learns: Literal["levels", "moments", "knots", "filling"] | None = None
+    #: Its value, if that follows from the argument's value in the same row.
+    of_number: Callable[[Any], Any] | None = None
+    #: Its value, if that follows from what the clock and calendar showed.
+    of_date: Callable[[Any], Any] | None = None
+    #: Makes it a factor where it stands alone: the value of its first level, and all their labels.
+    cycle: tuple[int, Any] | None = None
+    #: The periods at which it reads its argument, in steps of k before the row's own.
+    steps: tuple[int, ...] = ()
+    #: Whether it has a value in rows where its argument is missing.
+    mends: bool = False
+
+
+def _count(dates: Any, unit: str) -> Any:
+    """Whole years, months, days or hours since the start of 1970, which was a Thursday."""
+    return dates.astype(f"datetime64[{unit}]").view(np.int64)
+
+
+_SPLINE = {"intercept": False, "bounds": None}
+_FACTOR = {"ref": None, "levels": None, "missing": None, "min_count": None}
+FUNCTIONS = {
+    "log": Function(of_number=np.log),
+    "log2": Function(of_number=np.log2),
+    "log10": Function(of_number=np.log10),
+    "log1p": Function(of_number=np.log1p),
+    "exp": Function(of_number=np.exp),
+    "sqrt": Function(of_number=np.sqrt),
+    "abs": Function(of_number=np.abs),
+    "sin": Function(of_number=np.sin),
+    "cos": Function(of_number=np.cos),
+    "asinh": Function(of_number=np.arcsinh),
+    "floor": Function(of_number=np.floor),
+    "I": Function(),
+    "Q": Function(),
+    "offset": Function(gives="offset"),
+    "center": Function(learns="moments"),
+    "scale": Function(learns="moments"),
+    "poly": Function({"degree": 1, "raw": False}, "basis", "moments"),
+    "bs": Function({"df": None, "knots": None, "degree": 3, **_SPLINE}, "basis", "knots"),
+    "ns": Function({"df": None, "knots": None, **_SPLINE}, "basis", "knots"),
+    "C": Function(_FACTOR, "factor", "levels"),
+    "i": Function(_FACTOR, "factor", "levels"),
+    "impute": Function(learns="filling", mends=True),
+    "missing": Function(mends=True),
+    "lag": Function({"k": 1}, steps=(1,)),
+    "lead": Function({"k": 1}, steps=(-1,)),
+    "diff": Function({"k": 1}, steps=(0, 1)),
+    "year": Function(of_date=lambda d: _count(d, "Y") + 1970),
+    "quarter": Function(of_date=lambda d: _count(d, "M") % 12 // 3 + 1, cycle=(1, np.arange(1, 5))),
+    "month": Function(of_date=lambda d: _count(d, "M") % 12 + 1, cycle=(1, np.arange(1, 13))),
+    "weekday": Function(of_date=lambda d: (_count(d, "D") + 3) % 7 + 1, cycle=(1, WEEKDAYS)),
+    "hour": Function(of_date=lambda d: _count(d, "h") % 24, cycle=(0, np.arange(24))),
 }
-_SPELLINGS = {
-    "d": "degree",
-    "Boundary.knots": "bounds",
-    "include_intercept": "intercept",
-    "reference": "ref",
-    "contrasts": "ref",
-}
-_WHOLE_NUMBERS = {"degree": limits.DEGREE, "df": 1_000, "k": limits.LAGS}
-
-
-@lru_cache(maxsize=1024)
-def options(call: Node) -> dict[str, Any]:
-    """The options of a call, checked, with defaults filled in."""
-    if call.value not in _OPTIONS:
-        raise unknown_name("formula function", call.value, _OPTIONS)
-    defaults = _OPTIONS[call.value]
-    if not 1 <= len(call.args) <= 1 + len(defaults):
-        takes = listing(["a column", *defaults])
-        raise OlskitError(f"In `{call.text}`, {call.value}() takes {takes}.")
-    given = dict(zip(defaults, call.args[1:], strict=False))
-    for key, node in call.keywords:
-        key = _SPELLINGS.get(key, key)
-        if key not in defaults:
-            raise unknown_name(f"{call.value}() option", key, defaults)
-        if key in given:
-            raise OlskitError(f"In `{call.text}`, {key} is given twice.")
-        given[key] = node
-    return defaults | {key: _checked(call, key, _constant(call, n)) for key, n in given.items()}
-
-
-def _constant(call: Node, node: Node) -> Any:
-    if node.kind in ("number", "text"):
-        return node.value
-    if node.kind == "negative" and node.args[0].kind == "number":
-        return -node.args[0].value
-    if node.kind == "list":
-        return tuple(_constant(call, item) for item in node.args)
-    if node.kind == "name" and node.value in ("T", "F"):
-        return float(node.value == "T")
-    inner = [*node.args, *(value for _, value in node.keywords)]
-    if node.is_call("Treatment", "contr.treatment") and len(inner) < 2:
-        return _constant(call, inner[0]) if inner else None
-    if node.kind == "name" and node.value == "Treatment":
-        return None
-    raise OlskitError(f"In `{call.text}`, `{node.text}` must be a number or quoted text.")
-
-
-def _checked(call: Node, key: str, value: Any) -> Any:
-    if key in _WHOLE_NUMBERS:
-        most = _WHOLE_NUMBERS[key]
-        if isinstance(value, float) and value.is_integer() and 1 <= value <= most:
-            return int(value)
-        wanted = f"a whole number from 1 to {most:,}"
-    elif key in ("knots", "bounds"):
-        values = value if isinstance(value, tuple) else (value,)
-        finite = all(isinstance(v, float) and abs(v) < limits.MAGNITUDE for v in values)
-        if finite and (key == "knots" or len(values) == 2):
-            return tuple(sorted(values))
-        wanted = "a list of numbers" if key == "knots" else "a list of two numbers"
-    elif key == "ref":
-        if not isinstance(value, tuple):
-            return value
-        wanted = "one level"
-    elif value in (0.0, 1.0):
-        return bool(value)
-    else:
-        wanted = "True or False"
-    raise OlskitError(f"In `{call.text}`, {key} must be {wanted}.")
-
-
-def references(node: Node) -> list[tuple[str, int]]:
-    """Check a variable, and list the columns that it reads, each with how far it is lagged."""
-    inner = node
-    if node.is_call("C", "offset", *BASES):
-        options(node)
-        inner = node.args[0]
-    found = _references(inner)
-    if not found:
-        raise OlskitError(f"`{node.text}` uses no column. Put a column's name in `backticks`.")
-    return found
+BASES = tuple(name for name, f in FUNCTIONS.items() if f.gives == "basis")
+FACTORS = tuple(name for name, f in FUNCTIONS.items() if f.gives == "factor")
+OUTERMOST = tuple(name for name, f in FUNCTIONS.items() if f.gives != "number")
+CYCLES = tuple(name for name, f in FUNCTIONS.items() if f.cycle)
+SHIFTS = tuple(name for name, f in FUNCTIONS.items() if f.steps)
+MENDS = tuple(name for name, f in FUNCTIONS.items() if f.mends)
 
 
 def column_name(node: Node) -> str | None:
@@ -111,25 +89,6 @@ def column_name(node: Node) -> str | None:
     return node.value if node.kind == "name" else None
 
 
-def _references(node: Node, time_steps: int = 0) -> list[tuple[str, int]]:
-    name = column_name(node)
-    if name is not None:
-        return [(name, 0)]
-    if node.kind in ("dot", "list") or (node.kind == "chain" and ":" in node.value):
-        raise OlskitError(f"`{node.text}` is not arithmetic, so it cannot be inside a function.")
-    if node.kind != "call":
-        found = (pair for child in node.args for pair in _references(child, time_steps))
-        return list(dict.fromkeys(found))
-    settings = options(node)
-    if node.is_call("Q"):
-        raise OlskitError(f'In `{node.text}`, Q() takes a name in quotes, as in Q("net sales").')
-    if node.is_call("C", "offset", *BASES):
-        raise OlskitError(f"`{node.text}` cannot be inside another function.")
-    if not node.is_call("lag", "diff"):
-        return _references(node.args[0], time_steps)
-    # Each diff evaluates its argument twice, so nesting doubles the work.
-    if time_steps == 4:
-        raise OlskitError("lag() and diff() cannot be nested more than 4 deep.")
-    now = _references(node.args[0], time_steps + 1)
-    earlier = [(name, lag + settings["k"]) for name, lag in now]
-    return earlier if node.value == "lag" else list(dict.fromkeys(now + earlier))
+def multiplier(variable: Node) -> Node | None:
+    """The `treated` of `i(period, treated)`."""
+    return variable.args[1] if variable.is_call("i") and len(variable.args) > 1 else None

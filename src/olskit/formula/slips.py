@@ -7,14 +7,15 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from olskit.errors import OlskitError, unknown_name
-from olskit.formula.functions import column_name, references
+from olskit.formula.arguments import references
+from olskit.formula.functions import column_name
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula, Term, term_label, term_syntax, term_text
 
 
 def refuse_slips(formula: Formula, columns: Collection[str]) -> None:
     """`columns` are all that the data has."""
-    _refuse_arithmetic(formula.text)
+    refuse_arithmetic(formula.text)
     for term in formula.idle_removals:
         _refuse_removal(formula, term, columns)
     if formula.endogenous:
@@ -22,7 +23,7 @@ def refuse_slips(formula: Formula, columns: Collection[str]) -> None:
 
 
 @lru_cache(maxsize=256)
-def _refuse_arithmetic(text: str) -> None:
+def refuse_arithmetic(text: str) -> None:
     for part in term_syntax(text):
         for node in _algebra(part):
             if node.kind == "chain" and node.value[0] not in "+-" and _is_arithmetic(node):
@@ -75,6 +76,11 @@ def _refuse_removal(formula: Formula, term: Term, columns: Collection[str]) -> N
     if formula.dot and name is not None and name not in formula.dot and term not in formula.terms:
         return
     text = term_text(term)
+    if term in formula.markers:
+        raise OlskitError(
+            f"`{text}` comes with impute(), and cannot be removed: without it, the other "
+            "coefficients would depend on the number that fills the gaps."
+        )
     if term in kept:
         mend = "Terms are added and removed from left to right, each side of a bar on its own."
     else:

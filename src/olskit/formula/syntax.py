@@ -1,8 +1,8 @@
 """Text to a syntax tree. One grammar serves terms, arithmetic and hypotheses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 from olskit import limits
@@ -12,6 +12,7 @@ _LETTER = r"[^\x00-\x40\x5b-\x5e\x60\x7b-\x9f\s]"  # A to Z, the underscore, and
 _GRAMMAR = rf"""
 formula: sum "~" sum ("|" sum)* [instruments]
 instruments: "~" sum
+expression: either
 equations: equation (("," | ";") equation)*
 equation: sum (("=" | "==") sum)*
 
@@ -35,6 +36,7 @@ STRING: /"[^"]*"|'[^']*'/
 %ignore /\s+/
 """
 _SPELLINGS = {"factor": "C", "as.factor": "C", "absolute": "abs", "standardize": "scale"}
+_SPELLINGS |= {"arcsinh": "asinh"}
 _TRUTH = {"True": 1.0, "TRUE": 1.0, "False": 0.0, "FALSE": 0.0}
 
 Kind = Literal["name", "number", "text", "dot", "call", "list", "chain", "negative"]
@@ -68,6 +70,23 @@ def column(name: str) -> Node:
     return Node("name", name, text=quote(name))
 
 
+def call(function: str, *args: Node) -> Node:
+    return Node("call", function, args, text=f"{function}({', '.join(a.text for a in args)})")
+
+
+def substitute(node: Node, texts: Mapping[Node, str]) -> str:
+    """A node as it was typed, but for some of its parts."""
+    if node in texts:
+        return texts[node]
+    done = node.text.index("(") + 1 if node.kind == "call" else 0
+    result = node.text[:done]
+    for child in node.args:
+        at = node.text.index(child.text, done)
+        result += node.text[done:at] + substitute(child, texts)
+        done = at + len(child.text)
+    return result + node.text[done:]
+
+
 def quote(name: str) -> str:
     """A column's name as a formula must spell it."""
     if name.replace(".", "_").isidentifier() and name[0] != "." and name not in _TRUTH:
@@ -79,7 +98,8 @@ def quote(name: str) -> str:
 def _parser() -> Any:
     from lark import Lark
 
-    return Lark(_GRAMMAR, parser="lalr", start=["formula", "equations"], propagate_positions=True)
+    starts = ["formula", "equations", "expression"]
+    return Lark(_GRAMMAR, parser="lalr", start=starts, propagate_positions=True)
 
 
 def parse_formula(text: str) -> tuple[list[Node], Node | None]:
@@ -93,6 +113,12 @@ def parse_equations(text: str) -> list[list[Node]]:
     """The sides of each equation in a list of them."""
     tree = _parse(text, "equations", "hypothesis")
     return [[_node(side, text) for side in equation.children] for equation in tree.children]
+
+
+@lru_cache(maxsize=256)
+def parse_expression(text: str) -> Node:
+    """What may stand inside `I()`."""
+    return _node(_parse(text, "expression", "condition").children[0], text)
 
 
 def _parse(text: str, start: str, what: str) -> Any:
@@ -109,6 +135,11 @@ def _parse(text: str, start: str, what: str) -> Any:
             mend = "Write it as `response ~ terms`."
         elif ended:
             mend = "It ends too soon: a term or a closing bracket is missing."
+        elif what == "condition":
+            mend = (
+                "Compare with ==, !=, <, <=, > or >=, join with & and |, and put names with "
+                "spaces or symbols in `backticks`."
+            )
         else:
             mend = "Check the operators, and put names with spaces or symbols in `backticks`."
         before, after = printable(text[max(0, at - 50) : at]), printable(text[at : at + 30])

@@ -1,13 +1,15 @@
 """Wilkinson and Rogers' term algebra, as R has it: a syntax tree to lists of terms."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from olskit import limits
 from olskit.errors import OlskitError
-from olskit.formula.functions import BASES, column_name, references
+from olskit.formula.arguments import references
+from olskit.formula.functions import CONSTANTS, CYCLES, OUTERMOST, column_name
+from olskit.formula.shorthand import implied, marking_terms, spelt_out
 from olskit.formula.syntax import Node, column, parse_formula
 
 #: The name of `y` in the formula that an `(X, y)` call becomes.
@@ -33,6 +35,8 @@ class Formula:
     instruments: tuple[Term, ...] = ()
     dot: tuple[str, ...] = ()  # what `.` stood for
     idle_removals: tuple[Term, ...] = ()  # terms after a `-` that were not there to remove
+    constants: tuple[str, ...] = ()  # names, such as `pi`, that stand for numbers and not columns
+    markers: frozenset[Term] = frozenset()  # the terms that `impute()` added
 
     @property
     def from_arrays(self) -> bool:
@@ -45,13 +49,21 @@ class Formula:
         return tuple(dict.fromkeys(variable for term in terms for variable in term))
 
 
+def written(term: Term) -> Term:
+    """Its variables, but for the `treated` that `i(period, treated)` spells already."""
+    if len(term) == 1:
+        return term
+    spelt = implied(term)
+    return tuple(variable for variable in term if variable not in spelt)
+
+
 def term_label(term: Term) -> str:
-    return ":".join(variable.label for variable in term)
+    return ":".join(variable.label for variable in written(term))
 
 
 def term_text(term: Term) -> str:
     """A term as a formula must spell it."""
-    return ":".join(variable.text for variable in term)
+    return ":".join(variable.text for variable in written(term))
 
 
 @lru_cache(maxsize=256)
@@ -73,14 +85,31 @@ def term_syntax(text: str) -> list[Node]:
     return [main] if instruments is None else [main, rest[-1], instruments]
 
 
-def parse(text: str, columns: Iterable[str] = ()) -> Formula:
-    """`columns` are those that `.` may stand for."""
-    return _expand(text, tuple(columns) if _syntax(text)[3] else ())
+def parse(text: str, columns: Iterable[str] = (), constants: Iterable[str] = ()) -> Formula:
+    """`columns` are those that `.` may stand for, and `constants` come from `constants_in`."""
+    return _expand(text, tuple(columns) if _syntax(text)[3] else (), tuple(constants))
+
+
+def constants_in(names: Iterable[str], has_column: Callable[[str], bool]) -> tuple[str, ...]:
+    """Those of some names that stand for numbers. A column of the same name wins."""
+    return tuple(sorted({name for name in names if name in CONSTANTS and not has_column(name)}))
+
+
+def with_constants(node: Node, constants: tuple[str, ...], inside: bool = False) -> Node:
+    """The tree with those names as numbers, where they are `inside` a function and unquoted."""
+    if not constants:
+        return node
+    if node.kind == "name" and inside and node.text in constants:
+        return Node("number", CONSTANTS[node.text], text=node.text)
+    inside = inside or node.kind == "call"
+    return replace(node, args=tuple(with_constants(a, constants, inside) for a in node.args))
 
 
 @lru_cache(maxsize=256)
-def _expand(text: str, columns: tuple[str, ...]) -> Formula:
-    (response, main, *rest), instruments, _, _ = _syntax(text)
+def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> Formula:
+    parts, instruments, _, _ = _syntax(text)
+    response, main, *rest = (with_constants(part, constants) for part in parts)
+    instruments = instruments and with_constants(instruments, constants)
     _check_response(response)
     endogenous = rest.pop() if instruments is not None and rest else None
     if len(rest) > 1 or (instruments is not None and endogenous is None):
@@ -93,7 +122,11 @@ def _expand(text: str, columns: tuple[str, ...]) -> Formula:
     taken |= {column_name(n) for o in main.walk() if o.is_call("offset") for n in o.walk()}
     dot = tuple(name for name in columns if name not in taken)
     idle: list[Term] = []
-    terms = _sum(main, dot, idle, {_INTERCEPT: ()})
+    markers: set[Term] = set()
+    terms = _marked(_sum(main, dot, idle, {_INTERCEPT: ()}), {}, markers)
+    excluded = (
+        {} if instruments is None else _marked(_sum(instruments, (), idle, {}), terms, markers)
+    )
     offsets = [term[0] for term in terms.values() if len(term) == 1 and term[0].is_call("offset")]
     for offset in offsets:
         references(offset)
@@ -106,16 +139,31 @@ def _expand(text: str, columns: tuple[str, ...]) -> Formula:
         tuple(offsets),
         _absorbed(rest[0]) if rest else (),
         () if endogenous is None else _by_degree(_sum(endogenous, (), idle, {})),
-        () if instruments is None else _by_degree(_sum(instruments, (), idle, {})),
+        _by_degree(excluded),
         dot,
         tuple(idle),
+        constants,
+        frozenset(markers),
     )
     _check_sides(formula)
     return formula
 
 
+def _marked(terms: _Terms, elsewhere: _Terms, markers: set[Term]) -> _Terms:
+    """The terms, each followed by those that mark what it imputes. These join `markers`."""
+    result: _Terms = {}
+    for key, term in terms.items():
+        result[key] = term
+        for count, marker in enumerate(marking_terms(term)):
+            if not any(frozenset(marker) in part for part in (terms, elsewhere, result)):
+                result[frozenset(marker)] = marker
+                markers.add(marker)
+            _check_count(max(count, len(result)))
+    return result
+
+
 def _check_response(response: Node) -> None:
-    if response.kind not in ("name", "call") or response.is_call("C", "offset", *BASES):
+    if response.kind not in ("name", "call") or response.is_call(*OUTERMOST, *CYCLES):
         raise OlskitError(
             f"The response must be one numeric column or a function of columns, not "
             f"`{response.text}`. For arithmetic, write I({response.text})."
@@ -124,6 +172,12 @@ def _check_response(response: Node) -> None:
 
 
 def _check_sides(formula: Formula) -> None:
+    for variable in (formula.response, *(v for term in formula.endogenous for v in term)):
+        if any(node.is_call("impute") for node in variable.walk()):
+            raise OlskitError(
+                f"`{variable.text}` would invent values of what the model explains. impute() is "
+                "for exogenous regressors and instruments: leave it out here."
+            )
     for variable in formula.variables:
         if variable.is_call("offset"):
             raise OlskitError(f"`{variable.text}` must be a term of its own, before any `|`.")
@@ -190,7 +244,7 @@ def _sum(node: Node, dot: Sequence[str], idle: list[Term], terms: _Terms) -> _Te
 
 def _terms(node: Node, dot: Sequence[str], idle: list[Term]) -> _Terms:
     if node.kind in ("name", "call"):
-        return {frozenset([node]): (node,)}
+        return {frozenset(term): term for term in spelt_out(node)}
     if node.kind == "dot":
         return {frozenset([variable]): (variable,) for variable in map(column, dot)}
     if node.kind == "number" and node.value == 1:

@@ -111,8 +111,9 @@ def _run_contrast(design: Design, run: Run, varied: list[Node]) -> Matrix:
     for variable, width in zip(run.variables, run.widths, strict=True):
         values = np.eye(width)
         if variable in run.coding:
-            if run.coding[variable]:
-                values = np.insert(values, design.levels(variable).reference, 0, axis=0)
+            levels = design.levels(variable)
+            values = levels.contrasts(run.coding[variable])
+            values = np.delete(values, list(levels.further_references), axis=0)  # all are one level
             values = np.diff(values, axis=0) if variable in varied else values.mean(axis=0)[None]
         maps.append(values)
     # Rows are put in the order of `varied`, which other runs may list differently.

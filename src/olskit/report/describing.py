@@ -53,6 +53,8 @@ def describe(estimate: Estimate) -> dict[str, Any]:
         result["periods" if vcov.kind == "DK" else "clusters"] = vcov.clusters
     if vcov is not None and vcov.lags is not None:
         result["lags"] = vcov.lags
+    if estimate.roles.where is not None:
+        result["where"] = estimate.roles.where
     if estimate.effects:
         result["absorbed"] = {e.groups.label: len(e.values) for e in estimate.effects}
     return plain(result | estimate.details.extras(estimate))  # type: ignore[no-any-return]

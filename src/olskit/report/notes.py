@@ -4,11 +4,15 @@ import numpy as np
 
 from olskit.design.references import reference_columns
 from olskit.errors import counted, listing
+from olskit.formula.arguments import needs
+from olskit.formula.functions import FACTORS
+from olskit.formula.syntax import quote
 from olskit.inference.wald import shortfall
 from olskit.models.estimate import Estimate
 from olskit.results.coefficients import slopes_test
 
 FEW_CLUSTERS = 20  # below this, CR1 intervals are known to be too narrow
+COSTLY_GAPS = 0.1  # past this share of the rows, those that are left may well be unlike the rest
 
 
 def all_notes(estimate: Estimate) -> list[str]:
@@ -67,7 +71,7 @@ def remarks(estimate: Estimate) -> list[str]:
             f"Dropped {counted(singletons, 'singleton row')}: a row alone in a level is fitted "
             "exactly by its own effect."
         )
-    notes += estimate.details.remarks(estimate)
+    notes += _costly_gaps(estimate) + estimate.details.remarks(estimate)
     if vcov is not None and vcov.kind != "classical" and vcov.meat.any():
         joint = slopes_test(estimate)
         if joint.df:
@@ -85,6 +89,33 @@ def remarks(estimate: Estimate) -> list[str]:
             "the residual degrees of freedom may be slightly too few."
         )
     return notes + _unused_references(estimate)
+
+
+def _costly_gaps(estimate: Estimate) -> list[str]:
+    """A row that lacks several columns is counted under the first."""
+    design, dropped = estimate.design, estimate.moments.dropped
+    lost = {why.removeprefix("missing "): n for why, n in dropped.items() if why[:8] == "missing "}
+    total = sum(lost.values())
+    if not total > COSTLY_GAPS * (total + estimate.nobs):
+        return []
+    names = sorted(lost, key=lambda name: -lost[name])
+    note = (
+        f"Missing values cost {counted(total, 'row')} ({total / (total + estimate.nobs):.0%}): "
+        f"{listing((f'{lost[name]:,} for `{name}`' for name in names), 5)}."
+    )
+    mends, formula = {}, design.formula
+    for variable in (variable for term in formula.terms for variable in term):
+        inner = variable.args[0] if variable.is_call(*FACTORS) else variable
+        for name, lag in needs(variable):
+            if lag or name not in lost or (name, 0) in needs(formula.response):
+                continue
+            is_factor = variable in design.factors
+            mends[name] = (
+                f'C({inner.text}, missing="none")' if is_factor else f"impute({quote(name)})"
+            )
+    if mends:
+        note += f" To keep them, write {listing((mends[n] for n in names if n in mends), 5)}."
+    return [note]
 
 
 def _unused_references(estimate: Estimate) -> list[str]:

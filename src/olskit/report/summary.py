@@ -84,6 +84,8 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
         why = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         rows += f" used, {sum(dropped.values()):,} dropped ({why})"
     facts = [("Rows", rows)]
+    if roles.where is not None:
+        facts.append(("Where", roles.where))
     if weights := weights_name(estimate):
         facts.append(("Weights", weights))
     if roles.time and estimate.calendar and estimate.calendar.gaps is not None:

@@ -8,8 +8,9 @@ from olskit.design.kinds import Kinds
 from olskit.design.time.calendar import Calendar
 from olskit.design.time.timeline import Timeline
 from olskit.errors import OlskitError
+from olskit.formula.conditions import condition_names
 from olskit.formula.slips import refuse_slips
-from olskit.formula.terms import Formula, mentioned, parse
+from olskit.formula.terms import Formula, constants_in, mentioned, parse
 from olskit.inference.covariance import Covariance
 from olskit.inference.vcov.choice import choose, covariance, usual_clusters
 from olskit.linalg.threads import serial_blas
@@ -34,16 +35,25 @@ def fit(spec: Spec) -> Result:
 def open_problem(spec: Spec) -> Problem:
     model, options = spec.model, spec.options
     given = options.roles | model.roles
+    deciding = condition_names(options.where)
     if spec.formula is None:
-        text, table, matrix_names = spec.data.open(by_column=model.columns is not None)
+        by_column = model.columns is not None or options.where is not None
+        text, table, matrix_names = spec.data.open(by_column)
     else:
-        wanted = [*mentioned(spec.formula), *named_columns(given), *(model.columns or ())]
+        wanted = [
+            *mentioned(spec.formula),
+            *named_columns(given),
+            *(model.columns or ()),
+            *deciding,
+        ]
         text, table, matrix_names = spec.formula, open_table(spec.data, wanted), None
     table, roles = attach(table, given)
+    if options.where is not None:
+        roles = replace(roles, where=options.where)
     # A column of weights or groups is not a regressor unless the formula names it.
     reserved = {*roles.request.labels, roles.weights, roles.freq}
     columns = [name for name in spec.left_out.dot or table.names if name not in reserved]
-    formula = parse(text, columns)
+    formula = parse(text, columns, constants_in((*mentioned(text), *deciding), table.has))
     refuse_slips(formula, table.names)
     _check_parts(formula, model)
     asked = options.vcov, options.lags, model.default_vcov

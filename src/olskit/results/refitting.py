@@ -6,6 +6,8 @@ from typing import Any
 
 from olskit.design.leaving_out import incomplete_rows, left_out_by_user
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
+from olskit.formula.amending import amend
+from olskit.formula.terms import parse
 from olskit.inference.vcov.choice import kept_kind, wants_clusters
 from olskit.models.model import Model
 from olskit.results.arrays import ARRAY_COLUMNS, named_table
@@ -48,10 +50,14 @@ def changed_spec(
         options = {key: value for key, value in options.items() if key not in stale}
     if "drop_rows" in options:  # the user's list may have been edited since
         options["drop_rows"] = left_out_by_user(link.plain.selection)
+    if isinstance(formula, str):
+        design = estimate.design
+        old = parse(design.formula_text) if design.formula.from_arrays else design.formula
+        formula = amend(old, formula)
     if spec.formula is not None:
         first = spec.formula if formula is None else formula
         return Spec.of(model, first, spec.data, {**options, **changes})
-    if formula is None and not changes.get("variance"):
+    if formula is None and not (changes.get("variance") or changes.get("where")):
         arrays = spec.data
         layout = {"intercept": arrays.intercept, "names": arrays.names}
         return Spec.of(model, arrays.x, arrays.y, {**options, **layout, **changes})

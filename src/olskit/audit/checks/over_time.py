@@ -21,7 +21,7 @@ from olskit.audit.measurements.clusters import Clusters
 from olskit.audit.measurements.serial import Serial
 from olskit.audit.remedies.change import Change, by_gls, other_errors
 from olskit.audit.remedies.mean import difference, lag_response
-from olskit.formula.functions import references
+from olskit.formula.arguments import references
 
 # Errors with less autocorrelation than this, once a curve is fitted, owe the rest to the curve.
 SLIGHT = 0.15
@@ -75,7 +75,7 @@ def over_time(
 def _dynamic(audited: AuditedFit) -> bool:
     response = {name for name, _ in references(audited.design.formula.response)}
     read = (pair for term in audited.terms for node in term for pair in references(node))
-    return any(lag and name in response for name, lag in read)
+    return any(lag > 0 and name in response for name, lag in read)
 
 
 def _can_fit_ar(audited: AuditedFit) -> bool:

@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.passes import Measurements
 from olskit.diagnostics.collinearity import variance_inflation
-from olskit.formula.functions import references
+from olskit.formula.arguments import references
 from olskit.formula.terms import Term
 from olskit.linalg.arrays import Indices, Matrix
 

@@ -12,7 +12,8 @@ from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate, evaluate_labels
 from olskit.diagnostics.row_values import RowValues
-from olskit.formula.functions import BASES, column_name, references
+from olskit.formula.arguments import references
+from olskit.formula.functions import BASES, column_name
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term
 from olskit.linalg.arrays import Indices, Matrix, Vector

@@ -3,9 +3,10 @@
 from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.structural import HIGH_VIF, Inflation
 from olskit.audit.remedies.change import Change
-from olskit.audit.remedies.formulas import rewrite, substitute
+from olskit.audit.remedies.formulas import rewrite
 from olskit.formula.functions import BASES
-from olskit.formula.terms import Term, term_label
+from olskit.formula.syntax import substitute
+from olskit.formula.terms import Term, term_label, written
 
 # Past this, 99% of a column is in the others, and dropping it loses next to nothing.
 DUPLICATE_VIF = 100.0
@@ -65,7 +66,9 @@ def centre(audited: AuditedFit, built: list[Term]) -> list[Change]:
             texts[name] = f"center({name.text})"
     if not texts or audited.design.formula.instruments:
         return []
-    formula = rewrite(audited, {}, others=lambda term: ":".join(substitute(n, texts) for n in term))
+    formula = rewrite(
+        audited, {}, others=lambda term: ":".join(substitute(n, texts) for n in written(term))
+    )
     return [Change("centre", formula, about=tuple(name.label for name in texts))]
 
 

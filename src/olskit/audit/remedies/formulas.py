@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from olskit.audit.audited import AuditedFit
-from olskit.formula.syntax import Node, quote
+from olskit.formula.syntax import quote
 from olskit.formula.terms import Term, term_text
 
 
@@ -42,16 +42,3 @@ def rewrite(
         endogenous, instruments = spelt(formula.endogenous), spelt(formula.instruments)
         parts.append(f"{' + '.join(endogenous)} ~ {' + '.join(instruments)}")
     return f"{response or response_text(audited)} ~ {' | '.join(parts)}"
-
-
-def substitute(node: Node, texts: Mapping[Node, str]) -> str:
-    """A node as it was typed, but for some of its parts."""
-    if node in texts:
-        return texts[node]
-    done = node.text.index("(") + 1 if node.kind == "call" else 0
-    result = node.text[:done]
-    for child in node.args:
-        at = node.text.index(child.text, done)
-        result += node.text[done:at] + substitute(child, texts)
-        done = at + len(child.text)
-    return result + node.text[done:]

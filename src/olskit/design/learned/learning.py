@@ -10,22 +10,21 @@ from olskit import limits
 from olskit.data.chunk import Chunk, Coded
 from olskit.data.memory.stray import check_stray_text
 from olskit.data.source import Source, merge_all
-from olskit.design.evaluate import State, evaluate, evaluate_labels, is_raw_power
-from olskit.design.learned.levels import Levels, Tally, find, label_text, tally
+from olskit.design.evaluate import State, evaluate, evaluate_labels, gaps, is_raw_power
+from olskit.design.learned.factors import learn_levels
+from olskit.design.learned.filling import Filling
+from olskit.design.learned.levels import tally
 from olskit.design.learned.polynomials import PartialRecurrence, Recurrence
 from olskit.design.learned.quantiles import quantiles
 from olskit.design.learned.splines import learn_spline
 from olskit.design.selection import Selection, UsedRows, no_rows_error, not_finite_error
-from olskit.errors import OlskitError, public_name, unknown_name
-from olskit.formula.functions import column_name, options
+from olskit.errors import OlskitError, public_name
+from olskit.formula.arguments import mends, options
+from olskit.formula.functions import CYCLES, FACTORS, FUNCTIONS, column_name
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Mask, Vector
 
-# A factor with a level for nearly every row is an identifier. Tiny tables are let through,
-# since there a saturated model may be the point.
-IDENTIFIER_SHARE = 0.9
-IDENTIFIER_ROWS = 10
 LEARNING_ROWS = 1 << 16  # at a time, so that temporaries stay in cache
 
 # An expression that learns, how far it is lagged, and whether it is a factor.
@@ -38,7 +37,9 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
     rounds: dict[int, dict[str, _Learner]] = {}
     for variable in (formula.response, *formula.offsets, *formula.variables):
         name = column_name(variable)
-        if name is None:
+        if variable.is_call(*CYCLES, "missing"):  # these learn only where they stand alone
+            rounds.setdefault(0, {})[variable.text] = (variable, 0, variable.is_call(*CYCLES))
+        elif name is None:
             _schedule(variable, 0, rounds)
         elif isinstance(column := head.values[name], Coded):
             check_stray_text(public_name(name), column, head.locate)
@@ -53,7 +54,9 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
             raise no_rows_error(dropped)
         for (node, _, is_factor), summary in zip(learners, summaries, strict=True):
             if is_factor:
-                state[node.text] = _levels(node, summary.ordered())
+                state[node.text] = learn_levels(node, summary[0].ordered(), summary[1])
+            elif mends(node):
+                state[node.text] = _filling(node, *summary)
             elif node.is_call("bs", "ns"):
                 read = partial(_within, node, selection, dict(state))
                 state[node.text] = learn_spline(node, partial(_quantiles, source, read))
@@ -64,12 +67,13 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
 
 def _schedule(node: Node, lag: int, rounds: dict[int, dict[str, _Learner]]) -> int:
     """Put each learner in a later round than those inside it. Returns the first free round."""
-    below = lag + options(node)["k"] if node.is_call("lag") else lag
+    function = FUNCTIONS[node.value] if node.kind == "call" else None
+    below = lag + function.steps[0] * options(node)["k"] if function and function.steps else lag
     inner: Iterable[Node] = node.args[:1] if node.kind == "call" else node.args
     depth = max((_schedule(child, below, rounds) for child in inner), default=0)
-    if not node.is_call("C", "center", "scale", "poly", "bs", "ns") or is_raw_power(node):
+    if function is None or not function.learns or is_raw_power(node):
         return depth
-    rounds.setdefault(depth, {}).setdefault(node.text, (node, lag, node.is_call("C")))
+    rounds.setdefault(depth, {}).setdefault(node.text, (node, lag, node.is_call(*FACTORS)))
     return depth + 1
 
 
@@ -87,20 +91,34 @@ def _summarise(learners: list[_Learner], selection: Selection, state: State, chu
         return merge_all(summarise(chunk.slice(at, at + step)) for at in range(0, chunk.size, step))
 
 
-def _summary(
-    learner: _Learner, chunk: Chunk, rows: UsedRows, state: State
-) -> Tally | PartialRecurrence | None:
+def _summary(learner: _Learner, chunk: Chunk, rows: UsedRows, state: State) -> Any:
     node, lag, is_factor = learner
+    absent = 0.0
+    if mends(node):
+        rows, absent = _with_values(rows, rows.of(gaps(node.args[0], chunk, lag)), chunk.size)
     if is_factor:
         column = evaluate_labels(node, chunk, state)
         column = column if rows.kept is None else column[rows.kept]
-        if column_name(node) is None and column.codes.min() < 0:
+        if column_name(node) is None and column.codes.min(initial=0) < 0:
             _argument(node, lag, chunk, rows, state)
-        return tally(column, rows.freq)
+        return tally(column, rows.freq), absent
+    if mends(node):
+        values = _argument(node, lag, chunk, rows, state) if node.is_call("impute") else np.zeros(0)
+        return Recurrence.of(values, rows.freq, 1) if len(values) else None, absent
     values = _argument(node, lag, chunk, rows, state)
     if node.is_call("bs", "ns"):
         return None
     return Recurrence.of(values, rows.freq, options(node).get("degree", 1))
+
+
+def _with_values(rows: UsedRows, absent: Mask, size: int) -> tuple[UsedRows, float]:
+    """Those of the rows that are not `absent`, and how many are."""
+    if not absent.any():
+        return rows, 0.0
+    kept = rows.of(np.arange(size))[~absent]
+    if rows.freq is None:
+        return UsedRows(kept, {}, None, None), float(absent.sum())
+    return UsedRows(kept, {}, None, rows.freq[~absent]), float(rows.freq[absent].sum())
 
 
 def _argument(node: Node, lag: int, chunk: Chunk, rows: UsedRows, state: State) -> Vector:
@@ -138,19 +156,9 @@ def _recurrence(node: Node, summary: PartialRecurrence) -> Recurrence:
     return summary.recurrence.about_mean()
 
 
-def _levels(node: Node, seen: Tally) -> Levels:
-    count, rows = len(seen.labels), seen.counts.sum()
-    if count > limits.LEVELS or (rows >= IDENTIFIER_ROWS and count > IDENTIFIER_SHARE * rows):
-        name = node.args[0].text if node.is_call("C") else node.text
+def _filling(node: Node, known: PartialRecurrence | None, absent: float) -> Filling:
+    if known is None and node.is_call("impute"):
         raise OlskitError(
-            f"`{node.label}` has {count:,} levels in {rows:,.0f} rows, so it looks like an ID "
-            f"column (a factor may have {limits.LEVELS:,} at most). Leave it out with `- {name}`, "
-            f"or absorb it with `| {name}`."
+            f"`{node.args[0].label}` is missing in every row used, so it has no mean. Leave it out."
         )
-    wanted = options(node)["ref"] if node.is_call("C") else None
-    if wanted is None:
-        return Levels(seen.labels)
-    at = find(seen.labels, np.array([wanted], object if isinstance(wanted, str) else None))[0]
-    if at < 0:
-        raise unknown_name(f"`{node.args[0].label}` level", wanted, map(label_text, seen.labels))
-    return Levels(seen.labels, int(at))
+    return Filling(0.0 if known is None else known.recurrence.about_mean().origin, absent > 0)

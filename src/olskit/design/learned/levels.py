@@ -1,12 +1,12 @@
 """Distinct labels: counting them across chunks, ordering them, and finding them again."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from olskit.data.chunk import Coded
-from olskit.linalg.arrays import Indices, Vector
+from olskit.linalg.arrays import Indices, Matrix, Vector
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
 
@@ -24,6 +24,11 @@ def _comparable(label: Any) -> str:
         return str(int(label))
     text = label_text(label)
     return text.capitalize() if text.lower() in ("true", "false") else text
+
+
+def as_text(labels: Vector) -> Vector:
+    """Labels that a text one can join, and by which `find` still finds the originals."""
+    return labels if labels.dtype.kind == "O" else np.array([*map(_comparable, labels)], object)
 
 
 def find(known: Vector, labels: Vector) -> Indices:
@@ -115,6 +120,10 @@ class Levels:
 
     labels: Vector
     reference: int = 0
+    further_references: tuple[int, ...] = ()  # `i()` may have several
+    missing: int = -1  # the level of rows with no label, if there is one
+    rare: int = -1  # that of every label which has none of its own
+    sum_to_zero: bool = False
     # The blocks of a chunk share one array of labels, so its lookup is worth keeping.
     _recent: list[tuple[Vector, Indices]] = field(default_factory=list, init=False, repr=False)
 
@@ -122,15 +131,34 @@ class Levels:
         return len(self.labels)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Levels, (self.labels, self.reference)
+        return Levels, tuple(getattr(self, f.name) for f in fields(self) if f.init)
+
+    def shown(self, reduced: bool) -> Indices:
+        """The levels that have a column, under treatment contrasts."""
+        shown = np.ones(len(self), bool)
+        shown[[self.reference, *self.further_references]] = not reduced
+        return np.flatnonzero(shown)
+
+    def contrasts(self, reduced: bool) -> Matrix:
+        """The value of each column (across) at each level (down).
+
+        Under sum contrasts the reference is −1 in every column, and a factor that is not reduced
+        starts with a column for the mean, as in patsy.
+        """
+        matrix = np.equal.outer(np.arange(len(self)), self.shown(reduced or self.sum_to_zero)) * 1.0
+        if not self.sum_to_zero:
+            return matrix
+        matrix[self.reference] = -1
+        return matrix if reduced else np.column_stack([np.ones(len(self)), matrix])
 
     def codes(self, column: Coded) -> Indices:
-        """Each row's level, or −1 if it is missing or was never seen."""
-        if column.labels is self.labels:
+        """Each row's level, or −1 if it is missing or was never seen and no level takes it."""
+        if column.labels is self.labels and self.missing < 0:
             return column.codes.astype(np.intp, copy=False)
         recent = self._recent[:]
         lookup = next((table for labels, table in recent if labels is column.labels), None)
         if lookup is None:
-            lookup = np.append(find(self.labels, column.labels), -1)
+            found = find(self.labels, column.labels)
+            lookup = np.append(np.where(found < 0, self.rare, found), self.missing)
             self._recent[:] = [(column.labels, lookup), *recent[:3]]
         return lookup.take(column.codes)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from olskit.errors import OlskitError
-from olskit.formula.functions import options
+from olskit.formula.arguments import options
 from olskit.formula.syntax import Node
 from olskit.linalg.arrays import Matrix, Vector
 

@@ -158,19 +158,20 @@ def in_order(
             whole, clock = whole.take(order), clock[order]
             _check_increasing(timeline, whole, clock)
         steps = _steps(clock[clock >= 0], timeline.span)
-        source = replace(source, whole=_with_lags(whole, clock, lags, None))
+        source = replace(source, whole=_with_lags(whole, clock, lags))
     else:
         edges, steps = source.reduce(partial(_edge, timeline, lags)) or ([], {})
         steps, last = Counter(steps), -1
-        for _, where, first, (clock, _) in edges:
+        for _, where, first, (clock, _), _ in edges:
             if len(clock):
                 if first <= last:
                     raise _disorder(timeline, where, first == last)
                 steps.update(_steps(np.array([last, first]), timeline.span) if last >= 0 else {})
                 last = clock[-1]
-        depth = max((lag for _, lag in lags), default=0)
-        before = carry_forward([(start, tail) for start, _, _, tail in edges], depth)
-        source = conformed(source, partial(_decorate, timeline, lags, before))
+        back, ahead = _reach(lags)
+        before = carry_forward([(start, tail) for start, _, _, tail, _ in edges], back)
+        after = _carry_back([(start, head) for start, *_, head in edges], ahead)
+        source = conformed(source, partial(_decorate, timeline, lags, before, after))
     return source, _with_gaps(timeline, steps, lags) if fitting else timeline
 
 
@@ -192,9 +193,10 @@ def _with_gaps(timeline: Timeline, steps: dict[int, int], lags: Any) -> Timeline
     if usual > 1 and not counts and total >= FEWEST_STEPS and steps[usual] > total / 2:
         length = counted(usual, "period") if calendar.kind == "ranks" else calendar.length(usual)
         raise uneven_error(timeline.time, length)
-    _check_unit_of_lags(timeline, {lag for _, lag in lags})
+    distances = {abs(lag) for _, lag in lags}
+    _check_unit_of_lags(timeline, distances)
     shortest = min((step for step, count in steps.items() if count), default=0)
-    for _, lag in lags:
+    for lag in sorted(distances):
         if total and not shortest <= lag < timeline.span - MARGIN:
             raise timeline.unreached(counted(lag, "period"))
     return replace(timeline, calendar=replace(calendar, gaps=total - steps.get(1, 0)))
@@ -231,6 +233,21 @@ def carry_forward(
     return before
 
 
+def _carry_back(
+    heads: list[tuple[int, tuple[Indices, Matrix]]], depth: int
+) -> dict[int, tuple[Indices, Matrix]]:
+    """From the first rows of each run of rows, the `depth` rows that come after each."""
+    mirrored = [(start, (clock[::-1], rows[::-1])) for start, (clock, rows) in reversed(heads)]
+    found = carry_forward(mirrored, depth)
+    return {start: (clock[::-1], rows[::-1]) for start, (clock, rows) in found.items()}
+
+
+def _reach(lags: Sequence[tuple[str, int]]) -> tuple[int, int]:
+    """How many periods they look back, and how many ahead. A lead is a negative lag."""
+    periods = [0, *(lag for _, lag in lags)]
+    return max(periods), -min(periods)
+
+
 def rows_before(before: dict[int, S], chunk: Chunk) -> S:
     if chunk.start not in before:
         raise OlskitError("The data came in a different order on a second pass. Persist it first.")
@@ -246,27 +263,31 @@ def _edge(timeline: Timeline, lags: Sequence[tuple[str, int]], chunk: Chunk) -> 
     clock = timeline.clock(chunk)
     _check_increasing(timeline, chunk, clock)
     timed = np.flatnonzero(clock >= 0)
-    last = timed[-max([1, *(lag for _, lag in lags)]) :]
+    back, ahead = _reach(lags)
+    last, first = timed[-max(back, 1) :], timed[:ahead]
     opening = timed[0] if len(timed) else 0
-    tail = clock[last], _sources(chunk, lags, last)
-    edge = chunk.start, chunk.locate(opening), clock[opening], tail
+    tail, head = ((clock[rows], _sources(chunk, lags, rows)) for rows in (last, first))
+    edge = chunk.start, chunk.locate(opening), clock[opening], tail, head
     return [edge], _steps(clock[timed], timeline.span)
 
 
-def _decorate(timeline: Timeline, lags: Any, before: dict[int, Any], chunk: Chunk) -> Chunk:
-    earlier = rows_before(before, chunk) if chunk.size else None
-    return _with_lags(chunk, timeline.clock(chunk), lags, earlier)
-
-
-def _with_lags(
-    chunk: Chunk, clock: Indices, lags: Any, before: tuple[Indices, Matrix] | None
+def _decorate(
+    timeline: Timeline, lags: Any, before: dict[int, Any], after: dict[int, Any], chunk: Chunk
 ) -> Chunk:
+    around = (rows_before(before, chunk), after[chunk.start]) if chunk.size else None
+    return _with_lags(chunk, timeline.clock(chunk), lags, around)
+
+
+def _with_lags(chunk: Chunk, clock: Indices, lags: Any, around: Any = None) -> Chunk:
+    """`around` holds the clock and values of some rows before the chunk, and of some after it."""
     values = chunk.values | {CLOCK: clock}
     if lags:
         timed = np.flatnonzero(clock >= 0)
         known, earlier = clock[timed], _sources(chunk, lags, timed)
-        if before is not None:
-            known, earlier = np.concatenate([before[0], known]), np.vstack([before[1], earlier])
+        if around is not None:
+            before, after = around
+            known = np.concatenate([before[0], known, after[0]])
+            earlier = np.vstack([before[1], earlier, after[1]])
         known = np.append(known, np.iinfo(np.int64).max)
         for j, (name, lag) in enumerate(lags):
             at = np.searchsorted(known, clock - lag)

@@ -19,7 +19,7 @@ from olskit.design.sample import Sample
 from olskit.design.selection import Selection, UsedRows
 from olskit.errors import OlskitError, counted
 from olskit.formula.slips import refuse_slips
-from olskit.formula.terms import Formula, mentioned, parse
+from olskit.formula.terms import Formula, constants_in, mentioned, parse
 from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.products import row_dots
@@ -136,11 +136,12 @@ def _bare(terms: str) -> str:
 def _variance_formula(problem: Problem, terms: str) -> Formula:
     """It always has an intercept. Its response is the fit's, which `.` then leaves out."""
     response = problem.formula.response.text
-    given = parse(f"{response} ~ {_bare(terms)}", problem.columns)
+    text = f"{response} ~ {_bare(terms)}"
+    given = parse(text, problem.columns, constants_in(mentioned(text), problem.table.has))
     refuse_slips(given, problem.table.names)
     if given.absorbed or given.instruments or given.offsets:
         raise OlskitError('variance= takes plain terms, such as "log(income) + region".')
-    return parse(f"{response} ~ 1 + {_bare(terms)} + 1", given.dot)
+    return parse(f"{response} ~ 1 + {_bare(terms)} + 1", given.dot, given.constants)
 
 
 def reweight(first: Regression, variance: Sample) -> tuple[Sample, VarianceModel]:

@@ -12,7 +12,7 @@ from olskit.design.evaluate import evaluate
 from olskit.design.learned.levels import label_text
 from olskit.diagnostics.row_values import RowValues
 from olskit.errors import OlskitError, unknown_name
-from olskit.formula.functions import column_name
+from olskit.formula.functions import MENDS, SHIFTS, column_name
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Term, term_label
 from olskit.inference.anova import term_positions
@@ -61,7 +61,7 @@ def _sole_column(design: Design, term: Term) -> Node | None:
         return None
     nodes = [node for variable in term for node in variable.walk()]
     columns = {column_name(node): node for node in nodes if column_name(node) is not None}
-    if len(columns) != 1 or any(node.is_call("lag", "diff") for node in nodes):
+    if len(columns) != 1 or any(node.is_call(*SHIFTS, *MENDS) for node in nodes):
         return None
     return next(iter(columns.values()))
 

@@ -58,7 +58,8 @@ def prepare(
         formulas, factors = (*formulas, other.formula), factors + other.factors  # type: ignore[assignment]
     if design.formula.instruments:
         formulas, design = _without_instruments(estimate)
-    plain = select(formulas, Roles(), scoring, factors)
+    where = roles.where if own_rows else None  # outside it, the formula may have no value
+    plain = select(formulas, Roles(where=where), scoring, factors)
     optional = [name for name in (roles.weights, roles.time, roles.unit) if name and name[0] != "<"]
     table = open_new(design, new, [*plain.request.names, *optional], y)
     precision = given.get("weights")
@@ -103,6 +104,7 @@ def prepare(
         carried_over(roles.freq) if scoring else None,
         time=time if timed else None,
         unit=unit if timed else None,
+        where=where,
     )
     selection = select(formulas, wanted, scoring, factors)
     check_columns(table, selection)

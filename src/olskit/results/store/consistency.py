@@ -3,12 +3,14 @@
 from olskit.data.memory.tables import MATRIX
 from olskit.design.design import Design
 from olskit.design.evaluate import is_raw_power
+from olskit.design.learned.filling import Filling
 from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.learned.splines import Spline
 from olskit.design.time.calendar import Calendar
 from olskit.design.time.times import CODES
-from olskit.formula.functions import options
+from olskit.formula.arguments import options
+from olskit.formula.functions import CYCLES, FUNCTIONS
 from olskit.formula.syntax import column
 from olskit.inference.prediction.histogram import EDGES
 from olskit.inference.prediction.noise import Noise
@@ -17,8 +19,7 @@ from olskit.models.estimate import Estimate
 from olskit.models.records import require, require_shape
 from olskit.results.coefficients import coefficient_table, slopes_test
 
-_LEARNED = {"C": Levels, "bs": Spline, "ns": Spline}
-_LEARNED |= dict.fromkeys(("center", "scale", "poly"), Recurrence)
+_LEARNED = {"levels": Levels, "knots": Spline, "moments": Recurrence, "filling": Filling}
 
 
 def check_estimate(estimate: Estimate) -> None:
@@ -40,15 +41,23 @@ def check_calendar(calendar: Calendar) -> None:
     require(calendar.stride > 0 and calendar.code in (None, *CODES), "the calendar")
 
 
+def check_levels(levels: Levels) -> None:
+    references = (levels.reference, *levels.further_references)
+    require(all(0 <= at < max(len(levels), 1) for at in references), "a reference level")
+    require(all(-1 <= at < len(levels) for at in (levels.missing, levels.rare)), "a level")
+
+
 def check_design(design: Design) -> None:
     require(design.shift is not None and design.shift.shape == (design.width,), "the shift")
     formula = design.formula
     require((design.matrix_names is None) != (column(MATRIX) in formula.variables), "X's names")
     for variable in (formula.response, *formula.offsets, *formula.variables):
+        require(not variable.is_call(*CYCLES) or variable in design.factors, variable.text)
         for node in variable.walk():
-            if node.is_call(*_LEARNED) and not is_raw_power(node):
+            learns = FUNCTIONS[node.value].learns if node.is_call(*FUNCTIONS) else None
+            if learns and not is_raw_power(node):
                 learned = design.state[node.text]
-                require(isinstance(learned, _LEARNED[node.value]), node.text)
+                require(isinstance(learned, _LEARNED[learns]), node.text)
                 if isinstance(learned, Recurrence) and not node.is_call("center"):
                     degree = options(node).get("degree", 1)
                     require(len(learned.alpha) - 1 == len(learned.beta) == degree, node.text)

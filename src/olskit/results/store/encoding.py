@@ -34,7 +34,8 @@ def encode(value: Any, repeated: Repeated = None) -> Any:
     if isinstance(value, np.ndarray):
         return encode_array(value, repeated)
     if isinstance(value, Formula):
-        return {"type": "formula", "text": value.text, "dot": list(value.dot)}
+        names = {"dot": list(value.dot), "constants": list(value.constants)}
+        return {"type": "formula", "text": value.text} | names
     return _encode_record(value) if dataclasses.is_dataclass(value) else value
 
 
@@ -49,7 +50,7 @@ def decode(saved: Any, repeated: Repeated = None) -> Any:
         case "dict":
             return dict(decode(saved["items"]))
         case "formula":
-            return parse(saved["text"], saved["dot"])
+            return parse(saved["text"], saved["dot"], saved.get("constants", ()))
         case "array" | "packed":
             return decode_array(saved, repeated)
     return _decode_record(saved)

@@ -3,6 +3,7 @@
 import olskit.models.catalogue  # noqa: F401 (so that every model has declared its records)
 from olskit.design.design import Design
 from olskit.design.kinds import Kinds
+from olskit.design.learned.filling import Filling
 from olskit.design.learned.groups import Groups
 from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
@@ -20,7 +21,12 @@ from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
 from olskit.models.estimate import Estimate
 from olskit.models.records import declare
-from olskit.results.store.consistency import check_calendar, check_design, check_estimate
+from olskit.results.store.consistency import (
+    check_calendar,
+    check_design,
+    check_estimate,
+    check_levels,
+)
 from olskit.solve.absorbing.effects import Effect
 from olskit.solve.solution import Solution
 
@@ -39,11 +45,17 @@ declare(
     unsaved=("layout",),
     check=check_design,
 )
-declare(Levels, "levels", "labels reference")
+declare(
+    Levels,
+    "levels",
+    "labels reference further_references missing rare sum_to_zero",
+    check=check_levels,
+)
+declare(Filling, "filling", "mean gaps")
 declare(Recurrence, "recurrence", "origin count alpha beta")
 declare(Spline, "spline", "knots degree natural intercept")
 declare(Kinds, "kinds", "held zones value_labels numbered")
-declare(Roles, "roles", "weights freq cluster time unit folds sampling mean_weight")
+declare(Roles, "roles", "weights freq cluster time unit folds sampling mean_weight where")
 declare(
     Calendar,
     "calendar",
