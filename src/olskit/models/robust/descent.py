@@ -23,6 +23,8 @@ from olskit.solve.subsample import Subsample
 
 # Converged: the score asks to move the fit, and the scale to change, by less than this many scales.
 TOLERANCE = 1e-10
+# Nor can it ask for less than this share of a residual's rounding, which is a generous bound.
+UNRESOLVED = 1 / 64
 MOST_STEPS = 1000
 # A sum of losses is rounded by about this share, so a rise below it is none.
 LOSS_ROUNDING = 1e-13
@@ -76,7 +78,7 @@ def descend(
         score = plane.projector.sums_to_basis(score)
         step = _newton(plane.projector.to_basis(curvature), score)
         size = np.linalg.norm(score if step is None else step) / np.sqrt(mass)
-        if max(size, change / plane.scale) <= tolerance + plane.floor / plane.scale:
+        if max(size, change / plane.scale) <= tolerance + UNRESOLVED * plane.floor / plane.scale:
             return plane if step is None else _moved(plane, step)
         if step is not None:
             after, summary = survey(moved := _moved(plane, step))

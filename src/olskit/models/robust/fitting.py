@@ -27,9 +27,12 @@ START_TOLERANCE = 1e-3
 # Starts whose fits differ by less than this many scales are on their way to one minimum.
 SAME_START = 0.05
 # Stands for a weight of zero, so that a rejected row is still counted and has a logarithm.
-REJECTED = 1e-200
+REJECTED = 1e-120
 # A residual within this many roundings lies on an exact fit.
 ON_THE_FIT = 16
+# The bread is about 0.8 in every direction. Below the first of these the loss is level there, and
+# the bread is raised to the second, which makes the errors large but finite.
+LEVEL, LEAST_CURVATURE = 1e-8, 0.01
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class RobustFit:
     weights: Reweighting
     scale: float  # of the errors; 0 if most rows are fitted exactly
     rejected: int  # how many rows have no weight
+    unique: bool = True  # false if the loss is level in some direction
 
 
 def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
@@ -71,7 +75,7 @@ def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
     if not plane.is_exact:
         plane = descend(rows, plane, EFFICIENT, Fixed(), ols.nobs)
     weights = Reweighting(plane, EFFICIENT, sample.selection.roles.sampling)
-    return _linearised(sample, ols, weights, weighted=True)
+    return _linearised(sample, ols, weights, weighted=not plane.is_exact)
 
 
 def huber_estimate(sample: Sample) -> RobustFit:
@@ -87,7 +91,7 @@ def huber_estimate(sample: Sample) -> RobustFit:
     if not drawn.whole:
         plane = descend(ols.sample, plane, HUBER, MAD(ols.nobs), ols.nobs)
     weights = Reweighting(plane, HUBER, sample.selection.roles.sampling)
-    return _linearised(sample, ols, weights, weighted=plane.is_exact)
+    return _linearised(sample, ols, weights, weighted=False)
 
 
 def _floor(ols: Regression, drawn: Subsample, plane: Plane) -> float:
@@ -146,13 +150,14 @@ def _linearised(sample: Sample, ols: Regression, weights: Reweighting, weighted:
     squares, slope, slope_squares, weight, none = sums / nobs
     kappa = 1 + ols.solution.rank * (slope_squares - slope**2) / (nobs - 1) / slope**2
     dispersion = (plane.scale * kappa / slope) ** 2 * squares * nobs / ols.df_resid
+    values, vectors = np.linalg.eigh(curvature)
     linearised = replace(
         Linearised.of(regression),
         dispersion=dispersion * (weight if weighted else 1),
-        bread=curvature,
+        bread=(vectors * np.maximum(values, LEAST_CURVATURE)) @ vectors.T,
     )
     rejected = _rejected(sample, weights) if weights.sampling else round(none * nobs)
-    return RobustFit(linearised, weights, float(plane.scale), rejected)
+    return RobustFit(linearised, weights, float(plane.scale), rejected, bool(values[0] > LEVEL))
 
 
 def _rejected(sample: Sample, weights: Reweighting) -> int:

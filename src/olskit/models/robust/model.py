@@ -22,6 +22,7 @@ class RobustDetails(Details):
 
     scale: float
     rejected: int
+    unique: bool
 
     def measures(self, estimate: Estimate) -> Measures:
         return Measures(sigma=self.scale)
@@ -36,10 +37,12 @@ class RobustDetails(Details):
         outliers = f"; {counted(self.rejected, 'row')} given no weight" * bool(self.rejected)
         return [("Robust residual sd ", self.scale, f" on {estimate.df_resid:,.0f} df{outliers}")]
 
-    def cells(self, estimate: Estimate) -> dict[str, Phrase]:
-        return {"Robust residual sd": (self.scale,)}
-
     def alarms(self, estimate: Estimate) -> list[str]:
+        if not self.unique:
+            return [
+                "The fit is not unique, as when every row of a rare level is an outlier. Do not "
+                "trust the coefficients whose errors are very large."
+            ]
         if self.scale:
             return []
         note = (
@@ -69,7 +72,7 @@ class Robust(Model, RobustOptions):
         found = (
             mm_estimate(sample, int(self.seed)) if self.method == "mm" else huber_estimate(sample)
         )
-        details = RobustDetails(NAMES[self.method], found.scale, found.rejected)
+        details = RobustDetails(NAMES[self.method], found.scale, found.rejected, found.unique)
         return RobustFitted(details, found.regression, sample, weights=found.weights)
 
 
@@ -81,4 +84,4 @@ def robust_weights(fitted: Fitted) -> Vector:
     return fitted.plain.collect(fitted.weights, fitted.weights.plane.projector.exact)[1]
 
 
-declare(RobustDetails, "robust", "method scale rejected")
+declare(RobustDetails, "robust", "method scale rejected unique")
