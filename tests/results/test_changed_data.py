@@ -252,7 +252,7 @@ def test_a_column_that_was_added_or_made_the_index_can_cluster():
     fit, want = ok.ols("y ~ x", data), ok.ols("y ~ x", data, vcov="CR1", cluster="c")
     data["later"] = data.c
     data.set_index("c", inplace=True)
-    for name in ("c",):
+    for name in ("c", "later"):
         np.testing.assert_allclose(fit.with_vcov("CR1", cluster=name).se, want.se)
 
 
