@@ -35,6 +35,7 @@ class Absorbed:
     effects: list[Matrix]  # level × column of a block, from column 1
     linked: dict[tuple[int, int], tuple[Indices, Indices]]  # the components of each two factors
     tss: float  # of the response about its mean, before demeaning
+    norms: Vector  # of each column of a block, before demeaning
 
     @property
     def df(self) -> int:
@@ -89,7 +90,7 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     if not sample.blocks.steps and width <= limits.COLUMNS and loses_digits(within, norms):
         step = exact_demeaning(sample, factors, weights, project, effects, squares)
         within, effects, tss = demeaned(step), step.effects, total_squares(sample, mean)
-    return within, Absorbed(factors, weights, effects, linked, float(tss))
+    return within, Absorbed(factors, weights, effects, linked, float(tss), norms)
 
 
 def _means(weights: Vector, sums: list[Matrix], squares: Vector) -> list[Matrix]:

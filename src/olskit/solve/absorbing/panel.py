@@ -1,6 +1,6 @@
 """The factors to absorb, the singletons that they leave, and whether clusters contain them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -38,17 +38,21 @@ def find_panel(
             f"`{'` or `'.join(factor.label for factor in factors)}`. Absorb a coarser factor."
         )
     if any_dropped:
-        empty = [np.append(count == 0, False) for count in counts]
-        singleton = ("singleton", partial(_in_empty_level, factors, empty))
+        singleton = ("singleton", in_levels(factors, [count == 0 for count in counts]))
         selection = replace(selection, filters=(*selection.filters, singleton))
     order = np.argsort([-np.count_nonzero(count) for count in counts], kind="stable")
     cells = replace(cells, codes=tuple(cells.codes[j] for j in order))
     return Panel(tuple(factors[j] for j in order), cells, [counts[j] for j in order]), selection
 
 
-def _in_empty_level(factors: Sequence[Groups], empty: list[Mask], chunk: Chunk) -> Mask:
+def in_levels(factors: Sequence[Groups], marked: Sequence[Mask]) -> Callable[[Chunk], Mask]:
+    """A filter for the rows that are in a marked level of any factor."""
+    return partial(_in_levels, factors, [np.append(levels, False) for levels in marked])
+
+
+def _in_levels(factors: Sequence[Groups], marked: list[Mask], chunk: Chunk) -> Mask:
     rows = np.zeros(chunk.size, bool)
-    for factor, levels in zip(factors, empty, strict=True):
+    for factor, levels in zip(factors, marked, strict=True):
         if levels.any():
             rows |= levels.take(factor.codes(chunk))
     return rows

@@ -1,0 +1,1 @@
+"""Generalised linear models (Nelder and Wedderburn, 1972)."""
