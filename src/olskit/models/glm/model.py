@@ -26,7 +26,7 @@ from olskit.models.glm.steps import Likelihood, demeaned, known_moments, visit
 from olskit.models.glm.theta import with_theta
 from olskit.models.model import Model
 from olskit.models.problem import Problem
-from olskit.options import ERROR_OPTIONS, ROW_OPTIONS, GLMOptions, LogitOptions, PoissonOptions
+from olskit.options import ERROR_OPTIONS, ROW_OPTIONS, GLMOptions
 from olskit.solve.absorbing.effects import fitted_effects
 from olskit.solve.regression import Regression, regress, regressors
 
@@ -37,9 +37,6 @@ class GLMFitted(Fitted):
 
     working: Working  # at the estimate
     whole: Likelihood  # before any rows were dropped as separated
-
-    def linear(self, block: Block) -> Vector:
-        return self.working.linear(block)
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class GLM(GLMOptions, Model):
             raise OlskitError(f"glm needs family=: {listing(map(repr, FAMILIES), last='or')}.")
         check_choice("family", self.family, FAMILIES)
         if self.link is not None:
-            check_choice(f"The link of the {self.family} family", self.link, FAMILIES[self.family].links)
+            check_choice(f"{self.family} link", self.link, FAMILIES[self.family].links)
         if self.trials is not None and self.family != Binomial.name:
             raise OlskitError(
                 'trials= belongs with family="binomial". For an exposure, add offset(log(exposure)) '
@@ -110,13 +107,18 @@ class _Named(Model):
 
 
 @dataclass(frozen=True)
-class Logit(LogitOptions, _Named):
+class Logit(_Named):
     name, family = "logit", Binomial.name
+
+    trials: Any = None
+    firth: bool = False
 
 
 @dataclass(frozen=True)
-class PoissonModel(PoissonOptions, _Named):
+class PoissonModel(_Named):
     name, family = "poisson", Poisson.name
+
+    firth: bool = False
 
 
 def _likelihood(problem: Problem, family: Family) -> Likelihood:
@@ -163,7 +165,7 @@ def _fitted(whole: Likelihood, found: Supremum, firth: bool) -> GLMFitted:
     centred = regression.solution.constant is not None or likelihood.panel is not None
     counts = isinstance(family, Binomial) and not totals.interior and not response.trials
     details = GLMDetails(
-        "Firth " * firth + (family.title.lower() if firth and isinstance(family, Binomial) else family.title),
+        family.title + " (Firth)" * firth,
         family,
         deviance,
         null_deviance(likelihood, centred),
@@ -181,7 +183,7 @@ def _fitted(whole: Likelihood, found: Supremum, firth: bool) -> GLMFitted:
         **vars(regression), dispersion=dispersion, dispersion_df=df if family.has_dispersion else np.inf
     )
     effects = fitted_effects(regression)
-    return GLMFitted(details, linearised, likelihood.sample, effects, working=working, whole=whole)
+    return GLMFitted(details, linearised, likelihood.sample, effects, linear=working.linear, working=working, whole=whole)
 
 
 def _weighted_problem(likelihood: Likelihood, maximum: Maximum) -> Regression:

@@ -49,8 +49,8 @@ def ratio_test(estimate: Estimate, fall: float, df: int) -> Test:
 def nested_ratio_test(estimate: Estimate, fitted: Fitted | None, smaller: Estimate) -> Test:
     details, other = (details_of(e, "a likelihood-ratio test") for e in (estimate, smaller))
     if details.firth or other.firth or estimate.roles.sampling:
-        cause = "Sampling weights" if estimate.roles.sampling else "Firth's penalty"
-        raise OlskitError(f"{cause} rule{'s' * (cause[0] == 'F')} out a likelihood ratio. Use test().")
+        cause = "sampling weights" if estimate.roles.sampling else "Firth's penalty"
+        raise OlskitError(f"A likelihood-ratio test does not hold with {cause}. Use test().")
     _check_comparable(estimate, smaller)
     df = int(estimate.parameters - smaller.parameters)
     if df < 1 or not _is_nested(estimate, fitted, smaller):
@@ -120,6 +120,8 @@ def term_deviances(estimate: Estimate, fitted: Fitted, kind: int) -> dict[Term, 
     assert isinstance(fitted, GLMFitted)
     if details.firth:
         raise OlskitError("Firth's penalty rules out an analysis of deviance. Use test().")
+    if isinstance(kind, bool) or kind not in (1, 2, 3):
+        raise OlskitError(f"The type of an ANOVA is 1, 2 or 3, not {kind!r}.")
     whole = replace(fitted.whole, response=fitted.working.response)
     layout = estimate.design.layout
     terms = {t: list(at) for t, at in layout.terms.items() if set(at) <= set(whole.columns)}
