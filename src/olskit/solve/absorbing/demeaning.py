@@ -1,6 +1,6 @@
 """Fixed effects, absorbed: each block has its projection on the dummies taken away."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -17,12 +17,13 @@ from olskit.linalg.loops import add_rows, subtract_rows
 from olskit.linalg.products import scale_rows
 from olskit.linalg.threads import parallel_map
 from olskit.solve.absorbing.crosstab import (
+    Crosstab,
     components,
     reweighed,
 )
 from olskit.solve.absorbing.exact_demeaning import exact_demeaning, loses_digits, total_squares
 from olskit.solve.absorbing.panel import Panel
-from olskit.solve.absorbing.schur import Schur
+from olskit.solve.absorbing.schur import Patterns, Schur
 
 # As without absorbed effects, a fit is exact only if its residuals are the response's last digit.
 RESPONSE_NOISE = 4 * EPS
@@ -68,14 +69,7 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
         lambda: (*(np.zeros((size, width - 1)) for size in sizes), np.zeros(width - 1)),
         partial(_add_sums, factors),
     )
-    pairs = list(combinations(range(len(factors)), 2))
-
-    def link(pair: tuple[int, int]) -> tuple[Indices, Indices]:
-        i, j = pair
-        return components(cells.codes[i], cells.codes[j], sizes[i], weights[j] > 0)
-
-    linked = dict(zip(pairs, parallel_map(link, pairs), strict=True))
-    project = partial(_means, weights[0]) if len(factors) == 1 else Schur(cells, weights).solve
+    linked, project = links(cells, weights), projection(cells, weights)
     effects = list(map(np.ascontiguousarray, project(sums, squares)))
     total = weights[0].sum()
     mean = sums[0][:, -1].sum() / total
@@ -85,7 +79,7 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     noise = sample.rounding * np.maximum(norms, np.abs(sample.shift) * norms[0])
     noise[-1] = RESPONSE_NOISE * norms[-1]
     demeaned = partial(sample.then, shift=np.zeros(width), noise=np.maximum(noise, 1e-150))
-    within = demeaned(partial(_demean, factors, effects))
+    within = demeaned(partial(demean, factors, effects))
     # Columns that an earlier step made are rounded already, so they have no more digits to keep.
     if not sample.blocks.steps and width <= limits.COLUMNS and loses_digits(within, norms):
         step = exact_demeaning(sample, factors, weights, project, effects, squares)
@@ -93,8 +87,28 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     return within, Absorbed(factors, weights, effects, linked, float(tss), norms)
 
 
-def _means(weights: Vector, sums: list[Matrix], squares: Vector) -> list[Matrix]:
-    """The effects of a lone factor. `squares` only tell `Schur.solve` when to stop."""
+def links(cells: Crosstab, weights: list[Vector]) -> dict[tuple[int, int], tuple[Indices, Indices]]:
+    """The connected components of each two factors."""
+    pairs = list(combinations(range(len(weights)), 2))
+
+    def link(pair: tuple[int, int]) -> tuple[Indices, Indices]:
+        i, j = pair
+        return components(cells.codes[i], cells.codes[j], len(weights[i]), weights[j] > 0)
+
+    return dict(zip(pairs, parallel_map(link, pairs), strict=True))
+
+
+def projection(
+    cells: Crosstab, weights: list[Vector], patterns: Patterns | None = None
+) -> Callable[..., list[Matrix]]:
+    """What gives each factor's effects, from each level's weighted sums: see `Schur.solve`."""
+    if len(weights) == 1:
+        return partial(_means, weights[0])
+    return Schur(cells, weights, patterns).solve
+
+
+def _means(weights: Vector, sums: list[Matrix], *_: object) -> list[Matrix]:
+    """The effects of a lone factor, which need no iteration."""
     return [sums[0] / np.where(weights > 0, weights, 1)[:, None]]
 
 
@@ -107,7 +121,7 @@ def _add_sums(factors: Sequence[Groups], summary: tuple[Matrix, ...], block: Blo
         add_rows(total, block.of(factor.codes(block.chunk)), weighted)
 
 
-def _demean(factors: Sequence[Groups], effects: list[Matrix], block: Block) -> Block:
+def demean(factors: Sequence[Groups], effects: list[Matrix], block: Block) -> Block:
     """Column 0 stays a column of ones, which no regression uses but sums of weights do."""
     dense = block.densified().dense
     for factor, effect in zip(factors, effects, strict=True):

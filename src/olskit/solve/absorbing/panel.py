@@ -1,7 +1,7 @@
 """The factors to absorb, the singletons that they leave, and whether clusters contain them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from olskit.design.selection import Selection
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Mask, Vector
 from olskit.solve.absorbing.crosstab import Crosstab, drop_singletons, tabulate
+from olskit.solve.absorbing.schur import Patterns
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Panel:
     factors: tuple[Groups, ...]
     cells: Crosstab
     counts: list[Vector]
+    patterns: Patterns = field(default_factory=dict, repr=False)
 
 
 def find_panel(

@@ -5,10 +5,11 @@ S = D₂ᵀWD₂ − CᵀN⁻¹C, where N holds the largest factor's weights and
 """
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property, partial, reduce
 from itertools import combinations, combinations_with_replacement
 from operator import iadd
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -33,10 +34,16 @@ MOST_FACTOR_WORK = 2e11
 # Added to the diagonal of S, which is singular. Refinement removes its effect.
 REGULARISER = 1e-13
 
+#: For each two factors, a sparse table that holds the number of each of its cells.
+Patterns: TypeAlias = dict[tuple[int, int], Any]
+
 
 class Schur:
-    def __init__(self, cells: Crosstab, weights: list[Vector]):
-        """`weights` are each level's total; the first factor is the largest."""
+    def __init__(self, cells: Crosstab, weights: list[Vector], patterns: Patterns | None = None):
+        """`weights` are each level's total; the first factor is the largest.
+
+        `patterns` is filled in, for the next system that has the same cells with other weights.
+        """
         self.sizes, self.cells = [len(weight) for weight in weights], len(cells.codes[0])
         self.major = np.divide(1, weights[0], np.zeros(self.sizes[0]), where=weights[0] > 0)
         self.diagonal = np.concatenate(weights[1:])
@@ -48,7 +55,14 @@ class Schur:
         def cross(pair: tuple[int, int]) -> Any:
             i, j = pair
             shape = self.sizes[i], self.sizes[j]
-            return _cross_tabulate(cells.codes[i], cells.codes[j], cells.weight, shape)
+            tabulate = partial(_cross_tabulate, cells.codes[i], cells.codes[j], shape=shape)
+            if patterns is None or cells.weight is None or _fits_densely(shape, self.cells):
+                return tabulate(cells.weight)
+            if pair not in patterns:
+                patterns[pair] = tabulate(np.arange(self.cells))
+            table = copy(patterns[pair])
+            table.data = cells.weight.take(table.data)
+            return table
 
         self.tables = dict(zip(pairs, parallel_map(cross, pairs), strict=True))
         self.transposed = {pair: table.T for pair, table in self.tables.items()}
@@ -72,8 +86,11 @@ class Schur:
 
         return np.vstack(parallel_map(block, list(self.spans))).T.copy()
 
-    def solve(self, sums: list[Matrix], squares: Vector) -> list[Matrix]:
-        """Each factor's effects, from each level's weighted sums and each column's squares."""
+    def solve(self, sums: list[Matrix], squares: Vector, enough: float = 0.0) -> list[Matrix]:
+        """Each factor's effects, from each level's weighted sums and each column's squares.
+
+        Iteration may stop early, once the error in the equations is `enough` of what it was.
+        """
         count = len(squares)
         left = squares - np.einsum("g,gj,gj->j", self.major, sums[0], sums[0])
         means = sums[0] * self.major[:, None]
@@ -82,7 +99,7 @@ class Schur:
         direct = len(self.diagonal) <= FEW_LEVELS and (dense or self.cells <= FEW_CELLS)
 
         def iterate(j: int, steps: int = QUICK_STEPS) -> Vector | None:
-            return self._conjugate_gradients(right[j], left[j], squares[j], steps)
+            return self._conjugate_gradients(right[j], left[j], squares[j], steps, enough)
 
         found = [None] * count if direct else parallel_map(iterate, range(count))
         slow = [j for j, effects in enumerate(found) if effects is None]
@@ -120,7 +137,7 @@ class Schur:
         return result
 
     def _conjugate_gradients(
-        self, right: Vector, left: float, squares: float, steps: int
+        self, right: Vector, left: float, squares: float, steps: int, enough: float
     ) -> Vector | None:
         effects, residual = np.zeros(len(right)), right.copy()
         direction = self.jacobi * residual
@@ -128,6 +145,7 @@ class Schur:
         first = size
         for step in range(steps):
             goal = max(TOLERANCE**2 * (left - float(effects @ right)), FLOOR**2 * squares)
+            goal = max(goal, enough**2 * first)
             if size <= goal:
                 return effects
             hopeless = step >= TRIAL_STEPS and size / first > (goal / first) ** (step / steps)
@@ -197,10 +215,14 @@ def _hubs(system: Any) -> Mask:
     return np.diff(system.indptr) > 10 * np.sqrt(system.shape[0])  # type: ignore[no-any-return]
 
 
+def _fits_densely(shape: tuple[int, int], cells: int) -> bool:
+    return shape[0] * shape[1] <= 2 * cells
+
+
 def _cross_tabulate(
     rows: Indices, columns: Indices, weight: Vector | None, shape: tuple[int, int]
 ) -> Any:
-    if shape[0] * shape[1] <= 2 * len(rows):
+    if _fits_densely(shape, len(rows)):
         cells = np.bincount(rows * shape[1] + columns, weight, shape[0] * shape[1])
         return cells.reshape(shape).astype(np.float64, copy=False)
     from scipy import sparse
