@@ -32,7 +32,10 @@ def anova(result: Result, kind: int) -> Any:
     columns = {
         "term": [*map(term_label, falls), "Residuals"],
         "df": [*(df for _, df in falls.values()), int(estimate.df_resid)],
-        "deviance": [*(fall for fall, _ in falls.values()), estimate.details.extras(estimate)["deviance"]],
+        "deviance": [
+            *(fall for fall, _ in falls.values()),
+            estimate.details.extras(estimate)["deviance"],
+        ],
         "statistic": [*statistics, np.nan],
         "p": [*p, np.nan],
         "test": ["likelihood ratio" if by_ratio else "Wald F"] * len(falls) + [""],

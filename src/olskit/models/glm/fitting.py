@@ -92,7 +92,9 @@ def null_deviance(likelihood: Likelihood, constant: bool) -> float:
         return totals.deviance
     ends = [0, -1]
     names = sample.names[0], sample.names[-1]
-    narrow = sample.then(_ends, names=names, shift=sample.shift[ends], rounding=sample.rounding[ends])
+    narrow = sample.then(
+        _ends, names=names, shift=sample.shift[ends], rounding=sample.rounding[ends]
+    )
     null = Likelihood(narrow, likelihood.response, replace(totals, nobs=0), [0])
     if not constant:
         return visit(null, Working(null.response, null_start(null))).deviance

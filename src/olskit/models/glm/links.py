@@ -71,7 +71,9 @@ class Logit(ProbabilityLink):
     def tails(self, linear: Vector) -> tuple[Tail, Tail]:
         held = linear.clip(-LARGEST_LOG, LARGEST_LOG)
         p, q = special.expit(held), special.expit(-held)
-        return Tail(special.log_expit(linear), q, p * q), Tail(special.log_expit(-linear), -p, p * q)
+        return Tail(special.log_expit(linear), q, p * q), Tail(
+            special.log_expit(-linear), -p, p * q
+        )
 
 
 class Probit(ProbabilityLink):

@@ -7,28 +7,26 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from olskit.design.block import Block
 from olskit.design.learned.levels import Levels, label_text
 from olskit.design.sample import Blocks, Sample
-from olskit.design.sampling_weights import with_mean_weight
 from olskit.errors import OlskitError, check_choice, listing
 from olskit.inference.linearised import Linearised
-from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Fitted
 from olskit.models.glm.details import GLMDetails
 from olskit.models.glm.families import FAMILIES, Binomial, Family, NegativeBinomial, Poisson
 from olskit.models.glm.fitting import Supremum, null_deviance, supremum, unbounded
-from olskit.models.glm.linear import Linear, Working
-from olskit.models.glm.newton import Maximum, maximise_penalised
+from olskit.models.glm.linear import Working
+from olskit.models.glm.newton import maximise_penalised
 from olskit.models.glm.response import Response, holds_counts, no_trials, survey
 from olskit.models.glm.separation import filtered, with_panel
-from olskit.models.glm.steps import Likelihood, demeaned, known_moments, visit
+from olskit.models.glm.steps import Likelihood, visit
 from olskit.models.glm.theta import with_theta
+from olskit.models.glm.weighted import weighted_problem
 from olskit.models.model import Model
 from olskit.models.problem import Problem
 from olskit.options import ERROR_OPTIONS, ROW_OPTIONS, GLMOptions
 from olskit.solve.absorbing.effects import fitted_effects
-from olskit.solve.regression import Regression, regress, regressors
+from olskit.solve.regression import regressors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +125,9 @@ def _likelihood(problem: Problem, family: Family) -> Likelihood:
     sample, panel = problem.sample(shifted=True)
     _check_levels(sample)
     shift = np.append(sample.shift[:-1], 0.0)  # the response's middle says nothing of η
-    sample = replace(sample, shift=shift, blocks=Blocks(sample.design.shifted(shift), sample.selection))
+    sample = replace(
+        sample, shift=shift, blocks=Blocks(sample.design.shifted(shift), sample.selection)
+    )
     response = Response(sample.design, family)
     if trials := problem.roles.trials:
         sample = filtered(sample, "zero trials", partial(no_trials, trials))
@@ -148,7 +148,8 @@ def _check_levels(sample: Sample) -> None:
         raise OlskitError(
             f"A binomial response has two levels, but `{name}` has {len(levels):,}: "
             f"{listing(labels, 5)}."
-            + f" Choose the event, as in I({name} == {labels[-1]})." * (len(levels) > 2)
+            + f" Choose the event, as in I({name} == {labels[-1]})."
+            * (len(levels) > 2)
         )
 
 
@@ -156,12 +157,14 @@ def _fitted(whole: Likelihood, found: Supremum, firth: bool) -> GLMFitted:
     likelihood, maximum = found.likelihood, found.maximum
     response, totals, roles = likelihood.response, likelihood.totals, whole.sample.selection.roles
     family, working = response.family, Working(response, maximum.linear, expected=True)
-    regression, deviance = _weighted_problem(likelihood, maximum), maximum.deviance
+    regression, deviance = weighted_problem(likelihood, maximum), maximum.deviance
     pearson, df = regression.solution.rss, regression.df_resid
     if firth:  # the penalty sets the estimate, but is no part of any row's residual
         point = visit(likelihood, working)
         deviance, pearson = point.deviance, float(point.gram[-1, -1])
-        regression = replace(regression, sample=likelihood.sample.then(replace(working, whole=True)))
+        regression = replace(
+            regression, sample=likelihood.sample.then(replace(working, whole=True))
+        )
     centred = regression.solution.constant is not None or likelihood.panel is not None
     counts = isinstance(family, Binomial) and not totals.interior and not response.trials
     details = GLMDetails(
@@ -180,29 +183,20 @@ def _fitted(whole: Likelihood, found: Supremum, firth: bool) -> GLMFitted:
     )
     dispersion = (pearson / df if df > 0 else np.nan) if family.has_dispersion else 1.0
     linearised = Linearised(
-        **vars(regression), dispersion=dispersion, dispersion_df=df if family.has_dispersion else np.inf
+        **vars(regression),
+        dispersion=dispersion,
+        dispersion_df=df if family.has_dispersion else np.inf,
     )
     effects = fitted_effects(regression)
-    return GLMFitted(details, linearised, likelihood.sample, effects, linear=working.linear, working=working, whole=whole)
-
-
-def _weighted_problem(likelihood: Likelihood, maximum: Maximum) -> Regression:
-    """The regression of η + residual on X under Fisher's weights, which gives the estimate again."""
-    point, family = maximum.point, likelihood.response.family
-    working = replace(point.working, expected=True)
-    if not family.is_canonical or working.penalty is not None:
-        working = replace(working, at=maximum.linear)
-        point = point if likelihood.panel else visit(likelihood, working)
-    sample = likelihood.sample.then(replace(working, whole=True))
-    if likelihood.panel is not None:
-        within, absorbed = demeaned(likelihood, sample)
-        return regress(within, absorbed=absorbed)
-    assert isinstance(working.at, Linear)
-    # η is a combination of the columns, so its cross-products follow from those in hand.
-    gram, combination = point.gram.copy(), np.append(working.at.vector[:-1], 1)
-    products = gram @ combination
-    gram[-1], gram[:, -1], gram[-1, -1] = products, products, products @ combination
-    return regress(sample, moments=partial(known_moments, sample, likelihood.totals, gram))
+    return GLMFitted(
+        details,
+        linearised,
+        likelihood.sample,
+        effects,
+        linear=working.linear,
+        working=working,
+        whole=whole,
+    )
 
 
 def _log_likelihood(likelihood: Likelihood, deviance: float) -> float:

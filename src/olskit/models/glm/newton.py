@@ -27,6 +27,7 @@ LARGE_TOLERANCE = 2e-7
 # The residuals of a step are orthogonal to X. If the step moves no η by as much as this, they keep
 # the signs of the scores, which proves that no direction separates the rows (Stiemke, 1915).
 SETTLED = 2e-3
+NEAR = 0.1  # after a step this short, absorbed effects are solved for exactly
 # A step this small is taken on trust, since rounding may hide what it does to the deviance. If the
 # next is no smaller, the score itself is rounding.
 ROUNDING_STEP = 1e-5
@@ -76,23 +77,29 @@ def maximise(
     """Aliasing is decided by the first step, and kept."""
     tolerance = tolerance or tolerance_for(likelihood)
     at = start or _thinned_start(likelihood)
+    known = None
     if at is None:
         first = first_step(likelihood)
-        at, likelihood = first.change, replace(likelihood, columns=first.columns)
-    point = visit(likelihood, Working(likelihood.response, at))
+        at, known, likelihood = (
+            first.change,
+            first.known,
+            replace(likelihood, columns=first.columns),
+        )
+    point = visit(likelihood, Working(likelihood.response, at), None, known)
     if not np.isfinite(point.gram).all():
         at = null_start(likelihood)
         point = visit(likelihood, Working(likelihood.response, at))
-    step = step_from(likelihood, point)
+    step = step_from(likelihood, point, roughly=point.known is not None)
     likelihood = replace(likelihood, columns=step.columns)
     for count in range(1, most_steps + 1):
         before, promised = point, step.decrement
-        point, taken, whole = _descend(likelihood, point, step.change)
-        at, step = at + taken, step_from(likelihood, point)
+        point, taken, whole = _descend(likelihood, point, step)
+        near = point.moved < NEAR
+        at, step = at + taken, step_from(likelihood, point, roughly=not near)
         lost = step.columns != likelihood.columns  # to weights that have all but vanished
         # The next step's reach in η, from the last one's and the fall in the score.
         pace = np.sqrt(step.decrement / promised) if promised else 0.0
-        small = point.moved < max(SETTLED, np.sqrt(tolerance)) and point.moved * pace < tolerance
+        small = point.moved < max(SETTLED, 10 * tolerance) and point.moved * pace < tolerance
         if whole and not lost and (small or (point.moved < ROUNDING_STEP and pace > 0.5)):
             return Maximum(point, step)
         if watch and (lost or (count % PATIENCE == 0 and point.moved > before.moved / 3)):
@@ -100,12 +107,12 @@ def maximise(
     raise _not_converged(likelihood, most_steps)
 
 
-def _descend(likelihood: Likelihood, point: Point, change: Linear) -> tuple[Point, Linear, bool]:
+def _descend(likelihood: Likelihood, point: Point, step: Step) -> tuple[Point, Linear, bool]:
     """The first point along a step with a lower deviance; the step to it; whether that is all."""
-    at = point.working.at
+    at, change = point.working.at, step.change
     assert isinstance(at, Linear)
     for halvings in range(MOST_STEPS):
-        found = visit(likelihood, replace(point.working, at=at + change), change)
+        found = visit(likelihood, replace(point.working, at=at + change), change, step.known)
         if _no_higher(found.deviance, point.deviance) or found.moved < ROUNDING_STEP:
             return found, change, not halvings
         change = change * min(0.5, LONGEST_RETRY / found.moved)

@@ -127,7 +127,9 @@ def term_deviances(estimate: Estimate, fitted: Fitted, kind: int) -> dict[Term, 
     terms = {t: list(at) for t, at in layout.terms.items() if set(at) <= set(whole.columns)}
     products = [run for run in layout.runs if run.coding and len(run.term) > 1]
     if kind == 3 and products:
-        raise OlskitError("A GLM has no type 3 tests where factors interact. Use type=2, or test().")
+        raise OlskitError(
+            "A GLM has no type 3 tests where factors interact. Use type=2, or test()."
+        )
     constant = [0] * (estimate.centred and not estimate.effects)
 
     @cache

@@ -124,7 +124,9 @@ def _sums(response: Response, block: Block) -> list[float]:
     events = y if sizes is None else y * sizes
     counting = interior and not family.has_dispersion
     fractions = np.count_nonzero(~is_whole(events) & (y < family.ends[1])) if counting else 0
-    deviance = 0.0 if low == high or mean in family.ends else total(_deviance_at(family, y, mean), weight)
+    deviance = (
+        0.0 if low == high or mean in family.ends else total(_deviance_at(family, y, mean), weight)
+    )
     saturated = total(family.saturated(y, 1.0 if sizes is None else sizes), repeats)
     return [block.count, mass, mean, deviance, saturated, fractions, interior]
 

@@ -57,7 +57,9 @@ def look_for_separation(likelihood: Likelihood, at: Linear, step: Linear) -> Non
         return
     others = without(sample, SEPARATED, suspected)
     for guess in (step, at):
-        direction = guess + regress_on(likelihood, others.then(partial(_holding, guess))).change * -1
+        direction = (
+            guess + regress_on(likelihood, others.then(partial(_holding, guess))).change * -1
+        )
         wrong, moved = sample.reduce(partial(_movements, response, direction))
         if moved and not wrong:
             raise Separation(direction, at, complete=False)
@@ -131,7 +133,9 @@ def with_panel(sample: Sample) -> tuple[Sample, Panel]:
     return replace(sample, blocks=Blocks(sample.design, selection)), panel
 
 
-def without_separated_levels(sample: Sample, response: Response, panel: Panel) -> tuple[Sample, Panel]:
+def without_separated_levels(
+    sample: Sample, response: Response, panel: Panel
+) -> tuple[Sample, Panel]:
     """Drop the absorbed levels whose rows are all at one end, and singletons, until none is left."""
     while True:
         factors = panel.factors
@@ -152,4 +156,6 @@ def without_separated_levels(sample: Sample, response: Response, panel: Panel) -
 def _level_sides(response: Response, factors: Sequence[Groups], block: Block) -> tuple[Any, ...]:
     side: Vector = response.family.side(response.values(block))
     codes = [(block.of(factor.codes(block.chunk)), factor.count) for factor in factors]
-    return tuple((np.bincount(at, None, count), np.bincount(at, side, count)) for at, count in codes)
+    return tuple(
+        (np.bincount(at, None, count), np.bincount(at, side, count)) for at, count in codes
+    )

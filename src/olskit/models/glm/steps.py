@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from olskit.data.chunk import Chunk
+from olskit.data.source import merge_all
 from olskit.design.block import Block
-from olskit.design.sample import Moments, Sample
+from olskit.design.sample import Blocks, Moments, Sample
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
+from olskit.linalg.orthogonal import orthogonalise
 from olskit.models.glm.linear import Linear, Working
-from olskit.models.glm.response import Response, Totals
-from olskit.solve.absorbing.demeaning import Absorbed, absorb
+from olskit.models.glm.response import Response, Totals, total
+from olskit.solve.absorbing.demeaning import Absorbed, absorb, demean
 from olskit.solve.absorbing.panel import Panel
+from olskit.solve.absorbing.reweighting import Adding, LevelSums, Within, within
 from olskit.solve.regression import solve_from_references
 from olskit.solve.solution import Solution
 
@@ -22,6 +26,10 @@ FAR = 100.0
 # Demeaning is iterative, so a column of which it leaves less than this share is absorbed.
 DEMEANING_NOISE = 1e-9
 ALIASED_NOISE = 1e-6  # for one that was found so, whatever the weights have become since
+# Cross-products cannot settle a column of whose squares the effects leave less than this share.
+DOUBTFUL = 1e-6
+# Far from the maximum, it is enough to cut the error in the effects' equations to this share.
+ROUGHLY = 1e-2
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,9 @@ class Point:
     working: Working
     deviance: float
     moved: float  # the largest change in any row's η, in the step that led here
-    gram: Matrix  # of the working block
+    gram: Matrix  # of the working block, less any `known` effects
+    levels: LevelSums | None = None
+    known: list[Matrix] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,15 @@ class Step:
     change: Linear
     solution: Solution
     decrement: float  # scoreᵀ·information⁻¹·score: the fall in deviance that the step promises
+    within: Within | None = None
+
+    @property
+    def known(self) -> list[Matrix] | None:
+        """The effects in the regressors, which will change little. The response will be new."""
+        if self.within is None:
+            return None
+        kept = np.append(np.ones(len(self.within.gram) - 2), 0)
+        return [effects * kept for effects in self.within.effects]
 
     @property
     def columns(self) -> list[int]:
@@ -57,17 +76,33 @@ class Step:
         return sorted(self.solution.columns[self.solution.estimated].tolist())
 
 
-def visit(likelihood: Likelihood, working: Working, last: Linear | None = None) -> Point:
-    """`last` is the step that led here."""
-    gram, deviance, moved = likelihood.sample.reduce(partial(_sums, working, last))
-    return Point(working, deviance, max(moved), gram)
+def visit(
+    likelihood: Likelihood,
+    working: Working,
+    last: Linear | None = None,
+    known: list[Matrix] | None = None,
+) -> Point:
+    """`last` is the step that led here, and `known` the effects that it found in the columns."""
+    sample, panel = likelihood.sample, likelihood.panel
+    adding = panel and Adding.to(sample, panel, known)
+    found = sample.source.reduce(partial(_sums, sample.blocks, working, last, adding))
+    assert found is not None
+    (gram, deviance, moved), levels = found
+    return Point(working, deviance, max(moved), gram, levels, known)
 
 
-def _sums(working: Working, last: Linear | None, block: Block) -> tuple[Any, float, list[float]]:
+def _sums(
+    blocks: Blocks, working: Working, last: Linear | None, adding: Adding | None, chunk: Chunk
+) -> tuple[Any, LevelSums | None]:
+    levels, found = None, []
     with np.errstate(over="ignore", invalid="ignore"):  # a step too far, which will be halved
-        block, deviance, linear = working.with_deviance(block)
-        moved = largest_change(last, block, linear)
-        return weighted_gram(block), deviance, [moved]
+        for block in blocks.of(chunk):
+            block, deviance, linear = working.with_deviance(block)
+            moved = largest_change(last, block, linear)
+            if adding is not None:
+                levels, block = adding.add(levels or adding.zeros(block.width), block)
+            found.append((weighted_gram(block), deviance, [moved]))
+    return merge_all(found), levels
 
 
 def weighted_gram(block: Block) -> Matrix:
@@ -88,13 +123,35 @@ def largest_change(last: Linear | None, block: Block, linear: Vector) -> float:
     return float(max(change.max(), -change.min()))
 
 
-def step_from(likelihood: Likelihood, point: Point) -> Step:
-    sample = likelihood.sample.then(point.working)
-    if likelihood.panel is not None:
+def step_from(likelihood: Likelihood, point: Point, roughly: bool = False) -> Step:
+    """`roughly` allows absorbed effects that are only near enough for the next step to mend."""
+    sample, panel = likelihood.sample.then(point.working), likelihood.panel
+    if panel is None:
+        solution = _solve(likelihood, sample, point.gram)
+        return Step(Linear.of(solution), solution, float(solution.qty @ solution.qty))
+    assert point.levels is not None
+    found = within(panel, point.levels, point.gram, point.known, ROUGHLY * roughly)
+    if point.known is None and _may_be_absorbed(point.gram, found.gram, likelihood.columns):
         return regress_on(likelihood, sample)
-    moments = partial(known_moments, sample, likelihood.totals, point.gram)
-    solution, _ = solve_from_references(sample, likelihood.columns, moments=moments)
-    return Step(Linear.of(solution), solution, float(solution.qty @ solution.qty))
+    solution = _solve(likelihood, less_effects(sample, panel, found.effects), found.gram)
+    change = Linear.of(solution, panel.factors, found.effects)
+    return Step(change, solution, found.explained + float(solution.qty @ solution.qty), found)
+
+
+def _solve(likelihood: Likelihood, sample: Sample, gram: Matrix) -> Solution:
+    moments = partial(known_moments, sample, likelihood.totals, gram)
+    return solve_from_references(sample, likelihood.columns, moments=moments)[0]
+
+
+def _may_be_absorbed(before: Matrix, after: Matrix, columns: list[int]) -> bool:
+    """Whether the effects and earlier columns leave so little of one that its rows must tell."""
+    at = [*columns, -1]
+    _, left, independent = orthogonalise(after[np.ix_(at, at)], np.ones(len(columns), bool))
+    return not (independent & (left[:-1] > DOUBTFUL * before.diagonal()[columns])).all()
+
+
+def less_effects(sample: Sample, panel: Panel, effects: list[Matrix]) -> Sample:
+    return sample.then(partial(demean, panel.factors, effects), shift=np.zeros(len(sample.names)))
 
 
 def known_moments(sample: Sample, totals: Totals, gram: Matrix, slices: int) -> Moments:
@@ -109,17 +166,18 @@ def regress_on(likelihood: Likelihood, sample: Sample) -> Step:
     if likelihood.panel is None:
         solution, _ = solve_from_references(sample, likelihood.columns)
         return Step(Linear.of(solution), solution, float(solution.qty @ solution.qty))
-    within, absorbed = demeaned(likelihood, sample)
-    solution, _ = solve_from_references(within, likelihood.columns)
+    rest, absorbed = demeaned(likelihood, sample)
+    solution, _ = solve_from_references(rest, likelihood.columns)
     change = Linear.of(solution, absorbed.factors, absorbed.effects)
-    return Step(change, solution, sample.reduce(lambda b: float(b.weight @ change(b) ** 2)))
+    squares = sample.reduce(lambda block: total(change(block) ** 2, block.weight))
+    return Step(change, solution, squares)
 
 
 def demeaned(likelihood: Likelihood, sample: Sample) -> tuple[Sample, Absorbed]:
     """Any column that the likelihood leaves out is marked as noise, so that it stays aliased."""
     assert likelihood.panel is not None
-    within, absorbed = absorb(sample, likelihood.panel)
-    assert within.noise is not None
+    rest, absorbed = absorb(sample, likelihood.panel)
+    assert rest.noise is not None
     shares = np.full(len(sample.names), ALIASED_NOISE)
     shares[likelihood.columns], shares[-1] = DEMEANING_NOISE, 0
-    return replace(within, noise=np.maximum(within.noise, shares * absorbed.norms)), absorbed
+    return replace(rest, noise=np.maximum(rest.noise, shares * absorbed.norms)), absorbed

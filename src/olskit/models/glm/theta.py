@@ -46,7 +46,9 @@ def with_theta(likelihood: Likelihood, poisson: Maximum) -> tuple[Likelihood, Ma
     for _ in range(MOST_STEPS):
         if score(near + stride) * stride <= 0:
             found = at(brentq(score, near, near + stride, xtol=1e-11))
-            return replace(found, totals=survey(sample, found.response)), maximise(found, best.linear)
+            return replace(found, totals=survey(sample, found.response)), maximise(
+                found, best.linear
+            )
         near += stride
     raise NotConverged('The negative binomial\'s theta did not converge. Use family="poisson".')
 
