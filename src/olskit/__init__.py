@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from olskit.api.audit import Audit, Finding, Remedy
     from olskit.api.comparing import Comparison, compare
-    from olskit.api.estimators import gls, iv, lasso, ols, quantile, ridge, robust
+    from olskit.api.estimators import (
+        glm,
+        gls,
+        iv,
+        lasso,
+        logit,
+        ols,
+        poisson,
+        quantile,
+        ridge,
+        robust,
+    )
     from olskit.api.fit import Fit
     from olskit.api.fits import Fits, load
     from olskit.api.resampled import Resampled
@@ -28,11 +39,14 @@ __all__ = [
     "Remedy",
     "Resampled",
     "compare",
+    "glm",
     "gls",
     "iv",
     "lasso",
     "load",
+    "logit",
     "ols",
+    "poisson",
     "quantile",
     "ridge",
     "robust",
@@ -41,7 +55,18 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `olskit --help` need not wait for NumPy.
 _HOMES = {
-    "api.estimators": ("gls", "iv", "lasso", "ols", "quantile", "ridge", "robust"),
+    "api.estimators": (
+        "glm",
+        "gls",
+        "iv",
+        "lasso",
+        "logit",
+        "ols",
+        "poisson",
+        "quantile",
+        "ridge",
+        "robust",
+    ),
     "api.audit": ("Audit", "Finding", "Remedy"),
     "data.files.scan": ("scan",),
     "errors": ("OlskitError", "OlskitWarning"),

@@ -15,6 +15,7 @@ VECTOR_NAMES = frozenset(
     for role in [
         "X",
         "y",
+        "trials",
         "weights",
         "sampling_weights",
         "freq",

@@ -192,11 +192,46 @@ class QuantileOptions:
     ] = 0.5
 
 
+_FAMILY = "Yes or no, counts and amounts"
+_Trials = Annotated[
+    Any, Flag(_FAMILY, "--trials COLUMN", "For a binomial: the trials behind each count or share.")
+]
+_Firth = Annotated[
+    bool, Flag(_FAMILY, "--firth", "Firth's penalty, which keeps separated estimates finite.")
+]
+
+
+@dataclass(frozen=True)
+class GLMOptions:
+    family: Annotated[
+        str | None,
+        Flag(
+            _FAMILY,
+            "--family NAME",
+            "A GLM: binomial, poisson, negative_binomial or gamma.",
+            *("binomial", "poisson", "negative_binomial", "gamma"),
+            chooses=True,
+        ),
+    ] = None
+    link: Annotated[
+        str | None,
+        Flag(
+            _FAMILY,
+            "--link NAME",
+            "For a binomial: logit (default), probit or cloglog. Other families have log.",
+            *("logit", "probit", "cloglog", "log"),
+        ),
+    ] = None
+    trials: _Trials = None
+    firth: _Firth = False
+
+
 #: For each model that has options of its own, the class that declares them.
 OWN_OPTIONS: dict[str, type] = {
     "gls": GLSOptions,
     "ridge": RidgeOptions,
     "lasso": LassoOptions,
+    "glm": GLMOptions,
     "robust": RobustOptions,
     "quantile": QuantileOptions,
 }

@@ -95,6 +95,42 @@ def lasso(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
+def glm(formula: Any, data: Any, **options: Any) -> Fit:
+    """A GLM, whose `family` is "binomial", "poisson", "negative_binomial" or "gamma".
+
+    A binomial's `link` is "logit", "probit" or "cloglog", and its response may count the events in
+    `trials`. The others have the log link. `firth` keeps the estimates finite under separation.
+
+    >>> data = {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}
+    >>> round(glm("y ~ x", data, family="gamma").coef["x"], 6)  # log(6/2)
+    1.098612
+    """
+    return _fit("glm", formula, data, options)
+
+
+@_with_keywords
+def logit(formula: Any, data: Any, **options: Any) -> Fit:
+    """Logistic regression, of 0 and 1, text with two levels, a share, or a count with `trials`.
+
+    >>> data = {"x": [0, 0, 1, 1, 1, 1], "y": ["no", "yes", "no", "yes", "yes", "yes"]}
+    >>> logit("y ~ x", data).predict({"x": [0, 1]}).round(9).tolist()
+    [0.5, 0.75]
+    """
+    return _fit("logit", formula, data, options)
+
+
+@_with_keywords
+def poisson(formula: Any, data: Any, **options: Any) -> Fit:
+    """Poisson regression, of counts or of any response that is not negative.
+
+    >>> data = {"x": [0, 0, 1, 1], "y": [0, 4, 5, 7]}
+    >>> poisson("y ~ x", data).predict({"x": [0, 1]}).round(9).tolist()
+    [2.0, 6.0]
+    """
+    return _fit("poisson", formula, data, options)
+
+
+@_with_keywords
 def robust(formula: Any, data: Any, **options: Any) -> Fit:
     """A fit that outliers cannot drag. `robust_weights` shows which rows it set aside.
 

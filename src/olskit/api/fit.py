@@ -20,13 +20,14 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
 from olskit.models.catalogue import MODELS
 from olskit.models.estimate import Estimate, Feature
+from olskit.models.glm.residuals import residuals
 from olskit.models.iv.instrument_tests import anderson_rubin
 from olskit.models.iv.model import tests_of
 from olskit.models.penalised.details import penalty_path
 from olskit.models.robust.model import robust_weights
 from olskit.report import describing
 from olskit.report.notes import alarms, all_notes
-from olskit.results import coefficients, hypotheses, revising, updating
+from olskit.results import coefficients, deviances, hypotheses, revising, updating
 from olskit.results.fixed_effects import fixed_effects
 from olskit.results.predict import prediction
 from olskit.results.predict.learning import Learner
@@ -77,11 +78,15 @@ class Fit:
         "measures.r2_adj", "R² adjusted for degrees of freedom."
     )
     r2_within: ClassVar[float] = _from_estimate("measures.r2_within", "R² net of absorbed effects.")
-    loglik: ClassVar[float] = _from_estimate("measures.loglik", "Gaussian log-likelihood.")
+    loglik: ClassVar[float] = _from_estimate("measures.loglik", "As R's `logLik`.")
     solver: ClassVar[str] = _from_estimate("solution.route", "How it was solved in the end.")
     aic: ClassVar[float] = _from_estimate("measures.aic", "As R's, which counts the variance.")
     bic: ClassVar[float] = _from_estimate("measures.bic", "As R's, which counts the variance.")
     alpha: ClassVar[float | None] = _extra("alpha", "The penalty.")
+    deviance: ClassVar[float | None] = _extra("deviance", "Twice a GLM's shortfall in loglik.")
+    null_deviance: ClassVar[float | None] = _extra("null_deviance", "That of a constant alone.")
+    dispersion: ClassVar[float | None] = _extra("dispersion", "Pearson's for a gamma; else 1.")
+    theta: ClassVar[float | None] = _extra("theta", "In a negative binomial's variance, μ + μ²/θ.")
     ar_coef: ClassVar[Vector | None] = _extra("ar_coef", "The coefficients of the AR errors.")
     variance_coef: ClassVar[dict[str, float] | None] = _extra(
         "variance_coef", "The slopes of feasible WLS's model for the log variance."
@@ -167,9 +172,16 @@ class Fit:
         self._estimate.require(Feature.TESTS, "an interval")
         return self.tidy(level)[["term", "lower", "upper"]]
 
-    def tidy(self, level: float = 0.95) -> Any:
-        """A table of `term`, `coef`, `se`, `t`, `p`, `lower` and `upper`."""
+    def tidy(self, level: float = 0.95, *, exponentiate: bool = False) -> Any:
+        """A table of `term`, `coef`, `se`, `t`, `p`, `lower` and `upper`.
+
+        `exponentiate` gives odds or rate ratios, with `se` by the delta method.
+        """
         columns = coefficients.coefficient_table(self._estimate, level)
+        if exponentiate:
+            with np.errstate(over="ignore"):
+                columns |= {key: np.exp(columns[key]) for key in ("coef", "lower", "upper")}
+            columns["se"] = columns["se"] * columns["coef"]
         return frame({"term": self.names} | columns, self._estimate.pandas)
 
     @property
@@ -185,6 +197,10 @@ class Fit:
     def residuals(self) -> Vector:
         """The response less its fitted value, neither weighted nor whitened."""
         return rows.residuals(self._result.verified())
+
+    def residuals_of(self, kind: str = "deviance", *, seed: int = 0) -> Vector:
+        """A GLM's "deviance", "pearson", "working", "response" or (seeded) "quantile" residuals."""
+        return residuals(self._estimate, self._result.verified().fitted, kind, seed)
 
     @property
     def robust_weights(self) -> Vector:
@@ -226,6 +242,8 @@ class Fit:
     def test(self, hypothesis: "str | list[str] | Fit") -> Test:
         """An F test of equations such as "x1 = x2, x3 = 0", or against a nested smaller fit."""
         if isinstance(hypothesis, Fit):
+            if deviances.ratio_holds(self._estimate):
+                return self.lr_test(hypothesis)
             return hypotheses.nested_test(self._estimate, self._result.link, hypothesis._estimate)
         equations = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
         if not all(isinstance(equation, str) for equation in equations):
@@ -267,8 +285,20 @@ class Fit:
         return Resampled.of(placebo(self._result, treatment, reps, seed, level, given))
 
     @serial_blas()
+    def lr_test(self, smaller: "Fit") -> Test:
+        """A GLM's likelihood-ratio test against a nested fit. It trusts the family's variance."""
+        if not isinstance(smaller, Fit):
+            raise OlskitError("lr_test takes a smaller fit. For equations, use test().")
+        return deviances.lr_test(self._result, smaller._estimate)
+
+    @serial_blas()
     def anova(self, type: int = 2) -> Any:
-        """A table of `term`, `df`, `sum_sq`, `f` and `p`. F is under the fit's covariance."""
+        """A table of `term`, `df`, `sum_sq`, `f` and `p`. F is under the fit's covariance.
+
+        A GLM's has `term`, `df`, `deviance`, `statistic`, `p` and the `test` that gave them.
+        """
+        if self._estimate.supports(Feature.DEVIANCE):
+            return deviances.anova(self._result, type)
         return hypotheses.anova(self._estimate, type)
 
     @serial_blas()
@@ -355,6 +385,7 @@ class Fit:
         interval: str | None = None,
         level: float = 0.95,
         *,
+        scale: str = "response",
         unseen: str = "error",
         weights: Any = None,
         time: Any = None,
@@ -363,9 +394,11 @@ class Fit:
         """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
         given = {"weights": weights, "time": time, "unit": unit}
         if new is None:
-            own = prediction.prepare_own(self._learner, given, interval, level, unseen)
+            own = prediction.prepare_own(self._learner, given, interval, level, unseen, scale)
             return prediction.predict(*own, self._learner)
-        prepared = prediction.prepare(self._learner, new, given, interval, level, unseen)
+        prepared = prediction.prepare(
+            self._learner, new, given, interval, level, unseen, scale=scale
+        )
         return prediction.predict(*prepared, new, self._learner)
 
     @serial_blas()

@@ -107,6 +107,9 @@ class Design:
 
     def response(self, chunk: Chunk) -> Vector:
         """y as the formula writes it. A block's last column is this less the offset and shift."""
+        if isinstance(levels := self.state.get(self.formula.response.text), Levels):
+            codes = levels.codes(evaluate_labels(self.formula.response, chunk, self.state))
+            return np.where(codes < 0, np.nan, codes)
         with np.errstate(all="ignore"):
             return evaluate(self.formula.response, chunk, self.state)  # type: ignore[no-any-return]
 
@@ -275,7 +278,7 @@ class Design:
         if predicting:
             out[:] = -shift
         else:
-            np.subtract(evaluate(self.formula.response, chunk, self.state), shift, out=out)
+            np.subtract(self.response(chunk), shift, out=out)
         if self.formula.offsets:
             out -= self.offset(chunk)
 

@@ -36,6 +36,7 @@ class Roles:
     #: Whether `weights` define the population, and say nothing of a row's variance.
     sampling: bool = False
     mean_weight: float = 1.0  # of sampling weights, which are divided by it
+    trials: str | None = None  # of a binomial response
     where: str | None = None  # the condition that the rows meet, as it was typed
 
     @property
@@ -55,7 +56,8 @@ class Roles:
 
     @property
     def request(self) -> Request:
-        values = (self.weights, self.freq, None if self.time == ROW_ORDER_NAME else self.time)
+        time = None if self.time == ROW_ORDER_NAME else self.time
+        values = (self.weights, self.freq, time, self.trials)
         labels = (*(name for names in self.cluster for name in names), self.unit, self.folds)
         return Request(
             tuple(name for name in values if name is not None),

@@ -11,6 +11,7 @@ import numpy as np
 
 from olskit.design.block import Block
 from olskit.inference.leverage import absorbed_leverage, level_share, one_minus_leverage
+from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import times
 from olskit.solve.projector import Projector
@@ -26,6 +27,8 @@ def standardised_residuals(whitened: Vector, leverage: Vector, sigma: float) -> 
 
 def studentised_residuals(standardised: Vector, df: float) -> Vector:
     """t = r·√((df − 1)/(df − r²)), which is r with σ taken from the other rows."""
+    if df == np.inf:  # σ is known
+        return standardised
     remaining = (df - standardised**2) / (df - 1 if df > 1 else np.nan)
     return np.asarray(standardised / np.sqrt(np.maximum(remaining, 0)))
 
@@ -54,13 +57,16 @@ class Influence:
     @classmethod
     def approximate(cls, regression: Regression) -> "Influence":
         solution, absorbed, df = regression.solution, regression.absorbed, regression.df_resid
+        sigma = np.sqrt(solution.rss / df) if solution.rss and df > 0 else np.nan
+        if isinstance(regression, Linearised) and regression.dispersion_df == np.inf:
+            sigma, df = np.sqrt(regression.dispersion), np.inf
         lengths = np.linalg.norm(solution.r_inverse, axis=1, keepdims=True)
         return cls(
             Projector.of(solution, with_bread=True),
             partial(level_share, absorbed.factors[0], absorbed.weights[0]) if absorbed else None,
             (absorbed.df - absorbed.rank([0])) / regression.nobs if absorbed else 0.0,
             solution.r_inverse / np.where(lengths > 0, lengths, np.nan),
-            np.sqrt(solution.rss / df) if solution.rss and df > 0 else np.nan,
+            sigma,
             df,
             regression.parameters,
         )

@@ -1,6 +1,7 @@
 """Values for each row of the fit's own data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from olskit.design.sample import Blocks
 from olskit.diagnostics.influence import MEASURES, Influence
 from olskit.errors import counted, warn
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.models.estimate import Estimate
+from olskit.models.estimate import Estimate, Feature
+from olskit.models.glm.residuals import standardised
 from olskit.results.result import DataLink
 from olskit.results.tables import frame
 from olskit.solve.projector import Projector
@@ -19,13 +21,21 @@ from olskit.solve.regression import Regression
 
 
 def residuals(link: DataLink) -> Vector:
+    if link.fitted.linear is not None:
+        details, design, linear = link.fitted.details, link.plain.design, link.fitted.linear
+        y = partial(details.observed, design, link.plain.selection.roles.trials)
+        return link.plain.collect(lambda rows: rows.of(y(rows.chunk)) - details.mean(linear(rows)))[
+            1
+        ]
     projector = Projector.of(link.regression.solution)
     return link.plain.collect(projector.residuals, projector.exact)[1]
 
 
 def fitted(link: DataLink) -> Vector:
     projector, design = Projector.of(link.regression.solution), link.plain.design
-    mean = link.fitted.details.mean
+    mean, linear = link.fitted.details.mean, link.fitted.linear
+    if linear is not None:
+        return mean(link.plain.collect(linear)[1])
 
     def compute(block: Block) -> Vector:
         return mean(block.of(design.response(block.chunk)) - projector.residuals(block))
@@ -55,6 +65,8 @@ def influence(estimate: Estimate, link: DataLink) -> Any:
     check_size(regression, len(names) + len(MEASURES), "The influence table")
     influence = Influence.of(regression)
     at, values = regression.sample.collect(influence.measures, influence.projector.exact)
+    if estimate.supports(Feature.DEVIANCE):
+        values[:, 1], values[:, 2] = standardised(estimate, link.fitted, values[:, 0])
     if lost := int(np.isnan(values[:, : len(MEASURES)]).any(axis=1).sum()):
         warn(
             f"Influence is undefined for {counted(lost, 'row')}: it needs a leverage below 1, and "

@@ -35,6 +35,7 @@ class Formula:
     instruments: tuple[Term, ...] = ()
     dot: tuple[str, ...] = ()  # what `.` stood for
     idle_removals: tuple[Term, ...] = ()  # terms after a `-` that were not there to remove
+    labelled_response: bool = False  # whether a response of text is read as 0, 1, … by its levels
     constants: tuple[str, ...] = ()  # names, such as `pi`, that stand for numbers and not columns
     markers: frozenset[Term] = frozenset()  # the terms that `impute()` added
 

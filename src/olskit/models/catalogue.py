@@ -1,5 +1,6 @@
 """Every model, by the name that callers give it."""
 
+from olskit.models.glm.model import GLM, Logit, PoissonModel
 from olskit.models.gls.model import GLS
 from olskit.models.iv.model import IV
 from olskit.models.model import Model
@@ -10,5 +11,6 @@ from olskit.models.quantile.model import Quantile
 from olskit.models.robust.model import Robust
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (OLS, IV, GLS, Ridge, Lasso, Robust, Quantile)
+    model.name: model
+    for model in (OLS, IV, GLS, Ridge, Lasso, GLM, Logit, PoissonModel, Robust, Quantile)
 }

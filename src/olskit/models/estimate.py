@@ -1,7 +1,7 @@
 """Everything that a fit knows without its data, and the part of it that is its model's own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.kinds import Kinds
@@ -47,6 +48,7 @@ class Feature(Enum):
     UPDATE = auto()  # the fit follows from cross-products, to which rows can be added
     FORECAST = auto()  # the last residuals tell of the next periods
     ADDITIVE_ERRORS = auto()  # y is the fit plus an error, so residuals give prediction intervals
+    DEVIANCE = auto()  # a family gives each row's distribution, and likelihood-ratio tests
     AUDIT = auto()
 
 
@@ -129,6 +131,33 @@ class Details(ABC):
     def mean(self, linear: Vector) -> Vector:
         """The expected response, given X·b + offset."""
 
+    def slope(self, linear: Vector) -> Vector:
+        """The derivative of `mean`."""
+        return np.ones(len(linear))
+
+    def curvature(self, linear: Vector) -> Vector:
+        """The second derivative of `mean`."""
+        return np.zeros(len(linear))
+
+    def observed(self, design: Design, trials: str | None, chunk: Chunk) -> Vector:
+        """The response, on the scale of `mean`."""
+        return design.response(chunk)
+
+    @property
+    def without_estimate(self) -> tuple[str, ...]:
+        """The coefficients whose estimates are not finite."""
+        return ()
+
+    def limits(self, block: Block) -> Vector | None:
+        """What infinite coefficients add to X·b: 0, ±inf, or NaN. None if there are none."""
+        return None
+
+    def outcomes(
+        self, estimate: "Estimate", linear: Vector, variance: Any, prior: Any, level: float
+    ) -> tuple[Vector, Vector, Vector]:
+        """A new outcome's sd and its interval's ends, given X·b + offset and its variance."""
+        raise OlskitError(self.refusal(Feature.DEVIANCE, "an interval from a family"))
+
     @property
     def designs(self) -> tuple[Design, ...]:
         """Any further designs that `precision` reads."""
@@ -168,6 +197,8 @@ class Fitted:
     stages: tuple[Regression, ...] = ()
     #: The cross-products to keep, if not the regression's.
     moments: Moments | None = None
+    #: X·b + offset + effects of a block of `plain`, if that is not the response less the residual.
+    linear: Callable[[Block], Vector] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,7 +261,11 @@ class Estimate:
 
     @property
     def coef(self) -> Vector:
-        return np.where(self.solution.estimated, self.solution.coef, np.nan)
+        return np.where(self.solution.estimated & ~self.is_infinite, self.solution.coef, np.nan)
+
+    @property
+    def is_infinite(self) -> Mask:
+        return np.array([n in self.details.without_estimate for n in self.solution.names], bool)
 
     @cached_property
     def se(self) -> Vector:
@@ -240,6 +275,7 @@ class Estimate:
         se = np.sqrt(self.covariance.variances(solution.r_inverse))
         if solution.aliased:
             se[self.arbitrary if solution.minimum_norm else ~solution.estimated] = np.nan
+            se[self.is_infinite] = np.nan
         elif solution.rank < len(se) and not self.details.shrinks:
             se[:] = np.nan
         return se

@@ -15,7 +15,7 @@ from olskit.solve.regression import Regression, regress
 
 @dataclass(frozen=True, eq=False)
 class OLSDetails(Projected):
-    supports = frozenset(Feature) - {Feature.FORECAST}
+    supports = frozenset(Feature) - {Feature.FORECAST, Feature.DEVIANCE}
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def alarms(estimate: Estimate) -> list[str]:
     layout = estimate.design.layout
     found = reference_columns(layout.runs, estimate.design.state) if solution.aliased else []
     references = {layout.names[reference.column] for reference in found}
-    for name, dependency in list(solution.aliased.items())[:10]:
+    aliased = [p for p in solution.aliased.items() if p[0] not in estimate.details.without_estimate]
+    for name, dependency in aliased[:10]:
         fate = "" if solution.minimum_norm else ", so it is aliased and has no coefficient"
         cause = (
             "is a linear combination of other columns" if " = " in dependency else "adds nothing"
@@ -33,8 +34,8 @@ def alarms(estimate: Estimate) -> list[str]:
         notes.append(f"`{name}` {cause} ({dependency}){fate}.")
         if fate and name in references and " = " in dependency and not dependency.endswith("= 0"):
             notes[-1] += " It is the reference, from which the other levels are measured."
-    if len(solution.aliased) > 10:
-        notes.append(f"{len(solution.aliased) - 10:,} more columns are aliased: see `aliased`.")
+    if len(aliased) > 10:
+        notes.append(f"{len(aliased) - 10:,} more columns are aliased: see `aliased`.")
     if solution.minimum_norm:
         notes.append(
             "Many coefficients fit equally well. These are the shortest, which depend on the "
@@ -48,7 +49,7 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
     solution, vcov = estimate.solution, estimate.covariance
     if vcov is None:
         return []
-    if not estimate.df_resid > 1e-9:
+    if not estimate.df_resid > 1e-9 and np.isnan(estimate.se).all():
         return ["There are no residual degrees of freedom, so standard errors are undefined."]
     if estimate.details.shrinks or np.isnan(vcov.meat).all():  # then the model says why
         return []

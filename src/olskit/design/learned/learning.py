@@ -43,7 +43,7 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
             _schedule(variable, 0, rounds)
         elif isinstance(column := head.values[name], Coded):
             check_stray_text(public_name(name), column, head.locate)
-            if variable != formula.response:
+            if variable != formula.response or formula.labelled_response:
                 rounds.setdefault(0, {})[variable.text] = (variable, 0, True)
     state: dict[str, Any] = {}
     for depth in sorted(rounds):

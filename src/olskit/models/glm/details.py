@@ -148,9 +148,9 @@ class GLMDetails(Details):
             if not estimate.roles.trials and estimate.nobs < FEW_ROWS_PER_LEVEL * most:
                 biased = "the slopes are" if isinstance(family, Binomial) else "theta is"
                 notes.append(
-                    f"With about {estimate.nobs / most:.0f} rows for each absorbed effect, {biased} "
-                    "biased away from zero (the incidental parameter problem). A Poisson or linear "
-                    "fit is free of that."
+                    f"With about {estimate.nobs / most:.0f} rows for each absorbed effect, "
+                    f"{biased} biased away from zero (the incidental parameter problem). A Poisson "
+                    "or linear fit is free of that."
                 )
         return notes
 

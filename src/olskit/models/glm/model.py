@@ -51,8 +51,8 @@ class GLM(GLMOptions, Model):
             check_choice(f"{self.family} link", self.link, FAMILIES[self.family].links)
         if self.trials is not None and self.family != Binomial.name:
             raise OlskitError(
-                'trials= belongs with family="binomial". For an exposure, add offset(log(exposure)) '
-                "to the formula."
+                'trials= belongs with family="binomial". For an exposure, add '
+                "offset(log(exposure)) to the formula."
             )
         if self.firth and self.family not in (Binomial.name, Poisson.name):
             raise OlskitError('firth=True belongs with family="binomial" or "poisson".')

@@ -92,7 +92,7 @@ def moved_by(direction: Linear, block: Block) -> Mask:
 
 
 def without(sample: Sample, reason: str, rule: Callable[[Block], Mask]) -> Sample:
-    """The sample less the rows that a rule picks from its blocks. Rows in memory are judged once."""
+    """The sample less the rows that a rule picks. Rows in memory are judged once."""
     picked: Callable[[Chunk], Mask] = partial(_picked, sample.blocks, rule)
     if isinstance(sample.source, MemorySource):
         at, chosen = sample.collect(rule)
@@ -136,7 +136,7 @@ def with_panel(sample: Sample) -> tuple[Sample, Panel]:
 def without_separated_levels(
     sample: Sample, response: Response, panel: Panel
 ) -> tuple[Sample, Panel]:
-    """Drop the absorbed levels whose rows are all at one end, and singletons, until none is left."""
+    """Drop the absorbed levels whose rows are all at one end, and singletons, until none is."""
     while True:
         factors = panel.factors
         sums = sample.reduce(partial(_level_sides, response, factors))

@@ -23,7 +23,7 @@ SERIES_FROM = 100.0
 
 
 def with_theta(likelihood: Likelihood, poisson: Maximum) -> tuple[Likelihood, Maximum]:
-    """From the fit at θ = ∞, which is kept if the likelihood does not rise as θ falls from there."""
+    """From the fit at θ = ∞, which is kept unless the likelihood rises as θ falls from there."""
     from scipy.optimize import brentq
 
     sample, best = likelihood.sample, poisson

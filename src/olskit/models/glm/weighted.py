@@ -1,4 +1,4 @@
-"""The weighted least-squares problem that a GLM's estimate solves, from which all inference follows.
+"""The weighted least-squares problem that a GLM's estimate solves, which inference starts from.
 
 Its response is η plus the working residual, and its weights are Fisher's, as in R.
 """

@@ -17,7 +17,7 @@ from olskit.design.kinds import conform
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.parts import multiply
 from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
-from olskit.errors import OlskitError, listing, public_name
+from olskit.errors import OlskitError, check_choice, listing, public_name
 from olskit.inference.prediction.ranges import Extremes, Ranges
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
@@ -43,13 +43,14 @@ def prepare(
     y: Any = None,
     scoring: bool = False,
     own_rows: bool = False,
+    scale: str = "response",
 ) -> tuple[Table, Predictor]:
     """`given` holds the new rows' weights, time and unit, where the fit's names do not serve.
 
     Under ROW_ORDER new rows follow the fit's, unless they are its `own_rows`.
     """
     estimate = learner.estimate
-    _check_options(estimate, interval, unseen)
+    _check_options(estimate, interval, unseen, scale)
     if own_rows:  # a level that the fit did not see is one whose rows it dropped
         unseen = "nan"
     design, roles = estimate.design, estimate.roles
@@ -60,7 +61,8 @@ def prepare(
         formulas, design = _without_instruments(estimate)
     where = roles.where if own_rows else None  # outside it, the formula may have no value
     plain = select(formulas, Roles(where=where), scoring, factors)
-    optional = [name for name in (roles.weights, roles.time, roles.unit) if name and name[0] != "<"]
+    carried = (roles.weights, roles.time, roles.unit, roles.trials)
+    optional = [name for name in carried if name and name[0] != "<"]
     table = open_new(design, new, [*plain.request.names, *optional], y)
     precision = given.get("weights")
     if roles.sampling and precision is not None and not scoring:
@@ -105,22 +107,43 @@ def prepare(
         time=time if timed else None,
         unit=unit if timed else None,
         where=where,
+        trials=carried_over(roles.trials) if interval == "prediction" or scoring else None,
     )
+    if roles.trials and not wanted.trials and (interval == "prediction" or scoring):
+        raise OlskitError(
+            f"This needs the new rows' trials, in a column `{public_name(roles.trials)}` that is "
+            "also the fit's trials=."
+        )
     selection = select(formulas, wanted, scoring, factors)
     check_columns(table, selection)
     if interval:
         critical_t(level, 1)  # a bad level is refused now, though the rows may be lazy or none
-    scale = float(precision) if isinstance(precision, Real) else 1.0
-    errors = _errors(learner, level) if interval == "prediction" else None
+    weight = float(precision) if isinstance(precision, Real) else 1.0
+    additive = estimate.supports(Feature.ADDITIVE_ERRORS)
+    errors = _errors(learner, level) if interval == "prediction" and additive else None
     estimate = estimate if design is estimate.design else replace(estimate, design=design)
     projector = Projector.of(estimate.solution)
     return table, Predictor(
-        estimate, projector, selection, unseen, interval, level, scale, forecast, errors
+        estimate,
+        projector,
+        selection,
+        unseen,
+        interval,
+        level,
+        weight,
+        forecast,
+        errors,
+        scale=scale,
     )
 
 
 def prepare_own(
-    learner: Learner, given: dict[str, Any], interval: str | None, level: float, unseen: str
+    learner: Learner,
+    given: dict[str, Any],
+    interval: str | None,
+    level: float,
+    unseen: str,
+    scale: str = "response",
 ) -> tuple[Table, Predictor, Any]:
     """As `prepare`, for the fit's own data, which is returned last."""
     link = Result(learner.estimate, learner.link).verified()
@@ -129,7 +152,9 @@ def prepare_own(
     data = link.spec.data.x if link.spec.formula is None else link.spec.data
     passed = [f"<{role}>" for role, value in given.items() if value is not None]
     given = {k: link.spec.options.roles[k] if v is None else v for k, v in given.items()}
-    table, predictor = prepare(learner, data, given, interval, level, unseen, own_rows=True)
+    table, predictor = prepare(
+        learner, data, given, interval, level, unseen, own_rows=True, scale=scale
+    )
     link.verify_reopened(table, predictor.selection.request, passed)
     return table, predictor, data
 
@@ -160,12 +185,16 @@ def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:
     return (formula,), replace(design, formula=formula, layout=replace(layout, runs=runs))
 
 
-def _check_options(estimate: Estimate, interval: str | None, unseen: str) -> None:
+def _check_options(estimate: Estimate, interval: str | None, unseen: str, scale: str) -> None:
+    check_choice("scale", scale, ("response", "link"))
     if interval not in (None, "confidence", "prediction"):
         raise OlskitError(f'interval must be "confidence" or "prediction", not {interval!r}.')
     if unseen not in ("error", "nan"):
         raise OlskitError(f'unseen must be "error" or "nan", not {unseen!r}.')
-    if interval == "prediction":
+    if interval == "prediction" and estimate.supports(Feature.DEVIANCE):
+        if scale == "link":
+            raise OlskitError("An outcome has no link scale, so leave scale= out of its interval.")
+    elif interval == "prediction":
         estimate.require(Feature.ADDITIVE_ERRORS, "a prediction interval")
     if interval == "confidence":
         estimate.require(Feature.TESTS, "a confidence interval")
@@ -255,11 +284,12 @@ def _gather(source: Source, predictor: Predictor, learner: Learner) -> Matrix:
 def score(table: Table, predictor: Predictor) -> float:
     """1 − Σw(y − ŷ)²/Σw(y − ȳ)² over the new rows, about their own mean."""
     source, predictor = _read(table, predictor)
-    design = predictor.estimate.design
+    design, details = predictor.estimate.design, predictor.estimate.details
+    trials = predictor.selection.roles.trials
 
     def sums(chunk: Chunk) -> tuple[float, Any] | None:
         fit, rows = predictor(chunk)[0][0], predictor.selection.rows(chunk)
-        y, at = design.response(chunk), rows.of(np.arange(chunk.size))
+        y, at = details.observed(design, trials, chunk), rows.of(np.arange(chunk.size))
         weight = multiply(rows.weight, rows.freq)
         used = ~np.isnan(fit[at])
         at, weight = at[used], np.ones(used.sum()) if weight is None else weight[used]

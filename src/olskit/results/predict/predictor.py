@@ -17,6 +17,7 @@ from olskit.inference.wald import margins
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate
+from olskit.models.glm.response import trials_of
 from olskit.results.predict.interval import Errors, MeanError, prediction_interval
 from olskit.solve.projector import Projector
 
@@ -39,6 +40,7 @@ class Predictor:
     forecast: bool = False  # whether AR errors are carried forward
     errors: Errors | None = None  # for a prediction interval
     timeline: Timeline | None = None
+    scale: str = "response"
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,9 +63,9 @@ class Predictor:
         return result, extremes
 
     def _predict(self, block: Block) -> Any:
-        estimate, mean = self.estimate, self.estimate.details.mean
+        estimate, limits = self.estimate, self.estimate.details.limits(block)
         noise = self.errors.noise if self.errors else None
-        with_mean = self.interval and not (noise and (noise.includes_mean or estimate.effects))
+        with_mean = self.interval and not (estimate.effects or (noise and noise.includes_mean))
         rotated = self.projector.rotated(block) if with_mean else None
         fit = -(self.projector.residuals(block) if rotated is None else rotated[:, -1])
         if (
@@ -71,7 +73,7 @@ class Predictor:
             and not estimate.effects
             and not estimate.solution.minimum_norm
         ):
-            self._warn_off_span(block)
+            self._warn_off_span(block if limits is None else block[np.flatnonzero(limits == 0)])
         if estimate.design.constant_column is not None:
             self._warn_not_constant(block, estimate.design.constant_column)
         if estimate.effects:
@@ -87,11 +89,30 @@ class Predictor:
             error = self.errors.of(block, regression, weight, newest)
             scale = unforeseen / self._precision(block)
             return prediction_interval(fit, error, scale, self._mean_error(block, q, error.sd))
-        if q is None:
-            return mean(fit)
+        linear = fit if limits is None else fit + limits
+        centre = linear if self.scale == "link" else estimate.details.mean(linear)
+        if not self.interval:
+            return centre
+        ends = self._interval(block, fit, q)
+        return centre, *(ends if limits is None else np.where(limits == 0, ends, np.nan))
+
+    def _interval(self, block: Block, linear: Vector, q: Matrix | None) -> Any:
+        """`se`, `lower` and `upper`. Those of a mean are made on the link's scale."""
+        estimate, details = self.estimate, self.estimate.details
+        if self.interval == "prediction":
+            prior, trials = self._precision(block), self.selection.roles.trials
+            prior = prior * block.of(trials_of(trials, block.chunk)) if trials else prior
+            if q is None:
+                variance = details.extras(estimate)["dispersion"] * self._absorbed_leverage(block)
+            else:
+                variance = self._sampling_variance(q)
+            return details.outcomes(estimate, linear, variance, prior, self.level)
+        assert q is not None
         se = np.sqrt(self._sampling_variance(q))
         margin = self._multiplier(q) * se
-        return mean(fit), se, mean(fit - margin), mean(fit + margin)
+        if self.scale == "link":
+            return se, linear - margin, linear + margin
+        return se * details.slope(linear), *map(details.mean, (linear - margin, linear + margin))
 
     def _multiplier(self, q: Matrix) -> Vector:
         assert self.estimate.covariance is not None

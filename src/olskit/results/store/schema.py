@@ -55,7 +55,7 @@ declare(Filling, "filling", "mean gaps")
 declare(Recurrence, "recurrence", "origin count alpha beta")
 declare(Spline, "spline", "knots degree natural intercept")
 declare(Kinds, "kinds", "held zones value_labels numbered")
-declare(Roles, "roles", "weights freq cluster time unit folds sampling mean_weight where")
+declare(Roles, "roles", "weights freq cluster time unit folds sampling mean_weight trials where")
 declare(
     Calendar,
     "calendar",
