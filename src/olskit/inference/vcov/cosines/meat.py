@@ -33,6 +33,8 @@ FEWEST_PERIODS = 10
 FEWEST_RUNS = 4
 # The residuals tell nothing of a direction in which they keep this small a share of the variance.
 UNSEEN = 1e-9
+# A variance from G units has about G/3 degrees of freedom if the regressor is normal across them.
+KURTOSIS = 3
 
 
 def cosine_count(periods: int) -> int:
@@ -65,11 +67,11 @@ def cosine_covariance(model: Linearised, kind: str) -> Covariance | None:
     means = row_dots(anchors @ unbias @ expected, anchors @ unbias) / (1 - uncounted / model.nobs)
     df = degrees_of_freedom(cells, working, cosines, anchors @ unbias, means)
     most = float(len(sums))
-    if kind == "DK" and len(grid.units) > 1:
+    if len(grid.units) > 1:
         lasting = _lasting(replace(model, sample=sample), projector, grid, cosines.shape[1] + 1)
         own, added = (row_dots(anchors @ part, anchors) for part in (meat, lasting))
-        share, units = own / np.where(own + added > 0, own + added, 1), len(grid.units) - 1
-        df = 1 / (share**2 / df + (1 - share) ** 2 / units)
+        share, units = added / np.where(added > 0, own + added, 1), len(grid.units) - 1
+        df = 1 / ((1 - share) ** 2 / df + share**2 / max(units / KURTOSIS, 1))
         meat, most = meat + lasting, most + units
     return Covariance(
         kind,
@@ -128,15 +130,19 @@ def _anchors(model: Linearised, seen: Matrix) -> Matrix:
 def _lasting(model: Linearised, projector: Projector, grid: Grid, runs: int) -> Matrix:
     """What a unit's scores share over longer spans than the cosines reach, if it is positive.
 
-    A lasting trait of a unit is the same in every period, so sums over units cannot show it. This
+    A lasting trait of a unit is the same in every period, so the cosines cannot show it. This
     is the meat clustered by unit, less that clustered by unit and run of periods, which the
     cosines have counted (after Thompson, 2011, and Chiang, Hansen and Sasaki, 2024).
     """
+    summed = not grid.by_unit
     grid = replace(grid, width=-(-len(grid.periods) // runs), by_unit=True)
+    units, runs = grid.shape
+    # Summed units have no constant among their cosines, and so lose one run's share as well.
+    factor = units / (units - 1) * runs / (runs - summed)
     ((by_run, _),) = score_sums(model, projector, [grid])
     by_unit = by_run.reshape(*grid.shape, -1).sum(axis=1)
     values, vectors = np.linalg.eigh(projector.to_basis(by_unit.T @ by_unit - by_run.T @ by_run))
-    return vectors * np.maximum(values, 0) @ vectors.T * len(by_unit) / (len(by_unit) - 1)  # type: ignore[no-any-return]
+    return vectors * np.maximum(values, 0) @ vectors.T * factor  # type: ignore[no-any-return]
 
 
 def _label(model: Linearised, kind: str, grid: Grid, cosines: int) -> str:

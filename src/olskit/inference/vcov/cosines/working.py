@@ -19,6 +19,9 @@ LONGEST_SEASON = 60  # which covers weeks in a year, and minutes in an hour
 FEWEST_SEASONS = 4
 FALSE_SEASON = 0.05  # the chance of finding a season where there is none
 MOST_SEASONAL = 0.9
+# Standard errors added to ρ, which gives its upper quartile: too low a value costs more coverage
+# than too high a one gains.
+CAUTION = 0.67
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,12 @@ def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: boo
                 return 0.0, 0.0, 0.0
             if turn < ROUNDS:
                 short = seen / seen[0] - expected / expected[0]
-                rho = float(np.clip(rho + short[1], -most, most))
-                if season:  # less what the step in ρ adds at that lag
-                    step = short[2] - (rho**season - (rho - short[1]) ** season if turn else 0)
-                    step -= 0 if turn else rho**season
+                before, rho = rho, float(np.clip(rho + short[1], -most, most))
+                if season:  # less what the step in ρ has added at that lag
+                    step = short[2] - (rho**season - before**season)
                     phi = float(np.clip(phi + step, -MOST_SEASONAL, MOST_SEASONAL))
-        return rho, phi, float(seen[0] / expected[0])
+        error = np.sqrt((1 - rho**2) / filled.sum())
+        return min(rho + CAUTION * error, most), phi, float(seen[0] / expected[0])
 
     season = _season(e, positions)
     rho, phi, variance = matched(season)
