@@ -20,6 +20,7 @@ from olskit.diagnostics.dickey_fuller import critical_value, dickey_fuller
 from olskit.diagnostics.durbin_watson import EXACT_ROWS, Differences, durbin_watson
 from olskit.diagnostics.row_values import RowDiagnostics, Sums
 from olskit.errors import OlskitError
+from olskit.inference.vcov.autocorrelated import andrews_lags
 from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Matrix, Vector
@@ -93,8 +94,10 @@ def examine_serial(audited: AuditedFit, measured: Measurements) -> Serial:
         first = tests["durbin_watson"].p
         p = float(np.fmin(2 * np.fmin(2 * min(first, 1 - first), tests["ljung_box"].p), 1))
     vcov = audited.estimate.covariance
-    if vcov is None or vcov.kind != "HAC":
-        vcov = covariance(replace(regression, sample=ordered), "HAC")
+    if vcov is None or vcov.kind != "HAC" or vcov.lags is None:
+        # A verdict needs a steady measure, and a few cosines give a noisy one.
+        in_order = replace(regression, sample=ordered)
+        vcov = covariance(in_order, "HAC", andrews_lags(in_order))
     ratio = np.sqrt(vcov.variances(audited.directions) / measured.hc1(audited))
     gls = _prais_winsten(audited.directions, own.rho, sums.differences.gram, sums.q_lagged_q)
     curvature_rho = sums.curve_product / max(curve.rank, 1)

@@ -30,27 +30,21 @@ MOST_CORRELATION = 0.97
 LEAST_ADJACENT = 0.2
 
 
-def newey_west(regression: Regression, lags: int | None) -> Covariance:
+def newey_west(regression: Regression, lags: int) -> Covariance:
     sample, projector = regression.sample.ordered(), Projector.of(regression.solution)
     rows = partial(_scores, projector)
     assert sample.timeline is not None
-    chosen = lags is None
-    if lags is None:
-        history = sample.history(rows, 1, projector.exact)
-        span = sample.timeline.span
-        pairs = sample.reduce(lambda block: _lag_one(*history(block), span), projector.exact)
-        lags = _andrews(regression, pairs, sample.timeline)
     history = sample.history(rows, lags, projector.exact)
     meat, reached = sample.reduce(partial(_block_meat, history, lags), projector.exact)
     factor = regression.nobs / regression.df_resid
-    words = _lag_words(regression, sample.timeline, lags, chosen, reached)
+    words = _lag_words(regression, sample.timeline, lags, reached)
     label = f"HAC, Bartlett weights over {words}"
     return Covariance(
         "HAC", label, meat * factor, regression.df_resid, lags=lags, correction=factor
     )
 
 
-def driscoll_kraay(regression: Regression, lags: int | None) -> Covariance:
+def driscoll_kraay(regression: Regression, lags: int) -> Covariance:
     """Newey-West on each period's sum of scores, times T/(T − 1)·(n − 1)/(n − k)."""
     sample, projector = regression.sample, Projector.of(regression.solution)
     if sample.timeline is None and sample.selection.roles.time == ROW_ORDER_NAME:
@@ -60,27 +54,23 @@ def driscoll_kraay(regression: Regression, lags: int | None) -> Covariance:
     ((sums, seen),) = score_sums(replace(regression, sample=sample), projector, [periods])
     clock, sums = periods.distinct[seen], sums[seen]
     sums = sums @ projector.both.hi[:, :-1] if projector.direct else sums
-    count, chosen = len(clock), lags is None
+    count = len(clock)
     if count < 2:
         raise OlskitError("Driscoll-Kraay errors need at least 2 periods, but the rows have 1.")
-    if lags is None:
-        lags = _andrews(regression, _lag_one(clock, sums, timeline.span), timeline, count)
     factor = count / (count - 1) * (regression.nobs - 1) / regression.df_resid
     meat = bartlett(clock, sums, 0, lags) * factor
-    words = _lag_words(regression, timeline, lags, chosen, int((np.diff(clock) <= lags).sum()))
+    words = _lag_words(regression, timeline, lags, int((np.diff(clock) <= lags).sum()))
     label = f"Driscoll-Kraay, {count:,} periods, {words}"
     return Covariance("DK", label, meat, count - 1, clusters=(count,), lags=lags, correction=factor)
 
 
-def _lag_words(
-    regression: Regression, timeline: Timeline, lags: int, chosen: bool, reached: int
-) -> str:
+def _lag_words(regression: Regression, timeline: Timeline, lags: int, reached: int) -> str:
     """The lags, and the period unless the fit states it. Lags that join no rows are refused."""
     if lags and not reached:
         raise timeline.unreached(f"{counted(lags, 'period')} or less")
     stated = regression.sample.timeline is not None or timeline.time == ROW_ORDER_NAME
     period = "" if stated else f"; {timeline.describe()}"
-    return counted(lags, "lag") + " (Andrews' rule)" * chosen + period
+    return counted(lags, "lag") + period
 
 
 @dataclass(frozen=True)
@@ -162,11 +152,16 @@ def _lag_one(clock: Indices, scores: Matrix, span: int) -> _Pairs:
     return cross(earlier, scores[1:]), cross(earlier, earlier), int(adjacent.sum()), neighbours
 
 
-def _andrews(regression: Regression, pairs: _Pairs, timeline: Timeline, count: float = 0) -> int:
-    """Andrews' (1991) AR(1) bandwidth, 1.1447·(α·T)^⅓.
+def andrews_lags(regression: Regression) -> int:
+    """Andrews' (1991) AR(1) bandwidth, 1.1447·(α·T)^⅓, with which the audit measures HAC errors.
 
     Each slope's own score is given equal weight, so that the units of X do not matter.
     """
+    sample, projector = regression.sample.ordered(), Projector.of(regression.solution)
+    timeline = sample.timeline
+    assert timeline is not None
+    history, span = sample.history(partial(_scores, projector), 1, projector.exact), timeline.span
+    pairs = sample.reduce(lambda block: _lag_one(*history(block), span), projector.exact)
     if pairs[2] < LEAST_ADJACENT * pairs[3]:
         raise OlskitError(
             f"Too few rows are one period apart in `{public_name(timeline.time)}` to choose the "
@@ -182,5 +177,5 @@ def _andrews(regression: Regression, pairs: _Pairs, timeline: Timeline, count: f
     if not len(rho):
         return 0
     alpha = (4 * rho**2 / ((1 - rho) ** 6 * (1 + rho) ** 2)).sum() / ((1 - rho) ** -4.0).sum()
-    bandwidth = 1.1447 * (alpha * (count or regression.nobs)) ** (1 / 3)
+    bandwidth = 1.1447 * (alpha * regression.nobs) ** (1 / 3)
     return int(min(bandwidth, timeline.span - MARGIN - 1, regression.nobs - 1, limits.LAGS))

@@ -1,23 +1,18 @@
-"""Instrument strength, endogeneity, over-identification, and Anderson-Rubin intervals."""
+"""Instrument strength, endogeneity and over-identification."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
-from scipy import special
-from scipy.linalg import eigvals
 
 from olskit.design.block import Block
-from olskit.errors import warn
-from olskit.inference.covariance import Covariance
+from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test, chi_squared_test, subspace_test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
-from olskit.models.iv.two_stage import first_stage_columns
 from olskit.models.records import declare
 from olskit.solve.regression import Regression, regressors
 
@@ -43,7 +38,7 @@ class InstrumentTests:
     overidentification: Test | None  # Sargan's under classical errors, else Hansen's J
 
 
-def _covariance(regression: Regression, kind: str, lags: int | None) -> Covariance:
+def stage_covariance(regression: Regression, kind: str, lags: int | None) -> Covariance:
     return covariance(Linearised.of(regression), kind, lags)
 
 
@@ -70,7 +65,7 @@ def instrument_tests(
     estimated = {name: s for name, s in named.items() if name not in second.solution.aliased}
     for name, stage in named.items():
         others = [other for other in estimated.values() if other is not stage]
-        vcov = _covariance(stage, kind, lags)
+        vcov = stage_covariance(stage, kind, lags)
         qty, variance, directions = instrument_qty(stage, vcov)
         explained, noise = float(qty @ qty), float(np.trace(variance))
         total = explained + stage.solution.rss
@@ -111,7 +106,7 @@ def _conditional_f(
     if not rss:
         return np.inf
     left = replace(stage, solution=replace(stage.solution, residual=extend(residual), rss=rss))
-    noise = float(np.trace(instrument_qty(left, _covariance(left, kind, lags))[1]))
+    noise = float(np.trace(instrument_qty(left, stage_covariance(left, kind, lags))[1]))
     explained, count = float(((qty @ contrast) ** 2).sum()), len(directions)
     return explained / noise * count / (count - len(others)) if noise > 0 else np.nan
 
@@ -128,7 +123,7 @@ def _wu_hausman(stages: Sequence[Regression], kind: str, lags: int | None) -> Te
     noise[spare] = 1e-9 * np.sqrt(stages[0].moments.gram.hi.diagonal()[layout.endogenous])
     augmented = sample.then(step, shift=shift, noise=noise)
     control = stages[0].on(augmented, regressors(sample) + spare)
-    vcov = _covariance(control, kind, lags)
+    vcov = stage_covariance(control, kind, lags)
     qty, _, directions = instrument_qty(control, vcov)
     return subspace_test(vcov, directions, qty)
 
@@ -156,9 +151,13 @@ def _overidentification(
         variance = np.eye(surplus) * second.solution.rss / second.nobs
     else:
         # Hansen's J uses the plain meat, with no correction for leverage or degrees of freedom.
-        plain = "HC0" if kind.startswith("HC") else "CR1" if kind.startswith("CR") else kind
+        roles = stage.sample.selection.roles
+        timed = kind in ("HAC", "DK") or (kind == AUTO and roles.time and not roles.cluster)
+        plain = kind if timed else "CR1" if roles.cluster else "HC0"
         solution = replace(stage.solution, residual=extend(residual), rss=second.solution.rss)
-        vcov = _covariance(replace(stage, solution=solution), plain, lags)
+        vcov = stage_covariance(replace(stage, solution=solution), plain, lags)
+        if vcov.adjustments:  # a few cosines estimate it, so χ² would reject too often
+            return subspace_test(vcov, directions, moments)
         if vcov.clusters and min(vcov.clusters) <= stage.solution.rank:
             return Test(np.nan, np.nan, surplus, note="there are more instruments than clusters")
         variance = vcov.times(directions) @ directions.T / vcov.correction
@@ -167,62 +166,6 @@ def _overidentification(
             np.nan, np.nan, surplus, note="the moments' covariance is not positive definite"
         )
     return chi_squared_test(moments @ np.linalg.solve(variance, moments), surplus)
-
-
-def anderson_rubin(
-    stage: Regression, estimate: float, kind: str, lags: int | None, level: float
-) -> list[tuple[float, float]]:
-    """The values β at which the instruments do not explain y − β·x (Anderson and Rubin, 1949).
-
-    With t = β − estimate, their effects are g − t·p and have covariance A − t·B + t²·C.
-    """
-    sample = stage.sample
-    x, columns = sample.design.layout.endogenous[0], first_stage_columns(sample)
-
-    def reduced_form(beta: float) -> tuple[Vector, Matrix, float, float]:
-        shift = sample.shift.copy()
-        shift[-1] -= beta * shift[x]
-        form = stage.on(sample.then(partial(_less, x, beta), shift=shift), columns)
-        vcov = _covariance(form, kind, lags)
-        return *instrument_qty(form, vcov)[:2], vcov.df, form.solution.rss
-
-    p, c, _ = instrument_qty(stage, _covariance(stage, kind, lags))
-    g, a, df, rss = reduced_form(estimate)
-    unit = np.sqrt(rss / stage.solution.rss) if rss and stage.solution.rss else 1.0
-    p, c = p * unit, c * unit**2
-    b = a + c - reduced_form(estimate + unit)[1]
-    limit = len(g) * special.fdtri(len(g), df, level)
-    if not np.isfinite([limit, *a.ravel(), *b.ravel()]).all():
-        warn("The Anderson-Rubin set is undefined: the first stage has no degrees of freedom left.")
-        return [(np.nan, np.nan)]
-    # The statistic equals its limit where limit·V(t) − m(t)·m(t)ᵀ is singular.
-    terms = [limit * a - np.outer(g, g), np.outer(g, p) + np.outer(p, g) - limit * b]
-    terms.append(limit * c - np.outer(p, p))
-    edges = [-np.inf, *_singular_points(*terms), np.inf]
-    intervals = []
-    for low, high in pairwise(edges):
-        t = np.tan((np.arctan(low) + np.arctan(high)) / 2)
-        if np.linalg.eigvalsh(terms[0] + t * terms[1] + t * t * terms[2])[0] > 0:
-            intervals.append((float(estimate + unit * low), float(estimate + unit * high)))
-    return intervals
-
-
-def _singular_points(constant: Matrix, linear: Matrix, quadratic: Matrix) -> Vector:
-    """The real roots of det(constant + t·linear + t²·quadratic), by its companion pencil."""
-    size = max(np.abs(term).max() for term in (constant, linear, quadratic)) or 1
-    identity, zero = size * np.eye(len(constant)), np.zeros(constant.shape)
-    roots = eigvals(
-        np.block([[zero, identity], [-constant, -linear]]),
-        np.block([[identity, zero], [zero, quadratic]]),
-    )
-    return np.sort(roots[np.isfinite(roots) & (roots.imag == 0)].real)
-
-
-def _less(column: int, beta: float, block: Block) -> Block:
-    block = block if block.at is None or column in block.at else block.densified()
-    place = column if block.at is None else np.searchsorted(block.at, column)
-    block.dense[:, -1] -= beta * block.dense[:, place]
-    return replace(block, low=None)
 
 
 declare(InstrumentTests, "instrument_tests", "strength wu_hausman overidentification")

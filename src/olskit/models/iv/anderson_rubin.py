@@ -1,0 +1,121 @@
+"""The values β at which the instruments do not explain y − β·x (Anderson and Rubin, 1949)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+from scipy.linalg import eigvals
+
+from olskit.design.block import Block
+from olskit.errors import warn
+from olskit.inference.covariance import Covariance
+from olskit.inference.wald import subspace_test
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.models.iv.instrument_tests import instrument_qty, stage_covariance
+from olskit.models.iv.two_stage import first_stage_columns
+from olskit.solve.regression import Regression
+
+Intervals = list[tuple[float, float]]
+
+# Where the set must be searched for: the values tried, which are about a fifth of a standard error
+# apart near the estimate, and the tolerance of an end, as an angle.
+TRIALS, TOLERANCE = 33, 1e-9
+_EDGE = np.pi / 2 - 1e-5  # the angle that stands for infinity
+
+
+def anderson_rubin(
+    stage: Regression, estimate: float, kind: str, lags: int | None, level: float
+) -> Intervals:
+    """With t = β − estimate, their effects are g − t·p and have covariance A − t·B + t²·C."""
+    sample = stage.sample
+    x, columns = sample.design.layout.endogenous[0], first_stage_columns(sample)
+
+    def reduced_form(beta: float) -> tuple[Regression, Covariance]:
+        shift = sample.shift.copy()
+        shift[-1] -= beta * shift[x]
+        form = stage.on(sample.then(partial(_less, x, beta), shift=shift), columns)
+        return form, stage_covariance(form, kind, lags)
+
+    def p_value(beta: float) -> float:
+        form, vcov = reduced_form(beta)
+        qty, _, directions = instrument_qty(form, vcov)
+        return subspace_test(vcov, directions, qty).p
+
+    p, c, _ = _effects(stage, stage_covariance(stage, kind, lags))
+    form, vcov = reduced_form(estimate)
+    g, a, (factor, df) = _effects(form, vcov)
+    rss = form.solution.rss
+    unit = np.sqrt(rss / stage.solution.rss) if rss and stage.solution.rss else 1.0
+    p, c = p * unit, c * unit**2
+    b = a + c - _effects(*reduced_form(estimate + unit))[1]
+    limit = factor * len(g) * special.fdtri(len(g), df, level)
+    if not np.isfinite([limit, *a.ravel(), *b.ravel()]).all():
+        warn("The Anderson-Rubin set is undefined: the first stage has no degrees of freedom left.")
+        return [(np.nan, np.nan)]
+    if vcov.one_way or (vcov.kind in ("HAC", "DK") and lags is None):
+        # These covariances adapt to the residuals, and so are not quadratic in β.
+        error = unit * min(np.sqrt(a.trace() / len(g) / (p @ p)), 1)
+        return _searched(lambda beta: p_value(beta) - (1 - level), estimate, 2 * error)
+    # The statistic equals its limit where limit·V(t) − m(t)·m(t)ᵀ is singular.
+    terms = [limit * a - np.outer(g, g), np.outer(g, p) + np.outer(p, g) - limit * b]
+    terms.append(limit * c - np.outer(p, p))
+    edges = [-np.inf, *_singular_points(*terms), np.inf]
+    intervals = []
+    for low, high in pairwise(edges):
+        t = np.tan((np.arctan(low) + np.arctan(high)) / 2)
+        if np.linalg.eigvalsh(terms[0] + t * terms[1] + t * t * terms[2])[0] > 0:
+            intervals.append((float(estimate + unit * low), float(estimate + unit * high)))
+    return intervals
+
+
+def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, tuple[float, float]]:
+    """The instruments' effects and unbiased covariance. Their Wald statistic over their number is
+    some factor times F, whose factor and residual degrees of freedom come last."""
+    qty, variance, directions = instrument_qty(form, vcov)
+    if vcov.undefined(directions).any():
+        return qty, variance, (np.nan, np.nan)
+    if not vcov.adjustments:
+        return qty, variance, (1, vcov.df)
+    variance, eta = vcov.adjustments[0].joint(directions, variance)
+    eta = min(eta, vcov.df)
+    left = eta - len(qty) + 1  # as in Hotelling's T²
+    return qty, variance, (eta / left, left) if left > 0 else (np.nan, np.nan)
+
+
+def _searched(margin: Callable[[float], float], centre: float, scale: float) -> Intervals:
+    """Where `margin` is not negative, along the whole line β = centre + scale·tan(angle)."""
+    from scipy.optimize import brentq
+
+    def at(angle: float) -> float:
+        found = margin(centre + scale * np.tan(angle))
+        return 1.0 if np.isnan(found) else found  # what cannot be tested is not rejected
+
+    angles = np.linspace(-_EDGE, _EDGE, TRIALS)
+    inside = np.array([at(angle) >= 0 for angle in angles])
+    ends = [
+        float(centre + scale * np.tan(brentq(at, angles[j], angles[j + 1], xtol=TOLERANCE)))
+        for j in np.flatnonzero(np.diff(inside))
+    ]
+    ends = [-np.inf] * int(inside[0]) + ends + [np.inf] * int(inside[-1])
+    return list(zip(ends[::2], ends[1::2], strict=True))
+
+
+def _singular_points(constant: Matrix, linear: Matrix, quadratic: Matrix) -> Vector:
+    """The real roots of det(constant + t·linear + t²·quadratic), by its companion pencil."""
+    size = max(np.abs(term).max() for term in (constant, linear, quadratic)) or 1
+    identity, zero = size * np.eye(len(constant)), np.zeros(constant.shape)
+    roots = eigvals(
+        np.block([[zero, identity], [-constant, -linear]]),
+        np.block([[identity, zero], [zero, quadratic]]),
+    )
+    return np.sort(roots[np.isfinite(roots) & (roots.imag == 0)].real)
+
+
+def _less(column: int, beta: float, block: Block) -> Block:
+    block = block if block.at is None or column in block.at else block.densified()
+    place = column if block.at is None else np.searchsorted(block.at, column)
+    block.dense[:, -1] -= beta * block.dense[:, place]
+    return replace(block, low=None)
