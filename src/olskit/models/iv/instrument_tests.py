@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.inference.covariance import AUTO, Covariance
+from olskit.inference.covariance import Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test, chi_squared_test, subspace_test
@@ -83,7 +83,7 @@ def instrument_tests(
     return InstrumentTests(
         strength,
         _wu_hausman(stages, kind, lags),
-        _overidentification(second, stages[0], kind, lags),
+        _overidentification(second, stages[0], vcov.kind, lags),
     )
 
 
@@ -151,9 +151,7 @@ def _overidentification(
         variance = np.eye(surplus) * second.solution.rss / second.nobs
     else:
         # Hansen's J uses the plain meat, with no correction for leverage or degrees of freedom.
-        roles = stage.sample.selection.roles
-        timed = kind in ("HAC", "DK") or (kind == AUTO and roles.time and not roles.cluster)
-        plain = kind if timed else "CR1" if roles.cluster else "HC0"
+        plain = "HC0" if kind.startswith("HC") else "CR1" if kind.startswith("CR") else kind
         solution = replace(stage.solution, residual=extend(residual), rss=second.solution.rss)
         vcov = stage_covariance(replace(stage, solution=solution), plain, lags)
         if vcov.adjustments:  # a few cosines estimate it, so χ² would reject too often
