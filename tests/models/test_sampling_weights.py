@@ -87,3 +87,20 @@ def test_no_remedy_cancels_them():
     assert not any("gls" in remedy.code for finding in audit for remedy in finding.remedies)
     as_precisions = ok.ols("y ~ x + minority", data, weights="w").audit(focus="x")
     assert "sampling_weights=" in as_precisions["homoscedasticity"].remedies[0].description
+
+
+def test_update_gives_the_fit_to_all_rows(data):
+    data = data.sort("w")  # so that the mean weight changes
+    first, rest = data[:-60], data[-60:]
+    fit = ok.ols(FORMULA, first, sampling_weights=first["w"])
+    updated = fit.update(rest, sampling_weights=rest["w"])
+    whole = ok.ols(FORMULA, data, sampling_weights="w")
+    close([*updated.p, updated.sigma], [*whole.p, whole.sigma], 1e-6)
+
+
+def test_prediction_needs_no_weights_and_classical_errors_are_refused(data):
+    fit = ok.ols(FORMULA, data, sampling_weights="w")
+    bounds = fit.predict(data.drop("w"), interval="prediction")
+    assert 0.9 < data["y"].is_between(bounds["lower"], bounds["upper"]).mean() < 1
+    with pytest.raises(ok.OlskitError, match="precisions"):
+        fit.with_vcov("classical")

@@ -97,7 +97,7 @@ def subspace_test(
         directions, values, count = known @ directions, known @ values, len(known)
     if covariance.clusters and count >= min(covariance.clusters):
         groups = min(covariance.clusters)
-        noun = "periods" if covariance.kind == "DK" else "clusters"
+        noun = "periods" if covariance.kind in ("HAC", "DK") else "clusters"
         return undefined(f"{groups} {noun} can test at most {groups - 1} constraints, not {count}")
     variance = covariance.times(directions) @ directions.T
     if not np.isfinite(variance).all() or not variance.any():

@@ -50,7 +50,7 @@ def describe(estimate: Estimate) -> dict[str, Any]:
         "notes": all_notes(estimate),
     }
     if vcov is not None and vcov.clusters:
-        result["periods" if vcov.kind == "DK" else "clusters"] = vcov.clusters
+        result["clusters" if vcov.kind.startswith("CR") else "periods"] = vcov.clusters
     if vcov is not None and vcov.lags is not None:
         result["lags"] = vcov.lags
     if estimate.roles.where is not None:

@@ -24,11 +24,11 @@ from olskit.solve.solution import NEGLIGIBLE_SHARE
 
 def hypothesis_test(estimate: Estimate, link: DataLink | None, text: str) -> Test:
     matrix, right = parse_hypothesis(text, estimate.solution.names)
-    _check_estimable(estimate, matrix, text)
+    check_estimable(estimate, matrix, text)
     return _linear_test(estimate, link, matrix, right)
 
 
-def _check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
+def check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
     solution = estimate.solution
     if solution.rank == len(solution.names) or estimate.details.shrinks:
         return

@@ -21,7 +21,7 @@ from olskit.inference.vcov.cosines.cells import Grid
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Indices, Vector
 from olskit.models.estimate import Estimate, Feature
-from olskit.results.hypotheses import _check_estimable as check_estimable
+from olskit.results.hypotheses import check_estimable
 from olskit.results.result import Result
 from olskit.results.revising import with_vcov
 from olskit.solve.absorbing.panel import is_nested

@@ -15,6 +15,7 @@ from olskit.design.building import read, rounding, select
 from olskit.design.kinds import conform, conformed
 from olskit.design.leaving_out import still_left_out
 from olskit.design.sample import Blocks, Moments, Sample
+from olskit.design.sampling_weights import with_mean_weight
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError
 from olskit.inference.vcov.choice import covariance
@@ -67,6 +68,7 @@ def update(result: Result, new: Any, y: Any, given: dict[str, Any]) -> Result:
     readings = appended(earlier.readings, *fresh.readings)
     selection = replace(selection, filters=still_left_out(earlier.selection, selection))
     source = Chain.of(readings, link.by_position)
+    selection = with_mean_weight(source, selection)
     both = replace(fresh, source=source, blocks=Blocks(design, selection), readings=readings)
     _check_constant(both)
     fitted, spec = least_squares(regress(both, solver)), replace(link.spec, data=None)

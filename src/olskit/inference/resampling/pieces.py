@@ -19,12 +19,12 @@ from olskit.design.parts import multiply
 from olskit.errors import OlskitError
 from olskit.inference.vcov.clustered import Grouping
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.solve.effect_basis import EffectBasis
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
 
 # Absorbed factors after the largest are made orthonormal by a dense decomposition, in seconds.
 MOST_FURTHER_LEVELS = 4000
-REDUNDANT = 1e-10  # a combination of dummies that keeps this share of its squares is spanned
 
 #: Some columns of values for a block's rows.
 Values = Callable[[Block], Sequence[Vector]]
@@ -58,10 +58,8 @@ def cut(
     effects = [sparse.csr_array((size, 0))] * count
     if factors:
         _check_levels(factors)
-        gram, *by_level = sample.reduce(
-            partial(_level_sums, clusters, values, factors), projector.exact
-        )
-        effects = _orthonormal(gram, factors[0].count, by_level)
+        by_level = sample.reduce(partial(_level_sums, clusters, values, factors), projector.exact)
+        effects = _orthonormal(regression, by_level)
     return [Pieces(q[j], effects[j][seen], squares[j, seen]) for j in range(count)], seen
 
 
@@ -90,7 +88,7 @@ def _check_levels(factors: list[Groups]) -> None:
 def _level_sums(
     clusters: Grouping, values: Values, factors: list[Groups], block: Block
 ) -> tuple[Any, ...]:
-    """DᵀWD for the dummies D, then for each column its sums by cluster and level."""
+    """For each column, its sums by cluster and absorbed level."""
 
     def indicators(groups: Grouping, entries: Vector | None) -> Any:
         codes, rows = block.of(groups.codes(block.chunk)), np.arange(block.size + 1)
@@ -98,27 +96,22 @@ def _level_sums(
         return sparse.csr_array((entries, codes, rows), (block.size, groups.count))
 
     dummies = sparse.hstack([indicators(factor, None) for factor in factors], "csr")
-    weighted = dummies if block.weight is None else dummies * block.weight[:, None]
     pieces = (indicators(clusters, multiply(value, block.weight)) for value in values(block))
-    return dummies.T @ weighted, *(piece.T @ dummies for piece in pieces)
+    return tuple(sparse.csr_array(piece.T @ dummies) for piece in pieces)
 
 
-def _orthonormal(gram: Any, first: int, sums: list[Any]) -> list[Any]:
-    """Sums over dummies as coordinates: the first factor's are orthogonal as they are, and the
-    others' are made so by the eigenvectors of their Schur complement."""
-    gram = sparse.csr_array(gram)
-    weights = gram.diagonal()
-    scale = 1 / np.sqrt(np.where(weights > 0, weights, np.inf))
-    scaling = sparse.diags_array(scale)
-    gram = scaling @ gram @ scaling
-    overlap = gram[:first, first:]
-    values, vectors = np.linalg.eigh((gram[first:, first:] - overlap.T @ overlap).toarray())
-    basis = vectors[:, values > REDUNDANT] / np.sqrt(values[values > REDUNDANT])
+def _orthonormal(regression: Regression, sums: Sequence[Any]) -> list[Any]:
+    """Sums over dummies as coordinates. The largest factor's dummies are orthogonal already."""
+    assert regression.absorbed is not None
+    (major, *minors), weights = regression.absorbed.factors, regression.absorbed.weights[0]
+    scaling = sparse.diags_array(1 / np.sqrt(np.where(weights > 0, weights, np.inf)))
+    basis = EffectBasis.of(regression.sample, major, minors) if minors else None
     result = []
     for each in sums:
-        each = sparse.csr_array(each @ scaling)
-        limits.check_dense(each.shape[0], len(basis), "The clusters' effects", "Cluster coarser.")
-        own, further = each[:, :first], each[:, first:]
-        further = sparse.csr_array((further - own @ overlap) @ basis)
-        result.append(sparse.hstack([own, further], "csr"))
+        own, further = each[:, : major.count], each[:, major.count :]
+        if basis is not None:
+            limits.check_dense(*further.shape, "The clusters' effects", "Use larger clusters.")
+            centred = further - own[:, : basis.means.shape[0]] @ basis.means
+            further = sparse.csr_array(centred @ np.vstack(basis.roots))
+        result.append(sparse.hstack([own @ scaling, further], "csr"))
     return result

@@ -14,6 +14,7 @@ from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
 from olskit.inference.vcov.cluster_jackknife import cluster_jackknife
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.vcov.clustered import OneClusterError, clustered
+from olskit.inference.vcov.cosines.meat import cosine_covariance
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
 from olskit.options import COVARIANCES
 
@@ -100,6 +101,8 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
         result = heteroscedastic(model, kind)
     elif kind.startswith("CR"):
         result = clustered(model) if kind == "CR1" else leverage_adjusted(model, kind)
+    elif lags is None:
+        result = _over_time(model, kind)
     else:
         result = (newey_west if kind == "HAC" else driscoll_kraay)(model, lags)
     if not dispersion:  # the residuals are rounding, and so is any meat made from them
@@ -118,4 +121,20 @@ def _automatic(model: Linearised) -> Covariance:
         except OneClusterError:
             if roles.cluster != ((roles.unit,),):  # a panel of one unit is a lone series
                 raise
+    if roles.time is not None:
+        return _over_time(model, "HAC")
     return heteroscedastic(model, "HC3", adjusted=model.shrinkage is None)
+
+
+def _over_time(model: Linearised, kind: str) -> Covariance:
+    if (result := cosine_covariance(model, kind)) is not None:
+        return result
+    # Clustering by unit allows for any dependence within one, and needs no smoothing.
+    sample, selection = model.sample, model.sample.selection
+    assert selection.roles.unit is not None
+    selection = replace(
+        selection, roles=replace(selection.roles, cluster=((selection.roles.unit,),))
+    )
+    sample = replace(sample, blocks=replace(sample.blocks, selection=selection))
+    result = cluster_jackknife(replace(model, sample=sample))
+    return replace(result, kind=kind, label=f"{kind}, over all lags: {result.label}")

@@ -21,7 +21,7 @@ PROBES = 24
 def true_variance(cells: Cells, working: Working) -> Matrix:
     """QᵀΩQ."""
     shocks = (cells.q.mT @ working.shocks @ cells.q).sum(axis=0)
-    return shocks + working.noise * np.eye(len(shocks))  # type: ignore[no-any-return]
+    return shocks + working.noise * cells.gram.sum(axis=(0, 1))  # type: ignore[no-any-return]
 
 
 def expected_meat(cells: Cells, working: Working, cosines: Matrix) -> Matrix:
