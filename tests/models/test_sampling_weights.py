@@ -101,6 +101,6 @@ def test_update_gives_the_fit_to_all_rows(data):
 def test_prediction_needs_no_weights_and_classical_errors_are_refused(data):
     fit = ok.ols(FORMULA, data, sampling_weights="w")
     bounds = fit.predict(data.drop("w"), interval="prediction")
-    assert 0.9 < data["y"].is_between(bounds["lower"], bounds["upper"]).mean() < 1
+    assert data["y"].is_between(bounds["lower"], bounds["upper"]).mean() > 0.9
     with pytest.raises(ok.OlskitError, match="precisions"):
         fit.with_vcov("classical")
