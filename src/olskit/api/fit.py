@@ -21,7 +21,7 @@ from olskit.linalg.threads import serial_blas
 from olskit.models.catalogue import MODELS
 from olskit.models.estimate import Estimate, Feature
 from olskit.models.glm.residuals import residuals
-from olskit.models.iv.instrument_tests import anderson_rubin
+from olskit.models.iv.anderson_rubin import anderson_rubin
 from olskit.models.iv.model import tests_of
 from olskit.models.penalised.details import penalty_path
 from olskit.models.robust.model import robust_weights
@@ -103,6 +103,11 @@ class Fit:
     @cached_property
     def se(self) -> NamedVector:
         return NamedVector(self.names, self._estimate.se)
+
+    @cached_property
+    def df(self) -> NamedVector:
+        """The degrees of freedom of each t test."""
+        return NamedVector(self.names, coefficients.degrees_of_freedom(self._estimate))
 
     @cached_property
     def t(self) -> NamedVector:
@@ -376,7 +381,7 @@ class Fit:
             raise OlskitError("Anderson-Rubin intervals are for one endogenous column.")
         critical_t(level, 1)
         stage, centre = self._result.verified().fitted.stages[0], np.nan_to_num(self.coef[names[0]])
-        return anderson_rubin(stage, centre, vcov.kind, vcov.lags, level)
+        return anderson_rubin(stage, centre, vcov.name, vcov.lags, level)
 
     @serial_blas()
     def predict(

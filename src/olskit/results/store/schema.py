@@ -16,6 +16,7 @@ from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.prediction.shape import Shape
 from olskit.inference.prediction.spread import Features, Spread
+from olskit.inference.vcov.cosines.moments import AnchoredDf
 from olskit.inference.vcov.jackknife import JackknifeAdjustment
 from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
@@ -88,6 +89,7 @@ declare(
     "jackknife",
     "scale group_rows mean spikes coefficients coef_df thinness covariance",
 )
+declare(AnchoredDf, "anchored_df", "anchors df")
 declare(Test, "test", "statistic p df df_resid note estimate se")
 
 declare(Ranges, "ranges", "mean sd low high")
