@@ -143,8 +143,8 @@ def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> 
         _by_degree(excluded),
         dot,
         tuple(idle),
-        constants,
-        frozenset(markers),
+        constants=constants,
+        markers=frozenset(markers),
     )
     _check_sides(formula)
     return formula
