@@ -24,6 +24,9 @@ from olskit.solve.projector import Projector
 INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
 # New rows keep a relation that held in the fit if they miss it by less, as float32 values may.
 SAME_VALUE = 1e-6
+# Where the mean's variance is below this share of the row's, its own degrees of freedom would
+# hardly move a prediction interval, and are not worth their cost.
+SLIGHT_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,9 @@ class Predictor:
             weight = self.precision if block.precision is None else block.precision
             error = self.errors.of(block, regression, weight, newest)
             scale = unforeseen / self._precision(block)
-            return prediction_interval(fit, error, scale, self._mean_error(block, q, error.sd))
+            return prediction_interval(
+                fit, error, scale, self._mean_error(block, q, error.sd, scale)
+            )
         linear = fit if limits is None else fit + limits
         centre = linear if self.scale == "link" else estimate.details.mean(linear)
         if not self.interval:
@@ -125,7 +130,7 @@ class Predictor:
             self._warn_no_interval(q)
         return variance
 
-    def _mean_error(self, block: Block, q: Matrix | None, sd: Any) -> MeanError:
+    def _mean_error(self, block: Block, q: Matrix | None, sd: Any, scale: Any) -> MeanError:
         """With independent rows it is the row's own variance times its leverage.
 
         That is steadier than a robust covariance, which may rest on the few rows of one level.
@@ -141,7 +146,9 @@ class Predictor:
         own = MeanError(sd**2 * row_dots(q, q), errors.student)
         if covariance is None or estimate.details.shrinks:
             return own
-        sampling, multiplier = covariance.variances(q), self._multiplier(q)
+        sampling, multiplier = covariance.variances(q), np.full(len(q), errors.student)
+        if (notable := sampling > SLIGHT_SHARE * sd**2 * scale).any():
+            multiplier[notable] = self._multiplier(q[notable])
         margin = np.nan_to_num(multiplier * np.sqrt(sampling))
         if covariance.kind.startswith("HC") and not estimate.roles.sampling:
             return replace(own, least=margin)
