@@ -48,8 +48,14 @@ def _prediction_intervals(data):
     return [model.predict(new, "prediction") for model in (weighted, absorbed)]
 
 
+def _formula_functions(data):
+    terms = "impute(b) + lead(a, 2) + C(g, Sum, min_count=10) + i(f, z, ref=[0, 2]) + sin(pi * a)"
+    return ok.ols(f"y ~ {terms}", data, where="z2 > -1 | g == 'q'", vcov="classical", **PANEL)
+
+
 FEATURES = {name: KINDS[name].fit for name in ON_ANY_BACKEND} | {
     "tables": _tables,
+    "formula functions": _formula_functions,
     "instrument tests": _instrument_tests,
     "prediction intervals": _prediction_intervals,
     "asked again": _asked_again,
