@@ -116,7 +116,8 @@ def flights():
     formula = f"y ~ x2 + x1 + {' + '.join(factors)}"
     coded = {name: data[name].cat.codes.to_numpy(int) for name in factors}
     coded |= {name: data[name].to_numpy() for name in ("y", "x1", "x2")}
-    code = f"m <- feglm(y ~ x2 + x1 | {' + '.join(factors)}, d, 'binomial'); coef(m)['x2']"
+    code = f"coef(feglm({formula}, d, 'binomial'))['x2']"
+    setup = FIXEST + "".join(f"; d${name} <- factor(d${name})" for name in factors)
 
     def by_glum():
         found = glum("binomial", data.drop(columns="y"), data.y, drop_first=True)
@@ -128,7 +129,7 @@ def flights():
 
     others = {
         "glum": by_glum,
-        "fixest": R(coded, code, FIXEST),
+        "fixest": R(coded, code, setup),
         "statsmodels": lambda: smf.glm(formula, data, family=sm.families.Binomial()).fit().params.x2,
     }
     yield Race(("logit, four factors", "pandas", "flights"), ours, others, 10, 1e-4)

@@ -137,6 +137,15 @@ KINDS = {
     "lasso": Kind(ok.lasso, "y ~ a + b + twin", {"alpha": 0.05}),
     "lasso by cv": Kind(ok.lasso, "y ~ a + b + z + g"),
     "elastic net": Kind(ok.lasso, "y ~ a + b + z + g", {"l1_ratio": 0.5, "folds": "firm"}),
+    # Generalised linear models
+    "logit": Kind(ok.logit, "I(y > 42) ~ a + b + g"),
+    "probit": Kind(ok.glm, "I(y > 42) ~ a + b", {"family": "binomial", "link": "probit"}),
+    "firth": Kind(ok.logit, "I(y > 42) ~ a + b", {"firth": True}),
+    "trials": Kind(ok.logit, "floor(t * w / 2) ~ a + b", {"trials": "t"}),
+    "poisson": Kind(ok.poisson, "floor(y) ~ a + b + offset(z / 9)", {"cluster": "firm"}),
+    "absorbed poisson": Kind(ok.poisson, "floor(y) ~ a + b | firm + t"),
+    "negative binomial": Kind(ok.glm, "floor(y * w) ~ a + b", {"family": "negative_binomial"}),
+    "gamma": Kind(ok.glm, "y ~ a + b + g", {"family": "gamma", "weights": "w"}),
     # Without a formula, or with vectors for columns
     "arrays": Kind(ok.ols, _matrix("a", "b", "twin")),
     "own constant": Kind(ok.ols, _matrix("a", pl.lit(2.0), "b"), CLASSICAL),

@@ -106,7 +106,8 @@ def _table(estimate: Estimate, level: float) -> list[list[str]]:
         cells = [number(coef, precise_digits(coef, se)), number(se)]
         cells += [f"{t:z.2f}" if abs(t) < 1e5 else number(t, 3), p_value(p)]
         cells += [number(end, precise_digits(end, se)) for end in ends]
-        rows.append([name, *(cells if not math.isnan(coef) else ["aliased", *[""] * 5])])
+        why = "not finite" if name in estimate.details.without_estimate else "aliased"
+        rows.append([name, *(cells if not math.isnan(coef) else [why, *[""] * 5])])
     shown = 7 if estimate.supports(Feature.TESTS) else 3 if estimate.covariance else 2
     return [row[:shown] for row in rows]
 

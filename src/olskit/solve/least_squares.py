@@ -35,10 +35,12 @@ def solve(
     response: int = -1,
     solver: str = "auto",
     moments: Callable[[int], Moments] | None = None,
+    slack: float = 1.0,
 ) -> tuple[Solution, Moments]:
     """Regress one column of the blocks on others. Column 0, if it is among them, comes first.
 
-    `moments(slices)` stands in for the sample's own cross-products.
+    `moments(slices)` stands in for the sample's own cross-products. `slack` multiplies the error
+    that is tolerated, for a step of an iteration.
     """
     taken = (moments or sample.moments)(0)
     equations = Equations(sample, [*columns, response % len(sample.names)], taken.gram.hi)
@@ -62,7 +64,7 @@ def solve(
     if (settled | redundant).all():
         solution = equations.solution(taken.gram, transform, squares, independent, "normal")
         excess = _excess_error(equations, solution)
-        if excess <= 1:
+        if excess <= slack:
             return solution, taken
         if solver == "normal":
             return _with_lost_digits(solution, excess, 'Use solver="auto" for all of them.'), taken

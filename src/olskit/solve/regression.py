@@ -59,6 +59,7 @@ def regress(
     solver: str = "auto",
     absorbed: Absorbed | None = None,
     moments: Callable[[int], Moments] | None = None,
+    slack: float = 1.0,
 ) -> Regression:
     columns = regressors(sample)
     if not columns and absorbed is None:
@@ -71,7 +72,8 @@ def regress(
         _check_identified(len(columns), source.whole.size or np.inf)
     if solver != "svd":
         _check_identified(len(columns), (moments or sample.moments)(0).nobs)
-    solution, taken = solve_from_references(sample, columns, -1, solver if own else "auto", moments)
+    route = solver if own else "auto"
+    solution, taken = solve_from_references(sample, columns, -1, route, moments, slack)
     if absorbed is None:
         solution = find_constant(sample, solution, taken)
     if solver == "svd":
@@ -85,15 +87,16 @@ def solve_from_references(
     response: int = -1,
     solver: str = "auto",
     moments: Callable[[int], Moments] | None = None,
+    slack: float = 1.0,
 ) -> tuple[Solution, Moments]:
     """As `solve`, but of dependent columns, that of a reference level is the one left out."""
-    solution, taken = solve(sample, columns, response, solver, moments)
+    solution, taken = solve(sample, columns, response, solver, moments, slack)
     if not solution.aliased or solver == "svd":
         return solution, taken
     order = references_last(sample.design.layout, sample.design.state, columns)
     if order == columns:
         return solution, taken
-    solution, taken = solve(sample, order, response, solver, moments)
+    solution, taken = solve(sample, order, response, solver, moments, slack)
     place = {column: at for at, column in enumerate(order)}
     return solution.in_order(np.array([place[column] for column in columns])), taken
 

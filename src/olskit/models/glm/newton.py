@@ -33,7 +33,7 @@ NEAR = 0.1  # after a step this short, absorbed effects are solved for exactly
 ROUNDING_STEP = 1e-5
 LONGEST_RETRY = 5.0  # in η, after a step that raised the deviance
 # Separation is looked for after so many steps, and again after as many, while they do not shrink.
-PATIENCE = 4
+PATIENCE = 3
 # A start is fitted to about a twentieth of the rows, taken in runs from all over the data.
 THINNING, RUN = 20, 64
 START_TOLERANCE, START_STEPS, START_ROWS_PER_COLUMN = 2e-2, 8, 200
@@ -102,7 +102,7 @@ def maximise(
         small = point.moved < max(SETTLED, 10 * tolerance) and point.moved * pace < tolerance
         if whole and not lost and (small or (point.moved < ROUNDING_STEP and pace > 0.5)):
             return Maximum(point, step)
-        if watch and (lost or (count % PATIENCE == 0 and point.moved > before.moved / 3)):
+        if watch and (lost or (count % PATIENCE == 0 and point.moved > before.moved / 2)):
             watch(likelihood, at, taken)
     raise _not_converged(likelihood, most_steps)
 

@@ -30,6 +30,8 @@ ALIASED_NOISE = 1e-6  # for one that was found so, whatever the weights have bec
 DOUBTFUL = 1e-6
 # Far from the maximum, it is enough to cut the error in the effects' equations to this share.
 ROUGHLY = 1e-2
+# A step needs 6 of the solver's 11 digits, since the next one mends its error.
+STEP_SLACK = 1e5
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ def step_from(likelihood: Likelihood, point: Point, roughly: bool = False) -> St
 
 def _solve(likelihood: Likelihood, sample: Sample, gram: Matrix) -> Solution:
     moments = partial(known_moments, sample, likelihood.totals, gram)
-    return solve_from_references(sample, likelihood.columns, moments=moments)[0]
+    return solve_from_references(sample, likelihood.columns, moments=moments, slack=STEP_SLACK)[0]
 
 
 def _may_be_absorbed(before: Matrix, after: Matrix, columns: list[int]) -> bool:
@@ -164,7 +166,7 @@ def known_moments(sample: Sample, totals: Totals, gram: Matrix, slices: int) -> 
 def regress_on(likelihood: Likelihood, sample: Sample) -> Step:
     """The last column of a sample's blocks, on the likelihood's columns and effects."""
     if likelihood.panel is None:
-        solution, _ = solve_from_references(sample, likelihood.columns)
+        solution, _ = solve_from_references(sample, likelihood.columns, slack=STEP_SLACK)
         return Step(Linear.of(solution), solution, float(solution.qty @ solution.qty))
     rest, absorbed = demeaned(likelihood, sample)
     solution, _ = solve_from_references(rest, likelihood.columns)

@@ -10,7 +10,7 @@ import numpy as np
 
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.glm.linear import Linear
-from olskit.models.glm.newton import Maximum
+from olskit.models.glm.newton import TOLERANCE, Maximum, tolerance_for
 from olskit.models.glm.steps import (
     Likelihood,
     demeaned,
@@ -47,7 +47,9 @@ def weighted_problem(likelihood: Likelihood, maximum: Maximum) -> Regression:
         absorbed = Absorbed(panel.factors, found.weights, effects, linked, np.nan, norms)
         sample, gram = less_effects(sample, panel, effects), found.gram
     moments = partial(known_moments, sample, likelihood.totals, _with_last(gram, combination))
-    return regress(sample, absorbed=absorbed, moments=moments)
+    # The solver need keep no more digits than the weights have.
+    slack = tolerance_for(likelihood) / TOLERANCE
+    return regress(sample, absorbed=absorbed, moments=moments, slack=slack)
 
 
 def _with_last(gram: Matrix, combination: Vector) -> Matrix:
