@@ -99,7 +99,7 @@ def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDia
         size=float(np.sqrt(gram[0, 0])) if gram.size else np.nan,
         factor=absorbed.factors[0] if absorbed else None,
         demeaning=steps[:demeaning],
-        whitening=steps[demeaning:],
+        whitening=() if result.estimate.details.bounds_scores else steps[demeaning:],
         mixes_rows=absorbed is not None or facts.whitened,
         instrumented=facts.instrument_tests is not None,
         with_q=with_q,

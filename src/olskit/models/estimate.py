@@ -78,6 +78,8 @@ class Details(ABC):
     whitens: ClassVar[bool] = False
     #: Whether it weights the rows by what it estimated, beyond any `weights`.
     estimates_weights: ClassVar[bool] = False
+    #: Whether the steps after `plain` only shape its scores, and so hide the rows' own residuals.
+    bounds_scores: ClassVar[bool] = False
     #: Whether it was told each row's variance, and so must be told a new row's.
     given_variances: ClassVar[bool] = False
 

@@ -161,9 +161,10 @@ def anova(estimate: Estimate, kind: int) -> Any:
         rows.append((term_label(term), len(values), float(values @ values), test.statistic, test.p))
     rows.append(("Residuals", int(estimate.df_resid), solution.rss, np.nan, np.nan))
     columns = map(list, zip(*rows, strict=True))
-    return frame(
-        dict(zip(("term", "df", "sum_sq", "f", "p"), columns, strict=True)), estimate.pandas
-    )
+    table = dict(zip(("term", "df", "sum_sq", "f", "p"), columns, strict=True))
+    if estimate.details.bounds_scores:  # the tests are Wald's, and no squares were minimised
+        del table["sum_sq"]
+    return frame(table, estimate.pandas)
 
 
 def _without_constant(directions: Matrix, constant: Vector, qty: Vector) -> tuple[Matrix, Vector]:

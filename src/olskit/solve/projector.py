@@ -50,6 +50,10 @@ class Projector:
         rows = self.rotated(block)
         return block.holding(rows[:, :-1]), rows[:, -1]
 
+    def columns(self, block: Block) -> Block:
+        """Those of `regressors`, without the residuals."""
+        return block if self.direct else self.regressors(block)[0]
+
     def to_basis(self, meat: Matrix) -> Matrix:
         """A meat over the columns of `regressors`, as one over Q."""
         basis = self.both.hi[:, :-1]

@@ -94,7 +94,7 @@ def _kernel_sums(window: _Window, block: Block) -> tuple[Matrix, Matrix, float]:
     projector, tie = window.plane.projector, window.plane.tie
     residuals = projector.residuals(block)
     near = np.flatnonzero((residuals >= window.low - tie) & (residuals <= window.high + tie))
-    columns, residuals = projector.regressors(block[near])[0], residuals[near]
+    columns, residuals = projector.columns(block[near]), residuals[near]
     weight = np.ones(len(near)) if columns.weight is None else columns.weight
     on = np.abs(residuals) <= tie
     kernel = weight * ~on / (window.high - window.low)

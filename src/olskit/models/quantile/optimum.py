@@ -27,6 +27,8 @@ from olskit.solve.subsample import Subsample, draw, stacked, uniform
 ALL_ROWS, ALL_ROWS_EACH = 5_000, 100
 # The band reaches this many standard errors of the subsample's fit to each side of it.
 BAND_ERRORS = 3.5
+# That fit is near enough once its score is this share of what sampling alone would make it.
+ROUGH_START = 0.25
 # Ties are broken by adding noise of this share of a typical residual. The answer is computed from
 # its basis rows without the noise, and a residual below TIE of a typical one counts as zero.
 JITTER, TIE = 1e-11, 1e-9
@@ -162,11 +164,13 @@ def _attempt(
 
     pull = np.zeros(x.shape[1]) if sums is None else start.projector.sums_to_basis(sums) * root
     simplex = Simplex(x, y + noise, weight, q, pull, mass)
+    if rows is drawn and not drawn.whole:
+        chance = mass * np.sqrt(q * (1 - q) * x.shape[1] / len(y))
+        return Attempt(moved(simplex.solve(ROUGH_START * chance).step))
     low = high = simplex.solve()
-    only_a_start = rows is drawn and not drawn.whole
-    if low.bounded and not only_a_start:
+    if low.bounded:
         high, low = simplex.extremes() or (high, low)
-    if only_a_start or not (low.bounded and high.bounded):
+    if not (low.bounded and high.bounded):
         return Attempt(moved(low.step))
     step = _through(x, y, low)
     plane, noisy = moved(step), moved(low.step)

@@ -47,7 +47,8 @@ class Simplex:
         self.basis, self.edges, self.step = np.full(width, -1), np.eye(width), np.zeros(width)
         self.score = self._score()
 
-    def solve(self) -> Vertex:
+    def solve(self, enough: float = 0.0) -> Vertex:
+        """The optimum, or else a vertex at which the norm of the score is below `enough`."""
         width, fresh = len(self.basis), True
         for count in range(1, STEPS_EACH * width + 1000):
             falls, rounding = self._falls()
@@ -55,7 +56,7 @@ class Simplex:
             if count <= width and self.basis[count - 1] < 0:
                 edge = count - 1
                 sign = int(falls[1, edge] > falls[0, edge])
-            elif (falls > rounding).any():
+            elif (falls > rounding).any() and self.score @ self.score >= enough**2:
                 sign, edge = divmod(int(((falls - rounding) / lengths).argmax()), width)
             elif fresh:
                 return Vertex(self.step.copy(), self.basis.copy(), True)

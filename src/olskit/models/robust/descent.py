@@ -26,6 +26,9 @@ TOLERANCE = 1e-10
 # Nor can it ask for less than this share of a residual's rounding, which is a generous bound.
 UNRESOLVED = 1 / 64
 MOST_STEPS = 1000
+# For `converge`, in scales: twice the longest first step; a step so short that the curvature stays
+# as it was; and one after which far less than it is left.
+LONGEST_STEP, SHORT_STEP, LAST_STEP = 2.0, 0.01, 1e-7
 # A sum of losses is rounded by about this share, so a rise below it is none.
 LOSS_ROUNDING = 1e-13
 # Changes of the scale that fall in a ratio this steady are summed as a geometric series.
@@ -96,6 +99,31 @@ def descend(
     )
 
 
+def converge(rows: Sample | Subsample, start: Plane, loss: Loss, rule: Scale, mass: float) -> Plane:
+    """As `descend`, from a subsample's solution. That is so near that no step need be checked.
+
+    Each step takes one pass, and allows for the scale's change in the same pass. If the steps do
+    not shrink quickly after all, `descend` starts again.
+    """
+    plane, curvature, last = start, None, LONGEST_STEP
+    while isinstance(rows, Sample) and not plane.is_exact:
+        projector, fresh = plane.projector, last > SHORT_STEP
+        sums = partial(_joint_slopes, plane, loss, rule, fresh)
+        summary, score, drift, gram = rows.reduce(sums, projector.exact)
+        change = rule.factor(summary, partial(_median, rows, plane)) - 1
+        curvature = projector.to_basis(gram) if fresh else curvature
+        step = _newton(curvature, projector.sums_to_basis(score + change * drift))  # type: ignore[arg-type]
+        if step is None:
+            break
+        size = max(float(np.linalg.norm(step) / np.sqrt(mass)), abs(change))
+        if size > last / 2:
+            break
+        plane, last = replace(_moved(plane, step), scale=plane.scale * (1 + change)), size
+        if size <= LAST_STEP + UNRESOLVED * plane.floor / plane.scale:
+            return plane
+    return descend(rows, start, loss, rule, mass)
+
+
 def bread(rows: Sample, plane: Plane, loss: Loss, projector: Projector) -> Any:
     """Σ w·ψ′(u)·qqᵀ in the basis of `projector`, and the sums of ψ², ψ′, ψ′² and the weights."""
     curvature, sums = rows.reduce(partial(_bread, plane, loss, projector), projector.exact)
@@ -132,10 +160,26 @@ def _survey(plane: Plane, loss: Loss, rule: Scale, block: Block) -> tuple[float,
 
 def _slopes(plane: Plane, loss: Loss, block: Block) -> tuple[float, Vector, Matrix]:
     """The loss, the score and the curvature."""
-    columns, u = plane.projector.regressors(block)[0], plane.standardised(block)
-    root = None if block.precision is None else np.sqrt(block.precision)
-    score = columns.sums(multiply(multiply(loss.psi(u), root), block.freq))  # type: ignore[arg-type]
+    columns, u = plane.projector.columns(block), plane.standardised(block)
+    score = _weighted_sums(columns, loss.psi(u))
     return total(loss.rho(u), block.freq), score, _signed_gram(columns, loss.slope(u))
+
+
+def _joint_slopes(
+    plane: Plane, loss: Loss, rule: Scale, with_curvature: bool, block: Block
+) -> tuple[Any, Vector, Vector, Matrix | None]:
+    """The scale's summary, the score, its slope in log s, and the curvature."""
+    columns, u = plane.projector.columns(block), plane.standardised(block)
+    psi, slope = loss.psi(u), loss.slope(u)
+    score, drift = (_weighted_sums(columns, term) for term in (psi, psi - u * slope))
+    curvature = _signed_gram(columns, slope) if with_curvature else None
+    return rule.summary(u, block.freq), score, drift, curvature
+
+
+def _weighted_sums(columns: Block, factor: Vector) -> Vector:
+    """Σ √w·factor·z, with repeats."""
+    factor = factor if columns.precision is None else factor * np.sqrt(columns.precision)
+    return columns.sums(factor if columns.freq is None else factor * columns.freq)
 
 
 def _bread(plane: Plane, loss: Loss, projector: Projector, block: Block) -> tuple[Matrix, Vector]:
@@ -143,11 +187,11 @@ def _bread(plane: Plane, loss: Loss, projector: Projector, block: Block) -> tupl
     slope, weight = loss.slope(u), loss.weight(u)
     terms = (u * weight) ** 2, slope, slope**2, weight, weight == 0
     sums = np.array([total(term, block.freq) for term in terms])
-    return _signed_gram(projector.regressors(block)[0], slope), sums
+    return _signed_gram(projector.columns(block), slope), sums
 
 
 def _reweighted_gram(plane: Plane, loss: Loss, block: Block) -> Matrix:
-    columns = plane.projector.regressors(block)[0]
+    columns = plane.projector.columns(block)
     return columns.gram(multiply(loss.weight(plane.standardised(block)), block.weight))
 
 

@@ -12,7 +12,7 @@ from olskit.design.sample import Sample
 from olskit.errors import OlskitError, counted, listing
 from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Vector
-from olskit.models.robust.descent import Plane, bread, descend
+from olskit.models.robust.descent import Plane, bread, converge, descend
 from olskit.models.robust.losses import EFFICIENT, HUBER, RESISTANT, Loss
 from olskit.models.robust.scales import MAD, Fixed, MScale, total
 from olskit.models.robust.starts import rounding_floor, s_starts
@@ -70,10 +70,10 @@ def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
     )
     starts = [first] if np.median(np.abs(apart)) < SAME_START else [first, second]
     rows = drawn if drawn.whole else ols.sample
-    found = [descend(rows, start, RESISTANT, rule, ols.nobs) for start in starts]
+    found = [converge(rows, start, RESISTANT, rule, ols.nobs) for start in starts]
     plane = min(found, key=lambda plane: plane.scale)
     if not plane.is_exact:
-        plane = descend(rows, plane, EFFICIENT, Fixed(), ols.nobs)
+        plane = converge(rows, plane, EFFICIENT, Fixed(), ols.nobs)
     weights = Reweighting(plane, EFFICIENT, sample.selection.roles.sampling)
     return _linearised(sample, ols, weights, weighted=not plane.is_exact)
 
@@ -89,7 +89,7 @@ def huber_estimate(sample: Sample) -> RobustFit:
         tolerance = {} if drawn.whole else {"tolerance": START_TOLERANCE}
         plane = descend(drawn, plane, HUBER, MAD(block.count), ols.nobs, **tolerance)
     if not drawn.whole:
-        plane = descend(ols.sample, plane, HUBER, MAD(ols.nobs), ols.nobs)
+        plane = converge(ols.sample, plane, HUBER, MAD(ols.nobs), ols.nobs)
     weights = Reweighting(plane, HUBER, sample.selection.roles.sampling)
     return _linearised(sample, ols, weights, weighted=False)
 

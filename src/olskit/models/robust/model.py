@@ -18,7 +18,7 @@ NAMES = {"mm": "Robust MM", "huber": "Robust Huber"}
 @dataclass(frozen=True, eq=False)
 class RobustDetails(Details):
     supports = frozenset({Feature.TESTS, Feature.ADDITIVE_ERRORS})
-    estimates_weights = True
+    estimates_weights = bounds_scores = True
 
     scale: float
     rejected: int

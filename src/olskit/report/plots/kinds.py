@@ -20,8 +20,9 @@ MOST_PANELS = 12
 
 def overview(plotted: PlotInput) -> list[Subplot]:
     """R's four panels. A fit without leverage shows its path or its coefficients instead."""
-    panels = diagnostics.residuals(plotted) + diagnostics.qq(plotted)
-    panels += diagnostics.scale_location(plotted)
+    panels = diagnostics.residuals(plotted)
+    if not plotted.lacks_sigma:
+        panels += diagnostics.qq(plotted) + diagnostics.scale_location(plotted)
     if not plotted.lacks_leverage:
         return panels + diagnostics.leverage(plotted)
     return panels + (estimates.path if estimates.has_path(plotted) else estimates.coefficients)(

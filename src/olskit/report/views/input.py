@@ -40,7 +40,11 @@ class PlotInput:
     @property
     def lacks_leverage(self) -> str | None:
         """The kind of fit that this is, if deleting one of its rows has no closed form."""
-        if self.facts.shrinkage or self.facts.instrument_tests:
+        if (
+            self.facts.shrinkage
+            or self.facts.instrument_tests
+            or self.estimate.details.bounds_scores
+        ):
             return f"{self.facts.name} fits"
         return "fits that absorb several factors" if len(self.estimate.effects) > 1 else None
 
@@ -61,8 +65,20 @@ class PlotInput:
         with serial_blas():
             return self.sample.reduce(lambda block: summarise(diagnostics.of(block)), exact)
 
-    def check_residuals(self) -> None:
-        if not self.estimate.measures.sigma > 0:
+    @property
+    def lacks_sigma(self) -> bool:
+        """Whether it has residuals, but no standard deviation to measure them by."""
+        estimate = self.estimate
+        return estimate.details.bounds_scores and bool(np.isnan(estimate.measures.sigma))
+
+    def check_residuals(self, scaled: bool = True) -> None:
+        if self.lacks_sigma:
+            if scaled:
+                raise OlskitError(
+                    f"A {self.facts.name} fit has no residual sd, which this plot needs. "
+                    'Use plot("residuals").'
+                )
+        elif not self.estimate.measures.sigma > 0:
             raise OlskitError(
                 "The model fits every row exactly, so it has no residuals to plot. "
                 'Use plot("coefficients"), or fewer terms.'

@@ -34,7 +34,7 @@ FITTED = Axis(None, _fitted)
 
 
 def _against(plotted: PlotInput, axis: Axis, place: Callable[..., Points]) -> Scatter:
-    plotted.check_residuals()
+    plotted.check_residuals(scaled=place is not _residuals)
     estimate, rounding = plotted.estimate, 0.0
     if axis is FITTED and (gram := estimate.moments.gram.hi).size:
         # A fitted value is the response less its residual, and so has the rounding of both.
