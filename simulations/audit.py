@@ -137,7 +137,7 @@ def random_walks(rng, n):
 
 def unit_shocks(rng, n):
     data, effect = grouped(rng, n, 10, 1)
-    return model(data, effect + rng.normal(size=n), time="t", unit="g")
+    return model(data, effect + rng.normal(size=n), time="t", unit="g", vcov="HC3")
 
 
 def few_treated(rng, n):

@@ -56,14 +56,14 @@ def test_petersens_panel_needs_clustering_by_firm():
     data = reference("real/PetersenCL.csv")
     audit = ok.ols("y ~ x", data).audit()
     assert not mattering(audit) and "`firm` looks like a group" in audit["independence"].message
-    audit = ok.ols("y ~ x", data, unit="firm", time="year").audit()
+    audit = ok.ols("y ~ x", data, unit="firm", time="year", vcov="HC3").audit()
     assert mattering(audit) == {"independence"}
     clustered = audit["independence"].remedies[0].apply()
     assert clustered.se["x"] == approx(0.0506, abs=1e-4)
     finding = clustered.audit()["independence"]
     assert finding.status == "handled"
     assert finding.measures["cluster_ratio"] == approx(0.0506 / 0.0284, abs=0.01)
-    assert ok.ols("y ~ x", data, cluster="year").audit()["independence"].status == "inconclusive"
+    assert ok.ols("y ~ x", data, cluster="year", vcov="CR1").audit()["independence"].status == "inconclusive"
 
 
 def test_prices_on_population_is_a_spurious_regression_whatever_the_standard_errors():

@@ -220,7 +220,7 @@ def test_audit_prints_the_librarys_findings_and_writes_its_page(olskit):
     text = olskit(f"{line} --report out.html --save m.json").stdout
     assert " ".join(expected["exogeneity"].message.split()) in " ".join(text.split())
     assert "<html" in Path("out.html").read_text(encoding="utf-8")
-    assert ok.load("m.json").vcov == "CR1"
+    assert ok.load("m.json").vcov == "CR3"
 
 
 def test_fail_on_is_status_1_only_for_a_finding_of_that_status(olskit, panel):

@@ -21,6 +21,8 @@ class Covariance:
     #: → the directions of the rows, as columns, in which the errors cannot be seen.
     blind: Callable | None = None
     df: Callable | None = lambda s: s.n - s.k  # of its t statistics; None if each has its own
+    #: → the groups that it leaves out in turn, if each contrast has Hansen's adjustment.
+    jackknifed: Callable | None = None
 
     @property
     def options(self):
@@ -89,6 +91,18 @@ def fitted_exactly(groups):
     return blind
 
 
+def hansen(s, labels, loadings):
+    """For each row uᵀ of `loadings`, the jackknife's expected variance over uᵀu, and its df."""
+    scaling, groups = np.zeros((s.n, s.n)), labels[:, None] == np.unique(labels)
+    for at, values, vectors in _spectra(s, labels):
+        seen = values > DEPENDENT
+        scaling[np.ix_(at, at)] = vectors[:, seen] / values[seen] @ vectors[:, seen].T
+    for u in loadings:
+        w = (scaling @ u)[:, None] * groups
+        b = w.T @ (np.eye(s.n) - s.hat) @ w
+        yield b.trace() / (u @ u), b.trace() ** 2 / (b**2).sum()
+
+
 def cr3(s):
     clusters = count(_firms(s))
     return adjusted(_firms, 1)(s) * (clusters - 1) / clusters
@@ -146,6 +160,7 @@ COVARIANCES = {
     "CR3": Covariance(
         "CR3", cr3, ("firm",), blind=fitted_exactly(_firms), df=lambda s: count(_firms(s)) - 1
     ),
+    "default": Covariance("auto", cr3, ("firm",), None, fitted_exactly(_firms), None, _firms),
     "HAC": newey_west(2),
     "long HAC": newey_west(10),
     "DK": driscoll_kraay(3),

@@ -128,14 +128,13 @@ class Estimator:
     tolerance: float = ARITHMETIC
 
 
-WITHOUT_LEVERAGE = tuple(name for name in COVARIANCES if name not in ("HC2", "HC3", "CR2", "CR3"))
 INSTRUMENTED = {"endogenous": ("d",), "reads": ("d", "z1", "z2")}
 ESTIMATORS = {
     "ols": Estimator(ok.ols, least_squares, updates=True, intervals=True),
     "qr": Estimator(ok.ols, least_squares, {"solver": "qr"}, updates=True, intervals=True),
     "absorbed": Estimator(ok.ols, least_squares, absorbed=("firm",)),
     "absorbed twice": Estimator(
-        ok.ols, least_squares, absorbed=("firm", "shop"), covariances=WITHOUT_LEVERAGE
+        ok.ols, least_squares, absorbed=("firm", "shop")
     ),
     "iv": Estimator(ok.iv, two_stages, **INSTRUMENTED, intervals=True),
     "absorbed iv": Estimator(ok.iv, two_stages, absorbed=("firm",), **INSTRUMENTED),

@@ -3,17 +3,16 @@
 import pytest
 
 from simulations.efficiency import SETTINGS, efficiency
-from simulations.interval_coverage import coverage
+from simulations.interval_coverage import DESIGNS, coverage
 
 DRAWS, FLOOR = 150, 0.88
 
 
-@pytest.mark.parametrize(
-    "setting", ["Unequal variances, 500 rows", "100 clusters of 10 rows", "AR(1), 1,000 periods"]
-)
-def test_robust_intervals_cover_where_classical_ones_do_not(setting):
-    classical, *robust = coverage(setting, DRAWS).values()
-    assert min(robust) > max(FLOOR, classical)
+@pytest.mark.parametrize("name", ["3 treated rows of 300", "50 clusters, log-normal x"])
+def test_default_intervals_cover_where_hc1_does_not(name):
+    (design,) = (design for design in DESIGNS if design.name == name)
+    found = coverage(design, DRAWS)
+    assert found["Default"] > FLOOR > found["HC1"]
 
 
 @pytest.mark.parametrize("setting", SETTINGS)

@@ -55,7 +55,7 @@ def test_perfect_instrument_gives_ols_and_is_not_called_weak():
         "y ~ x | e1 ~ twice",
         {**{n: SURVEY[n] for n in ("y", "x", "e1")}, "twice": 2 * SURVEY["e1"]},
     )
-    close(fit.se, ok.ols("y ~ x + e1", SURVEY, vcov="HC1").se)
+    close(fit.se, ok.ols("y ~ x + e1", SURVEY).se)
     assert fit.first_stage()["e1"].effective_f == np.inf
     assert not any("weak" in note for note in fit.notes)
     assert any("Wu-Hausman test is unavailable" in note for note in fit.notes)

@@ -16,7 +16,7 @@ def problem(shape):
 @pytest.mark.parametrize("alpha", [1e-10, 0])
 def test_ridge_tends_to_ols(alpha):
     fit = ok.ridge("y ~ x + z + g", table("survey.csv"), alpha=alpha, weights="w")
-    plain = fit.refit(estimator=ok.ols, vcov="classical")
+    plain = fit.refit(estimator=ok.ols)
     for name in ("coef", "se", "rank", "sigma", "r2", "leverage", "press"):
         close(getattr(fit, name), getattr(plain, name))
 
@@ -35,7 +35,7 @@ def test_leave_one_out_shortcut_equals_refits(shape, intercept):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ridge_is_the_linear_smoother_of_its_definition(shape):
     x, y, _ = problem(shape)
-    fit, ones = ok.ridge(x, y, alpha="gcv"), np.column_stack([np.ones(len(x)), x])
+    fit, ones = ok.ridge(x, y, alpha="gcv", vcov="classical"), np.column_stack([np.ones(len(x)), x])
     fit = fit.refit(alpha=7.0) if fit.alpha < 1e-2 else fit
     smoother = np.linalg.solve(ones.T @ ones + fit.alpha * np.diag([0, *x.var(axis=0)]), ones.T)
     df = np.trace(ones @ smoother)

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*two-way variance is negative")
 
 @each_case("covariances")
 def test_covariance_is_that_of_sandwich_or_estimatr(case):
-    fit = ok.ols(case["formula"], rows_of(case), **case["options"])
+    fit = ok.ols(case["formula"], rows_of(case), **{"vcov": "CR1"} | case["options"])
     expected = np.array(case["cov"])
     negative = expected.diagonal() < 0
     expected[negative] = expected[:, negative] = np.nan
@@ -26,7 +26,7 @@ def test_covariance_is_that_of_sandwich_or_estimatr(case):
 
 @each_case("covariances")
 def test_with_vcov_gives_what_fitting_with_it_gives(case):
-    options = dict(case["options"])
+    options = {"vcov": "CR1"} | case["options"]
     plain = ok.ols(case["formula"], rows_of(case), weights=options.pop("weights", None))
     close(plain.with_vcov(**options).p, case["p"])
 
@@ -42,5 +42,5 @@ def test_with_vcov_gives_what_fitting_with_it_gives(case):
     ],
 )
 def test_errors_round_to_petersens_table(options, published):
-    fit = ok.ols("y ~ x", table("real/PetersenCL.csv"), **options)
+    fit = ok.ols("y ~ x", table("real/PetersenCL.csv"), **{"vcov": "CR1"} | options)
     assert np.round(fit.se, 4).tolist() == published

@@ -5,7 +5,7 @@ from tests.oracles.stored import close, each_case, rows_of
 @each_case("fixed_effects")
 def test_absorbed_effects_are_fixests(case):
     estimator = ok.iv if case["instrumented"] else ok.ols
-    fit = estimator(case["formula"], rows_of(case), **case["options"])
+    fit = estimator(case["formula"], rows_of(case), **{"vcov": "CR1"} | case["options"])
     for name in ("coef", "se", "p"):
         close(getattr(fit, name)[case["names"]], case[name])
     close([getattr(fit, name) for name in case["scalars"]], list(case["scalars"].values()))

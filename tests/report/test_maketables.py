@@ -36,7 +36,7 @@ def test_absorbed_effects_and_clusters_have_their_rows():
     fit = ok.ols("y ~ x | firm + year", DATA)
     found = column(fit, model_stats=["se_type", "n_clusters", "r2_within"])
     assert (found["firm"], found["year"]) == ("x", "x")
-    assert (found["S.E. type"], found["Clusters"]) == ("CR1 by firm", "5")
+    assert (found["S.E. type"], found["Clusters"]) == ("CR3 by firm", "5")
     assert float(found["Within R²"]) == pytest.approx(fit.r2_within, abs=1e-3)
 
 

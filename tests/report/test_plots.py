@@ -178,8 +178,10 @@ def test_cluster_means_are_in_standard_errors(fit, peer):
 
 def test_intervals_are_those_of_the_fits_covariance(fit):
     peer = smf.ols("y ~ x + z + g", DATA).fit(cov_type="HC3", use_t=True)
-    (lines,) = fit.plot("coefficients", term=["z", "x"], level=0.9).axes[0].collections[:1]
-    close(np.array(lines.get_segments())[:, :, 0], peer.conf_int(0.1).loc[["z", "x"]])
+    named, own = peer.conf_int(0.1).loc[["z", "x"]], np.array(fit.conf_int(0.9))[[2, 1], -2:]
+    for each, expected in ((fit.with_vcov("HC3"), named), (fit, own.astype(float))):
+        lines = each.plot("coefficients", term=["z", "x"], level=0.9).axes[0].collections[0]
+        close(np.array(lines.get_segments())[:, :, 0], expected)
     standard = drawn(fit.plot("coefficients", term="z", standardize=True), "coef")[0]
     close(standard, peer.params["z"] * DATA.z.std(ddof=0))
 

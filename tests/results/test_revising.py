@@ -55,7 +55,8 @@ def test_changing_an_option_of_a_covariance_keeps_its_kind():
 
 def test_absorbed_fit_returns_to_its_default_clusters():
     again = ok.ols("y ~ x | g", table(), vcov="HC1").with_vcov("CR1")
-    assert again.se["x"] == pytest.approx(ok.ols("y ~ x | g", table()).se["x"], rel=1e-12)
+    named = ok.ols("y ~ x | g", table(), vcov="CR1")
+    assert again.se["x"] == pytest.approx(named.se["x"], rel=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore:The inplace keyword")

@@ -146,6 +146,7 @@ def test_absorbed_regressor_leaves_predictions_as_fitted():
 
 
 @pytest.mark.parametrize("vcov", ["HC2", "HC3", "CR2", "CR3"])
-def test_covariance_without_a_closed_form_is_refused_by_name(vcov):
-    with pytest.raises(ok.OlskitError, match=f"{vcov} needs the leverage of the whole model"):
+def test_leverage_of_too_many_effects_is_refused_by_name(vcov, monkeypatch):
+    monkeypatch.setattr("olskit.inference.leverage.MOST_LEVELS", 2)
+    with pytest.raises(ok.OlskitError, match=f"{vcov} needs the leverage of the effects"):
         ok.ols("y ~ x | worker + firm", panel("unbalanced"), vcov=vcov)

@@ -86,7 +86,7 @@ class TrainingSet:
     def ridge(self, alpha: Any, positive: bool = False) -> Fit:
         if positive:
             return self.lasso(alpha / self.total_weight, 0.0, True)
-        return self._penalised(Ridge, alpha=alpha)
+        return self._penalised(Ridge, alpha=alpha, vcov="classical")
 
     def lasso(self, alpha: Any, l1_ratio: float, positive: bool, **options: Any) -> Fit:
         options |= {"alpha": alpha, "l1_ratio": l1_ratio, "positive": positive}

@@ -92,7 +92,7 @@ def test_file_holds_no_cell_of_the_data(estimator, formula, options, path):
     assert not np.isin(numbers, data[list("yxzw")]).any()
     assert not np.isin(numbers, data.t[:-1]).any()  # a forecast counts from the last time
     assert "secret" not in text
-    assert len(text) < 12_000 and len(pickle.dumps(fit)) < 16_000
+    assert len(text) < 14_000 and len(pickle.dumps(fit)) < 16_000
 
 
 def test_every_truncation_is_refused(path):
