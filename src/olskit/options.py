@@ -39,8 +39,9 @@ class Options:
         Flag(
             ERRORS,
             "--vcov NAME",
-            "classical, HC0 to HC3, CR1 to CR3, HAC or DK. Default HC3; CR1 with clusters or "
-            "absorbed effects; HC1 with instruments; classical with --ar or --sigma.",
+            "classical, HC0 to HC3, CR1 to CR3, HAC or DK. Default auto: the jackknife over "
+            "clusters or rows; HAC with --time alone; classical with --ar or --sigma.",
+            "auto",
             *COVARIANCES,
         ),
     ] = None

@@ -63,7 +63,10 @@ def test_petersens_panel_needs_clustering_by_firm():
     finding = clustered.audit()["independence"]
     assert finding.status == "handled"
     assert finding.measures["cluster_ratio"] == approx(0.0506 / 0.0284, abs=0.01)
-    assert ok.ols("y ~ x", data, cluster="year", vcov="CR1").audit()["independence"].status == "inconclusive"
+    assert (
+        ok.ols("y ~ x", data, cluster="year", vcov="CR1").audit()["independence"].status
+        == "inconclusive"
+    )
 
 
 def test_prices_on_population_is_a_spurious_regression_whatever_the_standard_errors():

@@ -133,9 +133,7 @@ ESTIMATORS = {
     "ols": Estimator(ok.ols, least_squares, updates=True, intervals=True),
     "qr": Estimator(ok.ols, least_squares, {"solver": "qr"}, updates=True, intervals=True),
     "absorbed": Estimator(ok.ols, least_squares, absorbed=("firm",)),
-    "absorbed twice": Estimator(
-        ok.ols, least_squares, absorbed=("firm", "shop")
-    ),
+    "absorbed twice": Estimator(ok.ols, least_squares, absorbed=("firm", "shop")),
     "iv": Estimator(ok.iv, two_stages, **INSTRUMENTED, intervals=True),
     "absorbed iv": Estimator(ok.iv, two_stages, absorbed=("firm",), **INSTRUMENTED),
     "feasible wls": Estimator(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from tests.generated.covariances import Covariance
+from tests.generated.covariances import Covariance, hansen
 from tests.generated.design import DEPENDENT, TERMS, columns, constants, used_rows
 from tests.generated.estimators import Estimator, Problem
 from tests.generated.rows import take
@@ -93,4 +93,9 @@ class Reference:
             found |= {"df_resid": self.n - self.k, "se": self.se_of(np.eye(self.k)[self.shown])}
             if covariance.df:
                 found["p"] = 2 * stats.t.sf(abs(found["coef"] / found["se"]), covariance.df(self))
+            elif covariance.jackknifed:
+                labels = covariance.jackknifed(self)
+                mean, df = np.array([*hansen(self, labels, self.inverse[self.shown])]).T
+                bias = np.sqrt(mean * (1 - 1 / len(set(labels))))
+                found["p"] = 2 * stats.t.sf(abs(bias * found["coef"] / found["se"]), df)
         return found

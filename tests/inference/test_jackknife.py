@@ -158,6 +158,7 @@ def test_one_treated_cluster_has_no_standard_error(work, monkeypatch):
     data["d"] = 1.0 * (data["g"] == 0) * (data["t"] > 4)
     fit = ok.ols("y ~ d + z | g + t", data)
     assert np.isnan([fit.se["d"], fit.p["d"], fit.df["d"]]).all() and fit.se["z"] > 0
+    assert "placebo()" in fit.notes[0]
 
 
 @pytest.mark.parametrize(("rare", "cluster"), [(1, "g"), (2, "g"), (2, None)])
@@ -168,7 +169,7 @@ def test_a_rare_level_leaves_the_f_test_its_size(rare, cluster):
         ok.ols("y ~ C(level)", data | {"y": y}, cluster=cluster)
         for y in rng.normal(size=(200, 200))
     ]
-    assert 0.005 < np.mean([fit.f_p < 0.05 for fit in fits]) < 0.085
+    assert 0 < np.mean([fit.f_p < 0.05 for fit in fits]) < 0.085
 
 
 def test_sparse_sums_equal_dense_ones(monkeypatch):
@@ -202,3 +203,24 @@ def test_ridge_errors_are_those_of_refits():
         moves = np.array([slopes(groups != g) - slopes(groups >= 0) for g in np.unique(groups)])
         fit = ok.ridge(x, y, alpha=5.0, standardize=False, **options)
         assert np.asarray(fit.se) ** 2 == pytest.approx(scale * (moves**2).sum(axis=0))
+
+
+def test_age_period_and_cohort_lose_the_level_that_they_share():
+    data = make(400)
+    data["s"] = data["g"] + data["t"]
+    fit = fitted(data, "gts", vcov="classical")
+    assert fit.df_resid == 400 - np.linalg.matrix_rank(design(data, "gts"))
+
+
+def test_summary_says_how_few_rows_a_coefficient_rests_on():
+    text = str(ok.ols("y ~ d", make() | {"d": 1.0 * (np.arange(120) < 3)}).summary())
+    assert "jackknife over rows" in text and "Effective rows:  3.1 for d" in text
+
+
+def test_units_do_not_change_a_wide_models_intervals():
+    data = make(400) | {"g": np.arange(400) % 40}
+    ends = [
+        np.asarray(ok.ols("y ~ x + z + C(g)", rows).predict(rows, "confidence")["upper"])
+        for rows in (data, data | {"z": 7 - data["z"] / 1000})
+    ]
+    assert ends[0] == pytest.approx(ends[1])

@@ -70,6 +70,8 @@ def margins(covariance: Covariance, r_inverse: Matrix, level: float) -> Vector:
     if not covariance.adjustments:
         return np.full(len(r_inverse), critical_t(level, covariance.df))
     bias, df = covariance.reference(r_inverse)
+    if len(df) and np.ptp(df) < 1e-9 * df[0]:  # as in a large fit: the quantile is slow
+        df = df[:1]
     return critical_t(level, df) / bias  # type: ignore[no-any-return]
 
 

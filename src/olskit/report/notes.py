@@ -10,7 +10,9 @@ from olskit.formula.syntax import quote
 from olskit.inference.wald import shortfall
 from olskit.models.estimate import Estimate
 from olskit.results.coefficients import slopes_test
+from olskit.solve.absorbing.demeaning import COUNTED_LEVELS
 
+PLACEBO = " To test a treatment that one cluster alone received, use placebo()."
 FEW_CLUSTERS = 20  # below this, CR1 intervals are known to be too narrow
 COSTLY_GAPS = 0.1  # past this share of the rows, those that are left may well be unlike the rest
 
@@ -59,6 +61,7 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
     names = np.array([f"`{name}`" for name in solution.names])
     return [
         f"The {vcov.kind} standard error is undefined for {listing(names[lost & which], 5)}: {why}."
+        + PLACEBO * (why == vcov.why_unknown and bool(vcov.clusters))
         for which, why in vcov.why_undefined(solution.r_inverse)
         if (lost & which).any()
     ]
@@ -78,13 +81,12 @@ def remarks(estimate: Estimate) -> list[str]:
         if joint.df:
             notes += shortfall("The joint F test of the slopes", joint)
         if vcov.kind == "CR1" and min(vcov.clusters) < FEW_CLUSTERS:
-            first = set(estimate.roles.cluster[0])
-            nested = all(first <= set(effect.groups.names) for effect in estimate.effects)
             notes.append(
                 f"With only {min(vcov.clusters)} clusters, CR1 intervals tend to be too narrow"
-                + (': consider vcov="CR2".' if len(vcov.clusters) == 1 and nested else ".")
+                + ("." if vcov.automatic else ": leave vcov out, for the jackknife.")
             )
-    if len(estimate.effects) > 2:
+    levels = sorted(len(effect.values) for effect in estimate.effects)
+    if len(levels) > 2 and sum(levels[:-1]) > COUNTED_LEVELS:
         notes.append(
             "With three or more absorbed factors, redundant levels are counted pair by pair, so "
             "the residual degrees of freedom may be slightly too few."

@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass
 
 from olskit.design.time.timeline import describe_time
-from olskit.errors import counted, printable, public_name
+from olskit.errors import counted, listing, printable, public_name
 from olskit.models.estimate import Estimate, Feature
 from olskit.report.markup import NOTEBOOK_DIV, escape
 from olskit.report.notes import all_notes
 from olskit.report.numbers import degrees, number, p_value, precise_digits, share
 from olskit.report.text import aligned, centred, on_the_point, width, wrap
 from olskit.report.wording import short_formula, spelt, weights_name
-from olskit.results.coefficients import coefficient_table, slopes_test
+from olskit.results.coefficients import coefficient_table, degrees_of_freedom, slopes_test
+
+FEW_EFFECTIVE = 10  # rows or clusters: with fewer, an interval is over 15% wider than ±1.96·se
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +98,19 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     facts += [(label, spelt(phrase)) for label, phrase in estimate.details.facts(estimate).items()]
     if estimate.covariance:
         facts.append(("Standard errors", estimate.covariance.label))
-    return facts
+    return facts + _effective_counts(estimate)
+
+
+def _effective_counts(estimate: Estimate) -> list[tuple[str, str]]:
+    """A mean of m rows or clusters has m − 1 degrees of freedom."""
+    vcov = estimate.covariance
+    if vcov is None or not vcov.adjustments or vcov.kind not in ("HC3", "CR3"):
+        return []
+    counts = zip(degrees_of_freedom(estimate) + 1, estimate.solution.names, strict=True)
+    few = sorted((count, name) for count, name in counts if count < FEW_EFFECTIVE)
+    each = listing((f"{count:.1f} for {name}" for count, name in few), 5)
+    label = "Effective clusters" if vcov.clusters else "Effective rows"
+    return [(label, f"{each}. Intervals and p-values allow for so few.")] if few else []
 
 
 def _table(estimate: Estimate, level: float) -> list[list[str]]:

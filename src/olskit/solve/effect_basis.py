@@ -12,7 +12,7 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.design.sample import Sample
-from olskit.linalg.arrays import Matrix, Sparse, Vector
+from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
 from olskit.solve.absorbing.crosstab import Crosstab, reweighed
 
 # Of a dummy's own weight: a combination with less than this left is redundant.
@@ -51,9 +51,9 @@ class EffectBasis:
         return result
 
 
-def minor_rank(cells: Crosstab, sizes: Sequence[int]) -> int:
+def minor_rank(codes: tuple[Indices, ...], sizes: Sequence[int]) -> int:
     """What the factors after the first, of these sizes, add to the rank of its dummies."""
-    gram = _centred_gram(Crosstab(cells.codes, None, None), sizes)[0]
+    gram = _centred_gram(Crosstab(codes, None, None), sizes)[0]
     return int((np.linalg.eigvalsh(gram) > REDUNDANT).sum())
 
 

@@ -28,7 +28,7 @@ from olskit.solve.effect_basis import EffectBasis
 from olskit.solve.projector import Projector
 
 MANY_CLUSTERS = 2000  # with fewer, leaving out each costs little more than finding the heavy ones
-HELD_CELLS = 20_000_000  # of the heavy clusters' rows: 160 MB
+HELD_CELLS = 50_000_000  # of the heavy clusters' rows: 400 MB
 EFFECT_WORK = 2e10  # rows × columns², with a column for each effect that crosses the clusters
 # Where effects are too many to count, a cluster with this share of a coefficient stands alone. A
 # lone treated cluster among G has (G − 1)/G, and each of two has about half.
@@ -100,12 +100,17 @@ def _one_way(model: Linearised, groups: Groups) -> _OneWay:
 
 
 def _heavy(scores: ClusterScores, width: int) -> tuple[Mask, int]:
-    """The heaviest clusters that there is room for, and how many more there are."""
+    """The heavy clusters and, if there is not room for all, how many of them are passed over.
+
+    Then only those that stand out are kept, since CR1's factor allows for the usual leverage.
+    """
     heavy = scores.leverage > NEGLIGIBLE_LEVERAGE
-    order = np.flatnonzero(heavy)[np.argsort(-scores.leverage[heavy], kind="stable")]
-    cells = np.cumsum(np.minimum(scores.rows[order], 2 * width) * float(width))
-    heavy[order[cells > HELD_CELLS]] = False
-    return heavy, int((cells > HELD_CELLS).sum())
+    cells, wanted = np.minimum(scores.rows, 2 * width) * float(width), int(heavy.sum())
+    if cells[heavy].sum() > HELD_CELLS:
+        heavy &= scores.leverage > 2 * scores.leverage.sum() / scores.count
+        order = np.flatnonzero(heavy)[np.argsort(-scores.leverage[heavy], kind="stable")]
+        heavy[order[np.cumsum(cells[order]) > HELD_CELLS]] = False
+    return heavy, wanted - int(heavy.sum())
 
 
 def _standing_alone(model: Linearised, stacks: list[Matrix]) -> Matrix:

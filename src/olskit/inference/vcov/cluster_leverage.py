@@ -113,8 +113,9 @@ def rescale(
     (rows,) = regression.sample.reduce(summarise, projector.exact)
     assert rows is not None
     stacks = [stack for _, stack in rows.stacks()]
-    meat, unknown = merge_all(parallel_map(partial(_meat, POWER[kind], rank), stacks))  # type: ignore[misc]
-    return Rescaled(meat, unknown, [stack[:, :, :-1] for stack in stacks])
+    found = parallel_map(partial(_scores, POWER[kind], rank), stacks)
+    sums, lost = map(np.concatenate, zip(*found, strict=True))
+    return Rescaled(sums.T @ sums, lost.T @ lost, [stack[:, :, :-1] for stack in stacks])
 
 
 def _rows(
@@ -141,10 +142,10 @@ def _rows(
     return (merge_all(map(of, whole.pieces(width=width))) if whole.size else None,)
 
 
-def _meat(power: float, rank: int, stack: Matrix) -> tuple[Matrix, Matrix]:
-    """The meat, and Σvvᵀ over the directions that are left out of it."""
+def _scores(power: float, rank: int, stack: Matrix) -> tuple[Matrix, Matrix]:
+    """Each cluster's rescaled score, and the directions that are left out of them."""
     q, residuals = stack[:, :, :-1], stack[:, :, -1:]
     scaled, left_out = rescaled(hat_blocks(q), residuals, power)
     sums, lost = (scaled.mT @ q[:, :, :rank])[:, 0], left_out.any(axis=(1, 2))
     directions = (left_out[lost] @ q[lost, :, :rank])[left_out[lost].any(axis=2)]
-    return sums.T @ sums, directions.T @ directions
+    return sums, directions

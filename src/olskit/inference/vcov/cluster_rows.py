@@ -42,7 +42,7 @@ class ClusterRows:
         ranked = np.argsort(lengths, kind="stable")
         for begin, end in pairwise(np.flatnonzero(np.diff(lengths[ranked], prepend=0, append=-1))):
             length = lengths[ranked[begin]]
-            step = max(BATCH_CELLS // (length * width), 1)
+            step = max(max(BATCH_CELLS, width**2 // 4) // (length * width), 1)
             for at in range(begin, end, step):
                 chosen = ranked[at : min(at + step, end)]
                 stack = rows.take(order[starts[chosen, None] + np.arange(length)], axis=0)

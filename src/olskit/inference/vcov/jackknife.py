@@ -6,7 +6,7 @@ are counted one by one. The *light* rest count as if each had their mean leverag
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 from olskit.inference.adjustment import Adjustment
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.satterthwaite import Stack, batch_times, traces
-from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import EPS
 from olskit.linalg.products import row_dots
 
@@ -40,7 +40,11 @@ class JackknifeAdjustment(Adjustment):
     coefficients: Matrix  # their contrasts, of length 1
     coef_df: Vector
     thinness: Matrix  # as `mean`, with each group weighted by 1/df of its own worst contrast
-    covariance: Matrix | None  # of the upper triangle of V, halved. Wide models have none.
+    covariance: (
+        Matrix | None
+    )  # of the upper triangle of V, halved. None if wide, or if all is light.
+    #: The least `coef_df` of the slopes. The intercept is left out, since it depends on the origin.
+    fewest: float = field(default_factory=float)
 
     if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
@@ -52,7 +56,7 @@ class JackknifeAdjustment(Adjustment):
             return vars(self)[name]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def of(self, contrasts: Matrix) -> tuple[Vector, Vector]:
         lengths = np.sqrt(row_dots(contrasts, contrasts))
@@ -60,7 +64,8 @@ class JackknifeAdjustment(Adjustment):
         mean, df = row_dots(unit @ self.mean, unit), np.full(len(unit), np.nan)
         if self.coefficients.size:
             cosines = (unit @ self.coefficients.T) ** 2
-            df = np.where(cosines.max(axis=1) > PARALLEL, self.coef_df[cosines.argmax(axis=1)], df)
+            rows, matches = np.nonzero(cosines > PARALLEL)
+            df[rows] = self.coef_df[matches]
         if (other := np.isnan(df) & (mean > 0)).any():
             df[other] = self._df(unit[other], mean[other])
         mean += ((unit @ self.spikes.T) ** 2).sum(axis=1)
@@ -69,15 +74,11 @@ class JackknifeAdjustment(Adjustment):
     def _df(self, unit: Matrix, mean: Vector) -> Vector:
         """Exact for a narrow model. For a wide one, the better of two cautious figures."""
         if self.covariance is None:
-            return np.maximum(mean / row_dots(unit @ self.thinness, unit), self._fewest)
+            return np.maximum(mean / row_dots(unit @ self.thinness, unit), self.fewest)
         i, j = np.triu_indices(unit.shape[1])
         pairs = unit[:, i] * unit[:, j] * np.where(i == j, 1, 2)
         rounding = EPS * np.abs(self.covariance).max()
         return mean**2 / np.maximum(row_dots(pairs @ self.covariance, pairs), rounding)  # type: ignore[no-any-return]
-
-    @property
-    def _fewest(self) -> float:
-        return float(np.nan_to_num(np.fmin.reduce(self.coef_df), nan=1))
 
     def joint(self, directions: Matrix, variance: Matrix) -> tuple[Matrix, float]:
         """The Wishart that matches the total variance (Tipton and Pustejovsky, 2015)."""
@@ -112,7 +113,7 @@ class JackknifeAdjustment(Adjustment):
         count = len(standard)
         if self.covariance is None:
             df = count * (count + 1) / (1 + min(count, self.group_rows)) / thinness
-            return float(max(df, self._fewest))
+            return float(max(df, self.fewest))
         place, metric = _triangle_places(len(self.mean)), standard.T @ standard
         total = (self.covariance[np.ix_(place, place)] * np.kron(metric, metric)).sum()
         return float(count * (count + 1) / (2 * max(total, EPS)))
@@ -139,7 +140,9 @@ def jackknife_adjustment(
     `light_bias` is the mean of the light groups' part of V, over the truth.
     """
     solution, result = model.solution, object.__new__(JackknifeAdjustment)
-    groups = _Groups(heavy, light_leverage, light_bias, solution.r_inverse, model.bread)
+    groups = _Groups(
+        heavy, light_leverage, light_bias, solution.r_inverse, model.bread, solution.columns != 0
+    )
     vars(result).update(
         _groups=groups,
         scale=scale,
@@ -158,6 +161,7 @@ class _Groups:
     light_bias: float
     r_inverse: Matrix
     bread: Matrix | None
+    slopes: Mask
 
     @property
     def rank(self) -> int:
@@ -204,6 +208,12 @@ class _Groups:
         return rows / np.where(lengths > 0, lengths, 1)[:, None]
 
     @property
+    def fewest(self) -> float:
+        return float(
+            np.nan_to_num(np.fmin.reduce(self.coef_df[self.slopes], initial=np.nan), nan=1)
+        )
+
+    @cached_property
     def coef_df(self) -> Vector:
         first, second = traces(self.stacks, self.coefficients, enough_df=0)
         if self.light_leverage:
@@ -217,7 +227,7 @@ class _Groups:
     def covariance(self) -> Matrix | None:
         """Cov(V_ij, V_lm) = Σ_gh P_il·P_jm + P_im·P_jl, with P_gg = T_g and P_gh = −T_g·T_h."""
         k, width = self.rank, self.stacks[0].q.shape[2] if self.stacks else self.rank
-        if k > EXACT_RANK or k * width > EXACT_CELLS:
+        if not self.stacks or k > EXACT_RANK or k * width > EXACT_CELLS:
             return None
         parts = [batch_times(s.q[:, :, :k].mT, batch_times(s.scaling, s.q)) for s in self.stacks]
         t = np.concatenate([np.zeros((0, k, width)), *parts])

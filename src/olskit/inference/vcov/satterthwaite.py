@@ -15,7 +15,7 @@ from olskit.linalg.arrays import Matrix, Vector
 
 # Below this trace of H, a short power series gives f(H) to the last digit, with no eigenvalues.
 SERIES_TRACE = 0.2
-EXACT_WORK = 2e9  # multiplications: a fraction of a second
+EXACT_WORK = 5e7  # multiplications: about 10 ms
 BATCH_CELLS = 1 << 20  # of the vectors t, for the contrasts that are taken together
 
 

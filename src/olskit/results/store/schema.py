@@ -87,7 +87,7 @@ declare(
 declare(
     JackknifeAdjustment,
     "jackknife",
-    "scale group_rows mean spikes coefficients coef_df thinness covariance",
+    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance",
 )
 declare(AnchoredDf, "anchored_df", "anchors df")
 declare(Test, "test", "statistic p df df_resid note estimate se")

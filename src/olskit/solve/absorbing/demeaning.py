@@ -27,6 +27,7 @@ from olskit.solve.absorbing.schur import Patterns, Schur
 
 # As without absorbed effects, a fit is exact only if its residuals are the response's last digit.
 RESPONSE_NOISE = 4 * EPS
+COUNTED_LEVELS = 200  # of all factors but the largest, up to which their rank is found exactly
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Absorbed:
     tss: float  # of the response about its mean, before demeaning
     norms: Vector  # of each column of a block, before demeaning
 
+    counted: int | None = None  # the exact rank of three or more factors, where that is cheap
+
     @property
     def df(self) -> int:
         return self.rank(range(len(self.factors)))
@@ -48,6 +51,8 @@ class Absorbed:
         Each factor loses a level for each connected component that it forms with a larger one,
         taking the pairing with the most. This is exact for two factors and errs high for more.
         """
+        if self.counted is not None and len(among) == len(self.factors):
+            return self.counted
         total = 0
         for turn, j in enumerate(among):
             present = self.weights[j] > 0
@@ -84,7 +89,20 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     if not sample.blocks.steps and width <= limits.COLUMNS and loses_digits(within, norms):
         step = exact_demeaning(sample, factors, weights, project, effects, squares)
         within, effects, tss = demeaned(step), step.effects, total_squares(sample, mean)
-    return within, Absorbed(factors, weights, effects, linked, float(tss), norms)
+    return within, Absorbed(factors, weights, effects, linked, float(tss), norms, _rank(panel))
+
+
+def _rank(panel: Panel) -> int | None:
+    """Of all the dummies, if there are three or more factors and the smaller ones are small."""
+    if len(panel.counts) < 3:
+        return None
+    present = [count > 0 for count in panel.counts]
+    largest, *sizes = (int(levels.sum()) for levels in present)
+    if sum(sizes) > COUNTED_LEVELS:
+        return None
+    pairs = zip(present, panel.cells.codes, strict=True)
+    codes = tuple((np.cumsum(levels) - 1)[codes] for levels, codes in pairs)
+    return largest + minor_rank(codes, sizes)
 
 
 def links(cells: Crosstab, weights: list[Vector]) -> dict[tuple[int, int], tuple[Indices, Indices]]:
