@@ -24,6 +24,7 @@ from olskit.solve.absorbing.crosstab import (
 from olskit.solve.absorbing.exact_demeaning import exact_demeaning, loses_digits, total_squares
 from olskit.solve.absorbing.panel import Panel
 from olskit.solve.absorbing.schur import Patterns, Schur
+from olskit.solve.effect_basis import minor_rank
 
 # As without absorbed effects, a fit is exact only if its residuals are the response's last digit.
 RESPONSE_NOISE = 4 * EPS
