@@ -16,7 +16,8 @@ from olskit.inference.resampling.inversion import Draws
 from olskit.inference.resampling.placebo import find_treatment, placebo_draws
 from olskit.inference.resampling.wild import Scheme, scores_by_cluster, wild_draws
 from olskit.inference.vcov.choice import CANCELLED
-from olskit.inference.vcov.clustered import Grouping, check_cluster_count
+from olskit.inference.vcov.cluster_scores import Grouping
+from olskit.inference.vcov.clustered import check_cluster_count
 from olskit.inference.vcov.cosines.cells import Grid
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Indices, Vector

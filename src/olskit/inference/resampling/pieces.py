@@ -17,7 +17,7 @@ from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.design.parts import multiply
 from olskit.errors import OlskitError
-from olskit.inference.vcov.clustered import Grouping
+from olskit.inference.vcov.cluster_scores import Grouping
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.solve.effect_basis import EffectBasis
 from olskit.solve.projector import Projector
@@ -110,7 +110,8 @@ def _orthonormal(regression: Regression, sums: Sequence[Any]) -> list[Any]:
     for each in sums:
         own, further = each[:, : major.count], each[:, major.count :]
         if basis is not None:
-            limits.check_dense(*further.shape, "The clusters' effects", "Use larger clusters.")
+            clusters, levels = further.shape
+            limits.check_dense(clusters, levels, "The clusters' effects", "Use larger clusters.")
             centred = further - own[:, : basis.means.shape[0]] @ basis.means
             further = sparse.csr_array(centred @ np.vstack(basis.roots))
         result.append(sparse.hstack([own @ scaling, further], "csr"))

@@ -20,7 +20,7 @@ from olskit.design.learned.groups import Groups
 from olskit.errors import OlskitError
 from olskit.inference.resampling.inversion import Draws
 from olskit.inference.resampling.pieces import cut
-from olskit.inference.vcov.clustered import Grouping
+from olskit.inference.vcov.cluster_scores import Grouping
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression

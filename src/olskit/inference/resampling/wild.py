@@ -14,7 +14,7 @@ from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.inference.resampling.inversion import Draws
 from olskit.inference.resampling.pieces import Pieces, cut
-from olskit.inference.vcov.clustered import Grouping
+from olskit.inference.vcov.cluster_scores import Grouping
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.solve.absorbing.panel import is_nested
 from olskit.solve.projector import Projector

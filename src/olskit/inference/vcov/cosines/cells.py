@@ -45,7 +45,7 @@ class Grid:
     def of(cls, sample: Sample, timeline: Timeline) -> "Grid":
         found = sample.source.reduce(partial(_occupied, timeline, sample.selection))
         assert found is not None
-        return cls(timeline, *(np.sort(seen.labels) for seen in found))
+        return cls(timeline, np.sort(found[0].labels), np.sort(found[1].labels))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -92,7 +92,7 @@ def _cosines(grid: Grid) -> Matrix:
     first = 0 if grid.by_unit else 1
     orders = np.arange(first, min(cosine_count(len(grid.periods)) + 1, runs // 2 + first))
     values = np.cos(np.pi * np.outer(np.arange(runs) + 0.5, orders) / runs)
-    return values * np.sqrt(np.where(orders, 2, 1) / len(orders))  # type: ignore[no-any-return]
+    return values * np.sqrt(np.where(orders, 2, 1) / len(orders))
 
 
 def _absorbed(model: Linearised, grid: Grid) -> tuple[bool, int]:

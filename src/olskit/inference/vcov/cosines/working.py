@@ -126,7 +126,7 @@ def _season(e: Matrix, positions: Indices) -> int:
         return 0
     rho = (e[:, earlier] * e[:, later]).sum() / (e[:, earlier] ** 2).sum()
     left, scores = e[:, later] - rho * e[:, earlier], []
-    for lag in lags:
+    for lag in lags.tolist():
         a, b = _pairs(positions[later], lag)
         products = left[:, a] * left[:, b]
         scores.append(products.sum() / (np.linalg.norm(products) or 1))
