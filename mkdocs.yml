@@ -10,7 +10,10 @@ nav:
   - Models:
       - formulas.md
       - standard-errors.md
+      - time-series.md
+      - weights.md
       - inference.md
+      - resampling.md
       - remedies.md
       - fixed-effects-and-iv.md
       - prediction.md

@@ -28,7 +28,7 @@ print(json.dumps([*fit.params, *fit.bse]))
 
 
 def races(wanted):
-    for group in (dense, formulas, limits, inference, remedies, panels):
+    for group in (dense, formulas, limits, inference, bootstrap, remedies, panels):
         if wanted(group.__name__):
             yield from group()
 
@@ -148,6 +148,23 @@ def inference():
     peer = {"statsmodels": partial(peers.diagnostics, inputs)}
     yield Race(
         ("fit and audit", "pandas", "200k × 10"), partial(feature.ours, ok, inputs), peer, 10
+    )
+
+
+def bootstrap():
+    """From a finished fit. olskit also finds the interval. The draws differ, and so p does."""
+    import pyfixest as pf
+
+    rng, names = np.random.default_rng(0), [f"x{j}" for j in range(1, 11)]
+    data = pd.DataFrame(rng.normal(size=(200_000, 11)), columns=["y", *names])
+    data["g"], formula = rng.integers(50, size=len(data)), f"y ~ {' + '.join(names)}"
+    ours, theirs = ok.ols(formula, data, cluster="g"), pf.feols(formula, data, vcov={"CRV1": "g"})
+    yield Race(
+        ("wild bootstrap, 50 clusters", "pandas", "200k × 10"),
+        lambda: ours.bootstrap("x1 = 0").p,
+        {"pyfixest": lambda: theirs.wildboottest(param="x1", reps=9999, seed=0)["Pr(>|t|)"]},
+        5,
+        rtol=0.1,  # four standard errors of the difference, at p = 0.24
     )
 
 

@@ -81,16 +81,27 @@ def instrumented(rng, draw):
     return data | {"z": data["x"], "x": data["x"] + (data["y"] + normal(rng, len(data["y"]))) / 2}
 
 
-def autoregressive(rng, shape, rho):
+def autoregressive(rng, shape, rho, lag=1):
     """Series of unit variance along the last axis."""
     shocks = rng.normal(size=(*shape[:-1], BURN_IN + shape[-1])) * np.sqrt(1 - rho**2)
-    return lfilter([1], [1, -rho], shocks)[..., BURN_IN:]
+    return lfilter([1], [1, *[0] * (lag - 1), -rho], shocks)[..., BURN_IN:]
 
 
 def series(rng, periods, rho, trend=False, missing=0.0):
     (x, y), time = autoregressive(rng, (2, periods), rho), np.arange(periods)
     kept = rng.random(periods) >= missing
     return {"x": (1.0 * time if trend else x)[kept], "y": y[kept], "time": time[kept]}
+
+
+def unlike_series(rng, periods, x, errors, lag=1, sd=np.ones_like):
+    """`x` and `errors` are each one's autocorrelation at `lag`."""
+    x, y = (autoregressive(rng, (periods,), rho, lag) for rho in (x, errors))
+    return {"x": x, "y": y * sd(x), "time": np.arange(periods)}
+
+
+def interrupted(rng, periods, last, rho):
+    data = series(rng, periods, rho)
+    return data | {"x": 1.0 * (data["time"] >= periods - last)}
 
 
 def panel(rng, units, periods, rho=0.0, by_unit=0.0, by_period=None, missing=0.0):
@@ -119,6 +130,7 @@ def fan(x):
 P = partial
 CLUSTER, TIME, BOTH = {"cluster": "unit"}, {"time": "time"}, {"cluster": ["unit", "time"]}
 TWO_WAY, IV = {"formula": "y ~ x | unit + time"}, {"formula": "y ~ 1 | x ~ z", "estimator": ok.iv}
+PANEL = TIME | {"unit": "unit"}
 CONTROLS = "y ~ x + " + " + ".join(f"z{j}" for j in range(20))
 # fmt: off
 DESIGNS = [
@@ -156,6 +168,16 @@ DESIGNS = [
     Design("Series: a trend, errors 0.7, 100 periods", P(series, periods=100, rho=0.7, trend=True), TIME),
     Design("Series: no dependence, 100 periods", P(series, periods=100, rho=0.0), TIME),
     Design("Series: both 0.7, 150 periods, a fifth missing", P(series, periods=150, rho=0.7, missing=0.2), TIME),
+    Design("Series: both 0.7, 30 periods", P(series, periods=30, rho=0.7), TIME),
+    Design("Series: both −0.7, 100 periods", P(series, periods=100, rho=-0.7), TIME),
+    Design("Series: x 0.7, errors −0.7, 100 periods", P(unlike_series, periods=100, x=0.7, errors=-0.7), TIME),
+    Design("Series: both 0.6 at lag 12, 240 periods", P(unlike_series, periods=240, x=0.6, errors=0.6, lag=12), TIME),
+    Design("Series: both 0.6, unequal variances, 100 periods", P(unlike_series, periods=100, x=0.6, errors=0.6, sd=fan), TIME),
+    Design("Series: a step for the last 20 of 100 periods, errors 0.5", P(interrupted, periods=100, last=20, rho=0.5), TIME),
+    Design("Series: IV, all 0.7, 150 periods", P(instrumented, draw=P(series, periods=150, rho=0.7)), TIME, **IV),
+    Design('`"HAC"`: AR(1) 0.8 within 5 units, 60 periods, a fifth missing', P(panel, units=5, periods=60, rho=0.8, missing=0.2), PANEL | {"vcov": "HAC"}),
+    Design('`"DK"`: shocks to 20 units and, AR(1), to 40 periods', P(panel, units=20, periods=40, rho=0.5, by_unit=1, by_period=0.5), PANEL | {"vcov": "DK"}),
+    Design('`"DK"`: the same, unit effects absorbed, a fifth missing', P(panel, units=20, periods=40, rho=0.5, by_unit=1, by_period=0.5, missing=0.2), PANEL | {"vcov": "DK"}, "y ~ x | unit"),
 ]
 # fmt: on
 

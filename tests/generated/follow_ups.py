@@ -6,6 +6,7 @@ Each takes the trial, the fit and its reference. A refusal fails the test, excep
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 import pytest
 
 import olskit as ok
+from olskit.inference.resampling.wild import Scheme
 from tests.generated.covariances import COVARIANCES
 from tests.generated.design import TERMS, used_rows
 from tests.generated.model import ORDER
@@ -104,6 +106,58 @@ def _at(rows, *vectors):
     return [np.asarray(vector)[rows] for vector in vectors]
 
 
+def sampling_weights(trial, fit, reference):
+    """The estimates and named errors of `weights`, at any scale, wherever they are not refused."""
+    model = trial.model
+    model = replace(model, weights=model.weights | {"weights": "w"})
+    options = {"sampling_weights" if k == "weights" else k: v for k, v in model.options.items()}
+    call = partial(model.estimator.call, model.formula, trial.hold(trial.rows), **options)
+    if model.estimator.call is ok.gls or options.get("vcov") == "classical":
+        with refused("sampling_weights"):
+            call()
+    elif model.covariance and model.covariance.df:
+        trial.check_fit("sampling weights", call(), model)
+    else:
+        scaled = trial.hold(trial.rows | {"w": trial.rows["w"] * 1024})
+        other = model.estimator.call(model.formula, scaled, **options)
+        trial.check("scaled sampling weights", call().coef, other.coef)
+
+
+def bootstrap(trial, fit, reference):
+    """Against refits of the dense rows under the same draws."""
+    if not present(reference.rows["firm"]).all():
+        with refused("is missing in"):
+            fit.bootstrap("x = 0.5", cluster="firm")
+        return
+    found = fit.bootstrap("x = 0.5", reps=99, cluster="firm")
+    firms, groups = np.unique(reference.rows["firm"], return_inverse=True)
+    x, coef = reference.solution.X, reference.solution.coef
+    at = reference.k - len(fit.names) + fit.names.index("x")
+    u, distance = reference.inverse[at], coef[at] - 0.5
+    restricted = reference.e + u * distance / (u @ u)
+
+    def t(errors):
+        residuals = errors - x @ (reference.inverse @ errors)
+        return abs(u @ errors) / np.linalg.norm(np.bincount(groups, u * residuals))
+
+    weights = np.vstack([*Scheme(len(firms), 99, 0).batches()])
+    larger = sum(t(v[groups] * restricted) >= t(restricted) * (1 - 1e-9) for v in weights)
+    trial.check("bootstrap", found.p, (1 + larger) / 100)
+    trial.seen["bootstrap's interval"] = np.array([found.lower, found.upper])
+
+
+def cosine_sums(trial, fit, reference):
+    """Their reference is in tests/inference. Here no path may change them."""
+    if not all(present(reference.rows[name]).all() for name in ("firm", "period")):
+        with refused("is missing in"):
+            fit.with_vcov("DK", **ORDER)
+        return
+    for kind in ("HAC", "DK"):
+        revised = fit.with_vcov(kind, **ORDER)
+        assert np.isfinite(revised.se).all() or revised.notes
+        trial.seen[f"{kind}: se"] = np.asarray(revised.se)
+
+
 def audit(trial, fit, reference):
     """Its numbers have their references in tests/audit. Here no path may change them."""
     for finding in fit.audit():
@@ -171,6 +225,11 @@ FOLLOW_UPS = {
         lots=6,
     ),
     "save and predict": FollowUp(save_and_predict),
+    "sampling weights": FollowUp(sampling_weights),
+    "bootstrap": FollowUp(
+        bootstrap, lambda model: model.estimator.call is ok.ols and "x" in model.terms, lots=2
+    ),
+    "cosine sums": FollowUp(cosine_sums, lambda model: model.covariance),
     "audit": FollowUp(audit),
     "remedies": FollowUp(remedies),
 }

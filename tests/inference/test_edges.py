@@ -8,9 +8,9 @@ DATA = {"y": np.sin(T / 5) + T / 50, "x": np.cos(T / 7), "t": T, "g": T // 10, "
 
 
 @pytest.mark.parametrize("vcov", ["HAC", "DK"])
-def test_lags_are_not_chosen_from_times_that_are_seldom_consecutive(vcov):
-    with pytest.raises(ok.OlskitError, match="one period apart"):
-        ok.ols("y ~ x", DATA, time=T**2, vcov=vcov)
+def test_cosine_sums_take_times_that_are_seldom_consecutive(vcov):
+    uneven, even = (ok.ols("y ~ x", DATA, time=time, vcov=vcov) for time in (T**2, T))
+    np.testing.assert_allclose(uneven.se, even.se, rtol=0.2)
 
 
 @pytest.mark.parametrize("vcov", ["HAC", "DK"])

@@ -97,6 +97,13 @@ def test_a_combination_is_tested_as_its_own_coefficient_would_be():
     np.testing.assert_allclose([summed.lower, summed.upper], [alone.lower, alone.upper], 1e-8)
 
 
+def test_the_order_of_the_rows_changes_no_draw():
+    data = panel(20, 3).with_columns(state="s" + pl.col("state").cast(pl.String))
+    one, other = (ok.ols("y ~ x + law | state + year", d) for d in (data, data.reverse()))
+    assert one.bootstrap("x", reps=499).p == other.bootstrap("x", reps=499).p
+    assert one.placebo("law", reps=499).upper == pytest.approx(other.placebo("law", reps=499).upper)
+
+
 def test_counts_act_as_repeated_rows():
     data = panel().with_columns(f=pl.col("mix") + 1)
     counted = ok.ols("y ~ x + law | state + year", data, freq="f")

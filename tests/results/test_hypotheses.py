@@ -103,14 +103,15 @@ def test_clusters_of_one_weighted_row_give_the_heteroscedastic_errors(clustered,
     close(fit.with_vcov(clustered, cluster=np.arange(90)).cov, fit.cov)
 
 
-def test_automatic_bandwidth_is_andrews_rule_on_each_slopes_score():
+def test_the_audits_bandwidth_is_andrews_rule_on_each_slopes_score():
     rng = np.random.default_rng(0)
     z, x, y = np.apply_along_axis(np.convolve, 1, rng.normal(size=(3, 500)), 0.8 ** np.arange(30))
     fit = ok.ols(np.column_stack([x, 1e6 * z]), y, vcov="HAC", time=ok.ROW_ORDER)
     scores = (fit.pseudoinverse() * fit.residuals)[1:]
     rho = np.array([sm.OLS(score[1:], score[:-1]).fit().params[0] for score in scores])
     alpha = np.average((2 * rho / (1 - rho**2)) ** 2, weights=(1 - rho) ** -4)
-    assert fit.to_dict()["lags"] == int(1.1447 * (alpha * len(y)) ** (1 / 3)) > 5
+    lags = fit.audit()["independence"].measures["hac_lags"]
+    assert lags == int(1.1447 * (alpha * len(y)) ** (1 / 3)) > 5
 
 
 @pytest.mark.parametrize(
@@ -118,9 +119,9 @@ def test_automatic_bandwidth_is_andrews_rule_on_each_slopes_score():
     [
         *(({"vcov": v, "cluster": [1] * len(PANEL)}, "2 clusters") for v in ("CR1", "CR2", "CR3")),
         ({"vcov": "HAC", "time": "t"}, "repeated .* pass unit="),
-        ({"vcov": "HAC", "time": "t", "unit": "g"}, "repeated within a `g`"),
+        ({"vcov": "HAC", "time": "t", "unit": "g", "lags": 1}, "repeated within a `g`"),
         ({"vcov": "HAC"}, "time="),
-        ({"vcov": "DK", "time": [1] * len(PANEL)}, "2 periods"),
+        ({"vcov": "DK", "time": [1] * len(PANEL), "lags": 1}, "2 periods"),
         ({"vcov": "CR2", "cluster": ["firm", "t"]}, "one-way"),
         ({"vcov": "HC1", "cluster": "firm"}, "ignore clusters"),
         ({"vcov": "HAC", "time": "t", "lags": -1}, "whole number"),

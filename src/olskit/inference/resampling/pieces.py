@@ -54,6 +54,9 @@ def cut(
         projector.exact,
     )
     seen = np.flatnonzero(rows)
+    if isinstance(clusters, Groups):  # by label, so that the order of the rows changes no draw
+        for at in reversed(range(len(clusters.names))):
+            seen = seen[np.argsort(clusters.labels(seen)[at], kind="stable")]
     q = sums[:, seen] @ projector.both.hi[:, :-1] if projector.direct else sums[:, seen]
     effects = [sparse.csr_array((size, 0))] * count
     if factors:

@@ -106,8 +106,10 @@ def placebo_draws(
     )[:, seen].ravel()
     limits.check_dense(reps, len(direction), "The placebos", "Use fewer reps.")
     chosen, complete = _assignments(len(seen), count, reps, seed)
-    chosen = np.vstack([np.searchsorted(seen, treatment.clusters), chosen])  # the data's own first
-    places = (chosen + len(seen) * np.arange(count)).ravel()
+    own = np.flatnonzero(np.isin(seen, treatment.clusters))
+    paths = np.searchsorted(treatment.clusters, seen[own])
+    chosen = np.vstack([own, chosen])  # the data's own first
+    places = (chosen + len(seen) * paths).ravel()
     given = sparse.csr_array(
         (np.ones(chosen.size), places, np.arange(0, chosen.size + 1, count)),
         (len(chosen), count * len(seen)),

@@ -122,7 +122,7 @@ def _automatic(model: Linearised) -> Covariance:
             if roles.cluster != ((roles.unit,),):  # a panel of one unit is a lone series
                 raise
     if roles.time is not None:
-        return _over_time(model, "HAC")
+        return _over_time(model, AUTO)
     return heteroscedastic(model, "HC3", adjusted=model.shrinkage is None)
 
 

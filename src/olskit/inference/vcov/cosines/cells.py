@@ -37,7 +37,8 @@ class Grid:
 
     timeline: Timeline
     periods: Indices  # that have rows, in order
-    units: Indices  # the codes of those that have rows, in order
+    units: Indices  # the codes of those that have rows, in order of their labels
+    repeats: bool  # whether any period has several rows
     width: int = 1
     by_unit: bool = False  # if not, all units make one series
 
@@ -45,7 +46,12 @@ class Grid:
     def of(cls, sample: Sample, timeline: Timeline) -> "Grid":
         found = sample.source.reduce(partial(_occupied, timeline, sample.selection))
         assert found is not None
-        return cls(timeline, np.sort(found[0].labels), np.sort(found[1].labels))
+        periods, units = found
+        repeats = periods.counts.max() > 1 or sample.selection.roles.freq is not None
+        codes = units.labels
+        if timeline.units is not None:
+            codes = codes[np.argsort(timeline.units.labels[codes], kind="stable")]
+        return cls(timeline, np.sort(periods.labels), codes, bool(repeats))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -59,7 +65,11 @@ class Grid:
         """Each row's cell. It means nothing for a row that is not used."""
         unit, period = np.divmod(self.timeline.clock(chunk), self.timeline.span)
         run = _ranks(self.periods, period) // self.width
-        return run + _ranks(self.units, unit) * self.shape[1] if self.by_unit else run
+        if not self.by_unit:
+            return run
+        series = np.zeros(self.units.max() + 1, np.intp)
+        series[self.units] = np.arange(len(self.units))
+        return run + series.take(unit, mode="clip") * self.shape[1]
 
     def positions(self) -> Indices:
         """Of the runs in time, with gaps kept, counted in the usual step from one to the next."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.time.timeline import survey
-from olskit.errors import counted
-from olskit.inference.covariance import Covariance
+from olskit.errors import OlskitError, counted, public_name
+from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.clustered import score_sums
 from olskit.inference.vcov.cosines.cells import Grid, cell_budget, sum_cells
@@ -48,6 +48,13 @@ def cosine_covariance(model: Linearised, kind: str) -> Covariance | None:
     if sample.timeline is None and roles.time == ROW_ORDER_NAME:
         sample = sample.ordered()
     grid = Grid.of(sample, sample.timeline or survey(sample.source, roles))
+    if kind == AUTO:
+        kind = "DK" if grid.repeats else "HAC"
+    elif kind == "HAC" and grid.repeats and roles.unit is None:
+        raise OlskitError(
+            f"The time `{public_name(grid.timeline.time)}` is repeated in some rows. If this is a "
+            'panel, pass unit= with the column that tells its series apart, or use vcov="DK".'
+        )
     periods, by_unit = len(grid.periods), kind == "HAC" and len(grid.units) > 1
     runs = cell_budget(rank) // (len(grid.units) if by_unit else 1)
     if by_unit and (periods < FEWEST_PERIODS or runs < FEWEST_RUNS):
@@ -105,8 +112,8 @@ def _absorbed(model: Linearised, grid: Grid) -> tuple[bool, int]:
     roles, names = model.sample.selection.roles, [each.names for each in model.absorbed.factors]
     demeaned = not grid.by_unit or (roles.unit,) in names
     timed = not grid.by_unit and (roles.time,) in names
-    counted = len(grid.periods) if timed else grid.shape[0] * demeaned
-    return demeaned, max(model.absorbed.df - counted, 0)
+    free = len(grid.periods) if timed else grid.shape[0] * demeaned
+    return demeaned, max(model.absorbed.df - free, 0)
 
 
 def _correction(expected: Matrix, truth: Matrix) -> tuple[Matrix, Matrix, Matrix]:
