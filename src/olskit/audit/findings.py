@@ -10,7 +10,8 @@ from olskit.audit.remedies.change import Change
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Vector
 
-Status = Literal["matters", "handled", "minor", "inconclusive", "not_checked", "untestable"]
+#: The gravest first. `minor` is real but cheap, and `ok` is nothing found.
+Status = Literal["matters", "inconclusive", "handled", "minor", "ok", "not_checked", "untestable"]
 
 # An audit has about ten ways to reach "matters". Each, after allowing for its own search, is
 # tested at a tenth of 5%.

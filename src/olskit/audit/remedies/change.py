@@ -6,17 +6,18 @@ from typing import Any, Literal
 
 from olskit.audit.input import ModelFacts
 
-Kind = Literal[
-    "add_terms", "log_response", "lag_response", "difference", "centre",
-    "drop_collinear", "drop_aliased", "drop_rows",
-    "ridge", "weight", "ar_errors",
-    "robust_errors", "hac_errors", "cluster_errors", "few_clusters",
-]  # fmt: skip
+#: What a change is for, and so what it must show when it is tried.
+#:   fit: it clears the finding or predicts better, and does not predict worse.
+#:   precision: it narrows the intervals or clears the finding, and leaves the effects as they were.
+#:   errors: the estimates stay, and their standard errors become right.
+#:   simplicity: it predicts no worse.
+#:   comparison: it is a second fit to set beside the first, and it tells another story.
+Aim = Literal["fit", "precision", "errors", "simplicity", "comparison"]
 
 
 @dataclass(frozen=True)
 class Change:
-    kind: Kind
+    kind: str  # which `report/findings/remedies.py` puts into words
     formula: str | None = None
     estimator: str | None = None  # by name
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -25,24 +26,29 @@ class Change:
     about: tuple[str, ...] = ()  # the terms, groups or rows that it concerns
     interactions: tuple[str, ...] = ()  # that it adds
     gain: float = 0.0  # the share by which it should cut the squared error, or the standard errors
+    aim: Aim = "fit"
+    #: It estimates something else: other rows, another population, short-run effects.
+    changes_question: bool = False
 
 
-def other_errors(facts: ModelFacts, kind: Kind, vcov: str, **options: Any) -> Change:
+def other_errors(facts: ModelFacts, kind: str, vcov: str, **options: Any) -> Change:
     """Standard errors are for least squares, so a shrunken fit must be made again."""
     options = {"vcov": vcov, **options}
     if facts.shrinkage:
-        return Change(kind, estimator="ols", options=options, drops_penalty=True)
-    return Change(kind, options=options, refits=False)
+        return Change(kind, estimator="ols", options=options, drops_penalty=True, aim="errors")
+    return Change(kind, options=options, refits=False, aim="errors")
 
 
-def by_gls(facts: ModelFacts, kind: Kind, **options: Any) -> Change:
+def by_gls(facts: ModelFacts, kind: str, **options: Any) -> Change:
     options |= {"solver": "auto"} if facts.asked_for_svd else {}
-    return Change(kind, estimator="gls", options=options, drops_penalty=bool(facts.shrinkage))
+    shrunk = bool(facts.shrinkage)
+    return Change(kind, estimator="gls", options=options, drops_penalty=shrunk, aim="precision")
 
 
 def without_rows(facts: ModelFacts, positions: list[int]) -> Change:
     options = {"drop_rows": sorted({*facts.dropped_rows, *positions})}
-    return Change("drop_rows", options=options, about=tuple(map(str, positions)))
+    rows = tuple(map(str, positions))
+    return Change("drop_rows", options=options, about=rows, aim="comparison", changes_question=True)
 
 
 def can_apply(facts: ModelFacts, change: Change) -> bool:

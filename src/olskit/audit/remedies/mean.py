@@ -28,7 +28,8 @@ def lag_response(audited: AuditedFit) -> Change:
     response, present = response_text(audited), set(map(term_text, audited.terms))
     lags = [f"lag({response})", *(f"lag({response}, {periods})" for periods in range(2, 100))]
     lag = next(lag for lag in lags if lag not in present)
-    return Change("lag_response", rewrite(audited, {}, [lag]))
+    formula = rewrite(audited, {}, [lag])
+    return Change("lag_response", formula, aim="comparison", changes_question=True)
 
 
 def difference(audited: AuditedFit) -> Change:
@@ -41,7 +42,8 @@ def difference(audited: AuditedFit) -> Change:
 
     trend = dict.fromkeys(term for term in audited.terms if term_label(term) == audited.roles.time)
     response = f"diff({response_text(audited)})"
-    return Change("difference", rewrite(audited, trend, response=response, others=differenced))
+    formula = rewrite(audited, trend, response=response, others=differenced)
+    return Change("difference", formula, aim="comparison", changes_question=True)
 
 
 def _formula(

@@ -26,6 +26,7 @@ BADGES = {
     "untestable": ("Untestable", "#463580", "#e8e3f7"),
     "not_checked": ("Not checked", "#45515e", "#e9edf1"),
     "minor": ("Minor", "#1d4f85", "#dfeaf6"),
+    "ok": ("OK", "#0b5a42", "#eef7f2"),
 }
 
 
