@@ -73,7 +73,7 @@ FEATURES = {
         flags="--weights w --vcov classical",
     ),
     "CR1": Feature(
-        lambda ok, i: first_slope(i.fit(ok.ols, cluster="g")),
+        lambda ok, i: first_slope(i.fit(ok.ols, cluster="g", vcov="CR1")),
         {
             "statsmodels": lambda i: peers.statsmodels(i, "g")[1 :: i.width + 1],
             "pyfixest": lambda i: peers.pyfixest(i, i.formula, "g", vcov={"CRV1": "g"}),
@@ -183,7 +183,7 @@ FEATURES = {
         needs_formula=True,
     ),
     "fixed effects": Feature(
-        lambda ok, i: first_slope(ok.ols(i.formula + " | g + p", i.held)),
+        lambda ok, i: first_slope(ok.ols(i.formula + " | g + p", i.held, vcov="CR1")),
         {
             "pyfixest": lambda i: peers.pyfixest(
                 i, i.formula + " | g + p", "g", "p", vcov={"CRV1": "g"}
@@ -194,7 +194,7 @@ FEATURES = {
         rtol=1e-5,
     ),
     "IV": Feature(
-        lambda ok, i: first_slope(ok.iv(iv_formula(i), i.held)),
+        lambda ok, i: first_slope(ok.iv(iv_formula(i), i.held, vcov="HC1")),
         {"pyfixest": lambda i: peers.pyfixest(i, iv_formula(i), "z", vcov="HC1")},
         fixest("y ~ {terms} - x1 | x1 ~ z, d, vcov = 'hetero'", "fit_x1"),
         needs_formula=True,

@@ -48,10 +48,16 @@ class Covariance:
     def reference(self, r_inverse: Matrix) -> tuple[Vector, Vector]:
         """Each contrast's bias and degrees of freedom: bias·estimate/se is t with that many."""
         if not self.adjustments:
-            return np.ones(len(r_inverse)), np.full(len(r_inverse), float(self.df))
+            return np.ones(len(r_inverse)), np.full(len(r_inverse), self.fewest_df())
         contrasts = self.on_scores(r_inverse)
         bias, df = np.min([each.of(contrasts) for each in self.adjustments], axis=0)
         return bias, np.minimum(df, self.df)
+
+    def fewest_df(self, involved: Mask | slice = slice(None)) -> float:
+        """Without adjustments: `df`, or under CR2 the least of the coefficients involved."""
+        if self.coef_df is None:
+            return float(self.df)
+        return float(np.fmin.reduce(self.coef_df[involved], initial=self.df))
 
     def on_scores(self, r_inverse: Matrix) -> Matrix:
         return r_inverse if self.inverse_bread is None else r_inverse @ self.inverse_bread

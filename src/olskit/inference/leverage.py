@@ -40,7 +40,7 @@ class AbsorbedLeverage:
             return share
         pieces = map(self.others.rows, block.pieces(width=self.others.rank + 1))
         squares = np.concatenate([row_dots(rows, rows) for rows in pieces])
-        return share + (squares if block.precision is None else squares * block.precision)
+        return share + (squares if block.precision is None else squares * block.precision)  # type: ignore[no-any-return]
 
 
 def absorbed_leverage(regression: Regression, purpose: str) -> AbsorbedLeverage | None:

@@ -68,7 +68,7 @@ def critical_t(level: float, df: Any) -> Any:
 def margins(covariance: Covariance, r_inverse: Matrix, level: float) -> Vector:
     """For each contrast, the number of standard errors in half of its interval."""
     if not covariance.adjustments:
-        return np.full(len(r_inverse), critical_t(level, covariance.df))
+        return np.full(len(r_inverse), critical_t(level, covariance.fewest_df()))
     bias, df = covariance.reference(r_inverse)
     if len(df) and np.ptp(df) < 1e-9 * df[0]:  # as in a large fit: the quantile is slow
         df = df[:1]

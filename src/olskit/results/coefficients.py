@@ -44,9 +44,7 @@ def joint_df(estimate: Estimate, involved: Mask | slice = slice(None)) -> float:
     vcov = estimate.covariance
     if vcov is None or not estimate.supports(Feature.TESTS):
         return np.nan
-    if vcov.coef_df is None:
-        return vcov.df
-    return float(np.fmin.reduce(vcov.coef_df[involved], initial=vcov.df))
+    return vcov.fewest_df(involved)
 
 
 def t_values(estimate: Estimate) -> Vector:

@@ -38,7 +38,7 @@ MODELS = {
     "ols": partial(ok.ols, "y ~ x + z"),
     "clustered": partial(ok.ols, "y ~ x + z", cluster="g"),
     "wrong_weights": partial(ok.ols, "y ~ x + z", weights="w"),
-    "factor": partial(ok.ols, "y ~ x + z + C(g)", vcov="HC3"),
+    "factor": partial(ok.ols, "y ~ x + z + C(g)"),
     "absorbed": partial(ok.ols, "y ~ x + z | g"),
     "absorbed_twice": partial(ok.ols, "y ~ x + z | g + h"),
     "iv": partial(ok.iv, "y ~ z | x ~ v"),

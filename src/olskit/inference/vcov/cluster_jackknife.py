@@ -122,4 +122,4 @@ def _standing_alone(model: Linearised, stacks: list[Matrix]) -> Matrix:
     if not alone.any():
         return np.zeros((model.solution.rank,) * 2)
     columns = np.linalg.pinv(contrasts / np.where(lengths > 0, lengths, 1)[:, None])[:, alone]
-    return columns @ columns.T  # type: ignore[no-any-return]
+    return columns @ columns.T

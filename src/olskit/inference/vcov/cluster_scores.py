@@ -43,7 +43,7 @@ class ClusterScores:
     def squares(self, without: Mask | None = None) -> Matrix:
         """Σssᵀ over the clusters' sums s."""
         sums = self.sums if without is None or not without.any() else self.sums[~without]
-        return sums.T @ sums if isinstance(sums, np.ndarray) else (sums.T @ sums).toarray()  # type: ignore[no-any-return]
+        return sums.T @ sums if isinstance(sums, np.ndarray) else (sums.T @ sums).toarray()
 
 
 def cluster_scores(

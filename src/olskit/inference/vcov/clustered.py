@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.errors import OlskitError, listing
 from olskit.inference.covariance import Covariance
-from olskit.inference.vcov.cluster_scores import Grouping, cluster_scores
+from olskit.inference.vcov.cluster_scores import Grouping as Grouping
+from olskit.inference.vcov.cluster_scores import cluster_scores
 from olskit.linalg.arrays import Mask, Matrix
 from olskit.solve.absorbing.panel import is_nested
 from olskit.solve.projector import Projector

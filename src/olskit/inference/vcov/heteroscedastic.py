@@ -30,7 +30,7 @@ LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 def root_omega(residual: Vector, one_minus_h: Vector, kind: str) -> Vector:
     """√ω, signed, for the meat Qᵀ diag(ω) Q with ω = e²/(1 − h)^power."""
-    return residual / one_minus_h ** (LEVERAGE_POWER[kind] / 2)  # type: ignore[no-any-return]
+    return residual / one_minus_h ** (LEVERAGE_POWER[kind] / 2)
 
 
 def heteroscedastic(model: Linearised, kind: str, adjusted: bool = False) -> Covariance:

@@ -196,7 +196,7 @@ class _Groups:
     def thinness(self) -> Matrix:
         def weighted(stack: Stack) -> Matrix:
             odds = np.clip(np.linalg.eigvalsh(stack.scaling)[:, -1] - 1, 0, 1)  # h/(1 − h)
-            return stack.scaling * odds[:, None, None]  # type: ignore[no-any-return]
+            return stack.scaling * odds[:, None, None]
 
         return self._sum(weighted) + self.light * self.light_leverage
 

@@ -49,7 +49,7 @@ def batch_times(left: Matrix, right: Matrix) -> Matrix:
 def hat_blocks(q: Matrix) -> Matrix:
     if q.shape[1] == 1:
         return np.vecdot(q, q)[:, :, None]  # type: ignore[no-any-return]
-    return q @ np.ascontiguousarray(q.mT)
+    return q @ np.ascontiguousarray(q.mT)  # type: ignore[no-any-return]
 
 
 def rescaled(hats: Matrix, targets: Matrix, power: float) -> tuple[Matrix, Matrix]:
