@@ -49,7 +49,8 @@ def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
     regression, diagnostics = audited.regression, audited.diagnostics
     dimensions = grouping(audited)
     sample, vcov = regression.sample, audited.estimate.covariance
-    if vcov is None or not vcov.kind.startswith("CR"):
+    # The plain jackknife is too large on average, which would pass for correlation.
+    if vcov is None or not vcov.kind.startswith("CR") or vcov.adjustments:
         selection = replace(sample.selection, roles=replace(audited.roles, cluster=dimensions))
         clustered = replace(sample, blocks=replace(sample.blocks, selection=selection))
         vcov = covariance(replace(regression, sample=clustered), "CR1")

@@ -173,7 +173,10 @@ def _errors(learner: Learner, level: float) -> Errors:
             )
         )
     return Errors.at(
-        level, estimate.measures.sigma, estimate.sampling_covariance("an interval").df, None
+        level,
+        estimate.measures.sigma,
+        estimate.sampling_covariance("an interval").fewest_df(),
+        None,
     )
 
 
