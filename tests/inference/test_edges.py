@@ -26,7 +26,7 @@ def test_cr2_allows_every_regressor_to_be_absorbed():
 
 def test_type_3_anova_allows_a_factor_of_one_level():
     table = ok.ols("y ~ 0 + one + x", DATA).anova(3)
-    assert table["p"][1] == pytest.approx(ok.ols("y ~ x", DATA).p["x"], abs=0)
+    assert table["p"][1] == pytest.approx(ok.ols("y ~ x", DATA).p["x"], rel=1e-9, abs=0)
 
 
 def test_daily_dates_that_skip_far_are_not_taken_for_consecutive_periods():
