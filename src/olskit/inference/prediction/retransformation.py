@@ -1,0 +1,238 @@
+"""The mean of y itself, from a fit to log(y), √y or asinh(y).
+
+Undoing the function gives about the median. The mean is larger, by an amount that grows with the
+errors' spread (Manning, 1998). Each inverse is a sum of positive parts: exp(t), t², or
+exp(t)/2 − exp(−t)/2. A part's mean is taken as
+
+    its mean if the error were normal, with the row's own sd s  ×  exp(features·coef).
+
+The second factor is a gamma regression of the observed part on the first, so that the errors need
+not be normal. It has a constant and s², and also s³ and bends along the fit where the rows clearly
+call for them. For a logarithm with an even spread and no bends, this is Duan's (1983) smearing.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from olskit.design.block import Block
+from olskit.formula.transforms import RATES
+from olskit.inference.prediction.ranges import repeats
+from olskit.inference.prediction.residuals import Residuals
+from olskit.inference.prediction.spread import Pass, Spread, penalised_inverse
+from olskit.linalg.arrays import Indices, Matrix, Vector
+
+# The search for bends takes the noise to be this many times what it is, so that chance seldom puts
+# one into a mean whose derivative will be read.
+CAUTION = 3.0
+# Newton's method stops once a step moves the log mean by less than this, in root mean square.
+SETTLED, MOST_STEPS = 2e-3, 12
+# The variance of a fitted log sd, over the row's leverage, for normal errors.
+LOG_SD_DISPERSION = 0.67
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The log of a part's mean under normal errors, with what its derivatives need."""
+
+    log_mean: Vector
+    slope: Any  # of the mean with the fit, over the mean
+    curvature: Any  # likewise
+    by_variance: Any  # the derivative of `log_mean`
+    noise: Any  # the part's variance over its squared mean, to first order for an exponential
+
+
+@dataclass(frozen=True)
+class Part:
+    """share·exp(rate·t), or t² if there is no rate."""
+
+    share: float
+    rate: float | None
+
+    def of(self, t: Vector) -> Vector:
+        return t**2 if self.rate is None else np.exp(self.rate * t)
+
+    def normal(self, fit: Vector, variance: Any) -> Normal:
+        if (rate := self.rate) is not None:
+            half = rate**2 / 2
+            return Normal(rate * fit + half * variance, rate, rate**2, half, rate**2 * variance)
+        mean = np.maximum(fit**2 + variance, np.finfo(float).tiny)
+        share = variance / mean
+        return Normal(np.log(mean), 2 * fit / mean, 2 / mean, 1 / mean, share * (4 - 2 * share))
+
+
+def parts_of(function: str) -> tuple[Part, ...]:
+    if function == "asinh":
+        return Part(0.5, 1.0), Part(-0.5, -1.0)
+    return (Part(1.0, None if function == "sqrt" else RATES[function]),)
+
+
+@dataclass(frozen=True)
+class Original:
+    """Some rows' means on the original scale, and their derivatives."""
+
+    mean: Vector
+    #: The first and second derivatives by the fit, with the errors' distribution held fixed. These
+    #: carry the coefficients' covariance to the mean.
+    slope: Vector
+    curvature: Vector
+    #: The variance that comes from having estimated the errors' distribution: `own_variance`, and
+    #: `spread_share` times the variance of the fit.
+    own_variance: Vector
+    spread_share: Vector
+
+
+@dataclass(frozen=True)
+class Retransformation:
+    function: str
+    shift: float = 0.0
+    #: None if the inverse itself is wanted: for a quantile, or a fit that has no errors.
+    spread: Spread | None = None
+    bends: bool = False  # whether the features include bends along the fit
+    coef: Matrix | None = None  # part × feature
+    vcov: Matrix | None = None  # part × feature × feature, beyond what the fit's covariance holds
+
+    @property
+    def columns(self) -> Indices:
+        """Those of a block that the mean may follow other than through the fit."""
+        return self.spread.features.columns if self.spread else np.zeros(0, np.intp)
+
+    def inverse(self, t: Vector) -> Vector:
+        """The value of y at which the response is t. It takes quantiles to quantiles."""
+        if self.function == "sqrt":
+            return np.maximum(t, 0) ** 2 - self.shift
+        if self.function == "asinh":
+            return np.sinh(t) - self.shift
+        rise: Vector = RATES[self.function] * t
+        return np.expm1(rise) if self.shift == 1 else np.exp(rise) - self.shift
+
+    def at(self, block: Block, fit: Vector, carried: Any = 0.0, unforeseen: Any = 1.0) -> Original:
+        """`fit` is X·b with any offset and absorbed effects, and `block` holds X as for new rows.
+
+        A forecast foresees `carried` of the error, which leaves it a share of its variance.
+        """
+        sd, features = self._features(block, fit)
+        mean, slope, curvature, by_log_sd, deviation = np.zeros((5, len(fit)))
+        fit = fit + carried
+        for at, part in enumerate(parts_of(self.function)):
+            normal = part.normal(fit, sd**2 * unforeseen)
+            factor = 0.0 if self.coef is None else features @ self.coef[at]
+            value = part.share * np.exp(normal.log_mean + unforeseen * factor)
+            mean += value
+            slope += value * normal.slope
+            curvature += value * normal.curvature
+            by_log_sd += value * normal.by_variance * 2 * sd**2
+            if self.vcov is not None:
+                deviation += value * np.sqrt(np.vecdot(features @ self.vcov[at], features).clip(0))
+        share = LOG_SD_DISPERSION * (by_log_sd / sd) ** 2 if self._uneven else np.zeros(len(fit))
+        mean = self.inverse(fit) if self.spread is None else mean - self.shift
+        return Original(mean, slope, curvature, deviation**2, share)
+
+    def derivative(self, block: Block, fit: Vector, d_fit: Any, d_columns: Matrix) -> Vector:
+        """The mean's change with a variable, including that which comes through the spread.
+
+        The variable moves the fit by `d_fit`, and `columns` by `d_columns` (row × column).
+        """
+        if self.spread is None or self.coef is None:
+            return self.at(block, fit).slope * d_fit  # type: ignore[no-any-return]
+        sd, features = self._features(block, fit)
+        d_log_sd = self.spread.log_derivative(block, fit, d_fit, d_columns)
+        d_features = np.zeros(features.shape)
+        if self._uneven:
+            d_features[:, 1:3] = features[:, 1:3] * [2, 3] * d_log_sd[:, None]
+        if self.bends:
+            d_bends = self.spread.features.bend_slopes(fit) * np.reshape(d_fit, (-1, 1))
+            d_features[:, features.shape[1] - d_bends.shape[1] :] = d_bends
+        total = np.zeros(len(fit))
+        for part, coef in zip(parts_of(self.function), self.coef, strict=True):
+            normal = part.normal(fit, sd**2)
+            d_log = normal.slope * d_fit + normal.by_variance * 2 * sd**2 * d_log_sd
+            value = part.share * np.exp(normal.log_mean + features @ coef)
+            total += value * (d_log + d_features @ coef)
+        return total
+
+    @property
+    def _uneven(self) -> bool:
+        return self.spread is not None and bool(self.spread.coef[1:].any())
+
+    @property
+    def groups(self) -> Indices:
+        """Each feature's group: −1 for those without a penalty, 0 for s³, and 1 for the bends."""
+        spans = len(self.spread.features.knots) - 1 if self.spread and self.bends else 0
+        return np.array([-1] + [-1, 0] * self._uneven + [1] * spans)
+
+    def _features(self, block: Block, fit: Vector) -> tuple[Vector, Matrix]:
+        """Each row's sd, and its features, all between 0 and 1."""
+        rows = [np.ones(len(fit))]
+        if self.spread is None:
+            return np.zeros(len(fit)), rows[0][:, None]
+        sd, knots = self.spread.sd(block, fit, 1.0), self.spread.features.knots
+        if self._uneven:
+            relative = sd * np.exp(-self.spread.bounds[1])
+            rows += [relative**2, relative**2 * relative]
+        if self.bends:
+            spans = (fit - knots[:-1, None]) / np.diff(knots)[:, None]
+            rows += list(spans.clip(0, 1))
+        return sd, np.array(rows).T
+
+
+def calibrate(start: Retransformation, over: Pass, dependence: float) -> Retransformation:
+    """With its `coef`, by Newton's method on Σ w·(u/m + log m), one pass for each step.
+
+    u is the observed part and m its mean. `dependence` is the design effect of clusters or time.
+    """
+    groups = start.groups
+    coef = np.zeros((len(parts_of(start.function)), len(groups)))
+    for _ in range(MOST_STEPS):
+        found = over(partial(_newton_sums, replace(start, coef=coef)))
+        steps = [_step(own, groups, *sums) for own, sums in zip(coef, found, strict=True)]
+        coef, vcov, moved = map(np.array, zip(*steps, strict=True))
+        if moved.max() < SETTLED:
+            break
+    return replace(start, coef=coef, vcov=dependence * vcov)
+
+
+def _newton_sums(back: Retransformation, rows: Residuals) -> tuple[Any, ...]:
+    assert back.coef is not None
+    (sd, features), freq = back._features(rows.block, rows.fit), repeats(rows.block)
+    found = []
+    for part, coef in zip(parts_of(back.function), back.coef, strict=True):
+        normal = part.normal(rows.fit, sd**2)
+        ratio = part.of(rows.fit + rows.scaled) * np.exp(-normal.log_mean - features @ coef)
+        weight = freq / normal.noise
+        weighted = features * weight[:, None]
+        grams = weighted.T @ features, weighted.T @ (features * ratio[:, None])
+        linear = weight @ (normal.slope * rows.scaled) ** 2
+        found.append((*grams, weight @ ratio**2, linear, freq.sum()))
+    return tuple(found)
+
+
+def _step(
+    coef: Vector,
+    groups: Indices,
+    gram: Matrix,
+    by_ratio: Matrix,
+    squares: float,
+    linear: float,
+    count: float,
+) -> tuple[Vector, Matrix, float]:
+    """The next coefficients, their covariance, and how far all but the constant moved the mean."""
+    level = by_ratio[0, 0] / gram[0, 0]  # the constant has this closed form
+    coef = coef + np.log(level) * np.eye(1, len(coef))[0]
+    # Midway between the expected and the observed information, so that no outlier overshoots.
+    hessian = (gram + by_ratio / level) / 2
+    dispersion = max(squares / level**2 - gram[0, 0], np.finfo(float).tiny) / count
+    target = hessian @ coef + by_ratio[0] / level - gram[0]
+    free, held = groups < 0, groups >= 0
+    inverse = np.zeros(gram.shape)
+    inverse[np.ix_(free, free)] = np.linalg.pinv(hessian[np.ix_(free, free)], hermitian=True)
+    if held.any():
+        rest = (np.eye(len(coef)) - hessian @ inverse)[held]  # net of the features with no penalty
+        net = rest @ hessian @ rest.T, rest @ target
+        inverse += rest.T @ penalised_inverse(*net, CAUTION * dispersion, groups[held]) @ rest
+    moved, vcov = inverse @ target - coef, dispersion * inverse
+    # The fit's own covariance already holds the part of the constant's that is linear in the error.
+    vcov[0, 0] -= min(linear / count, dispersion) / gram[0, 0]
+    return coef + moved, vcov, float(np.sqrt(abs(moved @ gram @ moved) / gram[0, 0]))
