@@ -396,7 +396,10 @@ class Fit:
         time: Any = None,
         unit: Any = None,
     ) -> Any:
-        """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy."""
+        """An array; with `interval`, a table of `fit`, `se`, `lower`, `upper`. Lazy stays lazy.
+
+        `scale="original"` gives the mean of y itself after `log(y)`, `sqrt(y)` or `asinh(y)`.
+        """
         given = {"weights": weights, "time": time, "unit": unit}
         if new is None:
             own = prediction.prepare_own(self._learner, given, interval, level, unseen, scale)
@@ -414,11 +417,14 @@ class Fit:
         *,
         weights: Any = None,
         sampling_weights: Any = None,
+        scale: str = "response",
         unseen: str = "error",
     ) -> float:
         """R² on new rows, about their own mean. It is negative if that mean would do better."""
         given = {"weights": weights, "sampling_weights": sampling_weights}
-        prepared = prediction.prepare(self._learner, new, given, unseen=unseen, y=y, scoring=True)
+        prepared = prediction.prepare(
+            self._learner, new, given, unseen=unseen, y=y, scoring=True, scale=scale
+        )
         return prediction.score(*prepared)
 
     def summary(self, level: float = 0.95) -> "Summary":

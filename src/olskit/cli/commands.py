@@ -154,7 +154,7 @@ def audit(
 @command(
     app,
     "olskit predict homes.json listings.csv --keep id",
-    "olskit predict homes.json listings.csv --interval prediction --level 0.9",
+    "olskit predict homes.json listings.csv --scale original --interval prediction",
     "olskit predict model.json 'new/*.parquet' --unseen nan -o scores.parquet",
 )
 def predict(
@@ -170,6 +170,10 @@ def predict(
         Flag(OUTPUT, "--interval KIND", "confidence or prediction: adds se, lower and upper."),
     ] = None,
     level: Level = 0.95,
+    scale: Annotated[
+        Literal["response", "original", "link"],
+        Flag(OUTPUT, "--scale NAME", "response (default), link, or original: y after log(y)."),
+    ] = "response",
     keep: Annotated[
         Texts, Flag(OUTPUT, "--keep COLUMNS", "Copy these columns of DATA, such as an ID.")
     ] = None,
@@ -191,7 +195,7 @@ def predict(
     with reported():
         from olskit.cli.files import check_outputs, data_of
         from olskit.cli.fitting import time_of
-        from olskit.cli.predicting import predicted_frames, with_columns
+        from olskit.cli.predicting import meaning, predicted_frames, with_columns
         from olskit.data.opening import open_table
         from olskit.data.output.writing import write_frames
         from olskit.linalg.threads import serial_blas
@@ -206,9 +210,13 @@ def predict(
         # A model of (X, y) takes the columns as one matrix, which has none to keep.
         named = open_table(new, kept) if kept and learner.estimate.design.matrix_names else None
         with serial_blas():
-            table, predictor = prepare(learner, named or new, given, interval, level, unseen)
+            table, predictor = prepare(
+                learner, named or new, given, interval, level, unseen, scale=scale
+            )
             frames = predicted_frames(table, predictor, learner)
             write_frames(with_columns(frames, named or table, kept) if kept else frames, output)
+        if said := meaning(learner.estimate, scale):
+            complain("note", said)
 
 
 @command(app, "olskit compare ols.json iv.json --names OLS,IV --format latex > table.tex")

@@ -8,7 +8,10 @@ import polars as pl
 from olskit.data.chunk import Coded, Request
 from olskit.data.source import Table
 from olskit.errors import OlskitError, unknown_name
+from olskit.formula.transforms import is_untransformed
+from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.learning import Learner
+from olskit.results.predict.original import has_original, original_name
 from olskit.results.predict.prediction import stream
 from olskit.results.predict.predictor import Predictor
 
@@ -19,6 +22,20 @@ def predicted_frames(
     # An empty frame comes first, so that data with no rows still gives a header.
     yield pl.DataFrame(schema=dict.fromkeys(predictor.names, pl.Float64))
     yield from map(pl.DataFrame, stream(table, predictor, learner))
+
+
+def meaning(estimate: Estimate, scale: str) -> str | None:
+    """What the column `fit` holds, unless it is plainly the mean of a column of the data."""
+    design, details = estimate.design, estimate.details
+    what = "the fitted quantile" if details.predicts_quantile else "the mean"
+    if scale == "link" and estimate.supports(Feature.DEVIANCE):
+        return f"`fit` is the linear predictor of {design.response_name}, on the link's scale."
+    if is_untransformed(design.formula.response):
+        return None
+    if scale == "original":
+        return f"`fit` is {what} of {original_name(estimate)}."
+    mend = f" For {original_name(estimate)} itself, add --scale original."
+    return f"`fit` is {what} of {design.response_name}." + mend * has_original(estimate)
 
 
 def with_columns(

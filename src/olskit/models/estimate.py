@@ -22,6 +22,7 @@ from olskit.inference.covariance import Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
+from olskit.inference.prediction.retransformation import Retransformation
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.solve.absorbing.effects import Effect
@@ -82,6 +83,8 @@ class Details(ABC):
     bounds_scores: ClassVar[bool] = False
     #: Whether it was told each row's variance, and so must be told a new row's.
     given_variances: ClassVar[bool] = False
+    #: Whether it predicts a quantile, which a rising function of the response keeps.
+    predicts_quantile: ClassVar[bool] = False
 
     method: str  # the name that is shown, which nothing tests
 
@@ -223,6 +226,7 @@ class Estimate:
     ranges: Ranges | None = None
     noise: Noise | None = None
     noise_lost: bool = False  # the data had changed or gone before `noise` was learned
+    retransformation: Retransformation | None = None
 
     def supports(self, feature: Feature) -> bool:
         return feature in self.details.supports

@@ -130,6 +130,24 @@ class Retransformation:
         mean = self.inverse(fit) if self.spread is None else mean - self.shift
         return Original(mean, slope, curvature, deviation**2, share)
 
+    def confidence(
+        self, original: Original, fit: Vector, variance: Vector, multiplier: Any
+    ) -> tuple[Vector, Vector, Vector]:
+        """`se`, `lower` and `upper` of the mean, given the variance of the fit.
+
+        The ends are even in the logarithm of a mean that must be positive, or else in its asinh.
+        """
+        se = np.sqrt((original.slope**2 + original.spread_share) * variance + original.own_variance)
+        sides = np.array([[-1], [1]]) * multiplier
+        mean = original.mean + self.shift
+        if self.spread is None:
+            lower, upper = self.inverse(fit + sides * np.sqrt(variance))
+        elif self.function == "asinh":
+            lower, upper = np.sinh(np.arcsinh(mean) + sides * se / np.hypot(1, mean)) - self.shift
+        else:
+            lower, upper = mean * np.exp(sides * se / mean) - self.shift
+        return se, lower, upper
+
     def derivative(self, block: Block, fit: Vector, d_fit: Any, d_columns: Matrix) -> Vector:
         """The mean's change with a variable, including that which comes through the spread.
 

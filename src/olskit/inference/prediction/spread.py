@@ -55,6 +55,11 @@ class Features:
         """Where each fit lies among the knots, from 0 at the first."""
         return np.interp(fit, self.knots, np.arange(len(self.knots)))
 
+    def bend_slopes(self, fit: Vector) -> Matrix:
+        """The derivative of each bend by the fit: row × span between knots."""
+        inside = (fit[:, None] >= self.knots[:-1]) & (fit[:, None] < self.knots[1:])
+        return inside / np.diff(self.knots)  # type: ignore[no-any-return]
+
     def __call__(self, block: Block, place: Vector, weight: Vector | float) -> Matrix:
         """A constant, and then the features."""
         groups, spans = np.append(-1, self.groups), len(self.knots) - 1
@@ -76,9 +81,13 @@ def _columns(block: Block, columns: Indices) -> Matrix:
     return block.times(picked).T
 
 
+def _limits(ranges: Ranges) -> tuple[Vector, Vector]:
+    return np.maximum(ranges.low, -HELD_WITHIN), np.minimum(ranges.high, HELD_WITHIN)
+
+
 def _held(ranges: Ranges, columns: Matrix) -> Matrix:
     """Each column about its mean, held within limits that are 1 apart."""
-    low, high = np.maximum(ranges.low, -HELD_WITHIN), np.minimum(ranges.high, HELD_WITHIN)
+    low, high = _limits(ranges)
     held = (columns - ranges.mean[:, None]) / (ranges.sd * (high - low))[:, None]
     return held.clip((low / (high - low))[:, None], (high / (high - low))[:, None], out=held)  # type: ignore[no-any-return]
 
@@ -98,6 +107,19 @@ class Spread:
         features = self.features(block, self.features.place(fit), weight)
         logs: Vector = times(features, self.coef).clip(*self.bounds)
         return np.exp(logs)
+
+    def log_derivative(self, block: Block, fit: Vector, d_fit: Any, d_columns: Matrix) -> Vector:
+        """The change in log sd, at weight 1, as the fit and the features' columns change."""
+        features, groups, coef = self.features, self.features.groups, self.coef[1:]
+        values = features(block, features.place(fit), 1.0)
+        bends = coef[0] / max(len(features.knots) - 1, 1) + coef[groups == 1]
+        held, (low, high) = values[:, 1:][:, groups == 2], _limits(features.ranges)
+        free = (held > low / (high - low)) & (held < high / (high - low))
+        slopes = free * (coef[groups == 2] + np.sign(held) * coef[groups == 3])
+        by_columns = np.vecdot(slopes, d_columns / (features.ranges.sd * (high - low)))
+        logs = times(values, self.coef)
+        inside = (logs > self.bounds[0]) & (logs < self.bounds[1])
+        return inside * (features.bend_slopes(fit) @ bends * d_fit + by_columns)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -143,7 +165,7 @@ def learn_spread(over: Pass, features: Features, typical: float, df: float) -> N
         # Residuals are not independent: the two rows of a level have one size between them.
         dispersion *= np.clip(count / df, 1, 2)
         target = gram @ coef + score / slope
-        inverse = _penalised_inverse(centred, target[1:] - mean * target[0], dispersion, groups)
+        inverse = penalised_inverse(centred, target[1:] - mean * target[0], dispersion, groups)
         # The constant has no penalty, so the others are fitted about their means.
         centring = np.column_stack([-mean, np.eye(len(mean))])
         whole = centring.T @ inverse @ centring
@@ -169,7 +191,7 @@ def _newton_sums(
     return gram, (freq * psi) @ values, freq @ psi**2, freq @ (size / (1 + size))
 
 
-def _penalised_inverse(gram: Matrix, target: Vector, dispersion: float, groups: Indices) -> Matrix:
+def penalised_inverse(gram: Matrix, target: Vector, dispersion: float, groups: Indices) -> Matrix:
     """(gram + dispersion/τ²)⁻¹, with each group's prior variance τ² chosen by marginal likelihood.
 
     This is MacKay's evidence for ridge regression, searched one group at a time.

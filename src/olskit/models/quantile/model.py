@@ -30,6 +30,7 @@ TAIL_ROWS_EACH = 5
 @dataclass(frozen=True, eq=False)
 class QuantileDetails(Details):
     supports = frozenset({Feature.TESTS, Feature.ADDITIVE_ERRORS})
+    predicts_quantile = True
     bounds_scores = True
 
     q: float

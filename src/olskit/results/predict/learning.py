@@ -1,5 +1,6 @@
 """What predictions learn from the fit's rows. It is learned when first needed, and then kept."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,8 +12,10 @@ from olskit.inference.leverage import level_share
 from olskit.inference.prediction.noise import Noise, learn_noise
 from olskit.inference.prediction.ranges import Extremes, Ranges, range_sums
 from olskit.inference.prediction.residuals import Leverage, OwnPull, Scaling
+from olskit.inference.prediction.retransformation import Retransformation
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.extrapolation import may_be_far
+from olskit.results.predict.original import learn_retransformation, require_original, undoable
 from olskit.results.result import DataLink
 from olskit.solve.projector import Projector
 
@@ -66,28 +69,56 @@ class Learner:
             return estimate.noise
         if not _learns_noise(estimate, link):
             return None
+        ranges = self._verified_ranges(link, "prediction interval")
+        scaling = _scaling(estimate, link)
+        # Errors that include the mean's are as good as new rows', however closely the model fits.
+        df = max(estimate.nobs - 1, 1) if scaling.includes_mean else estimate.df_resid
+        return learn_noise(_as_new_rows(link), scaling, ranges, df) if df > 1e-9 else None
+
+    @cached_property
+    def retransformation(self) -> Retransformation | None:
+        """The way to the original scale. None if the response is on it already."""
+        estimate, link = self.estimate, self.link
+        require_original(estimate)
+        transform = undoable(estimate)
+        if transform is None:
+            return None
+        if estimate.details.predicts_quantile or estimate.solution.rss == 0:
+            return Retransformation(transform.function, transform.shift)
+        if link is not None:
+            ranges = self._verified_ranges(link, "mean on the original scale")
+            rows, scaling = _as_new_rows(link), _scaling(estimate, link)
+            return learn_retransformation(estimate, transform, rows, scaling, ranges)
+        if estimate.retransformation is None:
+            raise OlskitError(
+                f"The mean of `{transform.original.label}` is learned from the residuals, and this "
+                "model has neither that nor its rows. Fit it again."
+            )
+        return estimate.retransformation
+
+    def _verified_ranges(self, link: DataLink, what: str) -> Ranges:
         try:
             link.verify()
         except OlskitError as error:
             raise OlskitError(
-                f"A fit's first prediction interval is learned from its residuals. {error}"
+                f"A fit's first {what} is learned from its residuals. {error}"
             ) from error
         if "ranges" not in vars(self) or self.ranges is None:
             vars(self)["ranges"] = _ranges(link)
         assert self.ranges is not None
-        scaling = _scaling(estimate, link)
-        # Errors that include the mean's are as good as new rows', however closely the model fits.
-        df = max(estimate.nobs - 1, 1) if scaling.includes_mean else estimate.df_resid
-        return learn_noise(_as_new_rows(link), scaling, self.ranges, df) if df > 1e-9 else None
+        return self.ranges
 
     def completed(self) -> Estimate:
         """The estimate with all that it needs to predict without its data."""
         if self.link is None:
             return self.estimate
+        estimate = replace(self.estimate, ranges=self.ranges)
+        with suppress(OlskitError):
+            estimate = replace(estimate, retransformation=self.retransformation)
         try:
-            return replace(self.estimate, noise=self.noise, ranges=self.ranges)
+            return replace(estimate, noise=self.noise)
         except OlskitError:
-            return replace(self.estimate, noise_lost=True, ranges=self.ranges)
+            return replace(estimate, noise_lost=True)
 
 
 def has_textbook_interval(estimate: Estimate) -> bool:

@@ -26,6 +26,7 @@ from olskit.results.predict.extrapolation import warn_if_far
 from olskit.results.predict.interval import Errors
 from olskit.results.predict.learning import Learner, has_textbook_interval
 from olskit.results.predict.new_data import open_new
+from olskit.results.predict.original import SCALES, observed_original
 from olskit.results.predict.predictor import Predictor
 from olskit.results.result import Result
 from olskit.results.roles import attach
@@ -134,6 +135,7 @@ def prepare(
         forecast,
         errors,
         scale=scale,
+        back=learner.retransformation if scale == "original" else None,
     )
 
 
@@ -189,7 +191,7 @@ def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:
 
 
 def _check_options(estimate: Estimate, interval: str | None, unseen: str, scale: str) -> None:
-    check_choice("scale", scale, ("response", "link"))
+    check_choice("scale", scale, SCALES)
     if interval not in (None, "confidence", "prediction"):
         raise OlskitError(f'interval must be "confidence" or "prediction", not {interval!r}.')
     if unseen not in ("error", "nan"):
@@ -214,7 +216,7 @@ def _conformer(predictor: Predictor) -> Callable[[Chunk], Chunk]:
     return partial(conform, kinds, time)
 
 
-def _read(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
+def read_new(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
     selection, calendar = predictor.selection, predictor.estimate.calendar
     ordered = selection.roles.time is not None
     source, timeline = read(table, selection, calendar, ordered, _conformer(predictor))
@@ -222,7 +224,7 @@ def _read(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
 
 
 def _source(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
-    source, predictor = _read(table, predictor)
+    source, predictor = read_new(table, predictor)
     if source.distributed:
         raise OlskitError("Lags and AR forecasts are not predicted on a distributed frame.")
     return source, predictor
@@ -286,13 +288,17 @@ def _gather(source: Source, predictor: Predictor, learner: Learner) -> Matrix:
 
 def score(table: Table, predictor: Predictor) -> float:
     """1 − Σw(y − ŷ)²/Σw(y − ȳ)² over the new rows, about their own mean."""
-    source, predictor = _read(table, predictor)
-    design, details = predictor.estimate.design, predictor.estimate.details
-    trials = predictor.selection.roles.trials
+    source, predictor = read_new(table, predictor)
+    estimate, trials = predictor.estimate, predictor.selection.roles.trials
+    design, observed = estimate.design, partial(estimate.details.observed, estimate.design)
+    if predictor.scale == "original":
+        observed = partial(observed_original, estimate)
+    elif predictor.scale == "link" and estimate.supports(Feature.DEVIANCE):
+        raise OlskitError("An outcome has no link scale, so leave scale= out of its score.")
 
     def sums(chunk: Chunk) -> tuple[float, Any] | None:
         fit, rows = predictor(chunk)[0][0], predictor.selection.rows(chunk)
-        y, at = details.observed(design, trials, chunk), rows.of(np.arange(chunk.size))
+        y, at = observed(trials, chunk), rows.of(np.arange(chunk.size))
         weight = multiply(rows.weight, rows.freq)
         used = ~np.isnan(fit[at])
         at, weight = at[used], np.ones(used.sum()) if weight is None else weight[used]

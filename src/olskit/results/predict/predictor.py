@@ -13,6 +13,7 @@ from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
 from olskit.inference.prediction.ranges import Extremes
+from olskit.inference.prediction.retransformation import Original, Retransformation
 from olskit.inference.wald import margins
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots
@@ -44,6 +45,7 @@ class Predictor:
     errors: Errors | None = None  # for a prediction interval
     timeline: Timeline | None = None
     scale: str = "response"
+    back: Retransformation | None = None  # on the original scale, if the response is not
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -86,6 +88,7 @@ class Predictor:
             carried, unforeseen = estimate.details.forecast(block, self.timeline)
             fit = regression + carried / np.sqrt(self._precision(block))
         q = None if rotated is None else rotated[:, :-1]
+        original = self.back and self.back.at(block, regression, fit - regression, unforeseen)
         if self.errors is not None:
             newest = np.minimum(estimate.details.shock_share / unforeseen, 1)
             weight = self.precision if block.precision is None else block.precision
@@ -118,6 +121,11 @@ class Predictor:
         if self.scale == "link":
             return se, linear - margin, linear + margin
         return se * details.slope(linear), *map(details.mean, (linear - margin, linear + margin))
+
+    def _original_interval(self, original: Original, fit: Vector, q: Matrix) -> Any:
+        assert self.back is not None
+        variance, multiplier = self._sampling_variance(q), self._multiplier(q)
+        return original.mean, *self.back.confidence(original, fit, variance, multiplier)
 
     def _multiplier(self, q: Matrix) -> Vector:
         assert self.estimate.covariance is not None

@@ -12,9 +12,13 @@ from olskit.design.time.times import CODES
 from olskit.formula.arguments import options
 from olskit.formula.functions import CYCLES, FUNCTIONS
 from olskit.formula.syntax import column
+from olskit.formula.transforms import INVERTIBLE
 from olskit.inference.prediction.histogram import EDGES
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
+from olskit.inference.prediction.retransformation import Retransformation, parts_of
+from olskit.inference.prediction.spread import Spread
+from olskit.linalg.arrays import Indices
 from olskit.models.estimate import Estimate
 from olskit.models.records import require, require_shape
 from olskit.results.coefficients import coefficient_table, slopes_test
@@ -30,6 +34,8 @@ def check_estimate(estimate: Estimate) -> None:
         _check_ranges(estimate.ranges, estimate.design.width)
     if estimate.noise:
         _check_noise(estimate.noise, estimate.design.width)
+    if estimate.retransformation:
+        _check_retransformation(estimate.retransformation, estimate.design.width)
     details = estimate.details
     for read in (details.measures, details.extras, details.facts, details.lines, details.alarms):
         read(estimate)
@@ -112,13 +118,33 @@ def _check_ranges(ranges: Ranges, count: int) -> None:
 
 
 def _check_noise(noise: Noise, width: int) -> None:
-    features, edges = noise.spread.features, noise.shape.edges
-    for places, count in ((features.columns, width), (edges, len(EDGES))):
-        require(places.dtype.kind == "i" and ((places >= 0) & (places < count)).all(), "a place")
-    require(noise.shape.sd > 0 and (features.ranges.sd > 0).all(), "a spread")
+    edges = noise.shape.edges
+    _check_spread(noise.spread, width)
+    _check_places(edges, len(EDGES))
+    require(noise.shape.sd > 0, "a spread")
+    require_shape(edges, len(noise.spread.features.knots), edges.shape[1] | 1)
+
+
+def _check_retransformation(back: Retransformation, width: int) -> None:
+    require(back.function in INVERTIBLE, "the response's function")
+    require((back.spread is None) == (back.coef is None), "the retransformation")
+    if back.spread:
+        _check_spread(back.spread, width)
+    parts, count = len(parts_of(back.function)), len(back.groups)
+    require_shape(back.coef, parts, count)
+    require_shape(back.vcov, parts, count, count)
+
+
+def _check_spread(spread: Spread, width: int) -> None:
+    features = spread.features
+    _check_places(features.columns, width)
+    require((features.ranges.sd > 0).all(), "a spread")
     require_shape(features.columns, features.columns.size)
     require_shape(features.knots, max(features.knots.size, 1))
     _check_ranges(features.ranges, len(features.columns))
     _check_ranges(features.log_weight, min(len(features.log_weight.sd), 1))
-    require_shape(noise.spread.coef, 1 + len(features.groups))
-    require_shape(edges, len(features.knots), edges.shape[1] | 1)
+    require_shape(spread.coef, 1 + len(features.groups))
+
+
+def _check_places(places: Indices, count: int) -> None:
+    require(places.dtype.kind == "i" and ((places >= 0) & (places < count)).all(), "a place")

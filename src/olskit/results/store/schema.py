@@ -14,6 +14,7 @@ from olskit.design.time.calendar import Calendar
 from olskit.inference.covariance import Covariance
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
+from olskit.inference.prediction.retransformation import Retransformation
 from olskit.inference.prediction.shape import Shape
 from olskit.inference.prediction.spread import Features, Spread
 from olskit.inference.vcov.cosines.moments import AnchoredDf
@@ -35,7 +36,7 @@ declare(
     Estimate,
     "estimate",
     "details design roles solution moments covariance parameters effects calendar data_notes "
-    "pandas kinds ranges noise noise_lost",
+    "pandas kinds ranges noise noise_lost retransformation",
     check=check_estimate,
 )
 
@@ -94,6 +95,7 @@ declare(Test, "test", "statistic p df df_resid note estimate se")
 
 declare(Ranges, "ranges", "mean sd low high")
 declare(Noise, "noise", "spread shape includes_mean")
+declare(Retransformation, "retransformation", "function shift spread bends coef vcov")
 declare(Spread, "spread", "features coef bounds")
 declare(Features, "spread_features", "knots columns ranges log_weight")
 declare(Shape, "noise_shape", "edges sd df")
