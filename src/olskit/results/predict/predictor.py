@@ -94,9 +94,13 @@ class Predictor:
             weight = self.precision if block.precision is None else block.precision
             error = self.errors.of(block, regression, weight, newest)
             scale = unforeseen / self._precision(block)
-            return prediction_interval(
-                fit, error, scale, self._mean_error(block, q, error.sd, scale)
-            )
+            mean_error = self._mean_error(block, q, error.sd, scale)
+            _, se, *ends = found = prediction_interval(fit, error, scale, mean_error)
+            if self.back is None or original is None:
+                return found
+            return original.mean, se * np.abs(original.slope), *map(self.back.inverse, ends)
+        if original is not None:
+            return original.mean if q is None else self._original_interval(original, fit, q)
         linear = fit if limits is None else fit + limits
         centre = linear if self.scale == "link" else estimate.details.mean(linear)
         if not self.interval:
