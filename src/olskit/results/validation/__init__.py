@@ -1,0 +1,1 @@
+"""Each model's error on rows that it has not seen."""
