@@ -142,7 +142,7 @@ class Audit:
                 status = mended.audit(focus or None)[key].status
             except OlskitError:  # the mend may have aliased the coefficient in focus
                 status = None
-            table = side_by_side([self.fit._estimate, mended._estimate], COLUMNS, stars=False)
+            table = side_by_side([self.fit._estimate, mended._estimate], COLUMNS)
             return Mended(mended._estimate, table, status)
 
     def __repr__(self) -> str:

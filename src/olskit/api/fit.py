@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from olskit.models.penalised.details import penalty_path
 from olskit.models.robust.model import robust_weights
 from olskit.report import describing
 from olskit.report.notes import alarms, all_notes
-from olskit.results import coefficients, deviances, hypotheses, revising, updating
+from olskit.results import coefficients, deviances, hypotheses, revising, stages, updating
 from olskit.results.fixed_effects import fixed_effects
 from olskit.results.predict import prediction
 from olskit.results.predict.learning import Learner
@@ -359,9 +359,24 @@ class Fit:
         """Factor → level → effect. The largest factor carries the constant."""
         return fixed_effects(self._estimate)
 
-    def first_stage(self) -> dict[str, FirstStage]:
-        """Endogenous column → its regression on the instruments, with their strength."""
+    @overload
+    def first_stage(self) -> dict[str, FirstStage]: ...
+
+    @overload
+    def first_stage(self, name: str) -> "Fit": ...
+
+    def first_stage(self, name: str | None = None) -> "dict[str, FirstStage] | Fit":
+        """Endogenous column → its regression on the instruments, with their strength.
+
+        Given a column's `name`, that regression as a `Fit`, for tables.
+        """
+        if name is not None:
+            return present(stages.first_stage(self._result, name))
         return {k: FirstStage.of(v) for k, v in tests_of(self._estimate).strength.items()}
+
+    def reduced_form(self) -> "Fit":
+        """The response on the instruments and the exogenous terms, on this fit's rows."""
+        return present(stages.reduced_form(self._result))
 
     @property
     def wu_hausman(self) -> Test:

@@ -103,7 +103,7 @@ class Fits(Mapping[Any, Fit]):
     def summary(self) -> Comparison:
         """The fits side by side."""
         names = [self._label(key) for key in self]
-        return side_by_side([fit._estimate for fit in self.values()], names, False)
+        return side_by_side([fit._estimate for fit in self.values()], names)
 
     def to_dict(self) -> dict[str, Any]:
         """The results as plain data for JSON, with None for NaN."""

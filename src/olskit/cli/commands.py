@@ -11,6 +11,7 @@ from olskit.cli.models import load_model, load_models
 from olskit.cli.options import (
     ARGUMENTS,
     OUTPUT,
+    READING,
     Data,
     Formula,
     Json,
@@ -23,6 +24,7 @@ from olskit.cli.options import (
     items,
 )
 from olskit.cli.resampling import ResamplingFlags
+from olskit.cli.tables import TableFlags
 from olskit.cli.terminal import FINDING, complain, reported, show, show_json
 from olskit.errors import listing, unknown_name
 from olskit.options import ORDER, ROWS, Flag
@@ -219,22 +221,37 @@ def predict(
             complain("note", said)
 
 
-@command(app, "olskit compare ols.json iv.json --names OLS,IV --format latex > table.tex")
+@command(
+    app,
+    "olskit compare ols.json iv.json --names OLS,IV --format latex > table.tex",
+    "olskit compare a.json b.json --keep educ --label educ=Schooling --star-levels .1,.05,.01",
+    "olskit compare levels.json logs.json --test later.csv",
+)
 def compare(
     models: Annotated[
         list[str],
         Flag(ARGUMENTS, "MODEL...", "Files that --save or Fit.save wrote."),
     ],
+    *,
     names: Annotated[Texts, Flag(OUTPUT, "--names NAMES", "A heading for each model.")] = None,
     form: Annotated[
         Literal["text", "markdown", "html", "latex"],
         Flag(OUTPUT, "--format NAME", "text (default), markdown, html or latex."),
     ] = "text",
-    stars: Annotated[bool, Flag(OUTPUT, "--stars", "Mark p below 0.05, 0.01 and 0.001.")] = False,
+    paper: TableFlags,
+    test: Annotated[
+        Text, Flag(READING, "--test DATA", "Add each model's error on these rows, in y's units.")
+    ] = None,
+    reading: ScanFlags,
 ) -> None:
     """Show saved models side by side."""
     with reported():
-        table = ok.compare(*load_models(models), names=items(names) or None, stars=stars)
+        from olskit.cli.files import data_of
+
+        rows = None if test is None else data_of(test, reading)
+        table = ok.compare(
+            *load_models(models), names=items(names) or None, test=rows, **paper.options()
+        )
         print(getattr(table, f"to_{form}")())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,15 @@ class Block:
             for other in parts[i:]:
                 _place(result, part.columns, other.columns, part.cross(other, weight))
         return result
+
+    def grams_by(self, codes: Indices) -> dict[int, Matrix]:
+        """ZᵀWZ for the rows of each code, of which there are few."""
+        ranks = codes - codes.min()
+        order = np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
+        edges = np.append(0, np.unique(np.cumsum(np.bincount(ranks))))
+        shuffled = self[order]
+        runs = ((int(codes[order[a]]), shuffled[a:b]) for a, b in pairwise(edges))
+        return {code: rows.gram(rows.weight) for code, rows in runs}
 
     def is_whole(self) -> bool:
         """Whether it holds only whole numbers, whose products float64 can add up exactly."""

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from olskit.errors import OlskitError, listing
 from olskit.models.estimate import Estimate
-from olskit.report import layouts
+from olskit.report import held_out, layouts
 from olskit.report.layouts import Rows
-from olskit.report.numbers import number, precise_digits, share
+from olskit.report.numbers import precise_digits, share
+from olskit.report.table_style import TableStyle
 from olskit.report.wording import cluster_names, spelt, weights_name
 from olskit.results.coefficients import p_values
 from olskit.results.hypotheses import rows_differ
+from olskit.results.tables import frame
+from olskit.results.validation.held_out import HeldOut
 
-STAR_LEVELS = (0.05, 0.01, 0.001)
+PLAIN = TableStyle()
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +28,9 @@ class Comparison:
     coefficients: Rows  # each followed by a row of standard errors, if any fit has one
     statistics: Rows
     notes: list[str]
+    #: With `cv` or `test`, a table of `model`, `measure`, `value`, and the `difference` from the
+    #: first model with its `se`.
+    held_out: Any = field(default=None, compare=False)
 
     def to_text(self) -> str:
         return layouts.text(self.head, self.coefficients, self.statistics, self.notes)
@@ -42,25 +49,37 @@ class Comparison:
     _repr_html_ = to_html
 
 
-def side_by_side(fits: Sequence[Estimate], names: Sequence[str] | None, stars: bool) -> Comparison:
+def side_by_side(
+    fits: Sequence[Estimate],
+    names: Sequence[str] | None,
+    style: TableStyle = PLAIN,
+    held: HeldOut | None = None,
+) -> Comparison:
     if names is not None and (isinstance(names, str) or len(names) != len(fits)):
         raise OlskitError(f"There are {len(fits)} fits, so give a list of {len(fits)} names.")
     labels = [f"({at + 1})" for at in range(len(fits))] if names is None else list(map(str, names))
-    notes = _differences(labels, fits)
+    notes, statistics = _differences(labels, fits), _statistics(fits, style)
     legend = ["Standard errors are in parentheses."] * any(fit.covariance for fit in fits)
-    legend += [", ".join(f"{'*' * n} p < {p}" for n, p in enumerate(STAR_LEVELS, 1)) + "."] * stars
+    if style.stars:
+        legend.append(", ".join(f"{'*' * n} p < {p:g}" for n, p in enumerate(style.stars, 1)) + ".")
+    statistics, errors = style.statistics(statistics, len(fits)), None
+    if held is not None:
+        statistics += held_out.rows(held, labels, style.number)
+        notes += held_out.notes(held, labels)
+        errors = frame(held_out.columns(held, labels), fits[0].pandas)
     return Comparison(
-        [["", *labels], ["", *(fit.design.response_name for fit in fits)]],
-        _coefficients(fits, stars),
-        _statistics(fits),
+        [["", *labels], ["", *(style.label(fit.design.response_name) for fit in fits)]],
+        _coefficients(fits, style),
+        statistics,
         [" ".join(legend)] * bool(legend) + notes,
+        errors,
     )
 
 
-def _coefficients(fits: Sequence[Estimate], stars: bool) -> Rows:
+def _coefficients(fits: Sequence[Estimate], style: TableStyle) -> Rows:
     columns = [
         {
-            name: _cells(coef, se, p if stars else math.nan, fit.covariance is not None)
+            name: _cells(coef, se, p, fit.covariance is not None, style)
             for name, coef, se, p in zip(
                 fit.solution.names, fit.coef, fit.se, p_values(fit), strict=True
             )
@@ -68,23 +87,28 @@ def _coefficients(fits: Sequence[Estimate], stars: bool) -> Rows:
         for fit in fits
     ]
     rows = []
-    for name in dict.fromkeys(name for column in columns for name in column):
+    for name in style.coefficients(fits):
         coef, se = zip(*(column.get(name, ("", "")) for column in columns), strict=True)
-        rows += [[name, *coef], ["", *se]] if any(se) else [[name, *coef]]
+        rows += [[style.label(name), *coef]] + [["", *se]] * any(se)
     return rows
 
 
-def _cells(coef: float, se: float, p: float, has_errors: bool) -> tuple[str, str]:
+def _cells(
+    coef: float, se: float, p: float, has_errors: bool, style: TableStyle
+) -> tuple[str, str]:
     if math.isnan(coef):
         return "aliased", ""
-    marks = "*" * sum(p < level for level in STAR_LEVELS)
-    return number(coef, precise_digits(coef, se)) + marks, f"({number(se)})" * has_errors
+    shown = style.number(coef, precise_digits(coef, se))
+    return shown + "*" * sum(
+        p < level for level in style.stars
+    ), f"({style.number(se)})" * has_errors
 
 
-def _statistics(fits: Sequence[Estimate]) -> Rows:
+def _statistics(fits: Sequence[Estimate], style: TableStyle) -> Rows:
     def tenths(value: float) -> str:
         return "-" if math.isnan(value) else f"{value:z,.1f}"
 
+    as_share = share if style.digits is None else style.number
     absorbed = [[effect.groups.label for effect in fit.effects] for fit in fits]
     rows = [
         [f"{factor} effects", *("yes" if factor in own else "no" for own in absorbed)]
@@ -96,10 +120,10 @@ def _statistics(fits: Sequence[Estimate]) -> Rows:
         "Standard errors": lambda fit: fit.covariance.kind if fit.covariance else "-",
         "Clustered by": lambda fit: ", ".join(cluster_names(fit)) or "-",
         "Rows": lambda fit: f"{fit.nobs:,.0f}",
-        "R²": lambda fit: share(fit.measures.r2),
-        "Adjusted R²": lambda fit: share(fit.measures.r2_adj),
-        "Within R²": lambda fit: share(fit.measures.r2_within),
-        "Residual sd": lambda fit: number(fit.measures.sigma),
+        "R²": lambda fit: as_share(fit.measures.r2),
+        "Adjusted R²": lambda fit: as_share(fit.measures.r2_adj),
+        "Within R²": lambda fit: as_share(fit.measures.r2_within),
+        "Residual sd": lambda fit: style.number(fit.measures.sigma),
         "AIC": lambda fit: tenths(fit.measures.aic),
         "BIC": lambda fit: tenths(fit.measures.bic),
     }
@@ -107,7 +131,7 @@ def _statistics(fits: Sequence[Estimate]) -> Rows:
     cells = [fit.details.cells(fit) for fit in fits]
     for label in dict.fromkeys(label for own in cells for label in own):
         rows.append([label, *(spelt(own.get(label, ("-",))) for own in cells)])
-    return [row for row in rows if set(row[1:]) != {"-"}]
+    return rows
 
 
 def _differences(labels: Sequence[str], estimates: Sequence[Estimate]) -> list[str]:

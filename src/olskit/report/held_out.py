@@ -47,11 +47,14 @@ def rows(held: HeldOut, labels: Sequence[str], show: Callable[[float], str]) -> 
 def notes(held: HeldOut, labels: Sequence[str]) -> list[str]:
     folds, how = held.folds, "on the test rows"
     if folds is not None:
-        how = f"from {counted(folds.count, 'fold')}" + {
-            "rows": " of rows",
-            "clusters": f" that keep each {folds.name} together",
-            "time": f" in order of {folds.name}, each predicted from earlier periods alone",
-        }[folds.kind]
+        how = (
+            f"from {counted(folds.count, 'fold')}"
+            + {
+                "rows": " of rows",
+                "clusters": f" that keep each {folds.name} together",
+                "time": f" in order of {folds.name}, each predicted from earlier periods alone",
+            }[folds.kind]
+        )
     found = [f"Held-out errors are for {held.response}, {how}. They compare across all the fits."]
     if len(labels) == 1:
         found = [f"Held-out errors are for {held.response}, {how}."]

@@ -68,7 +68,7 @@ def latex(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
             *(line(row, False) for row in head),
             *[r"\midrule"] * bool(body),
             *(line(row, True) for row in body),
-            r"\midrule",
+            *[r"\midrule"] * bool(foot),
             *(line(row, True) for row in foot),
             r"\bottomrule",
             r"\end{tabular}",

@@ -84,7 +84,7 @@ class TableStyle:
             return self.labels.get(name, name)
         parts = re.split(r":(?![^\[(]*[\])])", name)
         labelled = [self._part(part) for part in parts]
-        return name if labelled == parts else " × ".join(labelled)  # noqa: RUF001
+        return name if labelled == parts else " × ".join(labelled)
 
     def _part(self, part: str) -> str:
         found = re.fullmatch(r"(C\(([^,()]*).*?\)|[^\[]*)\[(?:T\.)?(.*)\]", part)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -16,7 +15,7 @@ from olskit.design.sample import Sample
 from olskit.errors import OlskitError, check_whole
 from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.hashing import splitmix64
+from olskit.linalg.hashing import deal
 from olskit.linalg.threads import parallel_map
 from olskit.models.estimate import Fitted
 from olskit.models.model import Model
@@ -211,19 +210,8 @@ def _held_out(sample: Sample, rows: WideRows | None, settings: Lasso) -> list[An
 
 
 def _fold_grams(assign: Callable[[Block], Indices], block: Block) -> dict[int, Matrix]:
-    codes = assign(block)
-    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-    edges = np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1))
-    shuffled = block[order]
-    runs = ((int(codes[order[a]]), shuffled[a:b]) for a, b in pairwise(edges))
-    return {fold: rows.gram(rows.weight) for fold, rows in runs}
+    return block.grams_by(assign(block))
 
 
 def _shuffled_folds(count: int, seed: int, block: Block) -> Indices:
-    """Each run of `count` rows goes round the folds from a start set by a hash (SplitMix64's).
-
-    Folds are of even size, and depend on a row's position alone, not on chunks or backends.
-    """
-    positions = block.positions().astype(np.uint64)
-    mixed = splitmix64(positions // np.uint64(count), seed * 0xD1342543DE82EF95)
-    return (((mixed >> np.uint64(33)) + positions) % np.uint64(count)).astype(np.intp)
+    return deal(block.positions(), count, seed)

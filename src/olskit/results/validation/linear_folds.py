@@ -64,7 +64,9 @@ def predict_folds(estimate: Estimate, link: DataLink, folds: Folds) -> tuple[Vec
         if np.linalg.eigvalsh(gram[:-1, :-1]).min(initial=1) < LEAST_INFORMATION:
             unsettled.append(fold)
         else:
-            residuals[:, fold] = both @ np.append(-np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]), 1)
+            residuals[:, fold] = both @ np.append(
+                -np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]), 1
+            )
     each = partial(_predictions, sample.blocks, folds.of_row, residuals)
     return by_position(sample.source, each), unsettled
 
