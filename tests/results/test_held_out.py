@@ -53,7 +53,7 @@ def validate(*fits, count=5):
         (ok.ols, "y ~ x + g", {"time": "year", "unit": "firm"}),
         (ok.ols, "log(y) ~ x", {"time": "year", "unit": "firm", "where": "z > -1"}),
         (ok.ridge, "y ~ x + z + g", {}),
-        (ok.iv, "y ~ g | x ~ I(x + z)", {}),
+        (ok.iv, "y ~ g | gappy ~ z + x", {}),
         (ok.poisson, "w ~ x", {}),
         (ok.logit, "event ~ x + g", {}),
     ],
@@ -124,7 +124,9 @@ def test_a_difference_has_the_error_of_a_mean_of_pairs(options):
     assert_allclose(found["value"], wanted)
     groups = new["firm"].to_numpy() if "cluster" in options else np.arange(len(y))
     gain = np.abs(y - predictions[1]) - np.abs(y - predictions[0])
-    mean = sm.WLS(gain, np.ones(len(y)), weight).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    mean = sm.WLS(gain, np.ones(len(y)), weight).fit(
+        cov_type="cluster", cov_kwds={"groups": groups}
+    )
     assert_allclose(found.row(3)[3:], [mean.params[0], mean.bse[0]])
 
 

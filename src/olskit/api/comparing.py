@@ -27,7 +27,7 @@ def compare(
 ) -> Comparison:
     """Fits side by side, as text, Markdown, HTML or LaTeX. Notes say where they are unlike.
 
-    `names` head the columns. `stars` marks p-values below 0.05, 0.01 and 0.001, or the levels given.
+    `names` head the columns. `stars` marks p-values below 0.05, 0.01 and 0.001, or its own levels.
     `keep` and `drop` choose coefficients, `labels` rename, and `digits` counts decimals. `rows`
     adds rows (a dict) or chooses the statistics (a list).
 

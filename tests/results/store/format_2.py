@@ -37,6 +37,7 @@ CASES = {
         for name, case in kept.KEPT.items()
     },
     **{name.replace(" ", "_"): _with_new_rows(kind) for name, kind in kinds.KINDS.items()},
+    "logged": _with_new_rows(kinds.Kind(ok.ols, "log(y) ~ a + g")),
     "far_row": _with_new_rows(kinds.Kind(ok.gls, "y ~ a", {"variance": "z"}), _with_far_row),
 }
 
@@ -54,6 +55,10 @@ def answers(fit, name):
         except ok.OlskitError:
             continue
         found[interval or "mean"] = np.where(np.isfinite(values), values, None).tolist()
+    if name == "logged":
+        found["original"] = np.asarray(fit.predict(new, "confidence", scale="original"))[
+            :8
+        ].tolist()
     return json.loads(json.dumps(found))
 
 

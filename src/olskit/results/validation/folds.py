@@ -34,7 +34,7 @@ class Folds:
     kind: str  # "rows", "clusters" or "time"
     name: str  # of the clusters or the time
     count: int
-    #: For each row. One that has no cluster or time is in `count`, and is neither fitted nor tested.
+    #: For each row. One with no cluster or time is in `count`, and is neither fitted nor tested.
     of_row: Indices
 
     def withheld(self, fold: int, among: Indices) -> Mask:
