@@ -30,7 +30,9 @@ d = pd.read_csv(sys.argv[1])
 print(json.dumps([*coef, *se]))
 """
 OUR_CALL = "import olskit as ok; f = ok.{}('y ~ x1 + x2 + x3', d, vcov='classical'); "
-THEIR_CALL = "import statsmodels.formula.api as smf; f = smf.{}('y ~ x1 + x2 + x3', d).fit(disp=0); "
+THEIR_CALL = (
+    "import statsmodels.formula.api as smf; f = smf.{}('y ~ x1 + x2 + x3', d).fit(disp=0); "
+)
 FROM_PARQUET = """
 import json, sys, olskit as ok
 print(json.dumps(list(ok.logit("y ~ .", sys.argv[1], vcov="classical").coef)))
@@ -47,7 +49,11 @@ def simulated(family, rows, width):
     rng = np.random.default_rng(0)
     columns = {f"x{j + 1}": rng.standard_normal(rows) for j in range(width)}
     linear = sum(map(np.multiply, columns.values(), rng.normal(size=width))) / np.sqrt(width)
-    y = rng.random(rows) < expit(linear) if family == "binomial" else rng.poisson(np.exp(linear / 2))
+    y = (
+        rng.random(rows) < expit(linear)
+        if family == "binomial"
+        else rng.poisson(np.exp(linear / 2))
+    )
     return {"y": 1.0 * y} | columns
 
 
@@ -130,7 +136,9 @@ def flights():
     others = {
         "glum": by_glum,
         "fixest": R(coded, code, setup),
-        "statsmodels": lambda: smf.glm(formula, data, family=sm.families.Binomial()).fit().params.x2,
+        "statsmodels": lambda: (
+            smf.glm(formula, data, family=sm.families.Binomial()).fit().params.x2
+        ),
     }
     yield Race(("logit, four factors", "pandas", "flights"), ours, others, 10, 1e-4)
 

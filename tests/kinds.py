@@ -155,6 +155,9 @@ KINDS = {
         ok.ols, "y ~ a", {"time": _vector("t"), "unit": _vector("firm"), "weights": _vector("w")}
     ),
 }
+AUDITED = [
+    name for name, kind in KINDS.items() if kind.estimator not in (ok.glm, ok.logit, ok.poisson)
+]
 ON_ANY_BACKEND = [name for name, kind in KINDS.items() if kind.on_any_backend]
 
 

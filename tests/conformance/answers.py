@@ -18,6 +18,9 @@ def _numbers(fit):
     if fit.alpha is not None:
         del numbers["f_stat"], numbers["loglik"]
         numbers["path"] = fit.path["score"].to_list() if len(fit.path) > 1 else None
+    if fit.deviance is not None:
+        del numbers["rss"], numbers["tss"]
+        numbers |= {name: getattr(fit, name) for name in ("deviance", "null_deviance", "theta")}
     notes = " ".join(fit.notes)
     lacking = {
         "r2_within": True,  # only absorbed effects give one, and tests/estimators checks it

@@ -247,9 +247,7 @@ class Fit:
     def test(self, hypothesis: "str | list[str] | Fit") -> Test:
         """An F test of equations such as "x1 = x2, x3 = 0", or against a nested smaller fit."""
         if isinstance(hypothesis, Fit):
-            if deviances.ratio_holds(self._estimate):
-                return self.lr_test(hypothesis)
-            return hypotheses.nested_test(self._estimate, self._result.link, hypothesis._estimate)
+            return deviances.nested_test(self._result, hypothesis._estimate)
         equations = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
         if not all(isinstance(equation, str) for equation in equations):
             raise OlskitError('A hypothesis is text, such as "x1 = x2", or a smaller fit.')

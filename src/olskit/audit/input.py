@@ -13,6 +13,8 @@ from olskit.formula.terms import term_text
 from olskit.inference.vcov.choice import covariance
 from olskit.linalg.arrays import Vector
 from olskit.models import ols
+from olskit.models.estimate import Feature
+from olskit.models.glm.residuals import quantile_residuals
 from olskit.models.gls.autoregressive import errors_of, near_unit_root
 from olskit.models.gls.feasible import variance_of
 from olskit.models.iv.instrument_tests import InstrumentTests
@@ -91,11 +93,12 @@ def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDia
         (link.fitted.stages[0].sample if link.fitted.stages else link.plain).blocks.steps
     )
     influence = Influence.approximate(regression) if with_leverage else None
+    by_family = result.estimate.supports(Feature.DEVIANCE)
     return RowDiagnostics(
         design=regression.sample.design,
         projector=influence.projector if influence else Projector.of(regression.solution),
         influence=influence,
-        sigma=result.estimate.measures.sigma,
+        sigma=np.sqrt(regression.dispersion) if by_family else result.estimate.measures.sigma,
         size=float(np.sqrt(gram[0, 0])) if gram.size else np.nan,
         factor=absorbed.factors[0] if absorbed else None,
         demeaning=steps[:demeaning],
@@ -103,6 +106,8 @@ def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDia
         mixes_rows=absorbed is not None or facts.whitened,
         instrumented=facts.instrument_tests is not None,
         with_q=with_q,
+        linear=link.fitted.linear,
+        normal_scores=quantile_residuals(result.estimate, link.fitted) if by_family else None,
     )
 
 

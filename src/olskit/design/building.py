@@ -133,7 +133,7 @@ def learn_sample(
     sparse = hasattr(matrix, "nnz") and matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
     if state:
         small = isinstance(source, MemorySource) and head.size <= SMALL_ROWS
-        design = Design(formula, state, None, SMALL_LEVELS if small else DENSE_LEVELS)
+        design = Design(formula, state, None, SMALL_LEVELS if small else DENSE_LEVELS, matrix_names)
     else:
         design = _plain_design(formula, matrix_names, sparse and not densely)
     shift, alike = _middle(design, source, selection)

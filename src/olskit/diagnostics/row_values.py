@@ -50,6 +50,10 @@ class RowDiagnostics:
     mixes_rows: bool  # a solved row is a combination of raw ones
     instrumented: bool
     with_q: bool  # Q is dense even where the columns are not, so it is made only on request
+    #: Where the response is not the fit plus an error, what gives a raw block's linear predictor,
+    #: which stands for its fitted values; and, if it has any, its quantile residuals.
+    linear: Callable[[Block], Vector] | None = None
+    normal_scores: Callable[[Block], Vector] | None = None
 
     def of(self, raw: Block) -> "RowValues":
         plain = _after(self.demeaning, raw)
@@ -116,14 +120,16 @@ class RowValues:
 
     @cached_property
     def residual(self) -> Vector:
-        """In the response's own terms."""
-        if not self.diagnostics.whitening:
+        """In the response's own terms, or else in those of the linear predictor."""
+        if not self.diagnostics.whitening or self.diagnostics.linear:
             return self.rotated[:, -1]
         return self.diagnostics.projector.residuals(self.plain)
 
     @cached_property
     def fitted(self) -> Vector:
         """In 2SLS this is X̂·b, since X·b moves with the errors even when the model is right."""
+        if self.diagnostics.linear:
+            return self.diagnostics.linear(self.raw)
         design = self.diagnostics.design
         with np.errstate(all="ignore"):
             response = evaluate(design.formula.response, self.raw.chunk, design.state)
@@ -169,6 +175,12 @@ class RowValues:
     @cached_property
     def standardised(self) -> Vector:
         return standardised_residuals(self.whitened, self.leverage, self.diagnostics.sigma)
+
+    @property
+    def normal(self) -> Vector:
+        """Residuals that are standard normal if the model is right."""
+        scores = self.diagnostics.normal_scores
+        return self.standardised if scores is None else scores(self.raw)
 
     @cached_property
     def cooks(self) -> Vector:

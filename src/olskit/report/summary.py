@@ -134,7 +134,11 @@ def _measures(estimate: Estimate) -> list[str]:
         line += f"R² {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
         line += f", within {share(fit.r2_within)}" if estimate.effects else ""
         lines.append(f"{line}; residual sd {number(fit.sigma)} on {degrees(estimate.df_resid)} df")
-    if not math.isnan(joint.p):
+    if joint.df_resid == math.inf and not math.isnan(joint.p):
+        lines.append(
+            spelt(("Wald χ² = ", joint.statistic * joint.df, f" on {joint.df:,} df, ", joint))
+        )
+    elif not math.isnan(joint.p):
         df = f" on {joint.df:,} and {degrees(joint.df_resid)} df, "
         lines.append(spelt(("F = ", joint.statistic, df, joint)))
     if not math.isnan(fit.loglik):

@@ -7,15 +7,30 @@ import numpy as np
 from olskit.formula.terms import term_label
 from olskit.inference.wald import Test
 from olskit.models.estimate import Estimate, Feature
-from olskit.models.glm.ratio_tests import nested_ratio_test, ratio_test, term_deviances
-from olskit.models.glm.ratio_tests import ratio_holds as ratio_holds
+from olskit.models.glm.ratio_tests import (
+    check_comparable,
+    nested_ratio_test,
+    ratio_holds,
+    ratio_test,
+    term_deviances,
+)
 from olskit.results import hypotheses
 from olskit.results.result import Result
 from olskit.results.tables import frame
 
 
+def nested_test(result: Result, smaller: Estimate) -> Test:
+    """By the likelihood ratio where it holds, and otherwise by Wald under the covariance."""
+    if ratio_holds(result.estimate):
+        return lr_test(result, smaller)
+    if any(e.supports(Feature.DEVIANCE) for e in (result.estimate, smaller)):
+        check_comparable(result.estimate, smaller)
+    return hypotheses.nested_test(result.estimate, result.link, smaller)
+
+
 def lr_test(result: Result, smaller: Estimate) -> Test:
     result.estimate.require(Feature.DEVIANCE, "a likelihood-ratio test")
+    check_comparable(result.estimate, smaller)
     return nested_ratio_test(result.estimate, result.link and result.verified().fitted, smaller)
 
 

@@ -43,11 +43,6 @@ class GLMDetails(Details):
     unbounded: tuple[str, ...] = ()
     directions: tuple[Linear, ...] = ()  # those that separate, in the order found
 
-    def refusal(self, feature: Feature, what: str) -> str:
-        if feature is Feature.UPDATE:
-            return f"A {self.method} fit cannot be updated, since new rows change every weight."
-        return super().refusal(feature, what)
-
     def pearson_dispersion(self, estimate: Estimate) -> float:
         return self.pearson / estimate.df_resid if estimate.df_resid > 0 else np.nan
 
@@ -104,7 +99,11 @@ class GLMDetails(Details):
         return {"Deviance": (self.deviance,), **theta}
 
     def caveat(self, others: bool) -> str:
-        return "The coefficients of {} are on the link's scale, and R² is the deviance explained."
+        return (
+            "The coefficients of {} are on the link's scale, and R² is the deviance explained."
+            + " The AIC of counts cannot be set beside that of a continuous model."
+            * (others and not self.family.has_dispersion)
+        )
 
     def alarms(self, estimate: Estimate) -> list[str]:
         notes, classical = [], estimate.covariance and estimate.covariance.kind == "classical"
@@ -116,6 +115,11 @@ class GLMDetails(Details):
                 f"of separation: {self._dropped(estimate)}."
                 + " firth=True keeps them, and gives finite estimates."
                 * (not estimate.effects and not isinstance(self.family, NegativeBinomial))
+            )
+        if self.firth and not classical:
+            notes.append(
+                "Separated rows have next to no residuals, so robust errors of a Firth fit can be "
+                "far too small."
             )
         if classical and self._is_overdispersed(estimate):
             notes.append(

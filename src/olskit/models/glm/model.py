@@ -68,6 +68,8 @@ class GLM(GLMOptions, Model):
 
     def fit(self, problem: Problem) -> Fitted:
         kind = FAMILIES[str(self.family)]
+        if self.firth and problem.roles.sampling:
+            raise OlskitError("Firth's penalty needs a likelihood, which sampling weights are not.")
         whole = _likelihood(problem, kind(self.link or kind.links[0]))
         if not self.firth:
             found = supremum(whole)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from olskit.linalg.arrays import Vector
+from olskit.linalg.extended import EPS
 from olskit.models.glm.families import Binomial, Family, Gamma
 
 # A variance above the Poisson's by less than this share of it is taken as the Poisson's.
@@ -79,11 +80,16 @@ def normal_scores(
     variance = dispersion * family.variance(mean) / prior
     if isinstance(family, Gamma):
         shape = prior / dispersion
-        return special.ndtri(special.gammainc(shape, shape * y / mean))
+        return _normal(special.gammainc(shape, shape * y / mean))
     if isinstance(family, Binomial):
         cdf = _share_cdf(mean, variance, prior)
     else:
         cdf = _count_cdf(mean * prior, variance * prior**2)
     count = np.rint(y * prior)
     below = np.where(count > 0, cdf(np.maximum(count - 1, 0)), 0)
-    return special.ndtri(below + uniform * (cdf(count) - below))
+    return _normal(below + uniform * (cdf(count) - below))
+
+
+def _normal(chance: Vector) -> Any:
+    """Held within ±8.1, beyond which a probability near 1 has no digits left."""
+    return special.ndtri(np.clip(chance, EPS, 1 - EPS))

@@ -9,7 +9,7 @@ from olskit.design.block import Block
 from olskit.design.building import select
 from olskit.design.design import Design
 from olskit.design.selection import Selection
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, listing
 from olskit.formula.terms import Term
 from olskit.inference.wald import Test, chi_squared_test, f_test
 from olskit.linalg.arrays import Vector
@@ -51,7 +51,6 @@ def nested_ratio_test(estimate: Estimate, fitted: Fitted | None, smaller: Estima
     if details.firth or other.firth or estimate.roles.sampling:
         cause = "sampling weights" if estimate.roles.sampling else "Firth's penalty"
         raise OlskitError(f"A likelihood-ratio test does not hold with {cause}. Use test().")
-    _check_comparable(estimate, smaller)
     df = int(estimate.parameters - smaller.parameters)
     if df < 1 or not _is_nested(estimate, fitted, smaller):
         raise OlskitError(
@@ -63,10 +62,10 @@ def nested_ratio_test(estimate: Estimate, fitted: Fitted | None, smaller: Estima
     return ratio_test(estimate, 2 * (details.loglik - other.loglik), df)  # each has its own θ
 
 
-def _check_comparable(estimate: Estimate, smaller: Estimate) -> None:
+def check_comparable(estimate: Estimate, smaller: Estimate) -> None:
+    if len(methods := dict.fromkeys(e.details.method for e in (estimate, smaller))) > 1:
+        raise OlskitError(f"{listing(methods)} fits are not nested in one another.")
     first, second = (details_of(e, "a likelihood-ratio test") for e in (estimate, smaller))
-    if first.method != second.method:
-        raise OlskitError(f"A {second.method} fit is not nested in a {first.method} fit.")
     formulas = estimate.design.formula, smaller.design.formula
     same = estimate.nobs == smaller.nobs and len({(f.response, f.offsets) for f in formulas}) == 1
     if same and first.family == second.family and estimate.centred == smaller.centred:

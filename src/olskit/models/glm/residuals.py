@@ -1,5 +1,6 @@
 """A GLM's residuals, with R's conventions."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from olskit.design.block import Block
 from olskit.errors import OlskitError, check_choice, check_whole
 from olskit.inference.leverage import one_minus_leverage
 from olskit.linalg.arrays import Vector
+from olskit.linalg.hashing import splitmix64
 from olskit.models.estimate import Estimate, Fitted
 from olskit.models.glm.details import details_of
 from olskit.models.glm.linear import Working
@@ -20,28 +22,38 @@ KINDS = ("response", "deviance", "pearson", "working", "quantile")
 
 def residuals(estimate: Estimate, fitted: Fitted, kind: str, seed: int = 0) -> Vector:
     check_choice("kind", kind, KINDS)
-    details = details_of(estimate, f"{kind} residuals")
+    details_of(estimate, f"{kind} residuals")
     assert isinstance(fitted, GLMFitted)
     if kind != "quantile":
         return fitted.plain.collect(partial(row_residuals, fitted.working, kind))[1]
     check_whole("seed", seed, 0, 2**63 - 1)
-    if details.fractional:
+    if (scores := quantile_residuals(estimate, fitted, seed)) is None:
         raise OlskitError(
             f"Quantile residuals need counts, which `{estimate.design.response_name}` does not "
             'hold. Use kind="deviance".'
         )
-    working = fitted.working
-    as_variance = not estimate.roles.sampling and not details.binary
-    y, linear, prior = fitted.plain.collect(partial(_outcomes, working, as_variance))[1].T
-    uniform = np.random.default_rng(seed).random(len(y))
-    return normal_scores(details.family, y, linear, details.dispersion(estimate), prior, uniform)  # type: ignore[no-any-return]
+    return fitted.plain.collect(scores)[1]
 
 
-def _outcomes(working: Working, weighted: bool, block: Block) -> Any:
+def quantile_residuals(
+    estimate: Estimate, fitted: Fitted, seed: int = 0
+) -> Callable[[Block], Vector] | None:
+    """What gives a block's, or None for a quasi-likelihood. A row's draw goes by its position."""
+    details = details_of(estimate, "quantile residuals")
+    assert isinstance(fitted, GLMFitted)
+    weighted = not estimate.roles.sampling and not details.binary
+    scores = partial(_scores, fitted.working, weighted, details.dispersion(estimate), seed)
+    return None if details.fractional else scores
+
+
+def _scores(working: Working, weighted: bool, dispersion: float, seed: int, block: Block) -> Any:
     response = working.response
     prior = response.prior(block) if weighted else response.sizes(block)
-    prior = np.ones(block.size) if prior is None else prior
-    return np.array([response.values(block), working.linear(block), prior]).T
+    uniform = ((splitmix64(block.positions(), seed) >> np.uint64(12)) + 0.5) / 2.0**52
+    y, linear = response.values(block), working.linear(block)
+    return normal_scores(
+        response.family, y, linear, dispersion, 1.0 if prior is None else prior, uniform
+    )
 
 
 def row_residuals(working: Working, kind: str, block: Block) -> Any:

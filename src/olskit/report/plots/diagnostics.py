@@ -17,6 +17,8 @@ COOKS_CONTOURS = (0.5, 1.0)
 
 
 def residual_name(plotted: PlotInput) -> str:
+    if plotted.by_family:
+        return "Pearson residual"
     if plotted.facts.whitened:
         return "Whitened residual"
     weighted = plotted.estimate.roles.weights or plotted.facts.weights_rows
@@ -24,6 +26,8 @@ def residual_name(plotted: PlotInput) -> str:
 
 
 def _scaled_name(plotted: PlotInput) -> str:
+    if plotted.by_family:
+        return "quantile residual"
     return "residual / σ" if plotted.lacks_leverage else "standardised residual"
 
 
@@ -31,6 +35,8 @@ def _axis(plotted: PlotInput, term: str | None) -> tuple[scatters.Axis, str]:
     if term is not None:
         component = find_component(plotted, term)
         return component.axis, _component_name(component)
+    if plotted.by_family:
+        return scatters.FITTED, "Linear predictor"
     name = f"Fitted {short(plotted.estimate.design.response_name)}"
     return scatters.FITTED, name + ", from the instruments" * bool(plotted.facts.instrument_tests)
 

@@ -21,7 +21,7 @@ MOST_PANELS = 12
 def overview(plotted: PlotInput) -> list[Subplot]:
     """R's four panels. A fit without leverage shows its path or its coefficients instead."""
     panels = diagnostics.residuals(plotted)
-    if not plotted.lacks_sigma:
+    if not plotted.lacks_sigma and plotted.has_normal_residuals:
         panels += diagnostics.qq(plotted) + diagnostics.scale_location(plotted)
     if not plotted.lacks_leverage:
         return panels + diagnostics.leverage(plotted)

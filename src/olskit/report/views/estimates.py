@@ -15,10 +15,10 @@ from olskit.results.result import Result
 def column_spreads(plotted: PlotInput) -> Vector | None:
     """Each coefficient's column's standard deviation, net of absorbed effects.
 
-    None if the fit kept no cross-products, or only those of whitened rows.
+    None if the fit kept no cross-products, or only those of whitened or reweighted rows.
     """
     gram = plotted.estimate.moments.gram.hi
-    if not gram.size or plotted.facts.whitened:
+    if not gram.size or plotted.facts.whitened or plotted.by_family:
         return None
     variances = gram.diagonal() / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2
     spreads: Vector = np.sqrt(np.maximum(variances, 0))
@@ -28,7 +28,7 @@ def column_spreads(plotted: PlotInput) -> Vector | None:
 def slope_names(estimate: Estimate) -> list[str]:
     """The coefficients that have a value, without the intercept unless it is the only one."""
     solution = estimate.solution
-    slopes = solution.estimated & (solution.columns != 0)
+    slopes = solution.estimated & ~estimate.is_infinite & (solution.columns != 0)
     return [
         solution.names[at] for at in np.flatnonzero(slopes if slopes.any() else solution.estimated)
     ]
@@ -37,7 +37,7 @@ def slope_names(estimate: Estimate) -> list[str]:
 def cohens_f(plotted: PlotInput, name: str) -> float:
     """The classical t over √df, which sets what an omitted confounder could do."""
     estimate, facts, solution = plotted.estimate, plotted.facts, plotted.estimate.solution
-    if facts.shrinkage or facts.instrument_tests or solution.minimum_norm:
+    if facts.shrinkage or facts.instrument_tests or solution.minimum_norm or plotted.by_family:
         kind = "minimum-norm" if solution.minimum_norm else facts.name
         raise OlskitError(f"The omitted-variable formula does not hold for {kind} fits. Use ols().")
     if name not in slope_names(estimate):

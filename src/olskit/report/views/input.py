@@ -13,7 +13,7 @@ from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
-from olskit.models.estimate import Estimate
+from olskit.models.estimate import Estimate, Feature
 from olskit.results.result import DataLink, Result
 
 S = TypeVar("S")
@@ -36,6 +36,22 @@ class PlotInput:
     @cached_property
     def link(self) -> DataLink:
         return self.result.verified()
+
+    @property
+    def by_family(self) -> bool:
+        return self.estimate.supports(Feature.DEVIANCE)
+
+    @property
+    def has_normal_residuals(self) -> bool:
+        return not self.by_family or self.diagnostics.normal_scores is not None
+
+    def check_normal_residuals(self) -> None:
+        self.check_residuals()
+        if not self.has_normal_residuals:
+            raise OlskitError(
+                "The response does not hold counts, so this fit models only its mean, and has no "
+                'distribution to check. Use plot("residuals").'
+            )
 
     @property
     def lacks_leverage(self) -> str | None:
@@ -78,7 +94,9 @@ class PlotInput:
                     f"A {self.facts.name} fit has no residual sd, which this plot needs. "
                     'Use plot("residuals").'
                 )
-        elif not self.estimate.measures.sigma > 0:
+        elif (
+            not (self.estimate.solution.rss if self.by_family else self.estimate.measures.sigma) > 0
+        ):
             raise OlskitError(
                 "The model fits every row exactly, so it has no residuals to plot. "
                 'Use plot("coefficients"), or fewer terms.'

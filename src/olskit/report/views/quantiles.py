@@ -27,7 +27,7 @@ class Quantiles:
 
 def normal_quantiles(plotted: PlotInput) -> Quantiles:
     """Standardised residuals against R's `ppoints`. Repeats share their middle rank."""
-    plotted.check_residuals()
+    plotted.check_normal_residuals()
     lowest, highest, counts, sums, rows, undefined = plotted.reduce(_summarise)
     total = float(counts.sum())
     low, high = lowest.in_order(), highest.in_order()
@@ -72,7 +72,7 @@ def _middle_ranks(counts: Vector) -> Vector:
 
 
 def _summarise(rows: RowValues) -> tuple[Least, Least, Vector, Vector, int, int]:
-    z = rows.standardised
+    z = rows.normal
     points = Points.of(rows, z, z, z).finite()
     z, count = points.y, points.count
     bins = np.clip((np.arcsinh(z) + REACH) * (BINS / 2 / REACH), 0, BINS - 1).astype(np.intp)

@@ -51,11 +51,12 @@ def _residuals(across: Callable[[RowValues], Vector], rows: RowValues) -> Points
 
 
 def scale_location(plotted: PlotInput, axis: Axis = FITTED) -> Scatter:
+    plotted.check_normal_residuals()
     return _against(plotted, axis, _scale_location)
 
 
 def _scale_location(across: Callable[[RowValues], Vector], rows: RowValues) -> Points:
-    root = np.sqrt(np.abs(rows.standardised))
+    root = np.sqrt(np.abs(rows.normal))
     return Points.of(rows, across(rows), root, root, MEAN_ROOT)
 
 
