@@ -108,6 +108,7 @@ def test_no_formula_of_least_squares_is_inherited():
 def test_plots_show_pearson_residuals_against_the_linear_predictor(formula):
     fit = ok.poisson(formula, outcomes())
     points = max((c.get_offsets() for c in fit.plot("residuals").axes[0].collections), key=len)
+    points = np.asarray(points)
     assert np.sort(points[:, 0]) == approx(np.sort(np.log(fit.fitted)))
     assert np.sort(points[:, 1]) == approx(np.sort(fit.residuals_of("pearson")))
 

@@ -9,7 +9,7 @@ from olskit.design.block import Block
 from olskit.errors import OlskitError, listing
 from olskit.models.glm.linear import Linear, Working
 from olskit.models.glm.newton import Maximum, first_step, maximise, null_start
-from olskit.models.glm.response import survey
+from olskit.models.glm.response import NoVariation, survey
 from olskit.models.glm.separation import (
     SEPARATED,
     Separation,
@@ -20,6 +20,7 @@ from olskit.models.glm.separation import (
     without_separated_levels,
 )
 from olskit.models.glm.steps import Likelihood, visit
+from olskit.solve.regression import regressors
 from olskit.solve.solution import NEGLIGIBLE_SHARE, Solution
 
 
@@ -36,6 +37,13 @@ class Supremum:
 
 def supremum(likelihood: Likelihood) -> Supremum:
     """The separated rows are dropped, since in the limit they add nothing to the likelihood."""
+    try:
+        return _supremum(likelihood)
+    except NoVariation:  # in the rows that are left, which a constant therefore separates
+        raise _complete(likelihood, first_step(likelihood).change) from None
+
+
+def _supremum(likelihood: Likelihood) -> Supremum:
     directions: tuple[Linear, ...] = ()
     start, response = None, likelihood.response
     while True:
@@ -76,7 +84,7 @@ def _complete(likelihood: Likelihood, direction: Linear) -> CompleteSeparation:
 
 def unbounded(whole: Likelihood, solution: Solution) -> tuple[str, ...]:
     """The coefficients that all the rows would identify, and that those left do not."""
-    before = first_step(whole).solution
+    before = first_step(replace(whole, columns=regressors(whole.sample))).solution
     shares = np.abs(solution.null_space(whole.sample.shift))
     norms = dict(zip(before.columns.tolist(), before.norms, strict=True))
     shares *= np.array([norms[column] for column in solution.columns.tolist()])[:, None]

@@ -9,7 +9,7 @@ from scipy import special
 
 from olskit.design.learned.levels import Levels, label_text
 from olskit.design.sample import Blocks, Sample
-from olskit.errors import OlskitError, check_choice, listing
+from olskit.errors import OlskitError, check_choice, counted, listing
 from olskit.inference.linearised import Linearised
 from olskit.models.estimate import Fitted
 from olskit.models.glm.details import GLMDetails
@@ -77,6 +77,12 @@ class GLM(GLMOptions, Model):
             found = Supremum(whole, maximise_penalised(whole), ())
         else:
             raise OlskitError("firth=True does not absorb effects. Write them as C(factor).")
+        left = found.likelihood.totals.nobs
+        if found.directions and left < len(regressors(whole.sample)):
+            raise OlskitError(
+                f"Separation: the model predicts all but {counted(left, 'row')} perfectly, which "
+                "are too few for its coefficients. Pass firth=True, or use fewer terms."
+            )
         if kind is NegativeBinomial:
             found = Supremum(*with_theta(found.likelihood, found.maximum), found.directions)
         return _fitted(whole, found, self.firth)
@@ -139,6 +145,8 @@ def _likelihood(problem: Problem, family: Family) -> Likelihood:
     columns = regressors(sample)
     if not columns and panel is None:
         raise OlskitError("The formula has no terms and no intercept, so there is nothing to fit.")
+    if sample.design.layout.spans_constant and panel is None and 0 not in columns:
+        columns = [0, *columns]  # the same span, in which the columns' shifts do not cancel
     return Likelihood(sample, response, survey(sample, response), columns, panel)
 
 

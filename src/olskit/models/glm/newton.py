@@ -180,5 +180,6 @@ def maximise_penalised(likelihood: Likelihood) -> Maximum:
 def _not_converged(likelihood: Likelihood, steps: int) -> NotConverged:
     return NotConverged(
         f"The {likelihood.response.family.title} fit did not converge in {steps:,} steps. Look for "
-        "extreme values in the regressors or the offset, or leave out some terms."
+        "extreme values in the regressors or the offset. If the model predicts nearly every row, "
+        "pass firth=True, or leave out some terms."
     )

@@ -58,6 +58,10 @@ def total(values: Vector, weight: Vector | None) -> float:
     return float(values.sum() if weight is None else np.dot(values, weight))
 
 
+class NoVariation(OlskitError):
+    """Every row is at the same end of the range."""
+
+
 @dataclass(frozen=True)
 class Totals:
     """What the response alone says."""
@@ -97,7 +101,7 @@ def survey(sample: Sample, response: Response) -> Totals:
     if (means == means[0]).all() and means[0] in family.ends:
         name, at = sample.design.response_name, means[0]
         state = "never has an event" if not at else "has an event in every row"
-        raise OlskitError(f"`{name}` {state} among the rows used, so there is nothing to explain.")
+        raise NoVariation(f"`{name}` {state} among the rows used, so there is nothing to explain.")
     between = total(_deviance_at(family, means, mean), weights)
     counts = int(fractions), int(interior)
     return Totals(rows.sum(), dropped, weights.sum(), mean, within + between, saturated, *counts)
