@@ -79,7 +79,7 @@ CLEAN = {
     "heavy tails (t, 5 df)": lambda rng, n: model(columns(rng, n), rng.standard_t(5, n)),
     "skewed errors (gamma, shape 4)": lambda rng, n: model(columns(rng, n), rng.gamma(4, size=n)),
     "persistent columns, with time": lambda rng, n: model(
-        series(rng, n, 0.6), rng.normal(size=n), time="t"
+        series(rng, n, 0.6), rng.normal(size=n), time="t", vcov="HC3"
     ),
     "absorbed panel, with time": clean_panel,
 }
@@ -105,7 +105,9 @@ def bent_within(rng, n):
 
 def bent_trend(rng, n):
     data = columns(rng, n) | {"t": np.arange(n)}
-    return model(data, 20 * (data["t"] / n) ** 2 + rng.normal(size=n), f"{PLAIN} + t", time="t")
+    return model(
+        data, 20 * (data["t"] / n) ** 2 + rng.normal(size=n), f"{PLAIN} + t", time="t", vcov="HC3"
+    )
 
 
 def fanned(spread, kind="normal"):
@@ -123,11 +125,15 @@ def noisy_level(rng, n):
 
 
 def serial(rho, *phi):
-    return lambda rng, n: model(series(rng, n, rho), autoregression(rng, n, *phi), time="t")
+    return lambda rng, n: model(
+        series(rng, n, rho), autoregression(rng, n, *phi), time="t", vcov="HC3"
+    )
 
 
 def serial_trend(rng, n):
-    return model(series(rng, n, 0), autoregression(rng, n, 0.8), f"{PLAIN} + t", time="t")
+    return model(
+        series(rng, n, 0), autoregression(rng, n, 0.8), f"{PLAIN} + t", time="t", vcov="HC3"
+    )
 
 
 def random_walks(rng, n):
@@ -143,7 +149,7 @@ def unit_shocks(rng, n):
 def few_treated(rng, n):
     data, effect = grouped(rng, n, 20)
     data["c"] = (data["g"] < 3) * 1.0
-    return model(data, 0.5 * effect + rng.normal(size=n), cluster="g")
+    return model(data, 0.5 * effect + rng.normal(size=n), cluster="g", vcov="CR1")
 
 
 def dependent(column):

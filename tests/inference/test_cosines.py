@@ -121,6 +121,13 @@ def test_a_distributed_frame_gives_the_same(dask_client):
     np.testing.assert_allclose(there.p, ok.ols("y ~ x", data, **options).p, 1e-8)
 
 
+@pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
+@pytest.mark.parametrize("vcov", ["HAC", "DK"])
+def test_every_regressor_may_be_absorbed(vcov):
+    fit = ok.ols("y ~ I(2 * unit) | unit", series(30, 4), time="t", unit="unit", vcov=vcov)
+    assert np.isnan(fit.p).all()
+
+
 def test_too_few_periods_give_no_error_and_a_way_forward():
     with pytest.warns(ok.OlskitWarning, match='8 periods cannot show.*vcov="HC3"'):
         fit = ok.ols("y ~ x", series(8), time="t")

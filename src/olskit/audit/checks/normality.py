@@ -53,6 +53,7 @@ def normality(
         "kurtosis": kurtosis,
     }
     skewed, heavy = _lopsided(clean, discount), kurtosis > 4 and tests["jarque_bera"].p < LEVEL
+    heavy = heavy and not audited.roles.sampling  # uneven weights alone make the tails heavy
     rival, remedies = measured.curves.logged, []
     if skewed and rival and rival.advantage > 0 and logged.max() < LOPSIDED * max(logged.sum(), 1):
         remedies.append(log_response(audited, rival))

@@ -69,7 +69,8 @@ class Grid:
             return run
         series = np.zeros(self.units.max() + 1, np.intp)
         series[self.units] = np.arange(len(self.units))
-        return run + series.take(unit, mode="clip") * self.shape[1]
+        run += series.take(unit, mode="clip") * self.shape[1]
+        return run
 
     def positions(self) -> Indices:
         """Of the runs in time, with gaps kept, counted in the usual step from one to the next."""

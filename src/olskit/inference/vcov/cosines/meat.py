@@ -69,7 +69,7 @@ def cosine_covariance(model: Linearised, kind: str) -> Covariance | None:
     truth = true_variance(cells, working)
     expected = expected_meat(cells, working, cosines) * (1 - uncounted / model.nobs)
     unbias, seen, unseen = _correction(expected, truth)
-    sums = (cosines.T @ cells.scores).reshape(-1, rank) @ unbias
+    sums = np.concatenate(cosines.T @ cells.scores) @ unbias
     meat, anchors = sums.T @ sums, _anchors(model, seen)
     means = row_dots(anchors @ unbias @ expected, anchors @ unbias) / (1 - uncounted / model.nobs)
     df = degrees_of_freedom(cells, working, cosines, anchors @ unbias, means)
@@ -147,7 +147,7 @@ def _lasting(model: Linearised, projector: Projector, grid: Grid, runs: int) -> 
     # Summed units have no constant among their cosines, and so lose one run's share as well.
     factor = units / (units - 1) * runs / (runs - summed)
     ((by_run, _),) = score_sums(model, projector, [grid])
-    by_unit = by_run.reshape(*grid.shape, -1).sum(axis=1)
+    by_unit = by_run.reshape(*grid.shape, by_run.shape[1]).sum(axis=1)
     values, vectors = np.linalg.eigh(projector.to_basis(by_unit.T @ by_unit - by_run.T @ by_run))
     return vectors * np.maximum(values, 0) @ vectors.T * factor  # type: ignore[no-any-return]
 

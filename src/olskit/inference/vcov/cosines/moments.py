@@ -33,7 +33,8 @@ def expected_meat(cells: Cells, working: Working, cosines: Matrix) -> Matrix:
     q, kernel, rank = cells.q, cosines @ cosines.T, cells.q.shape[-1]
 
     def transformed(each_cell: Matrix) -> Matrix:
-        return (cosines.T @ each_cell.reshape(*q.shape[:2], -1)).reshape(-1, rank, rank)
+        sums = cosines.T @ each_cell.reshape(*q.shape[:2], rank * rank)
+        return sums.reshape(len(q) * cosines.shape[1], rank, rank)
 
     g = transformed(cells.gram)
     h = transformed((working.shocks @ q)[..., :, None] * q[..., None, :]) + working.noise * g
@@ -81,6 +82,8 @@ class AnchoredDf(Adjustment):
     df: Vector
 
     def of(self, contrasts: Matrix) -> tuple[Vector, Vector]:
+        if not len(self.df):  # every regressor was absorbed
+            return np.ones(len(contrasts)), np.ones(len(contrasts))
         lengths = (contrasts**2).sum(axis=1, keepdims=True)
         near = (contrasts @ self.anchors.T) ** 2 / np.where(lengths > 0, lengths, 1)
         weights = near / np.maximum(1 - near, 1e-14) + 1e-30
