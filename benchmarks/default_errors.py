@@ -5,6 +5,7 @@ Usage: python -m benchmarks.default_errors [flights.parquet]
 
 import sys
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -28,6 +29,7 @@ def compare(name, fit, vcov, baseline, target, repeats=7):
 
 
 def main(flights=None):
+    warnings.simplefilter("ignore", ok.OlskitWarning)
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(10, ROWS)).T, rng.normal(size=ROWS)
     print("| Work | Time | Beside | Ratio | At most |\n|---|--:|--:|--:|--:|")

@@ -32,7 +32,7 @@ def test_engels_food_spending_spreads_out_with_income():
 
 
 def test_lake_hurons_trend_has_stationary_ar2_errors():
-    audit = ok.ols("level ~ year", reference("real/LakeHuron.csv"), time="year").audit()
+    audit = ok.ols("level ~ year", reference("real/LakeHuron.csv"), time="year", vcov="HC3").audit()
     finding = audit["independence"]
     assert mattering(audit) == {"independence"} and "unit root" not in finding.message
     assert finding.tests["durbin_watson"].statistic == approx(0.4395, abs=1e-4)

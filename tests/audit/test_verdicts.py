@@ -63,7 +63,7 @@ def test_a_cross_section_is_not_checked_for_order_but_its_columns_are_pointed_ou
 
 def test_a_repeated_time_is_explained_rather_than_raised(rng):
     data = {"x": rng.normal(size=50), "y": rng.normal(size=50), "t": np.arange(50) // 2}
-    finding = ok.ols("y ~ x", data, time="t").audit()["independence"]
+    finding = ok.ols("y ~ x", data, time="t", vcov="HC3").audit()["independence"]
     assert finding.status == "not_checked" and "unit=" in finding.message
 
 
