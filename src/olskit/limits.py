@@ -12,6 +12,7 @@ RESISTANT_COLUMNS = 500  # of a robust or quantile fit, whose time grows as thei
 LEVELS = 10_000  # of a factor among the regressors; absorbed factors and clusters have no limit
 DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows
 LAGS = 10_000
+SETTINGS = 10_000  # combinations of the values in at=, each of which is a round of predictions
 REPS = 1_000_000  # of a bootstrap or a placebo test
 AR_ORDER = 24
 MODEL_BYTES = 1 << 30
@@ -25,6 +26,13 @@ def check_resistant(columns: int, estimator: str) -> None:
         raise OlskitError(
             f"{estimator} takes at most {RESISTANT_COLUMNS:,} columns, but the design has "
             f"{columns:,}. Merge rare levels, or use fewer terms."
+        )
+
+
+def check_settings(count: int) -> None:
+    if count > SETTINGS:
+        raise OlskitError(
+            f"The values make {count:,} combinations, above the limit of {SETTINGS:,}. Choose fewer."
         )
 
 

@@ -318,6 +318,7 @@ def _cells(run: Run) -> int:
 
 def unseen_error(name: str, level: str, where: str, unseen: str | None) -> OlskitError:
     mend = 'Pass unseen="nan" to leave such rows blank.' if unseen else "Fit all the rows at once."
+    mend = "Leave such rows out." if unseen == "refuse" else mend
     return OlskitError(
         f"`{name}` is {level!r} in {where}, a level that the fit did not see. {mend}"
     )

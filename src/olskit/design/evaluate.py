@@ -146,7 +146,7 @@ def _chain(node: Node, chunk: Chunk, state: State, lag: int) -> Any:
     kinds = [arg.kind for arg in node.args]
     if node.value[0] in _COMPARISONS and kinds.count("text") == 1:
         return _compare_with_text(node, chunk, kinds.index("text"), lag)
-    chunk = _in_one_unit(node, chunk, lag)
+    chunk = in_one_unit(node, chunk, lag)
     value = evaluate(node.args[0], chunk, state, lag)
     for symbol, operand in zip(node.value, node.args[1:], strict=True):
         other = evaluate(operand, chunk, state, lag)
@@ -167,7 +167,7 @@ def _connect(either: bool, left: Any, right: Any) -> Any:
     return np.where(settled, either, unsettled)
 
 
-def _in_one_unit(node: Node, chunk: Chunk, lag: int) -> Chunk:
+def in_one_unit(node: Node, chunk: Chunk, lag: int) -> Chunk:
     """In an expression that has a date, durations are days too, so that the two can be added."""
     if not any(map(_in_days, chunk.values.values())):
         return chunk
@@ -249,7 +249,7 @@ def evaluate_labels(variable: Node, chunk: Chunk, state: State) -> Coded:
 def evaluate_columns(variable: Node, chunk: Chunk, state: State) -> Matrix:
     """One row for each column that a numeric variable makes."""
     if not variable.is_call(*BASES):
-        return evaluate(variable, chunk, state)[None]  # type: ignore[no-any-return]
+        return np.atleast_2d(evaluate(variable, chunk, state))
     values = evaluate(variable.args[0], chunk, state)
     if is_raw_power(variable):
         return np.cumprod(np.broadcast_to(values, (options(variable)["degree"], len(values))), 0)

@@ -43,10 +43,10 @@ def amend(old: Formula, text: str) -> str:
     refuse_arithmetic(changed)
     new = parse(changed, (), old.constants)
     # Left as it is, the removal of a term that is not there is refused when it is fitted.
-    return changed if new.idle_removals else _spelt(new)
+    return changed if new.idle_removals else spelt(new)
 
 
-def _spelt(formula: Formula) -> str:
+def spelt(formula: Formula) -> str:
     zero, offsets = ["0"] * (not formula.intercept), [o.text for o in formula.offsets]
     return _joined(
         formula.response.text,

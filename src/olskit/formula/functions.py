@@ -23,6 +23,8 @@ class Function:
     learns: Literal["levels", "moments", "knots", "filling"] | None = None
     #: Its value, if that follows from the argument's value in the same row.
     of_number: Callable[[Any], Any] | None = None
+    #: The derivative of that. One without any is level between jumps.
+    slope: Callable[[Any], Any] | None = None
     #: Its value, if that follows from what the clock and calendar showed.
     of_date: Callable[[Any], Any] | None = None
     #: Makes it a factor where it stands alone: the value of its first level, and all their labels.
@@ -41,16 +43,16 @@ def _count(dates: Any, unit: str) -> Any:
 _SPLINE = {"intercept": False, "bounds": None}
 _FACTOR = {"ref": None, "levels": None, "missing": None, "min_count": None}
 FUNCTIONS = {
-    "log": Function(of_number=np.log),
-    "log2": Function(of_number=np.log2),
-    "log10": Function(of_number=np.log10),
-    "log1p": Function(of_number=np.log1p),
-    "exp": Function(of_number=np.exp),
-    "sqrt": Function(of_number=np.sqrt),
-    "abs": Function(of_number=np.abs),
-    "sin": Function(of_number=np.sin),
-    "cos": Function(of_number=np.cos),
-    "asinh": Function(of_number=np.arcsinh),
+    "log": Function(of_number=np.log, slope=np.reciprocal),
+    "log2": Function(of_number=np.log2, slope=lambda x: 1 / (x * np.log(2))),
+    "log10": Function(of_number=np.log10, slope=lambda x: 1 / (x * np.log(10))),
+    "log1p": Function(of_number=np.log1p, slope=lambda x: 1 / (1 + x)),
+    "exp": Function(of_number=np.exp, slope=np.exp),
+    "sqrt": Function(of_number=np.sqrt, slope=lambda x: 0.5 / np.sqrt(x)),
+    "abs": Function(of_number=np.abs, slope=np.sign),
+    "sin": Function(of_number=np.sin, slope=np.cos),
+    "cos": Function(of_number=np.cos, slope=lambda x: -np.sin(x)),
+    "asinh": Function(of_number=np.arcsinh, slope=lambda x: 1 / np.hypot(1, x)),
     "floor": Function(of_number=np.floor),
     "I": Function(),
     "Q": Function(),

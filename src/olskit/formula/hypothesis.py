@@ -16,15 +16,8 @@ _INDEXED = r"[\w.]+(?:\([^()]*\))?\[[^][]*\]"
 
 def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Matrix, Vector]:
     """R and r in R·b = r. An expression with no `=` is set equal to zero."""
-    # Names such as `poly(x, 2)[1]` are not in the grammar, so they are quoted for the parser.
     spelt = {name.replace("`", "'"): at for at, name in enumerate(names)}
-    odd = [n for n in names if n in text and not n.isidentifier() and not _is_number(n)]
-    pattern = "|".join([*map(re.escape, sorted(odd, key=len, reverse=True)), _INDEXED])
-    text = re.sub(
-        rf"(?<![\w.])({pattern})(?![\w.])|`[^`]*`",
-        lambda found: "`" + found[1].replace("`", "'") + "`" if found[1] else found[0],
-        text,
-    )
+    text = quote_coefficients(text, names)
     rows: list[Vector] = []
     with np.errstate(all="ignore"):
         for equation in parse_equations(text):
@@ -40,6 +33,17 @@ def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Matrix, Vector]:
     if not matrix[:, :-1].any(axis=1).all():
         raise OlskitError("Each equation of a hypothesis must involve a coefficient.")
     return matrix[:, :-1], -matrix[:, -1]
+
+
+def quote_coefficients(text: str, names: Sequence[str]) -> str:
+    """Names such as `poly(x, 2)[1]` are not in the grammar, so they are quoted for the parser."""
+    odd = [n for n in names if n in text and not n.isidentifier() and not _is_number(n)]
+    pattern = "|".join([*map(re.escape, sorted(odd, key=len, reverse=True)), _INDEXED])
+    return re.sub(
+        rf"(?<![\w.])({pattern})(?![\w.])|`[^`]*`",
+        lambda found: "`" + found[1].replace("`", "'") + "`" if found[1] else found[0],
+        text,
+    )
 
 
 def _is_number(name: str) -> bool:

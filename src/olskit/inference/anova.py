@@ -39,8 +39,8 @@ def term_directions(design: Design, solution: Solution, kind: int) -> dict[Term,
     result = {}
     for term, own in terms.items():
         above = [at for other in products if set(term) < set(other) for at in terms[other]]
-        outer = _only_in(solution, above, design)
-        both = _only_in(solution, above + own, design)
+        outer = only_in(solution, above, design)
+        both = only_in(solution, above + own, design)
         rest = both - (both @ outer.T) @ outer
         result[term] = np.linalg.svd(rest, full_matrices=False)[2][: len(both) - len(outer)]
     return result
@@ -56,7 +56,7 @@ def term_positions(design: Design, solution: Solution) -> dict[Term, list[int]]:
     }
 
 
-def _only_in(solution: Solution, positions: list[int], design: Design) -> Matrix:
+def only_in(solution: Solution, positions: list[int], design: Design) -> Matrix:
     """The directions in the span of X that no column outside `positions` reaches."""
     rows = np.zeros((len(positions), len(solution.names)))
     rows[range(len(positions)), positions] = 1
@@ -75,7 +75,7 @@ def _type_3(design: Design, solution: Solution, term: Term, own: list[int]) -> M
     """Contrasts of the term's factors, averaged evenly over the factors that it is crossed with."""
     runs = design.layout.runs
     if not any(run.coding for run in runs):
-        return _only_in(solution, own, design)
+        return only_in(solution, own, design)
     if solution.aliased:
         raise OlskitError(
             f"Type 3 sums of squares are not defined when columns are aliased, as here "

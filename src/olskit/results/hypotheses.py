@@ -13,7 +13,7 @@ from olskit.formula.terms import term_label
 from olskit.inference.anova import term_directions, term_positions
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.wald import Test, constraint_directions, shortfall, subspace_test
-from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.coefficients import joint_df
 from olskit.results.result import DataLink
@@ -29,24 +29,32 @@ def hypothesis_test(estimate: Estimate, link: DataLink | None, text: str) -> Tes
 
 
 def check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
+    broken = broken_relations(estimate, matrix).any(axis=0)
+    if broken.any():
+        raise OlskitError(
+            f"`{text}` is not estimable, since {why_not_estimable(estimate, broken)}. Test a "
+            "combination that this leaves fixed, or drop one of those columns."
+        )
+
+
+def broken_relations(estimate: Estimate, matrix: Matrix) -> Mask:
+    """For each combination of coefficients, the relations among the columns that leave it open."""
     solution = estimate.solution
     if solution.rank == len(solution.names) or estimate.details.shrinks:
-        return
+        return np.zeros((len(matrix), 0), bool)
+    if not solution.aliased:
+        return np.ones((len(matrix), 1), bool)
     assert estimate.design.shift is not None
     null = solution.null_space(estimate.design.shift)
     shares = np.abs(null) * solution.norms[:, None]
     own = np.array([[name == lost for lost in solution.aliased] for name in solution.names], bool)
     null = np.where(own | (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)), null, 0)
-    broken = (np.abs(matrix @ null) > 1e-7 * (np.abs(matrix) @ np.abs(null))).any(axis=0)
-    if broken.any() or not solution.aliased:
-        why = (
-            listing(np.array(list(solution.aliased.values()))[broken], 3)
-            or "there are too few rows"
-        )
-        raise OlskitError(
-            f"`{text}` is not estimable, since {why}. Test a combination that this leaves fixed, "
-            "or drop one of those columns."
-        )
+    return np.abs(matrix @ null) > 1e-7 * (np.abs(matrix) @ np.abs(null))  # type: ignore[no-any-return]
+
+
+def why_not_estimable(estimate: Estimate, broken: Mask) -> str:
+    relations = np.array(list(estimate.solution.aliased.values()))
+    return listing(relations[broken], 3) if len(relations) else "there are too few rows"
 
 
 def _linear_test(estimate: Estimate, link: DataLink | None, matrix: Matrix, right: Vector) -> Test:
@@ -152,7 +160,7 @@ def anova(estimate: Estimate, kind: int) -> Any:
             solution.constant is not None
             and np.abs(directions @ solution.constant).max(initial=0) > 1e-9
         ):
-            directions, values = _without_constant(directions, solution.constant, solution.qty)
+            directions, values = without_constant(directions, solution.constant, solution.qty)
         test = subspace_test(
             vcov, directions, values, joint_df(estimate, np.array(positions[term], int))
         )
@@ -167,7 +175,7 @@ def anova(estimate: Estimate, kind: int) -> Any:
     return frame(table, estimate.pandas)
 
 
-def _without_constant(directions: Matrix, constant: Vector, qty: Vector) -> tuple[Matrix, Vector]:
+def without_constant(directions: Matrix, constant: Vector, qty: Vector) -> tuple[Matrix, Vector]:
     """A factor that stands in for the intercept is tested for its differences alone."""
     directions = np.linalg.svd((directions @ constant)[None])[2][1:] @ directions
     return directions, directions @ qty

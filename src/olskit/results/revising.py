@@ -55,7 +55,7 @@ def with_vcov(result: Result, vcov: Any, lags: Any, given: dict[str, Any]) -> Re
     reread = request != before or table is not link.table
     if reread:
         replaced = VECTOR_NAMES.intersection(new.request.names)
-        reading = _read_more(link, table, selection, replaced)
+        reading = read_more(link, table, selection, replaced)
         gaps = incomplete_rows(link.plain, estimate.moments.dropped, set(before.names) - replaced)
         selection = replace(selection, filters=tuple(dict.fromkeys(gaps.at + selection.filters)))
         source, readings = reading.source, (reading,)
@@ -87,7 +87,7 @@ def with_vcov(result: Result, vcov: Any, lags: Any, given: dict[str, Any]) -> Re
     return Result(estimate, DataLink(spec, table, fitted))
 
 
-def _read_more(
+def read_more(
     link: DataLink, table: Table, selection: Selection, replaced: Collection[str]
 ) -> Reading:
     """The fit's columns and some more. The vectors that are `replaced` may differ."""

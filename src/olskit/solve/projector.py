@@ -30,9 +30,13 @@ class Projector:
         basis, residual = solution.basis, solution.residual
         both = Extended(*np.empty((2, len(residual.hi), solution.rank + 1)))
         both[:, :-1], both[:, -1] = basis, residual
-        exact = solution.inflation > PLAIN_INFLATION or solution.cancellation > PLAIN_CANCELLATION
+        exact = cls.needs_exact(solution)
         direct = not exact and solution.inflation <= DIRECT_INFLATION
         return cls(both, exact, direct, basis.hi @ basis.hi.T if direct and with_bread else None)
+
+    @staticmethod
+    def needs_exact(solution: Solution) -> bool:
+        return solution.inflation > PLAIN_INFLATION or solution.cancellation > PLAIN_CANCELLATION
 
     def residuals(self, block: Block) -> Vector:
         if self.exact:

@@ -45,8 +45,8 @@ def learn_levels(node: Node, seen: Tally, gaps: float) -> Levels:
     if len(set(references)) == len(labels) and node.is_call("i"):
         raise OlskitError(f"In `{node.text}`, every level is a reference, so no column is left.")
     first, *further = sorted(set(references)) or [len(labels) - 1 if settings.get("sum") else 0]
-    rare = _position(labels, RARE) if pooled else -1
-    missing = -1 if fill is None else _position(labels, fill)
+    rare = position(labels, RARE) if pooled else -1
+    missing = -1 if fill is None else position(labels, fill)
     if fill is not None and missing < 0:
         missing = rare
     return Levels(labels, first, tuple(further), missing, rare, settings.get("sum", False))
@@ -56,14 +56,14 @@ def _array(label: Any) -> Vector:
     return np.array([label], object if isinstance(label, str) else None)
 
 
-def _position(labels: Vector, label: Any) -> int:
+def position(labels: Vector, label: Any) -> int:
     dated = labels.dtype.kind == "M" and isinstance(label, str)  # such as "2011Q2"
     return int(find(labels, np.asarray(read_dates([label])) if dated else _array(label))[0])
 
 
 def _with_level(seen: Tally, label: Any, count: float) -> Tally:
     """More rows for a label. A new one goes last, so that it is not the reference."""
-    at = _position(seen.labels, label)
+    at = position(seen.labels, label)
     if at >= 0:
         return Tally(seen.labels, seen.counts + count * (np.arange(len(seen.labels)) == at))
     parts = [seen.labels, _array(label)]
@@ -77,7 +77,7 @@ def _with_level(seen: Tally, label: Any, count: float) -> Tally:
 def _as_listed(node: Node, seen: Tally, listed: tuple[Any, ...], fill: Any) -> Tally:
     """A listed level with no rows is left out, as a declared one is."""
     wanted = (*listed, *([] if fill is None else [fill]))
-    order = [at for at in dict.fromkeys(_position(seen.labels, v) for v in wanted) if at >= 0]
+    order = [at for at in dict.fromkeys(position(seen.labels, v) for v in wanted) if at >= 0]
     if len(order) < len(seen.labels):
         others = (repr(label_text(label)) for label in np.delete(seen.labels, order))
         raise OlskitError(
@@ -88,7 +88,7 @@ def _as_listed(node: Node, seen: Tally, listed: tuple[Any, ...], fill: Any) -> T
 
 
 def _reference(node: Node, labels: Vector, label: Any) -> int:
-    at = _position(labels, label)
+    at = position(labels, label)
     if at < 0:
         raise unknown_name(f"`{node.args[0].label}` level", label, map(label_text, labels))
     return at

@@ -53,6 +53,15 @@ class Recurrence:
             rows[j + 1] /= beta
         return rows[1:]
 
+    def slopes(self, values: Vector) -> Matrix:
+        """The derivative of each row of `basis`, from that of the recurrence."""
+        basis, z = [self.count**-0.5, *self.basis(values)], values - self.origin
+        rows = np.zeros((len(self.beta) + 1, len(values)))
+        for j, beta in enumerate(self.beta):
+            earlier = self.beta[j - 1] * rows[j - 1] if j else 0
+            rows[j + 1] = (basis[j] + (z - self.alpha[j]) * rows[j] - earlier) / beta
+        return rows[1:]
+
 
 @dataclass(frozen=True)
 class PartialRecurrence:

@@ -36,6 +36,11 @@ class Spline:
         rows[outside] += (x - inside)[outside, None] * self._curve(inside[outside], 1)
         return rows.T
 
+    def slopes(self, values: Vector) -> Matrix:
+        """The derivative of each row of `basis`."""
+        x = values - self.knots[0]
+        return self._curve(x.clip(0, self.knots[-1] - self.knots[0]) if self.natural else x, 1).T
+
     @cached_property
     def _curve(self) -> Callable[..., Matrix]:
         from scipy.interpolate import BSpline

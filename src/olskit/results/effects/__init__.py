@@ -1,0 +1,1 @@
+"""A fit read by variable, in the units of the question."""
