@@ -32,7 +32,7 @@ def check_resistant(columns: int, estimator: str) -> None:
 def check_settings(count: int) -> None:
     if count > SETTINGS:
         raise OlskitError(
-            f"The values make {count:,} combinations, above the limit of {SETTINGS:,}. Choose fewer."
+            f"at= makes {count:,} combinations, above the limit of {SETTINGS:,}. Choose fewer."
         )
 
 

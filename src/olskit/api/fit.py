@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import numpy as np
 
+from olskit.api.by_variable import ReadByVariable
 from olskit.api.first_stage import FirstStage
 from olskit.diagnostics import projection, rows
 from olskit.diagnostics.collinearity import condition_number, term_inflation
@@ -59,7 +60,7 @@ def _for_maketables(name: str) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(ReadByVariable):
     """A fitted model, as `ols`, `gls`, `ridge`, `lasso`, `iv` and `load` return it.
 
     It holds nothing that grows with the rows. Values for each row are computed from the data on

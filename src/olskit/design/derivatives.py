@@ -75,7 +75,9 @@ def _scaled(slope: Any, factor: Any) -> Any:
 
 def _of_chain(node: Node, key: str, given: Chunk, state: State, lag: int) -> Any:
     chunk = in_one_unit(node, given, lag)
-    pairs = ((evaluate(a, chunk, state, lag), derivative(a, key, chunk, state, lag)) for a in node.args)
+    pairs = (
+        (evaluate(a, chunk, state, lag), derivative(a, key, chunk, state, lag)) for a in node.args
+    )
     u, du = next(pairs)
     for symbol, (v, dv) in zip(node.value, pairs, strict=True):
         if symbol == "+":

@@ -1,5 +1,6 @@
 """Likelihood-ratio tests: of a nested fit, and of each term in turn."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -116,19 +117,41 @@ def term_deviances(estimate: Estimate, fitted: Fitted, kind: int) -> dict[Term, 
     Rows that it predicts perfectly count in its favour. A negative binomial keeps its θ.
     """
     details = details_of(estimate, "an analysis of deviance")
-    assert isinstance(fitted, GLMFitted)
     if details.firth:
         raise OlskitError("Firth's penalty rules out an analysis of deviance. Use test().")
     if isinstance(kind, bool) or kind not in (1, 2, 3):
         raise OlskitError(f"The type of an ANOVA is 1, 2 or 3, not {kind!r}.")
-    whole = replace(fitted.whole, response=fitted.working.response)
-    layout = estimate.design.layout
-    terms = {t: list(at) for t, at in layout.terms.items() if set(at) <= set(whole.columns)}
+    layout, (terms, fit) = estimate.design.layout, _fitter(estimate, fitted)
     products = [run for run in layout.runs if run.coding and len(run.term) > 1]
     if kind == 3 and products:
         raise OlskitError(
             "A GLM has no type 3 tests where factors interact. Use type=2, or test()."
         )
+    result = {}
+    for turn, term in enumerate(terms):
+        others = [t for t in terms if t != term and (kind == 3 or not set(term) < set(t))]
+        base = frozenset(list(terms)[:turn] if kind == 1 else others)
+        (before, fewer), (after, more) = fit(base), fit(base | {term})
+        result[term] = max(before - after, 0.0), more - fewer
+    return result
+
+
+def deviance_lost(estimate: Estimate, fitted: Fitted, dropped: list[list[Term]]) -> Vector:
+    """The share of the null deviance that is no longer explained without each list of terms."""
+    details, (terms, fit) = details_of(estimate, "a deviance"), _fitter(estimate, fitted)
+    falls = [fit(frozenset(terms) - set(own))[0] - fit(frozenset(terms))[0] for own in dropped]
+    return np.maximum(falls, 0) / (details.null_deviance or np.nan)  # type: ignore[no-any-return]
+
+
+def _fitter(
+    estimate: Estimate, fitted: Fitted
+) -> tuple[list[Term], Callable[[frozenset[Term]], tuple[float, int]]]:
+    """The terms, and the deviance and rank of a fit to any of them."""
+    details = details_of(estimate, "a deviance")
+    assert isinstance(fitted, GLMFitted)
+    whole = replace(fitted.whole, response=fitted.working.response)
+    layout = estimate.design.layout
+    terms = {t: list(at) for t, at in layout.terms.items() if set(at) <= set(whole.columns)}
     constant = [0] * (estimate.centred and not estimate.effects)
 
     @cache
@@ -143,10 +166,4 @@ def term_deviances(estimate: Estimate, fitted: Fitted, kind: int) -> dict[Term, 
         except CompleteSeparation:
             return 0.0, rank
 
-    result = {}
-    for turn, term in enumerate(terms):
-        others = [t for t in terms if t != term and (kind == 3 or not set(term) < set(t))]
-        base = frozenset(list(terms)[:turn] if kind == 1 else others)
-        (before, fewer), (after, more) = fit(base), fit(base | {term})
-        result[term] = max(before - after, 0.0), more - fewer
-    return result
+    return list(terms), fit

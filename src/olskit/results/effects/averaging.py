@@ -81,7 +81,9 @@ def sums(
     mend = "Ask for fewer variables, values or groups."
     # Several blocks' sums are alive at once.
     limits.check_dense(8 * count, model.design.width, "The work on these averages", mend)
-    averager = Averager(model, scale, solution.residual, Projector.needs_exact(solution), rows.groups)
+    averager = Averager(
+        model, scale, solution.residual, Projector.needs_exact(solution), rows.groups
+    )
 
     def summarise(batch: Batch) -> Matrix:
         with np.errstate(all="ignore"):
@@ -98,12 +100,19 @@ def error_shares(solution: Solution, rows: Population, scale: Scale) -> tuple[fl
     """
     if (back := scale.back) is None:
         return 0.0, 0.0
-    averager = Averager(rows.batching.model, scale, solution.residual, Projector.needs_exact(solution), 1)
+    averager = Averager(
+        rows.batching.model, scale, solution.residual, Projector.needs_exact(solution), 1
+    )
 
     def summarise(batch: Batch) -> Vector:
         own = _Rows(averager, batch, {})
         at = back.at(own.block, own.linear)
-        parts = [at.spread_share, at.slope**2, np.sqrt(at.own_variance), np.abs(at.mean + back.shift)]
+        parts = [
+            at.spread_share,
+            at.slope**2,
+            np.sqrt(at.own_variance),
+            np.abs(at.mean + back.shift),
+        ]
         return np.array(parts) @ batch.weight  # type: ignore[no-any-return]
 
     spread, slope, deviation, mean = rows.reduce(summarise)
@@ -233,7 +242,9 @@ class _Rows:
         blocks = self._derivatives(key, runs, unit)
         if blocks is None:
             return self._row(self._total(np.nan), self._curvature_totals(0.0))
-        offsets = (derivative(node, key, self.chunk, design.state) for node in design.formula.offsets)
+        offsets = (
+            derivative(node, key, self.chunk, design.state) for node in design.formula.offsets
+        )
         change = sum(offsets) * unit + sum(block.times(self.coef) for block in blocks)
         slopes, by_linear = self.scale.changes(self.block, self.curve, change, blocks)
         gradient = self._curvature_totals(by_linear)

@@ -27,7 +27,9 @@ class Linearisation:
     shares: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def of(cls, estimate: Estimate, values: Vector, by_column: Matrix, shares: tuple[float, float]) -> "Linearisation":
+    def of(
+        cls, estimate: Estimate, values: Vector, by_column: Matrix, shares: tuple[float, float]
+    ) -> "Linearisation":
         """From gradients over a block's columns, which are shifted and so keep their digits."""
         solution, shift = estimate.solution, estimate.design.shift
         by_coef = (by_column + by_column[:, :1] * shift)[:, solution.columns]

@@ -31,9 +31,7 @@ def estimate(result: Result, expressions: Any, *, level: float = 0.95) -> dict[s
     for line, text in enumerate(texts):
         equations = parse_equations(quote_coefficients(text, solution.names))
         if [len(sides) for sides in equations] != [1]:
-            raise OlskitError(
-                f"`{text}` must be one expression. Pass a list for several, and write a = b as a - b."
-            )
+            raise OlskitError(f"`{text}` is not one expression. For several, pass a list.")
         node = _checked(equations[0][0], places)
         names = {part.value for part in node.walk() if part.kind == "name"}
         if not names:
@@ -42,7 +40,9 @@ def estimate(result: Result, expressions: Any, *, level: float = 0.95) -> dict[s
             values[line] = evaluate(node, point, {}).item()
             for name in names:
                 gradients[line, places[name]] = np.asarray(derivative(node, name, point, {})).item()
-        _check_defined(result, text, values[line] + gradients[line].sum(), [places[n] for n in names])
+        _check_defined(
+            result, text, values[line] + gradients[line].sum(), [places[n] for n in names]
+        )
     by_basis = gradients @ solution.r_inverse if result.estimate.covariance else gradients[:, :0]
     found = Linearisation(values, gradients, by_basis)
     return {"expression": list(texts)} | inference(result, found, [f"`{t}`" for t in texts], level)
@@ -55,7 +55,9 @@ def _checked(node: Node, names: dict[str, int]) -> Node:
     if node.label in names:
         return column(node.label)
     arithmetic = node.kind == "negative" or (node.kind == "chain" and node.value[0] in "+-*/^")
-    if not arithmetic and not (node.is_call(*_SMOOTH) and len(node.args) == 1 and not node.keywords):
+    if not arithmetic and not (
+        node.is_call(*_SMOOTH) and len(node.args) == 1 and not node.keywords
+    ):
         raise unknown_name("coefficient", node.text.replace("`", ""), names)
     return Node(node.kind, node.value, tuple(_checked(a, names) for a in node.args), text=node.text)
 
@@ -64,5 +66,7 @@ def _check_defined(result: Result, text: str, total: float, involved: list[int])
     if np.isfinite(total):
         return
     lacking = np.isnan(result.estimate.coef[involved]).any()
-    why = "a coefficient in it has no estimate" if lacking else "it or its slope is not finite there"
+    why = (
+        "a coefficient in it has no estimate" if lacking else "it or its slope is not finite there"
+    )
     raise OlskitError(f"`{text}` has no value at the fitted coefficients: {why}.")

@@ -78,7 +78,7 @@ def effects(
     # A line of the result for each contrast, setting and group that has rows.
     own = np.array([c.own for c in contrasts])
     against = np.array([-1 if c.against is None else c.against for c in contrasts])
-    line, setting, group = np.nonzero(found[:, own, :, WEIGHT].transpose(1, 0, 2) > 0)
+    line, setting, group = np.nonzero(found[..., WEIGHT][:, own].transpose(1, 0, 2) > 0)
     first, second = (_averaged(found[setting, each[line], group]) for each in (own, against))
     if kind == "ratio":
         first, second = _logarithm(first), _logarithm(second)
@@ -118,7 +118,7 @@ def means(
         raise OlskitError('Name the variable to take means over, as in means("group").')
     given = chosen(model, at) | chosen(model, over if isinstance(over, Mapping) else None)
     on = _scale(learner or Learner(estimate, result.link), scale, "difference")
-    if estimate.effects and not (pairwise and on.is_linear) or any(v.absorbed for v in varied):
+    if (estimate.effects and not (pairwise and on.is_linear)) or any(v.absorbed for v in varied):
         raise _absorbed_error("A mean", 'ask for pairwise=True with scale="link"')
     rows = population(result, model, data)
     cells = {v: given[v] if v in given else usual_values(v, rows) for v in varied}
@@ -134,7 +134,9 @@ def means(
         if count < 2:
             raise OlskitError("pairwise=True needs two or more levels or values.")
         pairs = len(found) * count * (count - 1) / 2
-        limits.check_dense(8 * pairs, found.shape[-1], "The work on these pairs", "Choose levels with at=.")
+        limits.check_dense(
+            8 * pairs, found.shape[-1], "The work on these pairs", "Choose levels with at=."
+        )
         earlier, later = np.triu_indices(count, 1)
         found = found[:, later] - found[:, earlier]
         labels = [f"({label})" for label in labels] if outer else labels
@@ -182,7 +184,9 @@ def _contrasts(
             quantities += [Prediction(variable, value) for value in choices.values]
             texts = [label_text(label) for label in choices.labels]
             contrasts += [
-                _Contrast(variable, _CONTRASTS[kind].format(text, texts[base]), first + at, first + base)
+                _Contrast(
+                    variable, _CONTRASTS[kind].format(text, texts[base]), first + at, first + base
+                )
                 for at, text in enumerate(texts)
                 if at != base
             ]
@@ -293,4 +297,6 @@ def _joined(*parts: Columns) -> Columns:
 
 
 def _plain(values: Any) -> Any:
-    return values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind == "O" else values
+    return (
+        values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind == "O" else values
+    )

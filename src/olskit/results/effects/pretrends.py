@@ -38,7 +38,9 @@ def pretrend_test(estimate: Estimate, before: Any = None) -> Test:
 def _columns_before(study: EventStudy, before: Any) -> Indices:
     periods, dated = study.periods, study.periods.dtype.kind == "M"
     if periods.dtype.kind not in "iufM":
-        raise OlskitError(f"`{study.period.label}` must hold numbers or dates, to say what is before.")
+        raise OlskitError(
+            f"`{study.period.label}` must hold numbers or dates, to say what is before."
+        )
     if before is None:
         relative = not dated and min(periods.min(), study.references.min(initial=0)) < 0
         if not relative and not len(study.references):

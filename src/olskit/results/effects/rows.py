@@ -70,7 +70,9 @@ class Batching:
             batch = _only(batch, Selection(Request(), where=self.where).rows(chunk).kept)
         if not self.levels:
             return batch
-        codes = np.array([lv.codes(c) for lv, c in zip(self.levels, self.labels(batch), strict=True)])
+        codes = np.array(
+            [lv.codes(c) for lv, c in zip(self.levels, self.labels(batch), strict=True)]
+        )
         groups = np.ravel_multi_index(tuple(codes), [*map(len, self.levels)], "clip")
         known = (codes >= 0).all(axis=0)
         return _only(replace(batch, groups=groups), None if known.all() else np.flatnonzero(known))
@@ -173,7 +175,9 @@ def _further(by: tuple[Node, ...], where: Node | None, held: tuple[str, ...]) ->
 def _widened(selection: Selection, more: Request) -> Selection:
     """For reading alone: a gap in a further column must not cost a row."""
     own = selection.request
-    values, labels = (dict.fromkeys(n) for n in (own.values + more.values, own.labels + more.labels))
+    values, labels = (
+        dict.fromkeys(n) for n in (own.values + more.values, own.labels + more.labels)
+    )
     return replace(selection, request=Request(tuple(values), tuple(labels)))
 
 
@@ -199,11 +203,17 @@ def _new_rows(estimate: Estimate, table: Any, more: Request) -> tuple[Source, Se
     if lacking := [f"`{public_name(n)}`" for role, n in weights.items() if n and role not in found]:
         warn(f"The fit is weighted by {listing(lacking)}, which data= lacks, so its rows are not.")
     time, unit = (roles.time, roles.unit) if lagged else (None, None)
-    if lacking := [f"`{public_name(n)}`" for n in (time, unit) if n and n != ROW_ORDER_NAME and not table.has(n)]:
+    if lacking := [
+        f"`{public_name(n)}`"
+        for n in (time, unit)
+        if n and n != ROW_ORDER_NAME and not table.has(n)
+    ]:
         raise OlskitError(f"The formula has lags, so data= needs {listing(lacking)}.")
     selection = select(formulas, Roles(time=time, unit=unit, **found), False, design.factors)
     conforming = partial(conform, estimate.kinds, time)
-    return read(table, _widened(selection, more), estimate.calendar, False, conforming)[0], selection
+    return read(table, _widened(selection, more), estimate.calendar, False, conforming)[
+        0
+    ], selection
 
 
 def _with_groups(rows: Population) -> Population:

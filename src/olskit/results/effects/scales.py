@@ -97,10 +97,14 @@ class Scale:
         columns = self.back.columns
         picked = np.zeros((block.width, len(columns)))
         picked[columns, np.arange(len(columns))] = 1
-        moved = sum((each.times(picked) for each in derivatives), np.zeros((block.size, len(columns))))
+        moved = sum(
+            (each.times(picked) for each in derivatives), np.zeros((block.size, len(columns)))
+        )
         total = self.back.derivative(block, curve.linear, change, moved)
         if self.logged:
             return total / np.exp(curve.mean), by_linear
         # What comes through the errors' distribution grows with η as the mean's slope does.
-        growth = np.divide(curve.curvature, curve.slope, out=np.zeros(block.size), where=curve.slope != 0)
+        growth = np.divide(
+            curve.curvature, curve.slope, out=np.zeros(block.size), where=curve.slope != 0
+        )
         return total, by_linear + (total - direct) * growth * (self.back.function != "sqrt")

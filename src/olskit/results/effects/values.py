@@ -57,7 +57,9 @@ def usual_values(variable: Variable, rows: Population) -> Choices:
         return levels_of(variable)
     kinds, model = rows.batching.model.kinds, rows.batching.model
     if kinds and variable.key in kinds.held:
-        raise OlskitError(f'Choose values for `{variable.name}`, with at={{"{variable.name}": [...]}}.')
+        raise OlskitError(
+            f'Choose values for `{variable.name}`, with at={{"{variable.name}": [...]}}.'
+        )
 
     def distinct(batch: Batch) -> list[Vector]:
         return [np.unique(_numbers(model, batch.chunk, variable))[: FEW_VALUES + 1]]
@@ -99,7 +101,11 @@ def binary(result: Result, variables: list[Variable], rows: Population, own: boo
     if not numbers:
         return found
     counts = rows.reduce(lambda batch: np.array([_counts(model, batch.chunk, v) for v in numbers]))
-    return found | {v for v, (zeros, ones, rest) in zip(numbers, counts, strict=True) if zeros and ones and not rest}
+    return found | {
+        v
+        for v, (zeros, ones, rest) in zip(numbers, counts, strict=True)
+        if zeros and ones and not rest
+    }
 
 
 def _counts(model: ByVariable, chunk: Chunk, variable: Variable) -> tuple[int, int, int]:

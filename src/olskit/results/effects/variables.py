@@ -131,7 +131,9 @@ class ByVariable:
             return np.array([given], "m8[us]")
         if held in ("dates", "text") and isinstance(given, str | date | np.datetime64):
             text = Coded(np.zeros(1, np.intp), np.array([label_text(given)], object))
-            return conform(self.kinds, None, Chunk({variable.key: text}, {}, 1)).values[variable.key]
+            return conform(self.kinds, None, Chunk({variable.key: text}, {}, 1)).values[
+                variable.key
+            ]
         raise OlskitError(
             f"`{variable.name}` holds {held or 'numbers'}, so it cannot be set to {given!r}."
         )
@@ -141,8 +143,12 @@ class ByVariable:
         if not self.matrix_names:
             return chunk
         matrix: Any = chunk.values[MATRIX]
-        columns = np.ascontiguousarray(matrix.T if isinstance(matrix, np.ndarray) else matrix.T.toarray())
-        return replace(chunk, values=chunk.values | dict(zip(self.matrix_names, columns, strict=True)))
+        columns = np.ascontiguousarray(
+            matrix.T if isinstance(matrix, np.ndarray) else matrix.T.toarray()
+        )
+        return replace(
+            chunk, values=chunk.values | dict(zip(self.matrix_names, columns, strict=True))
+        )
 
     def set(self, chunk: Chunk, setting: Setting) -> Chunk:
         """The rows as the design reads them. Steps follow their columns, unless they are set."""
@@ -188,7 +194,11 @@ def _repeated(given: Any, size: int) -> Any:
 
 def _as_values(variable: Variable, coded: Coded) -> Any:
     """A factor's level, for the terms that take it as a number or compare it."""
-    cycle = FUNCTIONS[variable.step.value].cycle if variable.step and variable.step.is_call(*CYCLES) else None
+    cycle = (
+        FUNCTIONS[variable.step.value].cycle
+        if variable.step and variable.step.is_call(*CYCLES)
+        else None
+    )
     if cycle is not None:
         return cycle[0] + Levels(cycle[1]).codes(coded)
     return coded if coded.labels.dtype.kind == "O" else spread(coded.labels, coded.codes)
@@ -219,7 +229,9 @@ def _steps(design: Design, nodes: list[Node]) -> dict[Node, str]:
         if column_name(inner) is not None or inner.is_call("missing"):
             continue
         found = [inner] if is_step(inner) or _is_factor(design, node) else []
-        if not found and not any(n.kind == "call" and FUNCTIONS[n.value].steps for n in inner.walk()):
+        if not found and not any(
+            n.kind == "call" and FUNCTIONS[n.value].steps for n in inner.walk()
+        ):
             found = [part for part in inner.walk() if part.is_call("year")]
         for step in found:
             if not factors.issuperset(keys_of([step])):
