@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.special import expit
 
 import olskit as ok
 
@@ -123,6 +124,24 @@ def policy(rng, count, units=30, noise=1.0, staggered=False, missing=0.0):
     return data | {"x": x, "y": data["y"] * np.where(chosen, noise, 1)}
 
 
+def events(rng, draw):
+    """Yes or no, by the draw's errors alone."""
+    data = draw(rng)
+    return data | {"y": 1.0 * (data["y"] > 0.5)}
+
+
+def single_events(rng, count, slope, base=0.0):
+    x = rng.normal(size=count)
+    return {"x": x, "y": 1.0 * (rng.random(count) < expit(base + slope * x))}
+
+
+def amounts(rng, draw, slope=0.5, counts=True):
+    """A log-linear mean, whose errors multiply it."""
+    data = draw(rng)
+    mean = np.exp(1 + slope * data["x"] + data["y"] / 2)
+    return data | {"y": 1.0 * rng.poisson(mean) if counts else mean}
+
+
 def fan(x):
     return 0.5 + np.abs(x)
 
@@ -178,6 +197,13 @@ DESIGNS = [
     Design('`"HAC"`: AR(1) 0.8 within 5 units, 60 periods, a fifth missing', P(panel, units=5, periods=60, rho=0.8, missing=0.2), PANEL | {"vcov": "HAC"}),
     Design('`"DK"`: shocks to 20 units and, AR(1), to 40 periods', P(panel, units=20, periods=40, rho=0.5, by_unit=1, by_period=0.5), PANEL | {"vcov": "DK"}),
     Design('`"DK"`: the same, unit effects absorbed, a fifth missing', P(panel, units=20, periods=40, rho=0.5, by_unit=1, by_period=0.5, missing=0.2), PANEL | {"vcov": "DK"}, "y ~ x | unit"),
+    Design("Logit, 100 rows", P(single_events, count=100, slope=1), estimator=ok.logit, truth=1),
+    Design("Logit, about 15 events in 500 rows", P(single_events, count=500, slope=1, base=-4), estimator=ok.logit, truth=1),
+    Design("Logit, 15 clusters", P(events, draw=P(clusters, count=15)), CLUSTER, estimator=ok.logit),
+    Design("Poisson, overdispersed, 100 rows", P(amounts, draw=P(rows, count=100)), estimator=ok.poisson, truth=0.5),
+    Design("Poisson, two-way effects, 6 of 30 units treated", P(amounts, draw=P(policy, count=6)), estimator=ok.poisson, truth=0.5, **TWO_WAY),
+    Design("Negative binomial, 100 rows", P(amounts, draw=P(rows, count=100)), {"family": "negative_binomial"}, estimator=ok.glm, truth=0.5),
+    Design("Gamma, log-normal errors, 60 rows", P(amounts, draw=P(rows, count=60), counts=False), {"family": "gamma"}, estimator=ok.glm, truth=0.5),
 ]
 # fmt: on
 

@@ -39,7 +39,7 @@ def count(labels):
 
 
 def classical(s):
-    return np.eye(s.n) * (s.e @ s.e) / (s.n - s.k)
+    return np.eye(s.n) * (s.dispersion or (s.e @ s.e) / (s.n - s.k))
 
 
 def hc0(s):

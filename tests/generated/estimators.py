@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import stats
 from scipy.optimize import minimize_scalar
 
 import olskit as ok
@@ -114,6 +115,39 @@ def elastic_net(alpha, l1_ratio):
 
 
 @dataclass(frozen=True)
+class Family:
+    """A GLM's response, which is made from y; its mean and that mean's slope; and its variance."""
+
+    written: str
+    response: Callable
+    mean: Callable
+    slope: Callable
+    variance: Callable
+    dispersion: float | None = 1.0  # None if it is estimated
+
+    def solve(self, p):
+        """Fisher scoring (McCullagh and Nelder, 1989, section 2.5), with steps of bounded length."""
+        y, coef = self.response(p.y), np.zeros(p.X.shape[1])
+        for _ in range(2_000):
+            mean, slope = self.mean(p.X @ coef), self.slope(p.X @ coef)
+            root = np.sqrt(p.w / self.variance(mean))
+            X, e = p.X * (root * slope)[:, None], root * (y - mean)
+            step = np.linalg.lstsq(X, e)[0]
+            coef, length = coef + step / max(np.abs(p.X @ step).max(), 1), np.abs(p.X @ step).max()
+            if length < 1e-12:
+                return Solution(coef, X, e)
+        raise AssertionError("the reference did not converge")
+
+
+AMOUNT = "sqrt(1 + y^2)", lambda y: np.sqrt(1 + y**2)
+SHARE = "I((1 + y^2) / (9 + y^2))", lambda y: (1 + y**2) / (9 + y**2)
+POISSON = Family(*AMOUNT, np.exp, np.exp, lambda mean: mean)
+GAMMA = Family(*AMOUNT, np.exp, np.exp, np.square, None)
+LOGIT = Family(*SHARE, stats.logistic.cdf, stats.logistic.pdf, lambda p: p * (1 - p))
+PROBIT = Family(*SHARE, stats.norm.cdf, stats.norm.pdf, LOGIT.variance)
+
+
+@dataclass(frozen=True)
 class Estimator:
     call: Callable
     solve: Callable
@@ -126,6 +160,7 @@ class Estimator:
     updates: bool = False
     intervals: bool = False  # whether predictions have them
     tolerance: float = ARITHMETIC
+    family: Family | None = None
 
 
 INSTRUMENTED = {"endogenous": ("d",), "reads": ("d", "z1", "z2")}
@@ -142,6 +177,12 @@ ESTIMATORS = {
     "ar": Estimator(
         ok.gls, ar1_errors, {"ar": 1}, covariances=("classical",), timed=True, tolerance=SEARCHED
     ),
+    "logit": Estimator(ok.logit, LOGIT.solve, intervals=True, family=LOGIT),
+    "probit": Estimator(
+        ok.glm, PROBIT.solve, {"family": "binomial", "link": "probit"}, ("firm",), family=PROBIT
+    ),
+    "poisson": Estimator(ok.poisson, POISSON.solve, absorbed=("firm", "shop"), family=POISSON),
+    "gamma": Estimator(ok.glm, GAMMA.solve, {"family": "gamma"}, intervals=True, family=GAMMA),
     "ridge": Estimator(ok.ridge, ridge(7.0), {"alpha": 7.0}, covariances=()),
     "elastic net": Estimator(
         ok.lasso,

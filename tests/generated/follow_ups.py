@@ -38,7 +38,9 @@ def read_rows(trial, fit, reference):
     trial.check("rows", np.sort(fit.rows), used)
     order = np.argsort(fit.rows)
     trial.check("fitted", fit.fitted[order], reference.predictions[used])
-    trial.check("residuals", fit.residuals[order], (trial.rows["y"] - reference.predictions)[used])
+    trial.check(
+        "residuals", fit.residuals[order], (reference.observed - reference.predictions)[used]
+    )
     own = fit.predict()
     own = own.collect().to_series() if isinstance(own, pl.LazyFrame) else own
     trial.check("predict()", *_at(used, own, reference.predictions))
@@ -92,7 +94,7 @@ def save_and_predict(trial, fit, reference):
     trial.check("predict", found, expected)
     if model.estimator.intervals:
         table = _predict(trial, loaded, interval="confidence")
-        trial.check("se of predictions", table["se"], reference.se_of(reference.design))
+        trial.check("se of predictions", table["se"], reference.se_of(reference.gradients))
 
 
 def _predict(trial, fit, **options):
@@ -230,6 +232,6 @@ FOLLOW_UPS = {
         bootstrap, lambda model: model.estimator.call is ok.ols and "x" in model.terms, lots=2
     ),
     "cosine sums": FollowUp(cosine_sums, lambda model: model.covariance),
-    "audit": FollowUp(audit),
-    "remedies": FollowUp(remedies),
+    "audit": FollowUp(audit, lambda model: not model.estimator.family),
+    "remedies": FollowUp(remedies, lambda model: not model.estimator.family),
 }

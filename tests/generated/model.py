@@ -35,7 +35,8 @@ class Model:
     @property
     def formula(self):
         estimator = self.estimator
-        parts = [f"y ~ {' + '.join(self.terms)}", " + ".join(estimator.absorbed)]
+        response = estimator.family.written if estimator.family else "y"
+        parts = [f"{response} ~ {' + '.join(self.terms)}", " + ".join(estimator.absorbed)]
         for name in estimator.endogenous:
             parts.append(f"{name} ~ {' + '.join(z for z in estimator.reads if z != name)}")
         return " | ".join(filter(None, parts))
@@ -67,6 +68,14 @@ class Reference:
         self.solution = model.estimator.solve(problem)
         self.e = self.solution.e
         self.predictions = self.design @ self.solution.coef  # for every row, used or not
+        self.observed, self.gradients, self.dispersion = rows["y"], self.design, None
+        if family := model.estimator.family:
+            self.gradients = self.design * family.slope(self.predictions)[:, None]
+            self.observed, self.predictions = (
+                family.response(rows["y"]),
+                family.mean(self.predictions),
+            )
+            self.dispersion = family.dispersion
 
     @cached_property
     def inverse(self):
@@ -92,7 +101,9 @@ class Reference:
         if covariance := self.model.covariance:
             found |= {"df_resid": self.n - self.k, "se": self.se_of(np.eye(self.k)[self.shown])}
             if covariance.df:
-                found["p"] = 2 * stats.t.sf(abs(found["coef"] / found["se"]), covariance.df(self))
+                normal = self.dispersion and not covariance.cluster and covariance.vcov != "DK"
+                df = np.inf if normal else covariance.df(self)
+                found["p"] = 2 * stats.t.sf(abs(found["coef"] / found["se"]), df)
             elif covariance.jackknifed:
                 labels = covariance.jackknifed(self)
                 mean, df = np.array([*hansen(self, labels, self.inverse[self.shown])]).T
