@@ -91,7 +91,8 @@ def test_the_ratios_are_those_of_the_other_covariances():
     robust = audit["homoscedasticity"].measures["se_ratio[b]"]
     assert robust == approx(fit.with_vcov("HC3").se["b"] / fit.se["b"])
     measures = audit["independence"].measures
-    assert measures["hac_ratio[b]"] == approx(fit.with_vcov("HAC").se["b"] / plain)
+    bartlett = fit.with_vcov("HAC", lags=int(measures["hac_lags"]))
+    assert measures["hac_ratio[b]"] == approx(bartlett.se["b"] / plain)
     assert measures["cluster_ratio[b]"] == approx(
         fit.with_vcov("CR1", cluster="firm").se["b"] / plain
     )

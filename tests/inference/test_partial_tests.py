@@ -43,7 +43,7 @@ def test_a_lone_row_alone_cannot_be_tested():
 def test_missing_interval_says_why(interval):
     fit = ok.ols("y ~ x + g", with_lone_rows(1))
     with pytest.warns(ok.OlskitWarning, match="no interval.*leverage 1"):
-        found = fit.predict({"x": [0, 0], "g": ["a", "u"]}, interval)
+        found = fit.predict({"x": [0, 0], "g": ["a", "u"]}, "confidence")
     assert np.isnan(found["lower"]).tolist() == [False, True]
     with pytest.warns(ok.OlskitWarning, match="no residual degrees of freedom"):
         saturated = ok.ols("y ~ x", {"x": [1, 2], "y": [1, 3]})
