@@ -84,4 +84,4 @@ def test_cluster_ids_that_are_overwritten_after_the_fit_are_refused():
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | g"])
 def test_refit_keeps_the_clusters_when_the_change_still_uses_them(formula, change):
     fit = ok.ols(formula, table(), cluster="t")
-    assert fit.refit(**change).se["x"] == fit.se["x"]
+    assert fit.refit(**change).se["x"] == ok.ols(formula, table(), cluster="t", **change).se["x"]
