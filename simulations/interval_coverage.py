@@ -13,6 +13,7 @@ import sys
 import warnings
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -211,10 +212,8 @@ DESIGNS = [
 def alternatives(fit, data):
     """Column → the options that give it, and the column whose width the default is set beside."""
     found = {"HC1": {"vcov": "HC1"}}
-    try:
+    with suppress(ok.OlskitError):  # as under sampling weights
         found["`lm`"] = {"vcov": fit.with_vcov("classical").vcov}
-    except ok.OlskitError:  # as under sampling weights
-        pass
     if fit.vcov.startswith("CR"):
         return found | {"fixest's clusters": {"vcov": "CR1"}}, "fixest's clusters"
     if "time" not in data:
