@@ -16,6 +16,7 @@ nav:
       - resampling.md
       - remedies.md
       - fixed-effects-and-iv.md
+      - glm.md
       - prediction.md
       - plots.md
       - tables.md
