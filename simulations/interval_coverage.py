@@ -205,6 +205,15 @@ DESIGNS = [
     Design("Poisson, two-way effects, 6 of 30 units treated", P(amounts, draw=P(policy, count=6)), estimator=ok.poisson, truth=0.5, **TWO_WAY),
     Design("Negative binomial, 100 rows", P(amounts, draw=P(rows, count=100)), {"family": "negative_binomial"}, estimator=ok.glm, truth=0.5),
     Design("Gamma, log-normal errors, 60 rows", P(amounts, draw=P(rows, count=60), counts=False), {"family": "gamma"}, estimator=ok.glm, truth=0.5),
+    Design("MM: t(3) errors, 50 rows", P(rows, count=50, errors=heavy_tailed), estimator=ok.robust),
+    Design("MM: unequal variances, 200 rows", P(rows, count=200, sd=fan), estimator=ok.robust),
+    Design("MM: log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs), estimator=ok.robust),
+    Design("Huber: t(3) errors, unequal variances, 100 rows", P(rows, count=100, sd=fan, errors=heavy_tailed), {"method": "huber"}, estimator=ok.robust),
+    Design("Huber: 20 clusters", P(clusters, count=20), CLUSTER | {"method": "huber"}, estimator=ok.robust),
+    Design("Median: unequal variances, 200 rows", P(rows, count=200, sd=fan), estimator=ok.quantile),
+    Design("Median: log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs), estimator=ok.quantile),
+    Design("Quantile 0.02: 1,000 rows", P(rows, count=1000), {"q": 0.02}, estimator=ok.quantile),
+    Design("Quantile 0.9: 30 clusters", P(clusters, count=30), CLUSTER | {"q": 0.9}, estimator=ok.quantile),
 ]
 # fmt: on
 

@@ -146,6 +146,10 @@ KINDS = {
     "absorbed poisson": Kind(ok.poisson, "floor(y) ~ a + b | firm + t"),
     "negative binomial": Kind(ok.glm, "floor(y * w) ~ a + b", {"family": "negative_binomial"}),
     "gamma": Kind(ok.glm, "y ~ a + b + g", {"family": "gamma", "weights": "w"}),
+    # Fits that resist outliers
+    "mm": Kind(ok.robust, "y ~ a + b + g"),
+    "huber": Kind(ok.robust, "y ~ a + b", {"method": "huber", "weights": "w", "cluster": "firm"}),
+    "quantile": Kind(ok.quantile, "y ~ a + b + g + offset(z)", {"q": 0.8, "freq": "f"}),
     # Without a formula, or with vectors for columns
     "arrays": Kind(ok.ols, _matrix("a", "b", "twin")),
     "own constant": Kind(ok.ols, _matrix("a", pl.lit(2.0), "b"), CLASSICAL),

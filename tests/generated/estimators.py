@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import stats
-from scipy.optimize import minimize_scalar
+from scipy.optimize import linprog, minimize_scalar
 
 import olskit as ok
 from tests.generated.covariances import COVARIANCES, same
@@ -37,6 +37,8 @@ class Solution:
     #: The whitened regressors and residuals, from which the covariances are made.
     X: np.ndarray | None = None
     e: np.ndarray | None = None
+    #: The slope of each score in its residual, where that is not 1.
+    curvature: np.ndarray | None = None
 
 
 def _whitened(p, root, regressors=None):
@@ -114,6 +116,28 @@ def elastic_net(alpha, l1_ratio):
     return _penalised(descend)
 
 
+def huber(p):
+    """Reweighted least squares, with the scale taken afresh from the MAD at each step."""
+    X, y = p.X * np.sqrt(p.w)[:, None], p.y * np.sqrt(p.w)
+    coef, before = np.linalg.lstsq(X, y)[0], np.inf
+    while np.abs(coef - before).max() > 1e-13:
+        before, e = coef, y - X @ coef
+        bound = 1.345 * np.median(np.abs(e)) / 0.6745
+        root = np.sqrt(bound / np.maximum(np.abs(e), bound))
+        coef = np.linalg.lstsq(X * root[:, None], y * root)[0]
+    return Solution(coef, X, e.clip(-bound, bound), 1.0 * (np.abs(e) <= bound))
+
+
+def check_loss(q):
+    """The coefficients are the multipliers of the dual programme."""
+
+    def solve(p):
+        bounds = np.column_stack([(q - 1) * p.w, q * p.w])
+        return Solution(-linprog(-p.y, A_eq=p.X.T, b_eq=0 * p.X[0], bounds=bounds).eqlin.marginals)
+
+    return solve
+
+
 @dataclass(frozen=True)
 class Family:
     """A GLM's response, which is made from y; its mean and that mean's slope; and its variance."""
@@ -183,6 +207,10 @@ ESTIMATORS = {
     ),
     "poisson": Estimator(ok.poisson, POISSON.solve, absorbed=("firm", "shop"), family=POISSON),
     "gamma": Estimator(ok.glm, GAMMA.solve, {"family": "gamma"}, intervals=True, family=GAMMA),
+    "huber": Estimator(
+        ok.robust, huber, {"method": "huber"}, covariances=("HC0", "HC1", "CR1", "HAC", "DK")
+    ),
+    "quantile": Estimator(ok.quantile, check_loss(0.371), {"q": 0.371}, covariances=()),
     "ridge": Estimator(ok.ridge, ridge(7.0), {"alpha": 7.0}, covariances=()),
     "elastic net": Estimator(
         ok.lasso,

@@ -79,7 +79,8 @@ class Reference:
 
     @cached_property
     def inverse(self):
-        return np.linalg.pinv(self.solution.X)
+        X, curvature = self.solution.X, self.solution.curvature
+        return np.linalg.pinv(X) if curvature is None else np.linalg.solve(X.T * curvature @ X, X.T)
 
     @cached_property
     def hat(self):

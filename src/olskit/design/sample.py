@@ -72,11 +72,9 @@ class Blocks:
         """The block, if any rows are left, and the rows dropped."""
         trusting = trusting or any(layout is self.design.layout for layout in self.finite)
         block, dropped = self.design.block(part, self.selection, exact=exact, trusting=trusting)
-        if not block.size:
-            return None, dropped
         for step in self.steps:
-            block = step(block)
-        return block, dropped
+            block = step(block) if block.size else block
+        return block if block.size else None, dropped
 
     def of(self, chunk: Chunk, exact: bool = False) -> Iterator[Block]:
         blocks = (self.one(part, exact)[0] for part in self.parts(chunk))

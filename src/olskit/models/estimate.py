@@ -204,6 +204,8 @@ class Fitted:
     moments: Moments | None = None
     #: X·b + offset + effects of a block of `plain`, if that is not the response less the residual.
     linear: Callable[[Block], Vector] | None = None
+    #: Leaves out of a block of `plain` the rows that say nothing of a new row's error.
+    without_outliers: Callable[[Block], Block] | None = None
 
 
 @dataclass(frozen=True, eq=False)

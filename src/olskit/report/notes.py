@@ -76,7 +76,7 @@ def remarks(estimate: Estimate) -> list[str]:
             "exactly by its own effect."
         )
     notes += _costly_gaps(estimate) + estimate.details.remarks(estimate)
-    if vcov is not None and vcov.kind != "classical" and vcov.meat.any():
+    if vcov is not None and vcov.kind != "classical" and np.nan_to_num(vcov.meat).any():
         joint = slopes_test(estimate)
         if joint.df:
             notes += shortfall("The joint F test of the slopes", joint)

@@ -29,7 +29,7 @@ TAIL_ROWS_EACH = 5
 
 @dataclass(frozen=True, eq=False)
 class QuantileDetails(Details):
-    supports = frozenset({Feature.TESTS, Feature.ADDITIVE_ERRORS})
+    supports = frozenset({Feature.TESTS})
     predicts_quantile = True
     bounds_scores = True
 
@@ -37,6 +37,12 @@ class QuantileDetails(Details):
     objective: float
     unique: bool
     on_the_fit: int  # rows
+
+    def refusal(self, feature: Feature, what: str) -> str:
+        refusal = super().refusal(feature, what)
+        if feature is Feature.ADDITIVE_ERRORS and "interval" in what:
+            return f"{refusal} Its ends are quantiles: fit q=[0.025, 0.975], and predict those."
+        return refusal
 
     def under(self, fitted: Fitted, covariance: Covariance) -> Details:
         if covariance.kind == "classical" and fitted.plain.selection.roles.weights:

@@ -26,9 +26,10 @@ TOLERANCE = 1e-10
 # Nor can it ask for less than this share of a residual's rounding, which is a generous bound.
 UNRESOLVED = 1 / 64
 MOST_STEPS = 1000
-# For `converge`, in scales: twice the longest first step; a step so short that the curvature stays
+# For `converge`, in scales: the longest first step; a step so short that the curvature stays
 # as it was; and one after which far less than it is left.
-LONGEST_STEP, SHORT_STEP, LAST_STEP = 2.0, 0.01, 1e-7
+LONGEST_STEP, SHORT_STEP, LAST_STEP = 1.0, 0.01, 1e-7
+QUICK_STEPS = 20
 # A sum of losses is rounded by about this share, so a rise below it is none.
 LOSS_ROUNDING = 1e-13
 # Changes of the scale that fall in a ratio this steady are summed as a geometric series.
@@ -106,17 +107,23 @@ def converge(rows: Sample | Subsample, start: Plane, loss: Loss, rule: Scale, ma
     not shrink quickly after all, `descend` starts again.
     """
     plane, curvature, last = start, None, LONGEST_STEP
-    while isinstance(rows, Sample) and not plane.is_exact:
+    asked = change = 0.0
+    for _ in range(QUICK_STEPS if isinstance(rows, Sample) else 0):
+        if plane.is_exact:
+            break
         projector, fresh = plane.projector, last > SHORT_STEP
         sums = partial(_joint_slopes, plane, loss, rule, fresh)
         summary, score, drift, gram = rows.reduce(sums, projector.exact)
-        change = rule.factor(summary, partial(_median, rows, plane)) - 1
+        before, asked = asked, rule.factor(summary, partial(_median, rows, plane)) - 1
+        # With skewed errors the fit and the scale chase each other, which the secant method ends.
+        secant = 1.0 if fresh or before == asked else change / (before - asked)
+        change = asked * (secant if 1 / 2 < secant < 4 else 1)
         curvature = projector.to_basis(gram) if fresh else curvature
         step = _newton(curvature, projector.sums_to_basis(score + change * drift))  # type: ignore[arg-type]
         if step is None:
             break
         size = max(float(np.linalg.norm(step) / np.sqrt(mass)), abs(change))
-        if size > last / 2:
+        if size > (last if fresh else 4 * last):
             break
         plane, last = replace(_moved(plane, step), scale=plane.scale * (1 + change)), size
         if size <= LAST_STEP + UNRESOLVED * plane.floor / plane.scale:

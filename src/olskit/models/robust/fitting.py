@@ -30,6 +30,8 @@ SAME_START = 0.05
 REJECTED = 1e-120
 # A residual within this many roundings lies on an exact fit.
 ON_THE_FIT = 16
+# Prediction intervals learn from rows within this many scales: heavy tails, but not blunders.
+GROSS = 15
 # The bread is about 0.8 in every direction. Below the first of these the loss is level there, and
 # the bread is raised to the second, which makes the errors large but finite.
 LEVEL, LEAST_CURVATURE = 1e-8, 0.01
@@ -43,8 +45,14 @@ class Reweighting:
     loss: Loss
     sampling: bool  # whether the block's own weights are sampling weights
 
+    def standardised(self, block: Block) -> Vector:
+        return self.plane.standardised(_as_counts(block) if self.sampling else block)
+
+    def without_gross(self, block: Block) -> Block:
+        return block[np.flatnonzero(np.abs(self.standardised(block)) <= GROSS)]
+
     def __call__(self, block: Block) -> Vector:
-        u = self.plane.standardised(_as_counts(block) if self.sampling else block)
+        u = self.standardised(block)
         if self.plane.is_exact:
             return (np.abs(u) <= ON_THE_FIT).astype(float)
         return self.loss.weight(u)

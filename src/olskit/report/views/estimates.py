@@ -37,7 +37,8 @@ def slope_names(estimate: Estimate) -> list[str]:
 def cohens_f(plotted: PlotInput, name: str) -> float:
     """The classical t over √df, which sets what an omitted confounder could do."""
     estimate, facts, solution = plotted.estimate, plotted.facts, plotted.estimate.solution
-    if facts.shrinkage or facts.instrument_tests or solution.minimum_norm or plotted.by_family:
+    other_loss = plotted.by_family or estimate.details.bounds_scores
+    if facts.shrinkage or facts.instrument_tests or solution.minimum_norm or other_loss:
         kind = "minimum-norm" if solution.minimum_norm else facts.name
         raise OlskitError(f"The omitted-variable formula does not hold for {kind} fits. Use ols().")
     if name not in slope_names(estimate):

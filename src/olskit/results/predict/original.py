@@ -24,7 +24,7 @@ SCALES = ("response", "original", "link")
 
 def undoable(estimate: Estimate) -> Transform | None:
     """The response's function, if it has one that can be undone."""
-    additive = estimate.supports(Feature.ADDITIVE_ERRORS)
+    additive = _can_undo(estimate)
     return transform_of(estimate.design.formula.response) if additive else None
 
 
@@ -32,10 +32,15 @@ def has_original(estimate: Estimate) -> bool:
     return is_untransformed(estimate.design.formula.response) or undoable(estimate) is not None
 
 
+def _can_undo(estimate: Estimate) -> bool:
+    """A quantile is simply taken back, and a mean is learned from the errors."""
+    return estimate.details.predicts_quantile or estimate.supports(Feature.ADDITIVE_ERRORS)
+
+
 def require_original(estimate: Estimate) -> None:
     if has_original(estimate):
         return
-    if not estimate.supports(Feature.ADDITIVE_ERRORS):
+    if not _can_undo(estimate):
         what = f"undoing the response `{estimate.design.response_name}`"
         raise OlskitError(estimate.details.refusal(Feature.ADDITIVE_ERRORS, what))
     raise OlskitError(

@@ -1,0 +1,47 @@
+"""Several fits from one call."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import olskit as ok
+from olskit.api.fits import fit_each
+from tests.kinds import faulty
+
+
+@pytest.fixture(scope="module")
+def fits():
+    return ok.quantile("y ~ a", faulty(), q=np.array([0.9, 0.1]))
+
+
+def test_each_key_has_the_fit_of_its_own_call(fits):
+    assert list(fits) == [0.9, 0.1] and not fits.failed and 0.5 not in fits
+    alone = ok.quantile("y ~ a", faulty(), q=0.1)
+    assert fits.tidy().filter(q=0.1).drop("q").equals(alone.tidy())
+    assert fits.glance()["objective"][1] == alone.to_dict()["objective"]
+    assert_array_equal(fits.predict(faulty())["0.1"], alone.predict(faulty()))
+    long = fits.predict(faulty(), "confidence").filter(q=0.1).drop("q", "row")
+    assert long.equals(alone.predict(faulty(), "confidence"))
+
+
+def test_pandas_rows_keep_their_index(fits):
+    assert list(fits.predict(faulty().to_pandas()[5:8]).index) == [5, 6, 7]
+
+
+def test_failures_and_keys_of_several_parts_are_saved(tmp_path):
+    with pytest.warns(ok.OlskitWarning, match="x = nothing, term = 2"):
+        keys = [("a", 1), ("nothing", 2)]
+        fits = fit_each(keys, ["x", "term"], lambda key: ok.ols(f"y ~ {key[0]}", faulty()))
+    fits.save(tmp_path / "fits.json")
+    for again in (ok.load(tmp_path / "fits.json"), pickle.loads(pickle.dumps(fits))):
+        assert again.tidy().equals(fits.tidy()) and again.failed == fits.failed
+        assert again.tidy().columns[:3] == ["x", "key[term]", "term"]
+        with pytest.raises(KeyError, match="There is no column `nothing`"):
+            again["nothing", 2]
+
+
+def test_if_every_fit_fails_that_is_the_error():
+    with pytest.raises(ok.OlskitError, match="no column `nothing`"):
+        ok.quantile("y ~ nothing", faulty(), q=[0.1, 0.9])
