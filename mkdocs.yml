@@ -15,6 +15,7 @@ nav:
       - inference.md
       - resampling.md
       - remedies.md
+      - robust.md
       - fixed-effects-and-iv.md
       - glm.md
       - prediction.md

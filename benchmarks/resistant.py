@@ -21,10 +21,11 @@ OURS = {
     "Huber": "ok.robust(formula, data, method='huber')",
     "MM": "ok.robust(formula, data)",
 }
+# RLMDetSMM takes no formula, so y's column, the first, is made the constant.
 THEIRS = {
     "Quantile": "smf.quantreg(formula, data).fit()",
     "Huber": "smf.rlm(formula, data).fit()",
-    "MM": "RLMDetSMM.from_formula(formula, data).fit()",
+    "MM": "RLMDetSMM(data['y'].values, data.assign(y=1.0).values).fit(h=105)",
 }
 # statsmodels stops its quantile fit early, and its MM scale divides by n where lmrob's has n − k.
 SMALL_RTOL = {"Quantile": 1e-3, "Huber": 1e-4, "MM": 2e-2}
@@ -52,9 +53,8 @@ IMPORTS = {
 def columns(rows):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(WIDTH, rows))
-    return {f"x{j}": x[j] for j in range(WIDTH)} | {
-        "y": 1 + x.sum(axis=0) + rng.standard_t(3, rows)
-    }
+    y = 1 + x.sum(axis=0) + rng.standard_t(3, rows)
+    return {"y": y} | {f"x{j}": x[j] for j in range(WIDTH)}
 
 
 def _call(code, data, coef, se):

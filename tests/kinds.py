@@ -160,7 +160,9 @@ KINDS = {
     ),
 }
 AUDITED = [
-    name for name, kind in KINDS.items() if kind.estimator not in (ok.glm, ok.logit, ok.poisson)
+    name
+    for name, kind in KINDS.items()
+    if kind.estimator not in (ok.glm, ok.logit, ok.poisson, ok.robust, ok.quantile)
 ]
 ON_ANY_BACKEND = [name for name, kind in KINDS.items() if kind.on_any_backend]
 

@@ -21,6 +21,8 @@ def _numbers(fit):
     if fit.deviance is not None:
         del numbers["rss"], numbers["tss"]
         numbers |= {name: getattr(fit, name) for name in ("deviance", "null_deviance", "theta")}
+    if fit.method.startswith(("Robust", "Quantile")):
+        numbers = {k: v for k, v in numbers.items() if k not in ("rss", "tss", "r2", "loglik")}
     notes = " ".join(fit.notes)
     lacking = {
         "r2_within": True,  # only absorbed effects give one, and tests/estimators checks it

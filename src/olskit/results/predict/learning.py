@@ -73,7 +73,7 @@ class Learner:
         scaling = _scaling(estimate, link)
         # Errors that include the mean's are as good as new rows', however closely the model fits.
         df = max(estimate.nobs - 1, 1) if scaling.includes_mean else estimate.df_resid
-        return learn_noise(_as_new_rows(link), scaling, ranges, df) if df > 1e-9 else None
+        return learn_noise(_usual_rows(link), scaling, ranges, df) if df > 1e-9 else None
 
     @cached_property
     def retransformation(self) -> Retransformation | None:
@@ -87,7 +87,7 @@ class Learner:
             return Retransformation(transform.function, transform.shift)
         if link is not None:
             ranges = self._verified_ranges(link, "mean on the original scale")
-            rows, scaling = _as_new_rows(link), _scaling(estimate, link)
+            rows, scaling = _usual_rows(link), _scaling(estimate, link)
             return learn_retransformation(estimate, transform, rows, scaling, ranges)
         if estimate.retransformation is None:
             raise OlskitError(
@@ -136,6 +136,11 @@ def _learns_noise(estimate: Estimate, link: DataLink) -> bool:
 
 def _as_new_rows(link: DataLink) -> Sample:
     return replace(link.plain, blocks=replace(link.plain.blocks, steps=()))
+
+
+def _usual_rows(link: DataLink) -> Sample:
+    rows, step = _as_new_rows(link), link.fitted.without_outliers
+    return rows if step is None else rows.then(step)
 
 
 def _ranges(link: DataLink) -> Ranges:
