@@ -1,0 +1,111 @@
+"""The flags of `olskit effects`, and the question that they put to a fit."""
+
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
+
+from olskit.cli.options import Text, Texts, items
+from olskit.errors import OlskitError
+from olskit.options import Flag
+
+_EFFECTS, _INSTEAD = "Effects", "In place of effects"
+#: Each question, with the flags that it takes.
+_TAKES = {
+    "means": ("at", "pairwise", "scale"),
+    "estimate": (),
+    "importance": (),
+    "pretrends": (),
+    "effects": ("variables", "within", "at", "among", "kind", "scale"),
+}
+
+
+@dataclass(frozen=True)
+class EffectFlags:
+    variables: Annotated[Texts, Flag(_EFFECTS, "--variables NAMES", "Default: all.")] = None
+    within: Annotated[
+        Texts, Flag(_EFFECTS, "--within NAMES", "Average within each level of these columns.")
+    ] = None
+    among: Annotated[
+        Text, Flag(_EFFECTS, "--among CONDITION", "Average over only the rows that meet it.")
+    ] = None
+    at: Annotated[
+        Texts, Flag(_EFFECTS, "--at NAME=VALUES", "Set a variable in every row: age=30,50.")
+    ] = None
+    kind: Annotated[
+        Literal["difference", "ratio", "elasticity", None],
+        Flag(_EFFECTS, "--kind NAME", "difference (default), ratio or elasticity."),
+    ] = None
+    scale: Annotated[
+        Literal["response", "original", "link", None],
+        Flag(_EFFECTS, "--scale NAME", "response (default), link, or original: y after log(y)."),
+    ] = None
+    means: Annotated[
+        Texts, Flag(_INSTEAD, "--means NAMES", "The average prediction at each level or value.")
+    ] = None
+    pairwise: Annotated[
+        bool, Flag(_INSTEAD, "--pairwise", "The means' differences, adjusted as by Tukey.")
+    ] = False
+    estimate: Annotated[
+        Texts, Flag(_INSTEAD, "--estimate TEXT", "A function of coefficients: '-b / (2 * c)'.")
+    ] = None
+    importance: Annotated[
+        bool, Flag(_INSTEAD, "--importance", "What the fit loses without each variable.")
+    ] = False
+    pretrends: Annotated[
+        bool, Flag(_INSTEAD, "--pretrends", "Test an event study's periods before the event.")
+    ] = False
+
+    def question(self) -> str:
+        given = [field.name for field in fields(self) if getattr(self, field.name)]
+        asked = next((name for name in given if name in _TAKES), "effects")
+        for name in given:
+            if name != asked and name not in _TAKES[asked]:
+                other = "without --means" if asked == "effects" else f"with --{asked}"
+                raise OlskitError(f"--{name} has no meaning {other}.")
+        return asked
+
+    def answer(self, fit: Any, data: Any, level: float) -> tuple[str, dict[str, Any]]:
+        """A title, and the table's columns."""
+        from olskit.results.effects import functions, importance, marginal
+        from olskit.results.predict.original import original_name
+
+        asked, result, scale = self.question(), fit._result, self.scale or "response"
+        response = result.estimate.design.response_name
+        response = original_name(result.estimate) if scale == "original" else response
+        intervals = f"with {100 * level:.4g}% intervals"
+        if asked == "importance":
+            return f"What the fit of {response} loses without each variable", importance.importance(result)
+        if asked == "pretrends":
+            test = fit.pretrend_test()
+            numbers = {"statistic": test.statistic, "df": test.df, "df_resid": test.df_resid, "p": test.p}
+            title = "F test of the periods before the event" + f" ({test.note})" * bool(test.note)
+            return title, {name: [value] for name, value in numbers.items()}
+        if asked == "estimate":
+            found = functions.estimate(result, self.estimate, level=level)
+            return f"Functions of the coefficients, {intervals}", found
+        response += ", on the link's scale" * (scale == "link")
+        shared: dict[str, Any] = {"at": self._at(fit), "scale": scale, "level": level, "data": data}
+        if asked == "means":
+            found = marginal.means(result, items(self.means), pairwise=self.pairwise, **shared)
+            what = "Differences in the average prediction" if self.pairwise else "Average predictions"
+            return f"{what} of {response}, {intervals}" + " (Tukey's)" * self.pairwise, found
+        shared |= {"by": items(self.within), "where": self.among, "kind": self.kind or "difference"}
+        found = marginal.effects(result, items(self.variables) or None, **shared)
+        return f"Average effects on {response}, {intervals}", found
+
+    def _at(self, fit: Any) -> dict[str, list[Any]]:
+        """Text is a number where the variable held numbers."""
+        from olskit.results.effects.variables import ByVariable
+
+        model, found = ByVariable.of(fit._estimate), {}
+        for text in self.at or ():
+            name, equals, values = text.rpartition("=")
+            if not equals:
+                raise OlskitError(f"--at takes NAME=VALUES, such as age=30,50, not {text!r}.")
+            variable = model.named(name.strip())
+            given: list[Any] = items([values])
+            if variable.levels is None and variable.key not in (model.kinds.held if model.kinds else ()):
+                with suppress(ValueError):
+                    given = [*map(float, given)]
+            found[variable.name] = given
+        return found

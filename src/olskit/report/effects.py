@@ -1,0 +1,27 @@
+"""Effects, means and importance as a table of text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from olskit.design.learned.levels import label_text
+from olskit.errors import printable
+from olskit.report.numbers import number, p_value, precise_digits
+from olskit.report.text import aligned, on_the_point
+
+
+def table_text(title: str, columns: Mapping[str, Any]) -> str:
+    """`columns` are as the functions of `results.effects` give them."""
+    cells = [[printable(name), *_cells(name, columns)] for name in columns]
+    return "\n".join([printable(title), "", *aligned(list(zip(*cells, strict=True)))])
+
+
+def _cells(name: str, columns: Mapping[str, Any]) -> list[str]:
+    values = columns[name]
+    if name == "p":
+        return [*map(p_value, values)]
+    if name in ("estimate", "lower", "upper"):
+        digits = map(precise_digits, values, columns["se"])
+        return on_the_point([*map(number, values, digits)])
+    if name in ("se", "r2_lost") or (name == "f" and "r2_lost" in columns):
+        return on_the_point([*map(number, values)])
+    return [f"{v:.8g}" if isinstance(v, float) else printable(label_text(v)) for v in values]
