@@ -40,6 +40,8 @@ def test_the_table_names_its_scale(olskit):
     assert printed.startswith("Average effects on w, with 95% intervals") and "b - a" in printed
 
 
-@pytest.mark.parametrize("flags", ["--pairwise", "--importance --kind ratio", "--at x", "--at x=big"])
+@pytest.mark.parametrize(
+    "flags", ["--pairwise", "--importance --kind ratio", "--at x", "--at x=big"]
+)
 def test_flags_that_mean_nothing_are_refused(olskit, flags):
     assert "error" in olskit(f"effects data.csv 'y ~ x' {flags}", status=2).stderr

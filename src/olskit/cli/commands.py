@@ -7,6 +7,7 @@ import click
 
 import olskit as ok
 from olskit.cli.declaring import command, examples
+from olskit.cli.effects import EffectFlags
 from olskit.cli.models import load_model, load_models
 from olskit.cli.options import (
     ARGUMENTS,
@@ -151,6 +152,57 @@ def audit(
     if failed:
         complain("failed", f"{listing(failed)}.")
         raise SystemExit(FINDING)
+
+
+@command(
+    app,
+    "olskit effects homes.csv 'log(price) ~ ns(sqft, 4) * district' --scale original",
+    "olskit effects trial.csv 'y ~ arm + age' --means arm --pairwise",
+    "olskit effects listings.csv homes.json --variables sqft --within district",
+)
+def effects(
+    data: Data,
+    formula: Annotated[
+        str, Flag(ARGUMENTS, "FORMULA", "As for fit; or a saved model, to average over DATA.")
+    ],
+    asked: EffectFlags,
+    model: ModelFlags,
+    reading: ScanFlags,
+    as_json: Json = False,
+    output: Annotated[
+        Text, Flag(OUTPUT, "-o --output FILE", "Write the table: CSV, TSV, Parquet, XLSX or -.")
+    ] = None,
+    level: Level = 0.95,
+) -> None:
+    """Give each variable's average effect, in the response's units."""
+    with reported():
+        from olskit.cli.files import check_outputs, data_of
+        from olskit.cli.fitting import fit_model, only_fit
+        from olskit.data.output.writing import write_frames
+        from olskit.linalg.threads import serial_blas
+        from olskit.report.effects import table_data, table_text
+        from olskit.results.tables import frame
+
+        asked.question()
+        if as_json and output == "-":
+            raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
+        saved = formula if formula.lower().endswith(".json") else None
+        check_outputs([data, saved, model.sigma], {"-o": _file(output)})
+        if saved and any(v not in (None, False, []) for v in vars(model).values()):
+            raise ok.OlskitError("A saved model is fitted already, so leave out the fit's flags.")
+        result = (
+            load_model(saved)
+            if saved
+            else only_fit(fit_model(data, formula, model, reading), "effects")
+        )
+        with serial_blas():
+            title, columns = asked.answer(result, data_of(data, reading) if saved else None, level)
+        if output is not None:
+            write_frames([frame(columns, pandas=False)], output)
+        if as_json:
+            show_json(table_data(title, columns))
+        elif output != "-":
+            show(table_text(title, columns))
 
 
 @command(

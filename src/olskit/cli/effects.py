@@ -74,10 +74,17 @@ class EffectFlags:
         response = original_name(result.estimate) if scale == "original" else response
         intervals = f"with {100 * level:.4g}% intervals"
         if asked == "importance":
-            return f"What the fit of {response} loses without each variable", importance.importance(result)
+            return f"What the fit of {response} loses without each variable", importance.importance(
+                result
+            )
         if asked == "pretrends":
             test = fit.pretrend_test()
-            numbers = {"statistic": test.statistic, "df": test.df, "df_resid": test.df_resid, "p": test.p}
+            numbers = {
+                "statistic": test.statistic,
+                "df": test.df,
+                "df_resid": test.df_resid,
+                "p": test.p,
+            }
             title = "F test of the periods before the event" + f" ({test.note})" * bool(test.note)
             return title, {name: [value] for name, value in numbers.items()}
         if asked == "estimate":
@@ -87,7 +94,9 @@ class EffectFlags:
         shared: dict[str, Any] = {"at": self._at(fit), "scale": scale, "level": level, "data": data}
         if asked == "means":
             found = marginal.means(result, items(self.means), pairwise=self.pairwise, **shared)
-            what = "Differences in the average prediction" if self.pairwise else "Average predictions"
+            what = (
+                "Differences in the average prediction" if self.pairwise else "Average predictions"
+            )
             return f"{what} of {response}, {intervals}" + " (Tukey's)" * self.pairwise, found
         shared |= {"by": items(self.within), "where": self.among, "kind": self.kind or "difference"}
         found = marginal.effects(result, items(self.variables) or None, **shared)
@@ -104,7 +113,9 @@ class EffectFlags:
                 raise OlskitError(f"--at takes NAME=VALUES, such as age=30,50, not {text!r}.")
             variable = model.named(name.strip())
             given: list[Any] = items([values])
-            if variable.levels is None and variable.key not in (model.kinds.held if model.kinds else ()):
+            if variable.levels is None and variable.key not in (
+                model.kinds.held if model.kinds else ()
+            ):
                 with suppress(ValueError):
                     given = [*map(float, given)]
             found[variable.name] = given

@@ -30,12 +30,17 @@ class Test:
     #: For a single constraint: its left side less its right, and that difference's standard error.
     estimate: float = np.nan
     se: float = np.nan
+    lower: float = np.nan  # of its 95% interval
+    upper: float = np.nan
 
     def __repr__(self) -> str:
         name = "statistic" if np.isnan(self.df_resid) else f"F({self.df:g}, {self.df_resid:.6g})"
-        return f"{name} = {self.statistic:.5g}, p = {self.p:.3g}" + f" ({self.note})" * bool(
-            self.note
-        )
+        text = f"{name} = {self.statistic:.5g}, p = {self.p:.3g}"
+        if not np.isnan(self.lower):
+            text += (
+                f"; estimate {self.estimate:.5g}, 95% interval {self.lower:.5g} to {self.upper:.5g}"
+            )
+        return text + f" ({self.note})" * bool(self.note)
 
 
 def f_test(statistic: float, df: float, df_resid: float, note: str = "") -> Test:

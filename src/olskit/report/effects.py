@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from olskit.design.learned.levels import label_text
 from olskit.errors import printable
+from olskit.report.describing import plain
 from olskit.report.numbers import number, p_value, precise_digits
 from olskit.report.text import aligned, on_the_point
 
@@ -13,6 +16,16 @@ def table_text(title: str, columns: Mapping[str, Any]) -> str:
     """`columns` are as the functions of `results.effects` give them."""
     cells = [[printable(name), *_cells(name, columns)] for name in columns]
     return "\n".join([printable(title), "", *aligned(list(zip(*cells, strict=True)))])
+
+
+def table_data(title: str, columns: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for JSON, with dates as text and None for NaN."""
+    cells = (
+        [label_text(v) if isinstance(v, np.datetime64) else plain(v) for v in c]
+        for c in columns.values()
+    )
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+    return {"title": title, "rows": rows}
 
 
 def _cells(name: str, columns: Mapping[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from olskit.formula.hypothesis import parse_hypothesis
 from olskit.formula.terms import term_label
 from olskit.inference.anova import term_directions, term_positions
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
-from olskit.inference.wald import Test, constraint_directions, shortfall, subspace_test
+from olskit.inference.wald import Test, constraint_directions, critical_t, shortfall, subspace_test
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.coefficients import joint_df
@@ -67,8 +67,10 @@ def _linear_test(estimate: Estimate, link: DataLink | None, matrix: Matrix, righ
     result = subspace_test(vcov, directions, values, df)
     if len(matrix) > 1:
         return result
-    se = np.sqrt(vcov.variances(matrix @ solution.r_inverse))
-    return replace(result, estimate=float((matrix @ solution.coef - right)[0]), se=float(se[0]))
+    contrast, value = matrix @ solution.r_inverse, float((matrix @ solution.coef - right)[0])
+    se, bias = float(np.sqrt(vcov.variances(contrast)[0])), vcov.reference(contrast)[0][0]
+    half = float(critical_t(0.95, result.df_resid) / bias * se)
+    return replace(result, estimate=value, se=se, lower=value - half, upper=value + half)
 
 
 def nested_test(estimate: Estimate, link: DataLink | None, smaller: Estimate) -> Test:

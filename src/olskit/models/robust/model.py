@@ -73,7 +73,13 @@ class Robust(Model, RobustOptions):
             mm_estimate(sample, int(self.seed)) if self.method == "mm" else huber_estimate(sample)
         )
         details = RobustDetails(NAMES[self.method], found.scale, found.rejected, found.unique)
-        return RobustFitted(details, found.regression, sample, without_outliers=found.weights.without_gross, weights=found.weights)
+        return RobustFitted(
+            details,
+            found.regression,
+            sample,
+            without_outliers=found.weights.without_gross,
+            weights=found.weights,
+        )
 
 
 def robust_weights(fitted: Fitted) -> Vector:

@@ -75,16 +75,28 @@ def _r2_lost(result: Result, dropped: list[list[Term]], explained: Any) -> Any:
         return unknown
     if estimate.supports(Feature.DEVIANCE):
         return deviance_lost(estimate, result.verified().fitted, dropped)
-    return np.array([estimate.measures.r2 - _r2_without(result, terms) for terms in dropped])
+    without = np.array([_misfit_without(result, terms) for terms in dropped])
+    everything = [term for terms in dropped for term in terms]
+    total = (
+        estimate.measures.tss if estimate.details.shrinks else _misfit_without(result, everything)
+    )
+    return (without - _misfit(estimate)) / (total or np.nan)
 
 
-def _r2_without(result: Result, terms: list[Term]) -> float:
+def _misfit(estimate: Estimate) -> float:
+    """What the model minimises, or else its RSS, or else the square of its robust scale."""
+    measures = estimate.measures
+    squares = measures.sigma**2 if np.isnan(measures.rss) else measures.rss
+    return float(estimate.details.extras(estimate).get("objective", squares))
+
+
+def _misfit_without(result: Result, terms: list[Term]) -> float:
     estimate, design = result.estimate, result.estimate.design
     formula = parse(design.formula_text) if design.formula.from_arrays else design.formula
     kept = tuple(term for term in formula.terms if term not in terms)
     if not kept and estimate.details.shrinks:  # nothing is left to penalise
-        return 0.0
+        return estimate.measures.tss
     smaller = replace(formula, terms=kept, intercept=estimate.centred or not kept)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", OlskitWarning)
-        return refit(result, spelt(smaller), None, {}).estimate.measures.r2
+        return _misfit(refit(result, spelt(smaller), None, {}).estimate)

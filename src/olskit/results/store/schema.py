@@ -91,7 +91,7 @@ declare(
     "scale group_rows mean spikes coefficients coef_df fewest thinness covariance",
 )
 declare(AnchoredDf, "anchored_df", "anchors df")
-declare(Test, "test", "statistic p df df_resid note estimate se")
+declare(Test, "test", "statistic p df df_resid note estimate se lower upper")
 
 declare(Ranges, "ranges", "mean sd low high")
 declare(Noise, "noise", "spread shape includes_mean")
