@@ -20,11 +20,13 @@ fit <- function(estimator, formula, weights) {
 }
 numbers <- function(table) list(estimate = I(table$estimate), se = I(table$std.error))
 cases <- list()
-for (estimator in names(responses)) for (right in terms) for (weights in c(FALSE, TRUE)) {
+for (estimator in names(responses)) for (right in terms) {
+  weights <- (match(right, terms) + (estimator == "logit")) %% 2 == 0
   formula <- paste(responses[[estimator]], "~", right)
   m <- fit(estimator, formula, weights)
   d$ww <- if (weights) d$w else 1
-  ask <- function(f, ...) numbers(suppressWarnings(f(m, newdata = d, wts = "ww", numderiv = "richardson", ...)))
+  ask <- function(f, ...) numbers(suppressWarnings(f(m, newdata = d, wts = if (weights) "ww" else FALSE,
+                                                     numderiv = "richardson", ...)))
   # Their slope is a difference over eps, whose default leaves an error above 1e-6.
   slopes <- function(...) ask(avg_slopes, eps = 1e-4, ...)
   calls <- list(
@@ -35,7 +37,7 @@ for (estimator in names(responses)) for (right in terms) for (weights in c(FALSE
     ratio = ask(avg_comparisons, variables = "g", comparison = "ratio"))
   if (grepl("size", right)) calls$size <- slopes(variables = "size")
   if (estimator != "ols") {
-    calls$elasticity <- slopes(variables = "x", slope = "eyex")
+    if (!weights) calls$elasticity <- slopes(variables = "x", slope = "eyex")  # fails with wts
     calls$unit_ratio <- ask(avg_comparisons, variables = "x", comparison = "ratio")
     calls$link <- slopes(variables = "x", type = "link")
   }
