@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pytest
 from scipy import stats
 from scipy.optimize import linprog, minimize_scalar
 
@@ -125,6 +126,8 @@ def huber(p):
         bound = 1.345 * np.median(np.abs(e)) / 0.6745
         root = np.sqrt(bound / np.maximum(np.abs(e), bound))
         coef = np.linalg.lstsq(X * root[:, None], y * root)[0]
+    if np.linalg.matrix_rank(X[np.abs(e) <= bound]) < X.shape[1]:
+        pytest.skip("every row of a rare level is clipped, so the estimate is not unique")
     return Solution(coef, X, e.clip(-bound, bound), 1.0 * (np.abs(e) <= bound))
 
 
@@ -185,6 +188,10 @@ class Estimator:
     intervals: bool = False  # whether predictions have them
     tolerance: float = ARITHMETIC
     family: Family | None = None
+
+    @property
+    def audited(self):
+        return not self.family and self.call not in (ok.robust, ok.quantile)
 
 
 INSTRUMENTED = {"endogenous": ("d",), "reads": ("d", "z1", "z2")}

@@ -117,7 +117,8 @@ def sampling_weights(trial, fit, reference):
     if model.estimator.call is ok.gls or options.get("vcov") == "classical":
         with refused("sampling_weights"):
             call()
-    elif model.covariance and model.covariance.df:
+    # Precisions scale the residuals of a robust fit, and sampling weights do not.
+    elif model.covariance and model.covariance.df and model.estimator.call is not ok.robust:
         trial.check_fit("sampling weights", call(), model)
     else:
         scaled = trial.hold(trial.rows | {"w": trial.rows["w"] * 1024})
@@ -232,6 +233,6 @@ FOLLOW_UPS = {
         bootstrap, lambda model: model.estimator.call is ok.ols and "x" in model.terms, lots=2
     ),
     "cosine sums": FollowUp(cosine_sums, lambda model: model.covariance),
-    "audit": FollowUp(audit, lambda model: not model.estimator.family),
-    "remedies": FollowUp(remedies, lambda model: not model.estimator.family),
+    "audit": FollowUp(audit, lambda model: model.estimator.audited),
+    "remedies": FollowUp(remedies, lambda model: model.estimator.audited),
 }

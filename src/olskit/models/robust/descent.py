@@ -118,7 +118,7 @@ def converge(rows: Sample | Subsample, start: Plane, loss: Loss, rule: Scale, ma
         # With skewed errors the fit and the scale chase each other, which the secant method ends.
         secant = 1.0 if fresh or before == asked else change / (before - asked)
         change = asked * (secant if 1 / 2 < secant < 4 else 1)
-        curvature = projector.to_basis(gram) if fresh else curvature
+        curvature = projector.to_basis(gram) if gram is not None else curvature
         step = _newton(curvature, projector.sums_to_basis(score + change * drift))  # type: ignore[arg-type]
         if step is None:
             break
