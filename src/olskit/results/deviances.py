@@ -31,7 +31,8 @@ def nested_test(result: Result, smaller: Estimate) -> Test:
 def lr_test(result: Result, smaller: Estimate) -> Test:
     result.estimate.require(Feature.DEVIANCE, "a likelihood-ratio test")
     check_comparable(result.estimate, smaller)
-    return nested_ratio_test(result.estimate, result.link and result.verified().fitted, smaller)
+    fitted = None if result.link is None else result.verified().fitted
+    return nested_ratio_test(result.estimate, fitted, smaller)
 
 
 def anova(result: Result, kind: int) -> Any:

@@ -140,7 +140,7 @@ def deviance_lost(estimate: Estimate, fitted: Fitted, dropped: list[list[Term]])
     """The share of the null deviance that is no longer explained without each list of terms."""
     details, (terms, fit) = details_of(estimate, "a deviance"), _fitter(estimate, fitted)
     falls = [fit(frozenset(terms) - set(own))[0] - fit(frozenset(terms))[0] for own in dropped]
-    return np.maximum(falls, 0) / (details.null_deviance or np.nan)  # type: ignore[no-any-return]
+    return np.maximum(falls, 0) / (details.null_deviance or np.nan)
 
 
 def _fitter(

@@ -132,7 +132,7 @@ def _sums(response: Response, block: Block) -> list[float]:
         0.0 if low == high or mean in family.ends else total(_deviance_at(family, y, mean), weight)
     )
     saturated = total(family.saturated(y, 1.0 if sizes is None else sizes), repeats)
-    return [block.count, mass, mean, deviance, saturated, fractions, interior]
+    return [block.count, mass, mean, deviance, saturated, int(fractions), int(interior)]
 
 
 def _first(block: Block, rows: Mask) -> tuple[int, str]:

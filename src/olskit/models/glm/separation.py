@@ -88,7 +88,7 @@ def _movements(response: Response, direction: Linear, block: Block) -> tuple[int
 
 
 def moved_by(direction: Linear, block: Block) -> Mask:
-    return np.abs(direction(block)) > MOVED  # type: ignore[no-any-return]
+    return np.abs(direction(block)) > MOVED
 
 
 def without(sample: Sample, reason: str, rule: Callable[[Block], Mask]) -> Sample:
@@ -97,7 +97,7 @@ def without(sample: Sample, reason: str, rule: Callable[[Block], Mask]) -> Sampl
     if isinstance(sample.source, MemorySource):
         at, chosen = sample.collect(rule)
         mask = np.zeros(sample.source.whole.size, bool)
-        mask[at[chosen]] = True  # type: ignore[index]
+        mask[at[chosen]] = True
         picked = _ByPosition(mask)
     return filtered(sample, reason, picked)
 

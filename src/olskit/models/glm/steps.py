@@ -86,7 +86,7 @@ def visit(
 ) -> Point:
     """`last` is the step that led here, and `known` the effects that it found in the columns."""
     sample, panel = likelihood.sample, likelihood.panel
-    adding = panel and Adding.to(sample, panel, known)
+    adding = None if panel is None else Adding.to(sample, panel, known)
     found = sample.source.reduce(partial(_sums, sample.blocks, working, last, adding))
     assert found is not None
     (gram, deviance, moved), levels = found
