@@ -153,7 +153,7 @@ class Family:
     dispersion: float | None = 1.0  # None if it is estimated
 
     def solve(self, p):
-        """Fisher scoring (McCullagh and Nelder, 1989, section 2.5), with steps of bounded length."""
+        """Fisher scoring (McCullagh and Nelder, 1989, section 2.5), with short steps."""
         y, coef = self.response(p.y), np.zeros(p.X.shape[1])
         for _ in range(2_000):
             mean, slope = self.mean(p.X @ coef), self.slope(p.X @ coef)

@@ -24,6 +24,7 @@ def outcome_interval(
     family: Family, linear: Vector, variance: Any, dispersion: float, prior: Any, level: float
 ) -> tuple[Vector, Vector, Vector]:
     """A new outcome's sd, and its interval's ends. `variance` is that of `linear`."""
+    prior = np.where(prior > 0, prior, np.nan)  # a row with no trials has no outcome
     mean, tail = family.link.mean(linear), (1 - level) / 2
     total = dispersion * family.variance(mean) / prior + family.link.slope(linear) ** 2 * variance
     if isinstance(family, Gamma):
