@@ -8,6 +8,7 @@ fitted models as given.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -70,7 +71,7 @@ def _se_of_mean(rows: Outcomes, values: Vector) -> float:
     if rows.weight is not None:
         values *= rows.weight
     sums = [np.bincount(groups, values) for groups in rows.groupings]
-    ways = [(own @ own, float(len(own))) for own in sums]
+    ways: list[tuple[Any, float]] = [(own @ own, len(own)) for own in sums]
     if not ways and rows.freq is not None:
         ways = [(values @ (values / rows.freq), rows.freq.sum())]
     ways = ways or [(values @ values, len(values))]

@@ -6,11 +6,14 @@ exp(t)/2 − exp(−t)/2. A part's mean is taken as
 
     its mean if the error were normal, with the row's own sd s  ×  exp(features·coef).
 
-The second factor is a gamma regression of the observed part on the first, so that the errors need
-not be normal. It has a constant and s², and also s³ and bends along the fit where the rows clearly
-call for them. For a logarithm with an even spread and no bends, this is Duan's (1983) smearing.
+s is that of `Spread`, bent where the squared residuals show it to be off, since exp(s²/2) would
+magnify any fault. The second factor is a gamma regression of the observed part on the first, so
+that the errors need not be normal. It has a constant and s², and also s³ and bends along the fit
+where the rows clearly call for them. For a logarithm with an even spread and no bends, this is
+Duan's (1983) smearing.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -29,6 +32,8 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 CAUTION = 3.0
 # Newton's method stops once a step moves the log mean by less than this, in root mean square.
 SETTLED, MOST_STEPS = 2e-3, 12
+# The spread may bend at the ends of this many equal spans of log sd.
+SD_SPANS = 8
 # The variance of a fitted log sd, over the row's leverage, for normal errors.
 LOG_SD_DISPERSION = 0.67
 
@@ -93,6 +98,7 @@ class Retransformation:
     bends: bool = False  # whether the features include bends along the fit
     coef: Matrix | None = None  # part × feature
     vcov: Matrix | None = None  # part × feature × feature, beyond what the fit's covariance holds
+    sd_coef: Vector | None = None  # of a constant and each span, in the log of s² over `spread`'s
 
     @property
     def columns(self) -> Indices:
@@ -102,7 +108,7 @@ class Retransformation:
     def inverse(self, t: Vector) -> Vector:
         """The value of y at which the response is t. It takes quantiles to quantiles."""
         if self.function == "sqrt":
-            return np.maximum(t, 0) ** 2 - self.shift
+            return np.maximum(t, 0) ** 2 - self.shift  # type: ignore[no-any-return]
         if self.function == "asinh":
             return np.sinh(t) - self.shift
         rise: Vector = RATES[self.function] * t
@@ -157,6 +163,10 @@ class Retransformation:
             return self.at(block, fit).slope * d_fit  # type: ignore[no-any-return]
         sd, features = self._features(block, fit)
         d_log_sd = self.spread.log_derivative(block, fit, d_fit, d_columns)
+        if self.sd_coef is not None:
+            low, high = self.spread.bounds
+            span = self._place(self.spread.sd(block, fit, 1.0)).astype(int).clip(0, SD_SPANS - 1)
+            d_log_sd *= 1 + self.sd_coef[1 + span] * SD_SPANS / (high - low) / 2
         d_features = np.zeros(features.shape)
         if self._uneven:
             d_features[:, 1:3] = features[:, 1:3] * [2, 3] * d_log_sd[:, None]
@@ -182,54 +192,110 @@ class Retransformation:
         return np.array([-1] + [-1, 0] * self._uneven + [1] * spans)
 
     def _features(self, block: Block, fit: Vector) -> tuple[Vector, Matrix]:
-        """Each row's sd, and its features, all between 0 and 1."""
+        """Each row's sd, and its features, which span about 1."""
         rows = [np.ones(len(fit))]
         if self.spread is None:
             return np.zeros(len(fit)), rows[0][:, None]
         sd, knots = self.spread.sd(block, fit, 1.0), self.spread.features.knots
+        top = self.spread.bounds[1]
+        if self.sd_coef is not None:
+            sd = sd * np.exp(self._sd_features(sd) @ self.sd_coef / 2)
+            top += self.sd_coef.sum() / 2
         if self._uneven:
-            relative = sd * np.exp(-self.spread.bounds[1])
+            relative = sd * np.exp(-top)
             rows += [relative**2, relative**2 * relative]
         if self.bends:
             spans = (fit - knots[:-1, None]) / np.diff(knots)[:, None]
             rows += list(spans.clip(0, 1))
         return sd, np.array(rows).T
 
+    def _place(self, sd: Vector) -> Vector:
+        """Where each of `spread`'s values lies, from 0 at the least to `SD_SPANS`."""
+        assert self.spread is not None
+        low, high = self.spread.bounds
+        return (np.log(sd) - low) * (SD_SPANS / (high - low))
 
-def calibrate(start: Retransformation, over: Pass, dependence: float) -> Retransformation:
-    """With its `coef`, by Newton's method on Σ w·(u/m + log m), one pass for each step.
+    def _sd_features(self, sd: Vector) -> Matrix:
+        return (self._place(sd) - np.arange(-1, SD_SPANS)[:, None]).clip(0, 1).T
 
-    u is the observed part and m its mean. `dependence` is the design effect of clusters or time.
+
+def calibrate(back: Retransformation, over: Pass, dependence: float) -> Retransformation:
+    """With its coefficients. `dependence` is the design effect of clusters or time."""
+    if back.spread is not None and back._uneven:
+        groups = np.array([-1] + [0] * SD_SPANS)
+        # A span's coefficient may well be as large as the rise in log variance that it mends.
+        prior = (2 * np.ptp(back.spread.bounds) / SD_SPANS) ** 2
+        found = _gamma_fit(over, partial(_squares, back), 1, groups, prior)
+        back = replace(back, sd_coef=found[0][0])
+    count = len(parts_of(back.function))
+    coef, vcov = _gamma_fit(over, partial(_parts, back), count, back.groups)
+    return replace(back, coef=coef, vcov=dependence * vcov)
+
+
+@dataclass(frozen=True)
+class _Ratios:
+    """Some rows of a gamma regression, in which the mean of `ratio` is exp(features·coef)."""
+
+    features: Matrix
+    ratio: Vector
+    noise: Any = 1.0  # in proportion to each ratio's variance
+    linear: Any = 0.0  # the part of a ratio that is linear in the error
+
+
+def _squares(back: Retransformation, rows: Residuals) -> list[_Ratios]:
+    assert back.spread is not None
+    sd = back.spread.sd(rows.block, rows.fit, 1.0)
+    return [_Ratios(back._sd_features(sd), (rows.scaled / sd) ** 2)]
+
+
+def _parts(back: Retransformation, rows: Residuals) -> list[_Ratios]:
+    sd, features = back._features(rows.block, rows.fit)
+    found = []
+    for part in parts_of(back.function):
+        normal = part.normal(rows.fit, sd**2)
+        ratio = part.of(rows.fit + rows.scaled) * np.exp(-normal.log_mean)
+        found.append(_Ratios(features, ratio, normal.noise, normal.slope * rows.scaled))
+    return found
+
+
+def _gamma_fit(
+    over: Pass,
+    ratios: Callable[[Residuals], list[_Ratios]],
+    count: int,
+    groups: Indices,
+    prior: float | None = None,
+) -> tuple[Matrix, Matrix]:
+    """`count` regressions' coefficients and covariances.
+
+    This is Newton's method on Σ (ratio/m + log m)/noise, with one pass for each step. Features
+    in a group have a ridge penalty: of this `prior` variance, or else chosen by the evidence.
     """
-    groups = start.groups
-    coef = np.zeros((len(parts_of(start.function)), len(groups)))
+    coef = np.zeros((count, len(groups)))
     for _ in range(MOST_STEPS):
-        found = over(partial(_newton_sums, replace(start, coef=coef)))
-        steps = [_step(own, groups, *sums) for own, sums in zip(coef, found, strict=True)]
+        found = over(partial(_newton_sums, ratios, coef))
+        steps = [_step(own, groups, prior, *sums) for own, sums in zip(coef, found, strict=True)]
         coef, vcov, moved = map(np.array, zip(*steps, strict=True))
         if moved.max() < SETTLED:
             break
-    return replace(start, coef=coef, vcov=dependence * vcov)
+    return coef, vcov
 
 
-def _newton_sums(back: Retransformation, rows: Residuals) -> tuple[Any, ...]:
-    assert back.coef is not None
-    (sd, features), freq = back._features(rows.block, rows.fit), repeats(rows.block)
-    found = []
-    for part, coef in zip(parts_of(back.function), back.coef, strict=True):
-        normal = part.normal(rows.fit, sd**2)
-        ratio = part.of(rows.fit + rows.scaled) * np.exp(-normal.log_mean - features @ coef)
-        weight = freq / normal.noise
-        weighted = features * weight[:, None]
+def _newton_sums(
+    ratios: Callable[[Residuals], list[_Ratios]], coefs: Matrix, rows: Residuals
+) -> tuple[Any, ...]:
+    found, freq = [], repeats(rows.block)
+    for own, coef in zip(ratios(rows), coefs, strict=True):
+        features, weight = own.features, freq / own.noise
+        ratio, weighted = own.ratio * np.exp(-features @ coef), features * weight[:, None]
         grams = weighted.T @ features, weighted.T @ (features * ratio[:, None])
-        linear = weight @ (normal.slope * rows.scaled) ** 2
-        found.append((*grams, weight @ ratio**2, linear, freq.sum()))
+        found.append((*grams, weight @ ratio**2, np.sum(weight * own.linear**2), freq.sum()))
     return tuple(found)
 
 
 def _step(
     coef: Vector,
     groups: Indices,
+    prior: float | None,
     gram: Matrix,
     by_ratio: Matrix,
     squares: float,
@@ -248,8 +314,12 @@ def _step(
     inverse[np.ix_(free, free)] = np.linalg.pinv(hessian[np.ix_(free, free)], hermitian=True)
     if held.any():
         rest = (np.eye(len(coef)) - hessian @ inverse)[held]  # net of the features with no penalty
-        net = rest @ hessian @ rest.T, rest @ target
-        inverse += rest.T @ penalised_inverse(*net, CAUTION * dispersion, groups[held]) @ rest
+        net = rest @ hessian @ rest.T
+        if prior is None:
+            inner = penalised_inverse(net, rest @ target, CAUTION * dispersion, groups[held])
+        else:
+            inner = np.linalg.pinv(net + np.eye(len(net)) * dispersion / prior, hermitian=True)
+        inverse += rest.T @ inner @ rest
     moved, vcov = inverse @ target - coef, dispersion * inverse
     # The fit's own covariance already holds the part of the constant's that is linear in the error.
     vcov[0, 0] -= min(linear / count, dispersion) / gram[0, 0]

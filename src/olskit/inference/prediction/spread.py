@@ -58,7 +58,7 @@ class Features:
     def bend_slopes(self, fit: Vector) -> Matrix:
         """The derivative of each bend by the fit: row × span between knots."""
         inside = (fit[:, None] >= self.knots[:-1]) & (fit[:, None] < self.knots[1:])
-        return inside / np.diff(self.knots)  # type: ignore[no-any-return]
+        return inside / np.diff(self.knots)
 
     def __call__(self, block: Block, place: Vector, weight: Vector | float) -> Matrix:
         """A constant, and then the features."""

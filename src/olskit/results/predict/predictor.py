@@ -88,7 +88,9 @@ class Predictor:
             carried, unforeseen = estimate.details.forecast(block, self.timeline)
             fit = regression + carried / np.sqrt(self._precision(block))
         q = None if rotated is None else rotated[:, :-1]
-        original = self.back and self.back.at(block, regression, fit - regression, unforeseen)
+        original = None
+        if self.back is not None:
+            original = self.back.at(block, regression, fit - regression, unforeseen)
         if self.errors is not None:
             newest = np.minimum(estimate.details.shock_share / unforeseen, 1)
             weight = self.precision if block.precision is None else block.precision

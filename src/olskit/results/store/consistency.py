@@ -16,7 +16,7 @@ from olskit.formula.transforms import INVERTIBLE
 from olskit.inference.prediction.histogram import EDGES
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
-from olskit.inference.prediction.retransformation import Retransformation, parts_of
+from olskit.inference.prediction.retransformation import SD_SPANS, Retransformation, parts_of
 from olskit.inference.prediction.spread import Spread
 from olskit.linalg.arrays import Indices
 from olskit.models.estimate import Estimate
@@ -131,6 +131,7 @@ def _check_retransformation(back: Retransformation, width: int) -> None:
     if back.spread:
         _check_spread(back.spread, width)
     parts, count = len(parts_of(back.function)), len(back.groups)
+    require_shape(back.sd_coef, 1 + SD_SPANS)
     require_shape(back.coef, parts, count)
     require_shape(back.vcov, parts, count, count)
 

@@ -95,7 +95,7 @@ declare(Test, "test", "statistic p df df_resid note estimate se lower upper")
 
 declare(Ranges, "ranges", "mean sd low high")
 declare(Noise, "noise", "spread shape includes_mean")
-declare(Retransformation, "retransformation", "function shift spread bends coef vcov")
+declare(Retransformation, "retransformation", "function shift spread bends coef vcov sd_coef")
 declare(Spread, "spread", "features coef bounds")
 declare(Features, "spread_features", "knots columns ranges log_weight")
 declare(Shape, "noise_shape", "edges sd df")

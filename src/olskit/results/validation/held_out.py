@@ -155,7 +155,7 @@ def _shared(readers: Sequence[_Reader], masks: Sequence[Mask | None]) -> tuple[V
     for reader, other in zip(readers[1:], others, strict=True):
         other = padded(other, size, np.nan)
         if not np.array_equal(first, other) and not np.allclose(
-            first[used], other[used], rtol=SAME_RESPONSE, atol=0
+            first[used], other[used], rtol=SAME_RESPONSE, atol=0, equal_nan=True
         ):
             a, b = original_name(readers[0].estimate), original_name(reader.estimate)
             raise OlskitError(
@@ -165,6 +165,7 @@ def _shared(readers: Sequence[_Reader], masks: Sequence[Mask | None]) -> tuple[V
                 else f"One fit predicts `{a}` and another `{b}`, so their errors cannot be "
                 "compared. Write any function of the response in the formula, as in log(y)."
             )
+    used &= ~np.isnan(first)  # as is a share of no trials
     if not used.any():
         raise OlskitError("There is no row that every model can predict.")
     return first, used
