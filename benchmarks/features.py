@@ -46,6 +46,12 @@ def lasso_cv(ok, inputs):
     return inputs.fit(ok.lasso, alpha=path, folds="fold", standardize=False).coef
 
 
+def ten_folds(ok, inputs):
+    """Two fits and their comparison, which should take at most four times two of "HC3"."""
+    fits = [ok.ols(f"y ~ {' + '.join(inputs.names[at:])}", inputs.held) for at in (0, 1)]
+    return np.asarray(ok.compare(*fits, cv=10).held_out["value"][:2])
+
+
 def fixest(arguments, slope="x1"):
     return {"fixest": f"m <- feols({arguments}); c(coef(m)['{slope}'], se(m)['{slope}'])"}
 
@@ -198,6 +204,13 @@ FEATURES = {
         {"pyfixest": lambda i: peers.pyfixest(i, iv_formula(i), "z", vcov="HC1")},
         fixest("y ~ {terms} - x1 | x1 ~ z, d, vcov = 'hetero'", "fit_x1"),
         needs_formula=True,
+    ),
+    "compare, 10 folds": Feature(
+        ten_folds,
+        {"scikit-learn": peers.ten_folds},
+        needs_formula=True,
+        rtol=0.25,  # the folds differ, which shows at 100 rows
+        most_cells=1e7,
     ),
     "audit": Feature(
         lambda ok, i: i.fit(ok.ols).audit()["homoscedasticity"].tests["breusch_pagan"].statistic,

@@ -83,6 +83,15 @@ def lasso_cv(inputs, **options):
     return np.append(model.intercept_, model.coef_)
 
 
+def ten_folds(inputs):
+    from sklearn.linear_model import LinearRegression
+    from sklearn.model_selection import cross_val_predict
+
+    x, y = inputs.arrays()
+    found = (cross_val_predict(LinearRegression(), x[:, at:], y, cv=10) for at in (0, 1))
+    return np.array([np.sqrt(np.mean((y - predicted) ** 2)) for predicted in found])
+
+
 def influence(fit):
     """Without DFFITS and DFBETAS, for which statsmodels refits once for each row."""
     found = fit.get_influence()

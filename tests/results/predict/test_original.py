@@ -140,3 +140,21 @@ def test_a_plain_response_is_unchanged_and_another_function_is_refused():
     assert_allclose(fit.predict(scale="original"), fit.fitted)
     with pytest.raises(ok.OlskitError, match="cannot be taken back"):
         ok.ols("I(1 / y) ~ x", data).predict(scale="original")
+
+
+def test_a_spread_that_jumps_is_not_extrapolated():
+    data = draw(100_000)
+    m, sd = 0.5 * data["x"].to_numpy(), np.where(data["z"] > 0, 1.1, 0.3)
+    data = data.with_columns(y=np.exp(m + sd * np.random.default_rng(1).normal(size=len(m))))
+    found = ok.ols("log(y) ~ x + z", data).predict(scale="original")
+    assert_allclose(fifths(found, np.exp(m + sd**2 / 2)), 1, atol=0.03)
+
+
+def test_a_dask_frame_gives_the_same_means_and_refuses_folds():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(draw(900).to_pandas(), npartitions=3)
+    fit = ok.ols("log(y) ~ x + z", frame)
+    wanted = ok.ols(fit.formula, draw(900)).predict(scale="original")
+    assert_allclose(fit.predict(frame, scale="original").compute()["fit"], wanted, rtol=1e-8)
+    for options in ({"cv": 3}, {"test": frame}):
+        with pytest.raises(ok.OlskitError, match="Spark or Dask"):
+            ok.compare(fit, **options)
