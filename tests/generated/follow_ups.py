@@ -15,9 +15,10 @@ import pytest
 
 import olskit as ok
 from olskit.inference.resampling.wild import Scheme
+from olskit.results.validation.held_out import cross_validate
 from tests.generated.covariances import COVARIANCES
 from tests.generated.design import TERMS, used_rows
-from tests.generated.model import ORDER
+from tests.generated.model import ORDER, Reference
 from tests.generated.rows import present, take
 
 
@@ -161,6 +162,30 @@ def cosine_sums(trial, fit, reference):
         trial.seen[f"{kind}: se"] = np.asarray(revised.se)
 
 
+def original_scale(trial, fit, reference):
+    """Its references are in tests/results/predict. Here no path, and no saving, may change it."""
+    again = fit.refit(trial.model.formula.replace("y", "asinh(y)", 1))
+    path = trial.new_folder() / "model.json"
+    again.save(path)
+    found = [_predict(trial, one, scale="original") for one in (again, ok.load(path))]
+    found = [np.ravel(values) for values in found]
+    assert np.isfinite(found[0][reference.used]).all()
+    trial.check("original scale", *found)
+
+
+def cross_validation(trial, fit, reference):
+    """Against the dense fit to the rows outside each fold."""
+    held = cross_validate([fit._result], 8)
+    folds, used = held.folds, np.unique(reference.used)
+    assert set(np.flatnonzero(held.tested)) <= set(used)
+    last = folds.count - 1
+    seen = reference.used[~folds.withheld(last, folds.of_row[reference.used])]
+    at = np.flatnonzero(held.tested & (folds.of_row == last))
+    expected = Reference(trial.model, trial.rows, seen).predictions
+    trial.check("held out", held.predictions[0][at], expected[at])
+    trial.seen["folds"] = folds.of_row[used]
+
+
 def audit(trial, fit, reference):
     """Its numbers have their references in tests/audit. Here no path may change them."""
     for finding in fit.audit():
@@ -211,6 +236,7 @@ class FollowUp:
     lots: int = 1  # more for one that few models offer, so that it comes up often enough
 
 
+_LINEAR = (ok.ols, ok.gls, ok.ridge, ok.lasso, ok.iv)
 FOLLOW_UPS = {
     "read rows": FollowUp(read_rows),
     "refit": FollowUp(refit),
@@ -235,4 +261,6 @@ FOLLOW_UPS = {
     "cosine sums": FollowUp(cosine_sums, lambda model: model.covariance),
     "audit": FollowUp(audit, lambda model: model.estimator.audited),
     "remedies": FollowUp(remedies, lambda model: model.estimator.audited),
+    "original scale": FollowUp(original_scale, lambda model: model.estimator.call in _LINEAR),
+    "cross-validation": FollowUp(cross_validation, lambda model: model.estimator.call is ok.ols),
 }
