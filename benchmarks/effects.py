@@ -26,7 +26,10 @@ def races(wanted):
         "c(s$estimate, s$std.error)"
     )
     setup = f"library(marginaleffects); m <- glm({formula}, binomial(), d)"
-    peers = {"statsmodels": partial(by_statsmodels, theirs), "marginaleffects": R(columns, code, setup)}
+    peers = {
+        "statsmodels": partial(by_statsmodels, theirs),
+        "marginaleffects": R(columns, code, setup),
+    }
     yield Race(labels, partial(by_olskit, fit), peers, {"statsmodels": 5, "marginaleffects": 20})
 
 

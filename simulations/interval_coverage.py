@@ -39,6 +39,8 @@ class Design:
     estimator: Callable = ok.ols
     truth: float = 0.0
     few: bool = False  # whether the slope rests on only two to four rows or clusters
+    #: A fit and its data → a table whose first row has the interval, and the truth in these rows.
+    read: Callable | None = None
 
 
 def normal(rng, size):
@@ -143,6 +145,51 @@ def amounts(rng, draw, slope=0.5, counts=True):
     return data | {"y": 1.0 * rng.poisson(mean) if counts else mean}
 
 
+def curved(rng, count, family, growth=0.0):
+    """η = x/2 + x·d/2 − x²/5. `slope` is each row's true dμ/dx, and `mean` its μ were d 1."""
+    x, d = rng.uniform(-2, 2, count), 1.0 * (rng.random(count) < 0.4)
+    linear, slope = x / 2 + x * d / 2 - x**2 / 5, (1 + d) / 2 - 0.4 * x
+    treated, sd = x - x**2 / 5, np.exp(growth * x) / 2
+    if family == "binomial":
+        y, mean = 1.0 * (rng.random(count) < expit(linear)), expit(treated)
+        slope = slope * expit(linear) * expit(-linear)
+    elif family == "counts":
+        y, mean = rng.poisson(np.exp(linear) * rng.gamma(2, 0.5, count)), np.exp(treated)
+        slope = slope * np.exp(linear)
+    elif family == "log-normal":
+        y, mean = np.exp(linear + sd * normal(rng, count)), np.exp(treated + sd**2 / 2)
+        slope = (slope + growth * sd**2) * np.exp(linear + sd**2 / 2)
+    else:
+        y, mean = linear + sd * normal(rng, count), treated
+    return {"x": x, "d": d, "y": y, "slope": slope, "mean": mean}
+
+
+def average_slope(fit, data, scale="response"):
+    return fit.effects("x", scale=scale), data["slope"].mean()
+
+
+def treated_mean(fit, data, scale="response"):
+    return fit.means("d", at={"d": 1}, scale=scale), data["mean"].mean()
+
+
+def cohorts(rng, units):
+    """A third of the units start in each of periods 3 and 6, with effects that grow unequally."""
+    data = panel(rng, units, 10, rho=0.5)
+    cohort = 3 * (data["unit"] % 3)
+    since = np.where(cohort > 0, data["time"] - cohort, -1)
+    effect = (since + 1).clip(0) * cohort / 3
+    return data | {
+        "x": 1.0 * (cohort > 0),
+        "y": data["y"] + effect,
+        "cohort": cohort,
+        "since": since,
+    }
+
+
+def one_period_on(fit, data):
+    return fit.effects("x", where="since == 1"), 3.0
+
+
 def fan(x):
     return 0.5 + np.abs(x)
 
@@ -152,6 +199,7 @@ CLUSTER, TIME, BOTH = {"cluster": "unit"}, {"time": "time"}, {"cluster": ["unit"
 TWO_WAY, IV = {"formula": "y ~ x | unit + time"}, {"formula": "y ~ 1 | x ~ z", "estimator": ok.iv}
 PANEL = TIME | {"unit": "unit"}
 CONTROLS = "y ~ x + " + " + ".join(f"z{j}" for j in range(20))
+CURVE, LOGGED = {"formula": "y ~ x * d + I(x^2)"}, {"formula": "log(y) ~ x * d + I(x^2)"}
 # fmt: off
 DESIGNS = [
     Design("Normal x, 50 rows", P(rows, count=50)),
@@ -214,6 +262,14 @@ DESIGNS = [
     Design("Median: log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs), estimator=ok.quantile),
     Design("Quantile 0.02: 1,000 rows", P(rows, count=1000), {"q": 0.02}, estimator=ok.quantile),
     Design("Quantile 0.9: 30 clusters", P(clusters, count=30), CLUSTER | {"q": 0.9}, estimator=ok.quantile),
+    Design("`effects`: a curve with a product, unequal variances, 40 rows", P(curved, count=40, family="normal", growth=0.5), read=average_slope, **CURVE),
+    Design("`effects`: the same in a logit, 200 rows", P(curved, count=200, family="binomial"), estimator=ok.logit, read=average_slope, **CURVE),
+    Design("`effects`: the same for overdispersed counts, 200 rows", P(curved, count=200, family="counts"), estimator=ok.poisson, read=average_slope, **CURVE),
+    Design("`effects`: on the original scale, 200 rows", P(curved, count=200, family="log-normal"), read=P(average_slope, scale="original"), **LOGGED),
+    Design("`effects`: on the original scale, unequal variances, 500 rows", P(curved, count=500, family="log-normal", growth=0.25), read=P(average_slope, scale="original"), **LOGGED),
+    Design("`effects`: staggered adoption, 24 units", P(cohorts, units=24), formula="y ~ i(since, x, ref=-1):C(cohort) | unit + time", read=one_period_on),
+    Design("`means`: a logit, 200 rows", P(curved, count=200, family="binomial"), estimator=ok.logit, read=treated_mean, **CURVE),
+    Design("`means`: on the original scale, unequal variances, 500 rows", P(curved, count=500, family="log-normal", growth=0.25), read=P(treated_mean, scale="original"), **LOGGED),
 ]
 # fmt: on
 
@@ -232,6 +288,14 @@ def alternatives(fit, data):
     return found | {"Newey-West": {"vcov": kind, "lags": lags}}, "Newey-West"
 
 
+def interval(design, fit, data):
+    """Of the slope of x, or else of the design's own quantity, less its true value."""
+    if design.read is None:
+        return fit.conf_int().row(fit.names.index("x"))[1:]
+    table, truth = design.read(fit, data)
+    return table["lower"][0] - truth, table["upper"][0] - truth
+
+
 def coverage(design, draws=DRAWS):
     """Column → the share of its intervals that cover, and the default's median relative width."""
     rng, others, usual = np.random.default_rng(zlib.crc32(design.name.encode())), {}, ""
@@ -243,7 +307,7 @@ def coverage(design, draws=DRAWS):
             fit = design.estimator(design.formula, data, **design.options)
             others, usual = (others, usual) if others else alternatives(fit, data)
             fits = [fit, *(fit.with_vcov(**options) for options in others.values())]
-            ends.append([each.conf_int().row(fit.names.index("x"))[1:] for each in fits])
+            ends.append([interval(design, each, data) for each in fits])
     lower, upper = np.array(ends, float).T
     covered = ((lower < design.truth) & (design.truth < upper)).mean(axis=1)
     width = np.nanmedian((upper - lower)[0] / (upper - lower)[1 + list(others).index(usual)])

@@ -53,8 +53,17 @@ def _formula_functions(data):
     return ok.ols(f"y ~ {terms}", data, where="z2 > -1 | g == 'q'", vcov="classical", **PANEL)
 
 
+def _by_variable(data):
+    fit = ok.ols(
+        "y ~ lag(a) * z2 + g + impute(b) + I(z > 0)", data, weights="w", vcov="HC1", **PANEL
+    )
+    grouped = fit.effects(by="part", where="z2 > -1", at={"z": [-1, 1]})
+    return grouped, fit.effects("g", kind="ratio", data=data), fit.means("z2")
+
+
 FEATURES = {name: KINDS[name].fit for name in ON_ANY_BACKEND} | {
     "tables": _tables,
+    "by variable": _by_variable,
     "formula functions": _formula_functions,
     "instrument tests": _instrument_tests,
     "prediction intervals": _prediction_intervals,

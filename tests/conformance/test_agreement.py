@@ -32,7 +32,16 @@ STATISTICS = ["HC3", "transformed", "CR2", "ridge", "feasible", "instrument test
 PLAN = {
     "csv-7": list(FEATURES),
     "parquet-64": list(FEATURES),
-    "dask": [*READING, *STATISTICS, "ar", "formula functions", "mm", "huber", "quantile"],
+    "dask": [
+        *READING,
+        *STATISTICS,
+        "ar",
+        "formula functions",
+        "mm",
+        "huber",
+        "quantile",
+        "by variable",
+    ],
     "lazy-13": READING,
     "csv_glob-1000": READING,
     "parquet_glob-25": READING,

@@ -17,7 +17,7 @@ import olskit as ok
 from olskit.inference.resampling.wild import Scheme
 from olskit.results.validation.held_out import cross_validate
 from tests.generated.covariances import COVARIANCES
-from tests.generated.design import TERMS, used_rows
+from tests.generated.design import TERMS, columns, used_rows
 from tests.generated.model import ORDER, Reference
 from tests.generated.rows import present, take
 
@@ -186,6 +186,25 @@ def cross_validation(trial, fit, reference):
     trial.seen["folds"] = folds.of_row[used]
 
 
+def effects(trial, fit, reference):
+    """The average slope of x, where it is a term alone or times d, against the dense columns'."""
+    model, rows, used = trial.model, trial.rows, reference.used
+    terms = model.terms + model.estimator.endogenous
+    # A lag of x is another variable, and does not move with it.
+    moves = np.concatenate(
+        [[t in ("x", "x:d")] * columns((t,), rows, used).shape[1] for t in terms]
+    )
+    change = columns(terms, rows | {"x": rows["x"] + 1}, used) - columns(terms, rows, used)
+    weight = reference.rows["w"] if "weights" in model.weights else None
+    contrast = np.zeros(reference.k)
+    contrast[-reference.slopes :] = np.average(change[used], 0, weight) * moves
+    found = fit.effects("x", scale="link")
+    trial.check("effect", found["estimate"], [contrast @ reference.solution.coef], 10)
+    if model.covariance:
+        trial.check("se of the effect", found["se"], reference.se_of(contrast[None]))
+    trial.seen["effects by g"] = np.array(fit.effects("x", by="g", scale="link")["estimate"])
+
+
 def audit(trial, fit, reference):
     """Its numbers have their references in tests/audit. Here no path may change them."""
     for finding in fit.audit():
@@ -259,6 +278,9 @@ FOLLOW_UPS = {
         bootstrap, lambda model: model.estimator.call is ok.ols and "x" in model.terms, lots=2
     ),
     "cosine sums": FollowUp(cosine_sums, lambda model: model.covariance),
+    "effects": FollowUp(
+        effects, lambda model: "x" in model.terms and "asinh(x)" not in model.terms
+    ),
     "audit": FollowUp(audit, lambda model: model.estimator.audited),
     "remedies": FollowUp(remedies, lambda model: model.estimator.audited),
     "original scale": FollowUp(original_scale, lambda model: model.estimator.call in _LINEAR),

@@ -28,7 +28,7 @@ for (estimator in names(responses)) for (right in terms) {
   ask <- function(f, ...) numbers(suppressWarnings(f(m, newdata = d, wts = if (weights) "ww" else FALSE,
                                                      numderiv = "richardson", ...)))
   # Their slope is a difference over eps, whose default leaves an error above 1e-6.
-  slopes <- function(...) ask(avg_slopes, eps = 1e-4, ...)
+  slopes <- function(...) ask(avg_slopes, eps = 2e-5, ...)
   calls <- list(
     slope = slopes(variables = "x"), factor = ask(avg_comparisons, variables = "g"),
     binary = ask(avg_comparisons, variables = "late"), by = slopes(variables = "x", by = "g"),

@@ -1,5 +1,6 @@
 """Importance against fits that leave each variable out."""
 
+import polars as pl
 import pytest
 
 import olskit as ok
@@ -52,3 +53,9 @@ def test_calendar_periods_are_before_the_reference_unless_one_is_named():
     names = [name for name in fit.names if name.startswith("i(")]
     close(fit.pretrend_test().p, fit.test(names[:3]).p)
     close(fit.pretrend_test(before=6).p, fit.test(names[:5]).p)
+
+
+def test_units_that_are_never_treated_are_at_no_period():
+    data = DATA.with_columns(since=pl.when(pl.col("t") == 1).then(pl.col("firm") - 4))
+    fit = ok.ols("y ~ i(since, ref=[-1, 'never'], missing='never')", data)
+    close(fit.pretrend_test().p, fit.test([name for name in fit.names if "[-" in name[-4:]]).p)

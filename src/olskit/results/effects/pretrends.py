@@ -1,5 +1,6 @@
 """An event study's joint test that nothing happened before the event."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from olskit.design.events import EventStudy, event_studies
 from olskit.errors import OlskitError
 from olskit.inference.anova import only_in
 from olskit.inference.wald import Test, subspace_test
-from olskit.linalg.arrays import Indices
+from olskit.linalg.arrays import Indices, Vector
 from olskit.models.estimate import Estimate
 from olskit.results.coefficients import joint_df
+
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def pretrend_test(estimate: Estimate, before: Any = None) -> Test:
@@ -35,17 +38,25 @@ def pretrend_test(estimate: Estimate, before: Any = None) -> Test:
     return subspace_test(covariance, directions, directions @ solution.qty, df)
 
 
+def _as_times(labels: Vector) -> Vector:
+    """Beside a label such as "never", numbers are held as text. That label is at no time."""
+    if labels.dtype.kind != "O":
+        return labels
+    return np.array([float(v) if _NUMBER.fullmatch(str(v)) else np.nan for v in labels])
+
+
 def _columns_before(study: EventStudy, before: Any) -> Indices:
-    periods, dated = study.periods, study.periods.dtype.kind == "M"
-    if periods.dtype.kind not in "iufM":
+    periods, references = _as_times(study.periods), _as_times(study.references)
+    references, dated = references[~np.isnan(references)], periods.dtype.kind == "M"
+    if np.isnan(periods).all():
         raise OlskitError(
             f"`{study.period.label}` must hold numbers or dates, to say what is before."
         )
     if before is None:
-        relative = not dated and min(periods.min(), study.references.min(initial=0)) < 0
-        if not relative and not len(study.references):
+        relative = not dated and min(np.nanmin(periods), references.min(initial=0)) < 0
+        if not relative and not len(references):
             raise OlskitError("Name the first treated period with before=.")
-        end = 0 if relative else study.references.max()
+        end = 0 if relative else references.max()
     else:
         end = np.asarray(read_dates([str(before)]))[0] if dated else np.asarray(before)
         if np.ndim(end) or end.dtype.kind not in "iufM" or np.isnan(end):
