@@ -12,6 +12,7 @@ nav:
       - standard-errors.md
       - time-series.md
       - weights.md
+      - effects.md
       - inference.md
       - resampling.md
       - remedies.md
