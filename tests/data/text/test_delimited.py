@@ -89,7 +89,7 @@ REFUSALS = {
     "day or the month first": column("01/02/2024", "03/04/2024"),
     "seems to hold dates.*'1/31/24'": column("1/31/24", "2/1/24"),
     "dates except for '2024-02-30'": column("2024-01-01", "2024-01-02", "2024-02-30"),
-    "seems to hold numbers.*'12%'": column("12%", "15%"),
+    "seems to hold numbers.*'12 kg'": column("12 kg", "15 kg"),
     "numeric except for '-'": column(1, 2, "-"),
     "'kg' in row 1.*units": "y,x\n,kg\n1,2\n3,4\n5,7\n",
     "'NORTH' and 'North'.*letter case": column(*["North"] * 30, "NORTH"),

@@ -14,7 +14,8 @@ import numpy as np
 from olskit.data.chunk import Coded, Column, Counted
 from olskit.data.memory.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
 from olskit.data.memory.objects import from_cells, from_distinct, unusable_error
-from olskit.data.memory.stray import refuse_stray
+from olskit.data.memory.stray import may_be_amounts, refuse_stray
+from olskit.data.streams.forking import check_polars_can_run
 from olskit.data.time import dates
 from olskit.data.time.periods import period_starts
 from olskit.data.time.zones import Zoned, in_zone, microseconds, zone_name
@@ -53,6 +54,20 @@ def to_column(name: str, vector: Any, as_labels: bool = False) -> Column:
         return column
     categorical = is_instance(getattr(vector, "dtype", None), "polars", "Categorical")
     return column if categorical else _dates_if_iso(name, column)
+
+
+def numbers_if_amounts(
+    name: str, vector: Any, column: Column, note: Callable[[str], None]
+) -> Column:
+    """For the whole of a `column` made from `vector`: text such as `$1,200` is numbers."""
+    if not isinstance(column, Coded) or not may_be_amounts(column):
+        return column
+    if is_instance(getattr(vector, "dtype", None), "polars", "Categorical"):
+        return column
+    from olskit.data.text.held import read_amounts
+
+    check_polars_can_run("A column of amounts held as text")
+    return read_amounts(public_name(name), column, note)
 
 
 def _dates_if_iso(name: str, text: Coded) -> Column:

@@ -15,6 +15,39 @@ NUMERIC_SHARE = 0.5
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
+# Numbers as a spreadsheet shows them, in patterns that Python and polars read alike.
+CURRENCY = r"[A-Z]{0,2}\$|[¢£¥฿₠-₿＄￡￥]|USD|EUR|GBP|CHF|kr\.?|zł|Kč"
+SIGNED = rf"{CURRENCY}|[%(]"
+AMOUNT = (
+    rf"^(?P<outer>[-−+(])?\s*(?P<before>{CURRENCY}|%)?\s*(?P<inner>[-−+(])?\s*"
+    r"(?P<digits>[.,]?[0-9]+(?:[.,'’\s][0-9]+)*|-)"
+    rf"\s*(?P<closed>\))?\s*(?P<after>{CURRENCY}|%)?(?P<closed_last>\))?$"
+)
+# Text is taken for amounts only if one of its first few distinct cells is a number of some kind.
+AMOUNT_PROBES = 16
+
+
+def may_be_amounts(text: Coded) -> bool:
+    if text.declared or text.labels.dtype.kind != "O":
+        return False
+    probes = (" ".join(str(cell).split()) for cell in text.labels[:AMOUNT_PROBES])
+    return any(re.match(AMOUNT, cell) for cell in probes) and bool(
+        re.search(SIGNED, " ".join(map(str, text.labels)))
+    )
+
+
+def refuse_streamed_amounts(name: str, text: Coded) -> None:
+    """One chunk cannot show the currency or the decimal mark of the others."""
+    if may_be_amounts(text):
+        cells = [" ".join(str(cell).split()) for cell in text.labels]
+        amounts = [cell for cell in cells if re.match(AMOUNT, cell) and re.search(SIGNED, cell)]
+        if mostly(len(amounts), len(cells)):
+            raise OlskitError(
+                f"Column `{name}` holds amounts as text, such as {quoted(amounts[0])}, which are "
+                "read only from text files and from data in memory. Convert it to numbers, or "
+                f"write {as_factor(name)} if it holds labels."
+            )
+
 
 def mostly(fitting: int, cells: int) -> bool:
     """Whether so many cells fit a type that the others are faults."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit.data.chunk import Chunk, Request
-from olskit.data.memory.columns import is_instance, is_sparse, to_column
+from olskit.data.memory.columns import is_instance, is_sparse, numbers_if_amounts, to_column
 from olskit.data.source import Source, Table, merge_all
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices
@@ -66,6 +66,11 @@ class MemoryTable(Table):
     index_names: Sequence[str] = ()
     #: The user's own, which may gain columns after a fit.
     frame: Container[str] = field(default=(), repr=False, compare=False)
+    _notes: dict[str, None] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return list(self._notes)
 
     def has(self, name: str) -> bool:
         return super().has(name) or name in self.frame
@@ -101,7 +106,12 @@ class MemoryTable(Table):
             slow = [job for job in jobs if job[1] or not _is_float(vectors[job[0]])]
             done = dict(zip(slow, parallel_map(convert, slow), strict=True))
         columns = {job: done[job] if job in done else convert(job) for job in jobs}
-        values = {name: columns[name, False] for name in request.values}
+        values = {
+            name: numbers_if_amounts(
+                name, vectors[name], columns[name, False], self._notes.setdefault
+            )
+            for name in request.values
+        }
         labels = {name: columns[name, True] for name in request.labels}
         return MemorySource(Chunk(values, labels, size), self.chunk_rows)
 

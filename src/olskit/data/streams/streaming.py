@@ -14,7 +14,7 @@ import polars as pl
 
 from olskit.data.chunk import Chunk, Column, Request
 from olskit.data.memory.coding import join
-from olskit.data.memory.columns import to_column
+from olskit.data.memory.columns import numbers_if_amounts, to_column
 from olskit.data.memory.tables import MemorySource, MemoryTable
 from olskit.data.rereading import Passes
 from olskit.data.source import Source, Table, merge_all
@@ -202,7 +202,7 @@ class StreamTable(Table):
         stream = self.stream(request)
         most_rows = LOADED_CELLS // max(1, len(request.values) + len(request.labels))
         if self.chunk_rows is None and (stream.rows or 0) <= most_rows:
-            whole = _load(stream, most_rows)
+            whole = _load(stream, most_rows, self.note)
             if whole is not None:
                 return MemorySource(whole)
         return StreamSource(stream, self.chunk_rows, self.is_query)
@@ -212,7 +212,7 @@ def _only(request: Request, keep: Callable[[str], bool]) -> Request:
     return Request(tuple(filter(keep, request.values)), tuple(filter(keep, request.labels)))
 
 
-def _load(stream: Stream, most_rows: int) -> Chunk | None:
+def _load(stream: Stream, most_rows: int, note: Callable[[str], None]) -> Chunk | None:
     """All the rows as one chunk, or None if there turn out to be too many."""
     kept, size = [], 0
     with closing(stream.batches()) as batches:
@@ -228,7 +228,9 @@ def _load(stream: Stream, most_rows: int) -> Chunk | None:
     )
     starts = accumulate((batch.size for batch in kept), initial=0)
     places = [(at, batch.place) for at, batch in zip(starts, kept, strict=False) if not batch.row]
-    return replace(whole.chunk(), places=tuple(places))
+    chunk = whole.chunk()
+    values = {n: numbers_if_amounts(n, whole.values[n], c, note) for n, c in chunk.values.items()}
+    return replace(chunk, values=values, places=tuple(places))
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -9,6 +9,7 @@ import polars as pl
 
 from olskit.data.memory.columns import distinct_text
 from olskit.data.text import notations
+from olskit.data.text.amounts import Amounts
 from olskit.data.text.notations import COMMA, MISSING, POINT, WHOLE, Notation
 from olskit.linalg.arrays import Indices
 
@@ -39,6 +40,8 @@ class CellTypes:
     fragile: bool = False
     words: frozenset[str] = frozenset()  # distinct cells, unless they are plainly numbers or dates
     spellings: frozenset[str] = frozenset()  # of "missing"
+    units: Mapping[str, Cell] = field(default_factory=dict)  # the first of each; "" is none
+    bracketed: Cell | None = None
 
     def __add__(self, later: "CellTypes") -> "CellTypes":
         return CellTypes(
@@ -50,7 +53,14 @@ class CellTypes:
             self.fragile or later.fragile,
             self.words | later.words,
             self.spellings | later.spellings,
+            {**self.units, **later.units, **self.units},
+            self.bracketed or later.bracketed,
         )
+
+    @property
+    def amount(self) -> Cell | None:
+        """A cell with brackets, a currency or a per cent sign."""
+        return self.bracketed or next((cell for unit, cell in self.units.items() if unit), None)
 
     def fits(self, notation: Notation) -> bool:
         return self.fitting[notation] == self.cells
@@ -132,15 +142,27 @@ def examine(
     opening, cells = Cell(text[0], locate(int(rows[0]))), int(counts.sum())
     if numbers := _plain_numbers(text, as_labels, opening, cells):
         return replace(numbers, spellings=spellings)
-    probes = text if len(text) < PROBES else text.gather_every(len(text) // PROBES + 1)
+    probes = _probes(text)
     only_words = not any(map(notations.MAY_BE_TYPED.match, probes.to_list()))
     fitting: Counter[Notation] = Counter()
     misfits = dict.fromkeys(_ALL, opening)
 
+    amounts = None if as_labels or only_words else Amounts.of(text)
+    units = {"": opening}
+    if amounts:  # a bare zero is the same in any unit
+        named = amounts.unit.zip_with(
+            text.str.contains("[^0.,]"), pl.Series([None], dtype=pl.String)
+        )
+        found = {
+            u: first(named.eq_missing(u)) for u in named.unique(maintain_order=True).drop_nulls()
+        }
+        units = {unit: cell for unit, cell in found.items() if cell}
+
     def attempt(notation: Notation) -> bool:
-        if only_words or notation.read(probes).null_count() == len(probes):
+        tried = amounts.bare if amounts and notation in (POINT, COMMA) else text
+        if only_words or not notation.read(_probes(tried)).count():
             return False
-        unfit = notation.read(text).is_null()
+        unfit = notation.read(tried).is_null()
         fitting[notation] = int(counts[~unfit.to_numpy()].sum())
         misfit = first(unfit)
         if misfit:
@@ -164,11 +186,17 @@ def examine(
         fitting,
         misfits,
         opening,
-        first(text.str.contains("[.,]")),
+        first((amounts.bare if amounts else text).str.contains("[.,]")),
         as_labels and text.str.contains(_FRAGILE).any(),
         frozenset(() if plain else notations.same_glyphs(text)),
         spellings,
+        units,
+        first(amounts.bracketed) if amounts else None,
     )
+
+
+def _probes(text: pl.Series) -> pl.Series:
+    return text if len(text) < PROBES else text.gather_every(len(text) // PROBES + 1)
 
 
 def _plain_numbers(column: pl.Series, as_labels: bool, first: Cell, cells: int) -> CellTypes | None:
@@ -192,4 +220,4 @@ def _plain_numbers(column: pl.Series, as_labels: bool, first: Cell, cells: int) 
         fragile = as_labels and not -(10**15) < whole.min() <= whole.max() < 10**15  # type: ignore[operator]
     misfits = {notation: first for notation in _ALL if notation not in fitting}
     counts = Counter(dict.fromkeys((*fitting, notations.LIKE_NUMBERS), cells))
-    return CellTypes(cells, counts, misfits, first, marked, fragile, words)
+    return CellTypes(cells, counts, misfits, first, marked, fragile, words, units={"": first})

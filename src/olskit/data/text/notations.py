@@ -14,8 +14,17 @@ from olskit.data.time import dates
 
 # These mean "no value" except in a column of text, where `NA` may be North America. A dash is not
 # among them, since accounts use it for zero.
-_SPELLINGS = ("NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "NULL", "None", ".", "\\N")
-MISSING = sorted({form for s in _SPELLINGS for form in (s, s.lower(), s.upper(), s.capitalize())})
+_SPELLINGS = ("NA", "N/A", "n.a.", "#n/a", "#NA", "<NA>", "NaN", "NaT", "NULL", "None", ".", "\\N")
+# A spreadsheet's errors are missing in any column, as they are in the workbook itself.
+_ERRORS = (
+    "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! "
+    "#BUSY! #UNKNOWN! #GETTING_DATA #ERROR! #NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOM? #NOMBRE! "
+    "#N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! #¿NOMBRE?"
+)
+ERRORS = _ERRORS.split()
+MISSING = sorted(
+    {*ERRORS, *(form for s in _SPELLINGS for form in (s, s.lower(), s.upper(), s.capitalize()))}
+)
 
 _DECIMAL = re.compile(r"[-+]?[0-9]*([.,])[0-9]+([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -30,7 +39,7 @@ _MONTH_NUMBERS = {
 _Y, _M, _D = dates.YEAR, dates.MONTH, dates.DAY_OF_MONTH
 _NAMED_MONTH = r"(?P<m>[a-z]{3,9})\.?"
 # No notation fits a cell unless this matches its start: `north` and `region 3` can only be words.
-MAY_BE_TYPED = re.compile(r"(?is)[\W\d_]|inf|nan|true|false|usd|eur|gbp|.*[0-9]{4}")
+MAY_BE_TYPED = re.compile(r"(?is)[\W\d_]|inf|nan|true|false|usd|eur|gbp|chf|kr\b|..?\$|.*[0-9]{4}")
 # Up to this many cells, Python sees that there is nothing to mend sooner than polars runs a query.
 FEW_CELLS = 1000
 

@@ -157,9 +157,13 @@ class Parser:
         if typed is not None and not (unsure and column.str.contains(",", literal=True).any()):
             return typed.alias(column.name)
         evidence = early + gather(column, False, reading.na_values, piece.locate)
-        if self.judge.values(name, evidence) == reading and typed is not None:
-            return typed.alias(column.name)
-        cell = evidence.misfits.get(reading.notation or POINT) or evidence.marked
+        later = self.judge.values(name, evidence)
+        # Brackets may come late. A currency may not, since another block could have another.
+        if later.notation is reading.notation and not any(evidence.units):
+            typed = later(column)
+            if typed is not None:
+                return typed.alias(column.name)
+        cell = evidence.amount or evidence.misfits.get(reading.notation or POINT) or evidence.marked
         assert cell is not None
         raise OlskitError(
             f"Column `{name}` starts as numbers, but has {quoted(cell.text)} in {cell.where}. Fix "

@@ -8,11 +8,13 @@ import polars as pl
 
 from olskit.data.memory.stray import as_factor, mostly, quoted, refuse_stray
 from olskit.data.text import notations
+from olskit.data.text.amounts import Amounts, is_english, is_money
 from olskit.data.text.cell_types import Cell, CellTypes
 from olskit.data.text.header import fold
 from olskit.data.text.notations import (
     COMMA,
     DAY_FIRST,
+    ERRORS,
     MISSING,
     MONTH_FIRST,
     POINT,
@@ -36,6 +38,7 @@ class Marks:
             return cls((notation,), notation)
         commas = False
         for cell in chain.from_iterable(rows):
+            cell = cell.strip("$€£%() \xa0")
             if "." in cell and notations.decimal_mark(cell):
                 return cls()
             commas = commas or ("," in cell and bool(notations.decimal_mark(cell)))
@@ -43,6 +46,15 @@ class Marks:
             return cls(usual=COMMA)
         # Spreadsheets separate by semicolons just where a comma is the decimal mark.
         return cls(usual=None) if separator == ";" else cls()
+
+    def settle(self, cell: str) -> Notation | None:
+        """How to read a cell such as `1,234` or `$1.234`, where its column does not show."""
+        decimal = POINT if "." in cell else COMMA
+        if not is_money(cell):
+            return decimal if decimal is self.usual else None
+        if is_english(cell):
+            return POINT if self.usual is POINT or (decimal is COMMA and not self.usual) else None
+        return COMMA if self.usual is COMMA else None
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class Reading:
     notation: Notation | None  # None is text
     na_values: tuple[str, ...]
     keeps_spellings: bool = False  # `NA` is a label like any other
+    amounts: bool = False  # cells may have a currency, a per cent sign or brackets
 
     @property
     def is_numeric(self) -> bool:
@@ -68,13 +81,16 @@ class Reading:
         if self.notation is None:
             return notations.same_glyphs(self._present(column))
         cells = self._present(column)
-        typed = self.notation.read(cells)
+        if self.amounts and (amounts := Amounts.of(cells)):
+            typed = amounts.scaled(self.notation.read(amounts.bare))
+        else:
+            typed = self.notation.read(cells)
         if typed.null_count() > cells.null_count():
             return None
         return notations.blank_out(typed, self.na_values)
 
     def _present(self, column: pl.Series) -> pl.Series:
-        spellings = [] if self.keeps_spellings else MISSING
+        spellings = ERRORS if self.keeps_spellings else MISSING
         return notations.tidy(column, [*self.na_values, *spellings])
 
 
@@ -89,6 +105,8 @@ class TypeInference:
     def values(self, name: str, evidence: CellTypes) -> Reading:
         """For a column that the formula names bare, whose type decides the model."""
         notation = self._fitting(name, evidence)
+        if notation in (POINT, COMMA) and evidence.amount:
+            return self._amounts(name, evidence, Reading(notation, self.na_values, amounts=True))
         if notation is not None:
             return Reading(notation, self.na_values)
         self._refuse_near_misses(name, evidence)
@@ -127,6 +145,8 @@ class TypeInference:
 
     def is_settled(self, evidence: CellTypes) -> bool:
         """Whether these cells are numbers, and later ones can only agree or be faults."""
+        if evidence.amount:
+            return False
         fitting = [notation for notation in self.marks.allowed if evidence.fits(notation)]
         if not evidence.cells or len(fitting) != 2:
             return bool(evidence.cells and fitting)
@@ -139,13 +159,14 @@ class TypeInference:
             return None
         notation = fitting[0]
         if POINT in fitting and COMMA in fitting and (cell := evidence.marked):
-            notation = POINT if "." in cell.text else COMMA
-            if notation is not self.marks.usual:
+            settled = self.marks.settle(cell.text)
+            if settled is None:
                 raise OlskitError(
                     f"Column `{name}` is ambiguous: in {quoted(cell.text)} ({cell.where}) the mark "
                     "may set off decimals or thousands. Say which mark is the decimal one, with "
                     "scan(path, decimal='.') or decimal=',' (--decimal)."
                 )
+            notation = settled
         if DAY_FIRST in fitting and MONTH_FIRST in fitting and (cell := evidence.first):
             raise OlskitError(
                 f"Column `{name}` is ambiguous: dates such as {quoted(cell.text)} ({cell.where}) "
@@ -154,6 +175,28 @@ class TypeInference:
         if notation is COMMA and len(self.marks.allowed) > 1 and self.marks.usual is not COMMA:
             self.note(f"The commas in column `{name}` were read as decimal marks.")
         return notation
+
+    def _amounts(self, name: str, evidence: CellTypes, reading: Reading) -> Reading:
+        """A currency may be left off some cells, as accounts do, but 15 beside 12% is unclear."""
+        units = {u: cell for u, cell in evidence.units.items() if u or "%" in evidence.units}
+        if len(units) > 1:
+            kinds = (
+                f"{unit or 'bare numbers'} ({quoted(cell.text)} in {cell.where})"
+                for unit, cell in units.items()
+            )
+            raise OlskitError(
+                f"Column `{name}` mixes {listing(kinds, 3)}. Convert them to one unit, or write "
+                f"{as_factor(name)} if the column holds labels."
+            )
+        shown = [cell.text for cell in (*units.values(), evidence.bracketed) if cell]
+        numbers = reading(pl.Series(shown))
+        assert numbers is not None
+        examples = {
+            f"{quoted(cell)} is {'missing' if number is None else format(number, '.15g')}": None
+            for cell, number in zip(shown, numbers, strict=True)
+        }
+        self.note(f"Column `{name}` was read as numbers: {listing(examples)}.")
+        return reading
 
     def _refuse_near_misses(self, name: str, evidence: CellTypes) -> None:
         candidates = (*self.marks.allowed, notations.TRUTH, *notations.DATES)
@@ -173,7 +216,7 @@ class TypeInference:
                 )
 
     def _text(self, name: str, evidence: CellTypes) -> Reading:
-        if spellings := sorted(evidence.spellings):
+        if spellings := sorted(evidence.spellings.difference(ERRORS)):
             self.note(
                 f"In the text column `{name}`, {listing(map(repr, spellings))} "
                 f"{'is a level' if len(spellings) == 1 else 'are levels'}, not missing. To drop "

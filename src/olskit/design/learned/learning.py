@@ -8,7 +8,8 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk, Coded
-from olskit.data.memory.stray import check_stray_text
+from olskit.data.memory.stray import check_stray_text, refuse_streamed_amounts
+from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source, merge_all
 from olskit.design.evaluate import State, evaluate, evaluate_labels, gaps, is_raw_power
 from olskit.design.learned.factors import learn_levels
@@ -42,6 +43,8 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
         elif name is None:
             _schedule(variable, 0, rounds)
         elif isinstance(column := head.values[name], Coded):
+            if not isinstance(source, MemorySource):
+                refuse_streamed_amounts(public_name(name), column)
             check_stray_text(public_name(name), column, head.locate)
             if variable != formula.response or formula.labelled_response:
                 rounds.setdefault(0, {})[variable.text] = (variable, 0, True)
