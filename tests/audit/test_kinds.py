@@ -98,6 +98,7 @@ def test_the_passes_do_not_grow_with_the_columns_and_one_bend_is_found_among_man
 
     rng, passes, reduce = np.random.default_rng(0), [], MemorySource.reduce
     monkeypatch.setattr(MemorySource, "reduce", lambda *args: passes.append(1) or reduce(*args))
+    monkeypatch.setattr("olskit.audit.auditing.offered", lambda _, __, untried, ___: untried)
     x = rng.normal(size=(3_000, 300))
     errors = np.exp(x[:, 99] / 2) * rng.normal(size=len(x))
     fit = ok.ols(x, x.sum(axis=1) + x[:, 211] ** 2 + errors, vcov="classical")

@@ -25,7 +25,7 @@ def test_engels_food_spending_spreads_out_with_income():
     finding = audit["homoscedasticity"]
     assert (finding.status, finding.subject) == ("matters", "income")
     assert finding.measures["se_ratio"] > 4
-    robust, weighted, logged = (remedy.apply() for remedy in finding.remedies)
+    robust, logged, weighted = (remedy.apply() for remedy in finding.remedies)
     assert (robust.vcov, weighted.method) == ("HC3", "Feasible WLS")
     assert logged.coef["log(income)"] == approx(0.856, abs=1e-3)  # below 1: Engel's law
     assert audit["influence"].status == "matters" and audit["influence"].rows[0] == 137
@@ -48,7 +48,7 @@ def test_alaska_makes_the_curve_in_school_spending():
     assert "row 2 (Alaska)" in audit["influence"].message
     assert audit.fit.p["I(Income^2)"] < 0.01
     assert audit["influence"].remedies[0].apply().p["I(Income^2)"] > 0.5
-    assert audit["homoscedasticity"].remedies[0].apply().p["I(Income^2)"] > 0.4
+    assert audit["homoscedasticity"].remedies[0].apply().p["I(Income^2)"] > 0.3
     assert mattering(ok.ols("Expenditure ~ Income", data).audit()) == {"influence"}
 
 

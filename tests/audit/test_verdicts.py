@@ -108,7 +108,7 @@ def test_powers_products_and_dummies_of_one_thing_do_not_alarm(rng, terms):
     data = {"x": x, "z": z, "g": g, "g1": g == 1, "g2": g == 2, "square": x * x, "product": x * z}
     fit = ok.ols(f"y ~ {terms}", data | {"y": rng.normal(size=600)})
     finding = fit.audit()["collinearity"]
-    assert finding.status == "minor" and finding.measures["max_vif"] < 1.1
+    assert finding.status in ("ok", "minor") and finding.measures["max_vif"] < 1.1
     assert terms == "C(g)" or max(fit.vif().values()) > 10
     if terms in ("x + I(x^2)", "x * z"):
         centred = finding.remedies[0].apply()

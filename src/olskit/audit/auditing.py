@@ -5,7 +5,9 @@ correlated. So the verdicts are drawn in order, and a symptom that an earlier on
 `inconclusive` until that one is mended.
 """
 
+import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,9 @@ from olskit.audit.input import ModelFacts, model_facts
 from olskit.audit.measurements.dependence import examine_dependence
 from olskit.audit.measurements.passes import Measurements, gather
 from olskit.audit.remedies.change import can_apply
+from olskit.audit.remedies.offering import offered
+from olskit.audit.remedies.ranking import ranked
+from olskit.errors import OlskitWarning
 from olskit.linalg.threads import serial_blas
 from olskit.results.result import Result
 
@@ -42,9 +47,33 @@ class Verdicts:
     by_key: dict[str, Verdict]
     has_residuals: bool  # least squares on the same columns leaves some
 
+    @cached_property
+    def ranked(self) -> list[Verdict]:
+        return ranked(self.by_key)
+
 
 def audit(result: Result, focus: Any = None) -> Verdicts:
     """`focus` names the coefficients or terms to judge costs by. Without it, all slopes count."""
+    audited, by_key = _untried(result, focus)
+    focus = audited.focus if audited else ()
+    if audited and any(verdict.remedies for verdict in by_key.values()):
+        # What a trial would warn of is for the fit that takes its remedy to say.
+        quietly = warnings.catch_warnings(action="ignore", category=OlskitWarning)
+        with quietly, serial_blas(), np.errstate(all="ignore"):
+            by_key = offered(result, audited, by_key, partial(_rechecked, focus))
+    return Verdicts(result, model_facts(result), focus, by_key, audited is not None)
+
+
+def kept_focus(focus: tuple[str, ...], result: Result) -> list[str] | None:
+    """For a changed fit. Once a coefficient in focus has been reshaped, all count."""
+    return list(focus) if focus and set(focus) <= set(result.estimate.solution.names) else None
+
+
+def _rechecked(focus: tuple[str, ...], result: Result) -> dict[str, Verdict]:
+    return _untried(result, kept_focus(focus, result))[1]
+
+
+def _untried(result: Result, focus: Any) -> tuple[AuditedFit | None, dict[str, Verdict]]:
     facts = model_facts(result)
     with serial_blas(), np.errstate(all="ignore"):
         audited = open_audit(result, focus)
@@ -53,8 +82,7 @@ def audit(result: Result, focus: Any = None) -> Verdicts:
         verdict.key: replace(verdict, remedies=[r for r in verdict.remedies if can_apply(facts, r)])
         for verdict in found
     }
-    focus = audited.focus if audited else ()
-    return Verdicts(result, facts, focus, {key: by_key[key] for key in KEYS}, audited is not None)
+    return audited, {key: by_key[key] for key in KEYS}
 
 
 def _verdicts(audited: AuditedFit) -> list[Verdict]:

@@ -40,6 +40,7 @@ class Verdict:
     remedies: list[Change] = field(default_factory=list)  # the one that helps most is first
     subject: str | None = None  # the coefficient whose column is to blame, or that is hurt most
     rows: tuple[int, ...] = ()  # positions in the data
+    withheld: tuple[Change, ...] = ()  # remedies that were tried, and did not help
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class ModelFacts:
     near_unit_root: bool  # of that autoregression
     error_covariance: Any  # if that was given
     variance_terms: tuple[str, ...] | None  # that it lets the errors' variance follow
+    textbook_intervals: bool  # its prediction intervals take the errors to be normal and even
     # What a remedy must know of the call.
     can_refit: bool  # an updated fit has no one call to repeat
     can_name_columns: bool  # distributed arrays take no formula
@@ -68,6 +69,7 @@ def model_facts(result: Result) -> ModelFacts:
         near_unit_root=ar is not None and near_unit_root(ar, estimate.nobs),
         error_covariance=options.get("sigma"),
         variance_terms=tuple(map(term_text, variance.design.formula.terms)) if variance else None,
+        textbook_intervals=options.get("vcov") == "classical" or estimate.details.given_variances,
         can_refit=link is not None and link.spec.data is not None,
         can_name_columns=link is not None
         and (link.spec.formula is not None or isinstance(link.table, MemoryTable)),

@@ -1,10 +1,12 @@
 """An audit as plain text for a terminal, and as HTML for a notebook."""
 
+from collections.abc import Mapping
+
 from olskit.audit.auditing import Verdicts
 from olskit.audit.findings import Verdict
 from olskit.errors import listing, printable
 from olskit.report.findings import message
-from olskit.report.findings.remedies import code, description
+from olskit.report.findings.remedies import code, description, withheld
 from olskit.report.markup import NOTEBOOK_DIV, escape
 from olskit.report.text import wrap
 from olskit.report.wording import short_formula
@@ -23,30 +25,31 @@ def _status(finding: Verdict) -> str:
     return "MATTERS" if finding.status == "matters" else finding.status.replace("_", " ")
 
 
-def _in_order(audit: Verdicts) -> list[Verdict]:
-    return sorted(audit.by_key.values(), key=lambda finding: finding.status != "matters")
-
-
-def finding_text(finding: Verdict, text: str) -> str:
+def finding_text(finding: Verdict, text: str, earlier: Mapping[str, str] | None = None) -> str:
+    """`earlier` maps the code of each remedy that has been described to its finding."""
     lines = [f"{finding.key}: {_status(finding)}", *wrap(text, _INDENT, _INDENT)]
     for place, remedy in enumerate(finding.remedies, 1):
-        lines += wrap(description(remedy), f"{_INDENT}{place}. ", _INDENT + "   ")
-        lines.append(
-            f"{_INDENT}   {printable(code(remedy))}"
-        )  # unwrapped, so that it can be pasted
+        under = (earlier or {}).get(code(remedy))
+        words = f"As under {under}." if under else description(remedy)
+        lines += wrap(words, f"{_INDENT}{place}. ", _INDENT + "   ")
+        lines.append(f"{_INDENT}   {printable(code(remedy))}")  # unwrapped, to be pasted
+    for change in finding.withheld:
+        lines += wrap(withheld(change), _INDENT, _INDENT)
     return "\n".join(lines)
 
 
 def audit_text(audit: Verdicts) -> str:
-    heading = "\n".join(wrap(_heading(audit), "", _INDENT))
-    findings = (finding_text(finding, message(finding, audit)) for finding in _in_order(audit))
-    return "\n\n".join([heading, *findings])
+    parts, earlier = ["\n".join(wrap(_heading(audit), "", _INDENT))], dict[str, str]()
+    for finding in audit.ranked:
+        parts.append(finding_text(finding, message(finding, audit), earlier))
+        earlier = {code(remedy): finding.key for remedy in finding.remedies} | earlier
+    return "\n\n".join(parts)
 
 
 def audit_html(audit: Verdicts) -> str:
     cell = '<td style="text-align:left;vertical-align:top">'
     rows = []
-    for finding in _in_order(audit):
+    for finding in audit.ranked:
         status = _status(finding)
         status = f"<b>{status}</b>" if finding.status == "matters" else status
         mends = "".join(

@@ -32,6 +32,16 @@ def fit(spec: Spec) -> Result:
         return Result(assemble(fitted, vcov, problem.table), DataLink(spec, problem.table, fitted))
 
 
+def columns_named(spec: Spec) -> list[str]:
+    """The names that a call's formula and options spell out."""
+    return [
+        *(mentioned(spec.formula) if spec.formula else ()),
+        *named_columns(spec.options.roles | spec.model.roles),
+        *(spec.model.columns or ()),
+        *condition_names(spec.options.where),
+    ]
+
+
 def open_problem(spec: Spec) -> Problem:
     model, options = spec.model, spec.options
     given = options.roles | model.roles
@@ -40,13 +50,7 @@ def open_problem(spec: Spec) -> Problem:
         by_column = model.columns is not None or options.where is not None
         text, table, matrix_names = spec.data.open(by_column)
     else:
-        wanted = [
-            *mentioned(spec.formula),
-            *named_columns(given),
-            *(model.columns or ()),
-            *deciding,
-        ]
-        text, table, matrix_names = spec.formula, open_table(spec.data, wanted), None
+        text, table, matrix_names = spec.formula, open_table(spec.data, columns_named(spec)), None
     table, roles = attach(table, given)
     if options.where is not None:
         roles = replace(roles, where=options.where)

@@ -47,11 +47,15 @@ class Collinearity(Verdict):
 def collinearity(audited: AuditedFit, measured: Measurements | None) -> Collinearity:
     inflation, related = Inflation(audited), structural_relatives(audited, measured)
     solution, asked = audited.regression.solution, set(audited.judged.tolist())
+    # A first-stage fit is made of the controls. How much else it has is the instruments' strength.
+    instrumented = set(audited.design.formula.endogenous)
+    related = {term: others | instrumented - {term} for term, others in related.items()}
     essential = {term: inflation.without(term, related[term]) for term in inflation.own}
     judged = [term for term, own in inflation.own.items() if asked.intersection(own)]
+    judged = [term for term in judged if term not in instrumented]
     judged.sort(key=lambda term: -float(f"{essential[term]:.8g}"))
     high = [term for term in judged if essential[term] >= HIGH_VIF]
-    built = [t for t in judged if t not in high and inflation.without(t, set()) >= HIGH_VIF]
+    built = [t for t in judged if t not in high and inflation.without(t, instrumented) >= HIGH_VIF]
     measures = {"condition_number": condition_number(audited.estimate)}
     if judged:
         vif = essential[judged[0]]
@@ -59,7 +63,7 @@ def collinearity(audited: AuditedFit, measured: Measurements | None) -> Collinea
         measures |= {f"vif[{term_label(term)}]": value for term, value in inflation.full.items()}
     status: Status
     if not high:
-        status, case = "minor", "low" if judged and len(essential) > 1 else "alone"
+        status, case = "ok", "low" if judged and len(essential) > 1 else "alone"
     elif _beyond_chance(audited, vif, len(essential)):
         status, case = "matters", "high"
     else:
@@ -72,10 +76,12 @@ def collinearity(audited: AuditedFit, measured: Measurements | None) -> Collinea
         if lost := _lost_terms(audited):
             status, subject = "matters", solution.names[audited.terms[lost[0]][0]]
             remedies.insert(0, drop_aliased(audited, lost))
-        elif status == "minor" and not audited.focus:
+        elif status == "ok" and not audited.focus:
             status = "handled"
-    if audited.facts.shrinkage and status != "minor":
+    if audited.facts.shrinkage and status != "ok":
         status, remedies = "handled", [remedy for remedy in remedies if not remedy.estimator]
+    if built and status == "ok":
+        status = "minor"
     dependencies, also_high = _dependencies(inflation, essential, related, high)
     full = np.array([inflation.full[term] for term in built])
     return Collinearity(
@@ -86,7 +92,7 @@ def collinearity(audited: AuditedFit, measured: Measurements | None) -> Collinea
         remedies=remedies,
         subject=subject,
         worst=term_label(judged[0]) if judged else None,
-        has_relatives=any(related.values()),
+        has_relatives=any(others - instrumented for others in related.values()),
         dependencies=dependencies,
         also_high=also_high,
         structural=term_label(built[largest(full)]) if built else None,

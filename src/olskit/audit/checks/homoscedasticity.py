@@ -1,4 +1,4 @@
-"""Is the errors' variance constant? Judged by the standard errors, and the gain from weights."""
+"""Is the errors' variance constant? Judged by the standard errors, and by how far it changes."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,6 @@ from olskit.audit.findings import (
     LEVEL,
     SUGGESTIVE,
     TELLING_DF,
-    WORTHWHILE_SE,
     WRONG_SE,
     Status,
     Verdict,
@@ -18,9 +17,9 @@ from olskit.audit.findings import (
     farthest,
 )
 from olskit.audit.measurements.dependence import Dependence
-from olskit.audit.measurements.passes import Measurements, TrialSums, Weighting
+from olskit.audit.measurements.passes import Measurements, TrialSums
 from olskit.audit.measurements.variance_drivers import VarianceFit
-from olskit.audit.remedies.change import Change, by_gls, other_errors
+from olskit.audit.remedies.change import Change, by_gls, robust_errors
 from olskit.audit.remedies.mean import log_response
 from olskit.errors import public_name
 from olskit.inference.covariance import UNDEFINED_SHARE
@@ -29,6 +28,9 @@ from olskit.linalg.arrays import Vector
 
 # The logarithm is offered if it leaves no more than this share of the pattern in the spread.
 LEFT_BY_LOG = 0.2
+# Where the noisy rows' spread is this many times the calm rows', one width of prediction interval
+# suits neither, and weights have about 15% of the standard errors to gain.
+UNEVEN = 2.0
 # A normal variable's 10th and 90th percentiles are this many standard deviations apart.
 DECILES = 2 * 1.2816
 # Robust errors this many times the classical ones deserve a word, whatever the reason.
@@ -60,16 +62,19 @@ def homoscedasticity(
     measures = {"se_ratio": float(ratios[worst]), "p": p} | each("se_ratio", audited.names, ratios)
     subject, drivers = audited.names[worst], list[str]()
     if (variance := measured.variance) is not None and measured.weighting is not None:
-        measures |= _weighting(variance, measured.weighting, known)
+        calm, noisy = measured.weighting.coverage.tolist()
+        spread = float(np.exp(variance.sd * DECILES / 2))
+        measures |= {"spread_ratio": spread, "coverage_calm": calm, "coverage_noisy": noisy}
         if pattern <= p or pattern < LEVEL:
             drivers = [driver.variable.node.label for driver in variance.drivers]
             subject = audited.regression.solution.names[variance.drivers[0].variable.positions[0]]
-    gain, robust = measures.get("wls_se_ratio", 1.0), facts.vcov != "classical"
+    uneven, robust = measures.get("spread_ratio", 1.0) >= UNEVEN, facts.vcov != "classical"
+    robust |= bool(facts.shrinkage) and not facts.textbook_intervals
     usual = tests["breusch_pagan"]
     seen = wrong and chi_squared_test(usual.statistic / dependence.of_squares, usual.df).p < LEVEL
     excused = curved or (_has_wild_rows(measured) and p >= SUGGESTIVE)
     by_breusch_pagan = seen and not p < LEVEL and (robust or not excused)
-    certain, material = p < LEVEL or by_breusch_pagan, wrong or gain <= WORTHWHILE_SE
+    certain, material = p < LEVEL or by_breusch_pagan, wrong or uneven
     status: Status
     if audited.roles.sampling:  # the weighted residuals are uneven by design, and must stay so
         status, case = "handled", "sampled"
@@ -84,11 +89,10 @@ def homoscedasticity(
     elif wrong and not robust and (seen or p < SUGGESTIVE or fair[worst] > FAR_OFF):
         status, case = "inconclusive", "uncertain"
     else:
-        status, case = "minor" if audited.df >= TELLING_DF else "inconclusive", "clear"
-    remedies = _remedies(audited, measured, gain) if pattern < LEVEL else []
+        status, case = "ok" if audited.df >= TELLING_DF else "inconclusive", "clear"
+    remedies = _remedies(audited, measured) if pattern < LEVEL else []
     if not robust and not facts.shrinkage and (certain or (wrong and status == "inconclusive")):
-        kind = "HC1" if len(audited.estimate.effects) > 1 or facts.instrument_tests else "HC3"
-        remedies.insert(0 if wrong else len(remedies), other_errors(facts, "robust_errors", kind))
+        remedies.insert(0 if wrong else len(remedies), robust_errors(facts))
     return Homoscedasticity(
         "homoscedasticity",
         status,
@@ -111,16 +115,6 @@ def _has_wild_rows(measured: Measurements) -> bool:
     return outliers is not None and abs(outliers.t).max() >= WILD
 
 
-def _weighting(variance: VarianceFit, weighting: Weighting, known: Vector) -> dict[str, float]:
-    gains = weighting.se_ratio[np.isfinite(weighting.se_ratio * known)]
-    return {
-        "wls_se_ratio": float(np.median(gains)) if len(gains) else 1.0,
-        "spread_ratio": float(np.exp(variance.sd * DECILES / 2)),
-        "coverage_calm": float(weighting.coverage[0]),
-        "coverage_noisy": float(weighting.coverage[1]),
-    }
-
-
 def _pattern_p(variance: VarianceFit | None, dependence: Dependence) -> float:
     if variance is None:
         return 1.0
@@ -139,9 +133,11 @@ def _aligned_p(sums: TrialSums, ratios: Vector, dependence: Dependence) -> float
     return min(1.0, float(2 * len(z) * special.ndtr(-z.max())))
 
 
-def _remedies(audited: AuditedFit, measured: Measurements, gain: float) -> list[Change]:
+def _remedies(audited: AuditedFit, measured: Measurements) -> list[Change]:
     variance, logged, remedies = measured.variance, measured.curves.logged, []
     assert variance is not None
+    if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
+        remedies.append(log_response(measured))
     if audited.ordinary and not audited.roles.sampling:
         terms = [*(audited.facts.variance_terms or ()), *(each.text for each in variance.drivers)]
         robust = {"vcov": "HC3"} if audited.facts.vcov == "classical" else {}
@@ -149,9 +145,15 @@ def _remedies(audited: AuditedFit, measured: Measurements, gain: float) -> list[
             audited.facts, "weight", variance=" + ".join(dict.fromkeys(terms)), **robust
         )
         given = (public_name(audited.roles.weights),) if audited.roles.weights else ()
-        remedies.append(replace(weight, gain=1 - gain, about=given))
-    if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
-        # Weights keep the coefficients' meaning, and so come first unless the mean bends too.
-        first = measured.cleaner.curvature and logged.simpler
-        remedies.insert(0 if first else len(remedies), log_response(audited, logged))
+        remedies.append(replace(weight, about=given))
     return remedies
+
+
+def after_trial(found: Homoscedasticity) -> Homoscedasticity:
+    """With what weights gained, whether or not they are offered."""
+    for change in (*found.remedies, *found.withheld):
+        if change.kind == "weight" and change.outcome:
+            return replace(
+                found, measures=found.measures | {"wls_se_ratio": change.outcome.se_ratio}
+            )
+    return found

@@ -1,7 +1,7 @@
 """Is the mean linear in these terms? Judged by prediction, and by how far coefficients move."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,11 +21,16 @@ from olskit.linalg.arrays import Matrix
 WORTHWHILE_GAIN = 0.05
 # or moves another coefficient by a standard error and by this share of its size.
 WORTHWHILE_MOVE = 0.1
-REMEDIES = 3
+# Kass and Raftery's (1995) mark of very strong evidence, in BIC.
+DECISIVE_LOG = 10
+# The simplest remedy leads if it gives this share of the best one's fall in the squared error.
+CLOSE_ENOUGH = 2 / 3
 
 
 @dataclass(frozen=True)
-class Trial:
+class Larger:
+    """A larger model, in closed form on all the rows."""
+
     curve: Curve
     gain: float
     robust: Test
@@ -34,16 +39,17 @@ class Trial:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Linearity(Verdict):
-    powers: Trial  # of the fit
-    best: Trial | None = None
+    powers: Larger  # of the fit
+    best: Larger | None = None
     move: Move | None = None  # that the best would make
     tried: int = 0
+    log_fits_better: bool = False  # decisively, by the likelihood
 
 
 def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> Linearity:
     curves, products = measured.curves, measured.products
     powers, *trials = (
-        _trial(curve, press / measured.sums.press, meat, curves.searched, dependence)
+        _larger(curve, press / measured.sums.press, meat, curves.searched, dependence)
         for curve, (press, meat) in zip(curves.all, measured.sums.trials, strict=True)
     )
     classical = reset(products.residual, products.floor, RESET, audited.df)
@@ -51,7 +57,7 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
     fit_curves, few = powers.p < LEVEL and powers.gain >= WORTHWHILE_GAIN, audited.df < TELLING_DF
     status: Status
     if not trials:
-        status = "inconclusive" if few or fit_curves else "minor"
+        status = "inconclusive" if few or fit_curves else "ok"
         case = "few_rows" if few else "only_reset" if audited.facts.instrument_tests else "no_terms"
         return Linearity("linearity", status, case, tests=tests, powers=powers)
     trials.sort(key=lambda trial: -round(trial.gain, 9))
@@ -75,26 +81,33 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
     elif p < LEVEL:
         status, case = "minor", "small" if relevant else "outside_focus"
     else:
-        status, case = "inconclusive" if few else "minor", "clear"
-    mendable = case not in ("random_walk", "outliers", "clear")
+        status, case = "inconclusive" if few else "ok", "clear"
+    logged, remedies = curves.logged, list[Change]()
+    advantage = logged.advantage if logged and case != "random_walk" else -math.inf
+    bends = case not in ("random_walk", "outliers", "clear")
+    if logged and advantage > (0 if bends else DECISIVE_LOG):
+        remedies += [log_response(measured)]
+        remedies += [log_response(measured, logged.curve.candidates)] * bends
+    remedies += [add_terms(curves.path[-1])] * bends
     return Linearity(
         "linearity",
         status,
         case,
         {"loo_gain": best.gain, "reset_loo_gain": powers.gain, "coef_shift_se": move.shift, "p": p},
         tests,
-        _remedies(audited, measured, trials) if mendable else [],
+        remedies,
         audited.regression.solution.names[own[0]] if own and case != "clear" else None,
         powers=powers,
         best=best,
         move=move,
+        log_fits_better=advantage > DECISIVE_LOG and relevant,
         tried=len(measured.cleaner.candidates.choices),
     )
 
 
-def _trial(
+def _larger(
     curve: Curve, press: float, meat: Matrix, searched: int, dependence: Dependence
-) -> Trial:
+) -> Larger:
     """The HC3 Wald test. One wild row cannot pass it, since deleting that row undoes the effect."""
     robust = curve.test
     if not math.isnan(robust.p):
@@ -103,7 +116,7 @@ def _trial(
         robust = f_test(wald / curve.rank, curve.rank, curve.test.df_resid)
     weaker = robust if robust.statistic < curve.test.statistic else curve.test
     p = dependence.of_curvature(weaker).p * max(math.comb(searched, len(curve.candidates)), 1)
-    return Trial(curve, float(1 - press), robust, min(1.0, p))
+    return Larger(curve, float(1 - press), robust, min(1.0, p))
 
 
 def _largest_move(audited: AuditedFit, curve: Curve) -> Move:
@@ -117,10 +130,40 @@ def _largest_move(audited: AuditedFit, curve: Curve) -> Move:
     return audited.largest_move(moves, np.fmax(audited.reported, 1))
 
 
-def _remedies(audited: AuditedFit, measured: Measurements, trials: list[Trial]) -> list[Change]:
-    changes = (add_terms(audited, measured.products, t.curve, t.gain) for t in trials if t.gain > 0)
-    remedies = list({change.formula: change for change in changes}.values())
-    if (logged := measured.curves.logged) and logged.advantage > 0:
-        # Uneven variance alone favours the logarithm, so it leads only if it straightens the mean.
-        remedies.insert(0 if logged.simpler else 1, log_response(audited, logged))
-    return remedies[:REMEDIES]
+def after_trial(found: Linearity) -> Linearity:
+    """The verdict, now that its remedies have been fitted, with the simplest good one first.
+
+    A response that belongs in logarithms can hide from the tests above, since its largest values
+    look like outliers. It is believed if the logarithm predicts better, and leaves no outliers.
+    """
+    remedies = _simplest_first(found.remedies)
+    logs = [change for change in remedies if change.kind == "log_response" and _convinces(change)]
+    if found.status != "matters" and found.log_fits_better and logs:
+        remedies = logs + [change for change in remedies if change not in logs]
+        return replace(found, status="matters", case="log_scale", remedies=remedies)
+    if found.case in ("clear", "outliers"):
+        return replace(found, remedies=[], withheld=())
+    if found.case == "curved" and found.withheld and not remedies:
+        return replace(found, status="inconclusive", case="unmended")
+    return replace(found, remedies=remedies)
+
+
+def _gain(change: Change) -> float:
+    """The share by which it cut the held-out squared error, or 0 if that is not known."""
+    ratio = change.outcome.error_ratio if change.outcome else math.nan
+    return 0.0 if math.isnan(ratio) else 1 - ratio**2
+
+
+def _convinces(change: Change) -> bool:
+    left = change.outcome.remaining if change.outcome else None
+    return _gain(change) >= WORTHWHILE_GAIN and left is not None and "influence" not in left
+
+
+def _simplest_first(remedies: list[Change]) -> list[Change]:
+    best = max(map(_gain, remedies), default=0.0)
+
+    def order(change: Change) -> tuple[bool, float]:
+        far = _gain(change) < min(CLOSE_ENOUGH * best, best)
+        return far, -_gain(change) if far or not change.outcome else change.outcome.parameters
+
+    return sorted(remedies, key=order)

@@ -1,6 +1,7 @@
-"""Normal errors are no part of Gauss-Markov. Prediction intervals need them, and are the measure.
+"""Normal errors are no part of Gauss-Markov. Classical prediction intervals need them.
 
-Each row is predicted from all the others, with the classical 95% interval.
+Each row is predicted from all the others, with the classical 95% interval. The default intervals
+learn the errors' shape and spread, so a fit that has those has handled whatever is found.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from olskit.audit.audited import AuditedFit
 from olskit.audit.findings import LEVEL, Status, Verdict
 from olskit.audit.measurements.dependence import Dependence
 from olskit.audit.measurements.passes import NOMINAL, Measurements
-from olskit.audit.remedies.change import distinct
+from olskit.audit.remedies.change import robust_errors
 from olskit.audit.remedies.mean import log_response
 from olskit.diagnostics.jarque_bera import jarque_bera, skewness_and_kurtosis
 from olskit.linalg.arrays import Vector
@@ -56,27 +57,30 @@ def normality(
     heavy = heavy and not audited.roles.sampling  # uneven weights alone make the tails heavy
     rival, remedies = measured.curves.logged, []
     if skewed and rival and rival.advantage > 0 and logged.max() < LOPSIDED * max(logged.sum(), 1):
-        remedies.append(log_response(audited, rival))
+        remedies.append(log_response(measured))
     poor = _undercovers(np.array([clean.sum()]), np.array([nobs]), discount)
     uneven = _undercovers(misses[full], counts[full], discount)
     status: Status = "inconclusive"
-    if (remedies or poor) and not audited.focus:
-        status, case = "matters", "poor"
-    elif uneven and not audited.focus:
-        case = (
-            "variance" if variance.remedies else "curve" if measured.cleaner.curvature else "uneven"
+    textbook, case = audited.facts.textbook_intervals, "clear"
+    if (remedies or poor or (uneven and not textbook)) and not audited.focus:
+        status, case = ("matters", "poor") if textbook else ("handled", "learned")
+        remedies += [robust_errors(audited.facts)] * (
+            textbook and audited.facts.vcov == "classical"
         )
+    elif uneven and not audited.focus:
+        curved = measured.cleaner.curvature
+        case = "variance" if variance.remedies else "curve" if curved else "uneven"
     elif nobs < TELLING_ROWS:
         case = "few_rows"
     else:
-        status, case = "minor", "clear"
+        status = "minor" if skewed or heavy or poor or uneven else "ok"
     return Normality(
         "normality",
         status,
         case,
         {name: float(value) for name, value in measures.items()},
         tests,
-        distinct(remedies + [remedy for remedy in variance.remedies if uneven and remedy.refits]),
+        remedies,
         shape="skewed" if skewed else "heavy" if heavy else None,
         few_rows=nobs < TELLING_ROWS,
     )

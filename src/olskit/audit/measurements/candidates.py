@@ -29,7 +29,7 @@ Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"
 #: The columns that are always there. The candidates' own follow, and last the residual.
 CONSTANT, RESET, LOG_RESPONSE, SQUARED_RESIDUAL, FIRST = 0, (1, 2), 3, 4, 5
 INTERACTION_COLUMNS = 60
-CROSSED_LEVELS = 12  # a factor with more is not tried in interactions
+CROSSED_LEVELS = 24  # a factor with more than the hours of a day is not tried in interactions
 KNOTS = (0.2, 0.4, 0.6, 0.8)
 # A polynomial in a variable with values this many standard deviations out fits those rows alone.
 POLYNOMIAL_REACH = 12.0
@@ -52,6 +52,10 @@ class Candidates:
     fitted: Range
     response: Range | None  # if its logarithm is worth trying
     transform: Step | None = None
+
+    @property
+    def loggable(self) -> tuple[Variable, ...]:
+        return tuple(choice.variables[0] for choice in self.choices if choice.kind == "log")
 
     def raw_columns(self, rows: RowValues, wanted: Collection[int] | None = None) -> Matrix:
         """Columns that are not wanted must not be read."""
@@ -144,8 +148,7 @@ def propose(audited: AuditedFit, screening: Screening) -> Candidates:
             add("log", own, 1)
         if variable.range.reach < POLYNOMIAL_REACH or not loggable:
             add("cubic", own, 1, add("quadratic", own, 1))
-        if not variable.crossed:
-            add("spline", own, len(KNOTS))
+        add("spline", own, len(KNOTS))
     curves = round(len(choices) * max(len(curved) / SEARCHED, 1))
     room, pairs = INTERACTION_COLUMNS, _pairs(audited, screening)
     for pair in pairs:

@@ -15,7 +15,7 @@ from olskit.audit.measurements.candidates import (
     Candidate,
     Candidates,
 )
-from olskit.audit.measurements.selection import forward, ranking
+from olskit.audit.measurements.selection import forward
 from olskit.audit.measurements.variables import Variable
 from olskit.diagnostics.added_columns import SPANNED, added_test, orthonormal
 from olskit.diagnostics.row_values import RowValues, usable
@@ -26,7 +26,6 @@ from olskit.linalg.products import row_dots, times
 
 # A further term must explain this share of the residual variance to join a remedy.
 LEAST_SHARE = 0.015
-ALTERNATIVES = 2
 
 
 @dataclass(frozen=True)
@@ -89,8 +88,6 @@ class Logged:
     projection: Vector  # Qᵀ log y
     sigma: float
     advantage: float  # in BIC, with the Jacobian, over the best model for y itself
-    simpler: bool  # it needs fewer terms than that model
-    replaced: set[Variable]  # by their logarithms
 
     def standardised(self, rows: RowValues, added: Matrix) -> Vector:
         target = added[:, LOG_RESPONSE] - rows.q @ self.projection
@@ -128,13 +125,12 @@ class Products:
 class Curves:
     reset: Curve
     path: list[Curve]  # each holds the one before
-    alternatives: list[Curve]
     logged: Logged | None
     searched: int
 
     @property
     def all(self) -> list[Curve]:
-        return [self.reset, *self.path, *self.alternatives]
+        return [self.reset, *self.path]
 
     @property
     def suspected(self) -> Curve | None:
@@ -166,12 +162,7 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
         ]
 
     reset = products.curve((), orthonormal(gram, floor, RESET), df)
-    curves = Curves(reset, path(-1), [], None, max(candidates.searched, 1))
-    if curves.suspected:
-        order = ranking(gram, floor, dict(enumerate(c.columns for c in offered)), -1, df)
-        for at in order[1 : 1 + ALTERNATIVES]:
-            on_added = orthonormal(gram, floor, offered[at].columns)
-            curves.alternatives.append(products.curve([offered[at]], on_added, df))
+    curves = Curves(reset, path(-1), None, max(candidates.searched, 1))
     if candidates.response is None:
         return curves
     found = replace(curves, path=path(LOG_RESPONSE)).suspected
@@ -199,37 +190,12 @@ def _logged(
     geometric = (candidates.response.origin + candidates.response.mean) * math.exp(
         products.mean_log
     )
-    dropped = replaceable(audited, products, curve, LOG_RESPONSE, rss)
-    extra = curve.rank - len(dropped) - (rival.rank if rival else 0)
+    logs = sum(candidate.kind == "log" for candidate in curve.candidates)  # which replace a column
+    extra = curve.rank - logs - (rival.rank if rival else 0)
     advantage = count * math.log(plain / rss * (audited.estimate.measures.sigma / geometric) ** 2)
     return Logged(
         curve,
         products.basis[:, LOG_RESPONSE],
         math.sqrt(rss / (audited.df - curve.rank)),
         advantage - extra * math.log(count),
-        extra < 0,
-        dropped,
     )
-
-
-def replaceable(
-    audited: AuditedFit, products: Products, curve: Curve, target: int, rss: float
-) -> set[Variable]:
-    """The variables whose logarithm can take their place, by BIC, rather than stand beside them."""
-    solution, found = audited.regression.solution, set()
-    effects = (
-        solution.qty / audited.estimate.measures.sigma
-        if target == -1
-        else products.basis[:, target]
-    )
-    multiplied = {v for a in curve.candidates if a.kind == "interaction" for v in a.variables}
-    for candidate in curve.candidates:
-        if candidate.kind == "log" and not (variable := candidate.variables[0]).crossed:
-            loading = solution.r_inverse[variable.positions[0]]
-            loading = loading / np.linalg.norm(loading)
-            moved = loading @ curve.on_basis
-            loss = (loading @ effects - moved @ curve.effects) ** 2 / (1 + moved @ moved)
-            slight = rss * max(math.log(audited.df) / audited.df, 2 * LEAST_SHARE)
-            if variable not in multiplied and loss < slight:
-                found.add(variable)
-    return found

@@ -1,5 +1,7 @@
 """Changes for terms that cannot be told apart."""
 
+from dataclasses import replace
+
 from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.structural import HIGH_VIF, Inflation
 from olskit.audit.remedies.change import Change
@@ -8,22 +10,28 @@ from olskit.formula.functions import BASES
 from olskit.formula.syntax import substitute
 from olskit.formula.terms import Term, term_label, written
 
-# Past this, 99% of a column is in the others, and dropping it loses next to nothing.
+# Past this, 99% of a column is in another. They are one thing, and either tells its effect.
 DUPLICATE_VIF = 100.0
 MOST_DROPPED = 20
 
 
 def drop_aliased(audited: AuditedFit, lost: list[Term]) -> Change:
     formula = rewrite(audited, dict.fromkeys(lost))
-    return Change("drop_aliased", formula, about=tuple(map(term_label, lost)))
+    return Change("drop_aliased", formula, about=tuple(map(term_label, lost)), aim="simplicity")
 
 
 def drop_or_shrink(
     audited: AuditedFit, inflation: Inflation, related: dict[Term, set[Term]], judged: list[Term]
 ) -> list[Change]:
-    """Of each dependency the later term is dropped, but never one in focus or instrumented."""
-    kept = {*(judged if audited.focus else ()), *audited.design.formula.endogenous}
-    order, dropped, duplicates = list(inflation.own), list[Term](), True
+    """Of each dependency the later term is dropped, but never one in focus or in a product.
+
+    Nor an instrumented fit's control, without which the instruments may not be valid.
+    """
+    if audited.design.formula.instruments:
+        return []
+    multiplied = {node for term in audited.terms if len(term) > 1 for node in term}
+    kept = {*(judged if audited.focus else ()), *((node,) for node in multiplied)}
+    order, dropped, copies = list(inflation.own), list[Term](), True
     suspects = [term for term in judged if inflation.without(term, related[term]) >= HIGH_VIF]
     for term in suspects:
         while term not in dropped and len(dropped) < MOST_DROPPED:
@@ -33,15 +41,16 @@ def drop_or_shrink(
             options = [t for t in (term, *inflation.partners(term, gone)) if t not in kept]
             if not options:
                 break
-            duplicates &= vif >= DUPLICATE_VIF
+            twin = gone.union(inflation.partners(term, gone)[:1])
+            copies &= vif >= DUPLICATE_VIF * inflation.without(term, twin)
             dropped.append(max(options[:2], key=order.index))
     remedies = []
     if dropped:
-        formula = rewrite(audited, dict.fromkeys(dropped))
-        remedies.append(Change("drop_collinear", formula, about=tuple(map(term_label, dropped))))
+        formula, about = rewrite(audited, dict.fromkeys(dropped)), tuple(map(term_label, dropped))
+        drop = Change("drop_collinear", formula, about=about, aim="simplicity")
+        remedies.append(replace(drop, changes_question=not copies))
     if audited.ordinary and not audited.facts.weights_rows:
-        first = not duplicates or len(dropped) == MOST_DROPPED
-        remedies.insert(0 if first else len(remedies), Change("ridge", estimator="ridge"))
+        remedies.append(Change("ridge", estimator="ridge", aim="simplicity"))
     return remedies
 
 
@@ -69,7 +78,7 @@ def centre(audited: AuditedFit, built: list[Term]) -> list[Change]:
     formula = rewrite(
         audited, {}, others=lambda term: ":".join(substitute(n, texts) for n in written(term))
     )
-    return [Change("centre", formula, about=tuple(name.label for name in texts))]
+    return [Change("centre", formula, about=tuple(name.label for name in texts), aim="simplicity")]
 
 
 def _squares(text: str) -> tuple[str, ...]:

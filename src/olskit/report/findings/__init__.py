@@ -5,7 +5,7 @@ from typing import Any
 
 from olskit.audit.auditing import Verdicts
 from olskit.audit.findings import Verdict
-from olskit.report.findings import dependence, errors, regressors
+from olskit.report.findings import collinearity, dependence, errors, linearity, regressors, variance
 
 TITLES = {
     "linearity": "Linearity",
@@ -28,13 +28,13 @@ _UNEXAMINED = {
     "alike. The {rule} picks one, and identifies nothing.",
 }
 _WORDS: dict[str, Callable[[Any, Verdicts], str]] = {
-    "linearity": regressors.linearity,
+    "linearity": linearity.message,
     "exogeneity": regressors.exogeneity,
-    "collinearity": regressors.collinearity,
-    "homoscedasticity": errors.homoscedasticity,
+    "collinearity": collinearity.message,
+    "homoscedasticity": variance.homoscedasticity,
     "independence": dependence.independence,
     "influence": errors.influence,
-    "normality": errors.normality,
+    "normality": variance.normality,
 }
 
 

@@ -1,0 +1,47 @@
+"""Audit, take the remedy that proves itself, and audit again."""
+
+from olskit.audit.auditing import Verdicts, audit, kept_focus
+from olskit.audit.findings import WORTHWHILE_SE, Verdict
+from olskit.audit.remedies.change import Change, applied
+from olskit.audit.remedies.trial import BETTER
+from olskit.results.result import Result
+
+MOST_STEPS = 8
+# The search chose the remedy on these same rows, so without a finding that matters its gain must
+# be this many standard errors.
+SURE_GAIN = 2.0
+# A remedy that is taken for the sake of the estimates may add this much to the held-out error.
+NO_WORSE = 1.01
+#: The mean comes first, since a curve leaves traces that look like the other faults.
+AIMS = ("fit", "errors", "precision", "simplicity")
+
+
+def mend(found: Verdicts) -> tuple[Result, list[Change]]:
+    """The last fit, and the steps to it. None drops a row or changes the question."""
+    result, steps = found.result, list[Change]()
+    while True:
+        proven = [c for verdict in found.ranked for c in verdict.remedies if _proves(verdict, c)]
+        once = {step.kind for step in steps if step.aim != "fit"}
+        proven = [change for change in proven if change.kind not in once]
+        if not proven:
+            return result, steps
+        steps.append(min(proven, key=lambda change: AIMS.index(change.aim)))
+        result = applied(result, steps[-1])
+        if len(steps) == MOST_STEPS:
+            return result, steps
+        found = audit(result, kept_focus(found.focus, result))
+
+
+def _proves(verdict: Verdict, change: Change) -> bool:
+    outcome, grave = change.outcome, verdict.status == "matters"
+    if outcome is None or change.changes_question or change.aim not in AIMS:
+        return False
+    if change.aim == "errors":
+        return grave
+    if outcome.error_ratio > NO_WORSE:
+        return False
+    if change.aim == "precision":
+        return outcome.se_ratio <= WORTHWHILE_SE
+    if outcome.error_ratio <= BETTER and (outcome.gain_z >= SURE_GAIN or grave):
+        return change.aim == "fit" or outcome.gain_z >= SURE_GAIN
+    return grave and bool(outcome.cleared) and change.aim == "fit"
