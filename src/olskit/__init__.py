@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         quantile,
         ridge,
         robust,
+        rolling,
     )
     from olskit.api.fit import Fit
     from olskit.api.fits import Fits, load
@@ -50,6 +51,7 @@ __all__ = [
     "quantile",
     "ridge",
     "robust",
+    "rolling",
     "scan",
 ]
 
@@ -66,6 +68,7 @@ _HOMES = {
         "quantile",
         "ridge",
         "robust",
+        "rolling",
     ),
     "api.audit": ("Audit", "Finding", "Remedy"),
     "data.files.scan": ("scan",),

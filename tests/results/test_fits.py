@@ -3,11 +3,11 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import olskit as ok
-from olskit.api.fits import fit_each
 from tests.kinds import faulty
 
 
@@ -31,15 +31,16 @@ def test_pandas_rows_keep_their_index(fits):
 
 
 def test_failures_and_keys_of_several_parts_are_saved(tmp_path):
-    with pytest.warns(ok.OlskitWarning, match="x = nothing, term = 2"):
-        keys = [("a", 1), ("nothing", 2)]
-        fits = fit_each(keys, ["x", "term"], lambda key: ok.ols(f"y ~ {key[0]}", faulty()))
+    data = faulty()[:21].with_columns(x=pl.Series(["a"] * 20 + ["b"]), term=pl.lit(2))
+    with pytest.warns(ok.OlskitWarning, match="x = b, term = 2"):
+        fits = ok.ols("y ~ a", data, by=["x", "term"])
     fits.save(tmp_path / "fits.json")
     for again in (ok.load(tmp_path / "fits.json"), pickle.loads(pickle.dumps(fits))):
-        assert again.tidy().equals(fits.tidy()) and again.failed == fits.failed
+        assert_allclose(again.tidy()[:, 3:], fits.tidy()[:, 3:], 1e-11)
+        assert again.failed == fits.failed
         assert again.tidy().columns[:3] == ["x", "key[term]", "term"]
-        with pytest.raises(KeyError, match="There is no column `nothing`"):
-            again["nothing", 2]
+        with pytest.raises(KeyError, match="only 1 row"):
+            again["b", 2]
 
 
 def test_if_every_fit_fails_that_is_the_error():

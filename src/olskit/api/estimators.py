@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit.api.fit import Fit, present
-from olskit.api.fits import fit_each
+from olskit.api.fits import fit_many
 from olskit.errors import OlskitError
 from olskit.models.catalogue import MODELS
 from olskit.results.fitting import fit
+from olskit.results.many import rolling as windows
+from olskit.results.many.responses import response_specs
+from olskit.results.many.splitting import split
 from olskit.results.spec import Spec, keywords
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,22 +23,28 @@ def _with_keywords(function: F) -> F:
     """Show the model's options in the signature, for `help` and for completion."""
     declared = signature(function)
     named = [p for p in declared.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
-    for name, default in keywords(MODELS[function.__name__]).items():
+    for name, default in (keywords(MODELS[function.__name__]) | {"by": None}).items():
         named.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
     function.__signature__ = declared.replace(parameters=named)  # type: ignore[attr-defined]
     return function
 
 
-def _fit(model: str, formula: Any, data: Any, options: dict[str, Any]) -> Fit:
-    return present(fit(Spec.of(MODELS[model], formula, data, options)))
+def _fit(model: str, formula: Any, data: Any, options: dict[str, Any]) -> Fit | Any:
+    """With `by` or several responses, `Fits`."""
+    by = options.pop("by", None)
+    spec = Spec.of(MODELS[model], formula, data, options)
+    if by is None and not response_specs(spec):
+        return present(fit(spec))
+    return fit_many(split(spec, by, {}))
 
 
 @_with_keywords
-def ols(formula: Any, data: Any, **options: Any) -> Fit:
+def ols(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Ordinary or weighted least squares, from `(formula, data)` or `(X, y)`.
 
     `weights` are precisions and `freq` counts of repeated rows. Standard errors are HC3, or CR1
-    with `cluster`. `y ~ x | firm + year` absorbs fixed effects, and clusters on the first.
+    with `cluster`. `y ~ x | firm + year` absorbs fixed effects, and clusters on the first. As in
+    every estimator, `by` or several responses, `c(y1, y2) ~ x`, give `Fits`.
 
     >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 7, 10]}).coef["x"]
     2.3
@@ -44,7 +53,7 @@ def ols(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def iv(formula: str, data: Any, **options: Any) -> Fit:
+def iv(formula: str, data: Any, **options: Any) -> Fit | Any:
     """Two-stage least squares: `y ~ x | educ ~ nearc4`, or `y ~ x | firm | educ ~ nearc4`.
 
     Standard errors are HC1, or CR1 with `cluster` or absorbed effects.
@@ -57,7 +66,7 @@ def iv(formula: str, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def gls(formula: Any, data: Any, **options: Any) -> Fit:
+def gls(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Generalised least squares, by one of three descriptions of the errors.
 
     `sigma` is their covariance, known up to scale. `ar=p` makes them autoregressive in `time`,
@@ -70,7 +79,7 @@ def gls(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def ridge(formula: Any, data: Any, **options: Any) -> Fit:
+def ridge(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Minimise RSS + alpha·‖w‖². `alpha` is a number, a list to choose from, "loo" or "gcv".
 
     >>> data = {"x": [-1, 0, 1], "y": [-2, 0, 2]}
@@ -81,7 +90,7 @@ def ridge(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def lasso(formula: Any, data: Any, **options: Any) -> Fit:
+def lasso(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Minimise RSS/(2n) + alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖²/2).
 
     `alpha` is a number, a list to choose from, or "cv". `folds` is how many to make, or a column
@@ -95,7 +104,7 @@ def lasso(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def glm(formula: Any, data: Any, **options: Any) -> Fit:
+def glm(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """A GLM, whose `family` is "binomial", "poisson", "negative_binomial" or "gamma".
 
     A binomial's `link` is "logit", "probit" or "cloglog", and its response may count the events in
@@ -109,7 +118,7 @@ def glm(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def logit(formula: Any, data: Any, **options: Any) -> Fit:
+def logit(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Logistic regression, of 0 and 1, text with two levels, a share, or a count with `trials`.
 
     >>> data = {"x": [0, 0, 1, 1, 1, 1], "y": ["no", "yes", "no", "yes", "yes", "yes"]}
@@ -120,7 +129,7 @@ def logit(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def poisson(formula: Any, data: Any, **options: Any) -> Fit:
+def poisson(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Poisson regression, of counts or of any response that is not negative.
 
     >>> data = {"x": [0, 0, 1, 1], "y": [0, 4, 5, 7]}
@@ -131,7 +140,7 @@ def poisson(formula: Any, data: Any, **options: Any) -> Fit:
 
 
 @_with_keywords
-def robust(formula: Any, data: Any, **options: Any) -> Fit:
+def robust(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """A fit that outliers cannot drag. `robust_weights` shows which rows it set aside.
 
     `method="mm"` resists up to half of the rows, wherever they lie, as R's `lmrob` does. `seed`
@@ -155,8 +164,34 @@ def quantile(formula: Any, data: Any, **options: Any) -> Any:
     q: Any = options.get("q")
     if not isinstance(q, list | tuple | range) and not np.ndim(q):
         return _fit("quantile", formula, data, options)
+    by = options.pop("by", None)
     specs = [Spec.of(MODELS["quantile"], formula, data, options | {"q": each}) for each in q]
-    by_key = {float(each): spec for each, spec in zip(q, specs, strict=True)}
-    if not specs or len(by_key) < len(specs):
+    models = {float(each): spec.model for each, spec in zip(q, specs, strict=True)}
+    if not specs or len(models) < len(specs):
         raise OlskitError("q must list at least one quantile, and each only once.")
-    return fit_each(by_key, ["q"], lambda key: present(fit(by_key[key])))
+    return fit_many(split(specs[0], by, {"q": models}))
+
+
+def rolling(
+    formula: Any,
+    data: Any,
+    *,
+    window: int | str,
+    time: Any,
+    unit: Any = None,
+    min_rows: int | None = None,
+    weights: Any = None,
+) -> Any:
+    """For each row, least squares on its `unit`'s last `window` periods, or all if "expanding".
+
+    A table of `nobs`, `r2`, `coef[name]` and classical `se[name]`, in the order of the data. It is
+    NaN until a whole window has passed, or with `min_rows`, wherever a window has fewer rows.
+
+    >>> data = {"t": [1, 2, 3, 4], "y": [1, 2, 6, 4]}
+    >>> rolling("y ~ t", data, window=3, time="t")["coef[t]"].round(9).to_list()
+    [nan, nan, 2.5, 1.0]
+    """
+    spec = Spec.of(MODELS["ols"], formula, data, {"time": time, "unit": unit, "weights": weights})
+    if response_specs(spec):
+        raise OlskitError("rolling takes one response. Stack them, and name the stacks by unit=.")
+    return windows.rolling(spec, window, min_rows)

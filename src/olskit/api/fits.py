@@ -1,17 +1,23 @@
 """`Fits`: several fits from one call, each under its key."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
 
 from olskit.api.fit import Fit, savable
 from olskit.data.memory.columns import is_instance
+from olskit.design.learned.levels import label_text
 from olskit.errors import OlskitError, counted, listing, printable, warn
 from olskit.linalg.threads import serial_blas
 from olskit.report.comparison import Comparison, side_by_side
+from olskit.report.notes import alarms
 from olskit.results import coefficients
+from olskit.results.many.batch import Batch
+from olskit.results.many.routing import as_array, match, new_groups
+from olskit.results.many.splitting import Split
 from olskit.results.result import Result
 from olskit.results.store import saving
 from olskit.results.store.collection import Collection
@@ -22,6 +28,7 @@ MEASURES = (
     *("nobs", "df_resid", "r2", "r2_adj", "r2_within", "sigma", "f_stat", "f_p"),
     *("loglik", "aic", "bic"),
 )
+MOST_WARNINGS = 3  # from one call, however many groups it has
 
 
 class UnknownKey(OlskitError, KeyError):
@@ -41,11 +48,13 @@ class Fits(Mapping[Any, Fit]):
         fits: Mapping[Any, Fit],
         key_names: Sequence[str],
         failed: Mapping[Any, str] | None = None,
+        by: Sequence[str] = (),
     ):
+        self._by = tuple(by)  # the columns whose groups make the first parts of the keys
         self._fits, self.key_names, self.failed = fits, tuple(key_names), dict(failed or {})
 
     def __getitem__(self, key: Any) -> Fit:
-        if key in self._fits:
+        if (key := self._spelt(key)) in self._fits:
             return self._fits[key]
         if key in self.failed:
             raise UnknownKey(f"The fit for {self._label(key)} failed. {self.failed[key]}")
@@ -57,48 +66,108 @@ class Fits(Mapping[Any, Fit]):
     def __len__(self) -> int:
         return len(self._fits)
 
+    def __contains__(self, key: Any) -> bool:
+        return self._spelt(key) in self._fits
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fits, (dict(self._fits), self.key_names, self.failed, self._by)
+
     def tidy(self, level: float = 0.95) -> Any:
         """The key, and then the columns of `Fit.tidy`, for every coefficient of every fit."""
-        tables = [
-            {"term": fit.names} | coefficients.coefficient_table(fit._estimate, level)
-            for fit in self.values()
-        ]
-        return self._stacked(tables)
+        batch, rows, others = self._parts()
+        tables = {
+            at: {"term": fit.names} | coefficients.coefficient_table(fit._estimate, level)
+            for at, fit in others.items()
+        }
+        return self._stacked(tables, batch and batch.coefficient_table(rows, level))
 
     def glance(self) -> Any:
-        """A row for each fit: its key, `nobs`, and the measures that its model has."""
-        rows = []
-        for fit in self.values():
+        """A row for each fit: its key, `nobs`, and the measures that all the fits have."""
+        (batch, rows, others), tables = self._parts(), {}
+        for at, fit in others.items():
             extras = fit._estimate.details.extras(fit._estimate).items()
-            own = {k: v for k, v in extras if np.isscalar(v) and k not in self.key_names}
-            rows.append({name: getattr(fit, name) for name in MEASURES} | own)
-        shared = [name for name in rows[0] if all(name in row for row in rows)]
-        defined = [name for name in shared if any(row[name] == row[name] for row in rows)]
-        return self._stacked([{name: [row[name]] for name in defined} for row in rows])
+            own = {k: [v] for k, v in extras if np.isscalar(v) and k not in self.key_names}
+            tables[at] = {name: [getattr(fit, name)] for name in MEASURES} | own
+        batched = batch and {n: batch.measures[n][rows] for n in MEASURES if n in batch.measures}
+        every: list[Any] = [*filter(None, [batched]), *tables.values()]
+        shared = [name for name in every[0] if all(name in table for table in every)]
+        defined = [name for name in shared if any(t[name][0] == t[name][0] for t in every)]
+        return self._stacked(tables, batched, defined)
 
     def predict(
-        self, new: Any = None, interval: str | None = None, level: float = 0.95, **options: Any
+        self,
+        new: Any = None,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        by: Any = None,
+        **options: Any,
     ) -> Any:
-        """A column for each fit, named by its key. The options are those of `Fit.predict`.
+        """As `Fit.predict`, with each row sent to the fit of its group, or that which `by` gives.
 
-        With `interval`, a long table of the key, `row`, `fit`, `se`, `lower` and `upper`.
+        Several responses or quantiles give a column each; with `interval`, a long table of the
+        key, `row`, `fit`, `se`, `lower` and `upper`.
         """
-        found = [fit.predict(new, interval, level, **options) for fit in self.values()]
-        pandas = is_instance(new, "pandas", "DataFrame") or (
-            self._pandas and not is_instance(new, "polars", "DataFrame")
-        )
-        if isinstance(found[0], np.ndarray):
-            index = new.index if is_instance(new, "pandas", "DataFrame") else None
-            return frame(dict(zip(map(str, self), found, strict=True)), pandas, index)
-        if not any(is_instance(found[0], library, "DataFrame") for library in ("pandas", "polars")):
-            raise OlskitError(
-                "Several fits do not predict a lazy frame together. Use fits[key].predict(new)."
+        if by is not None and not self._by:
+            raise OlskitError("These fits have no groups, so by= has nothing to choose from.")
+
+        def predicted(fit: Fit, rows: Any, options: dict[str, Any]) -> dict[str, Any]:
+            found = fit.predict(rows, interval, level, **options)
+            if isinstance(found, np.ndarray):
+                return {"fit": found}
+            if not any(is_instance(found, lib, "DataFrame") for lib in ("pandas", "polars")):
+                raise OlskitError(
+                    "Several fits do not predict a lazy frame together. Use fits[key].predict(new)."
+                )
+            return {name: found[name].to_numpy() for name in found.columns}
+
+        index = new.index if is_instance(new, "pandas", "DataFrame") else None
+        if self._by:
+            found, index = self._routed(predicted, new, by, options, interval)
+        else:
+            found = {self._parts_of(key): predicted(f, new, options) for key, f in self.items()}
+        pandas = index is not None or (self._pandas and not is_instance(new, "polars", "DataFrame"))
+        if () in found:
+            return frame(found[()], pandas, index) if interval else found[()]["fit"]
+        if not interval:
+            return frame(
+                {", ".join(map(str, k)): t["fit"] for k, t in found.items()}, pandas, index
             )
-        tables = [
-            {"row": np.arange(len(table))} | {c: table[c].to_numpy() for c in table.columns}
-            for table in found
-        ]
-        return self._stacked(tables, pandas)
+        tables = [{"row": np.arange(len(table["fit"]))} | table for table in found.values()]
+        owners = np.repeat(np.arange(len(tables)), [len(table["row"]) for table in tables])
+        columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return frame(_keyed(self.key_names[len(self._by) :], [*found], owners, columns), pandas)
+
+    def _routed(
+        self, predicted: Any, new: Any, by: Any, options: dict[str, Any], interval: str | None
+    ) -> tuple[dict[Any, dict[str, Any]], Any]:
+        """For each rest of a key, the predictions of all the rows; and the rows' index."""
+        if new is not None:
+            grouping = new_groups(next(iter(self.values()))._estimate.design, new, self._by, by)
+        elif isinstance(self._fits, Pending) and self._fits.split.grouping is not None:
+            grouping = self._fits.split.grouping
+        if (new is None and not isinstance(self._fits, Pending)) or grouping.codes is None:
+            raise OlskitError("These fits do not hold their rows. Pass the rows to predict.")
+        count, keys = len(self._by), [*map(self._parts_of, self)]
+        names = ("fit", "se", "lower", "upper") if interval else ("fit",)
+        found = {
+            rest: {name: np.full(len(grouping.codes), np.nan) for name in names}
+            for rest in dict.fromkeys(key[count:] for key in keys)
+        }
+        for group, start in enumerate(match(grouping, [key[:count] for key in keys])):
+            for rest, table in found.items():
+                key = start + rest if len(self.key_names) > 1 else start[0]
+                if key in self._fits:
+                    own = {n: grouping.vector(n, value, group) for n, value in options.items()}
+                    rows = None if new is None else grouping.data(group)
+                    for name, values in predicted(self._fits[key], rows, own).items():
+                        table[name][grouping.rows(group)] = values
+                elif new is not None and options.get("unseen") != "nan":
+                    raise OlskitError(
+                        f"Row {grouping.rows(group)[0] + 1:,} has {self._label(key)}, for which "
+                        'there is no fit. Pass unseen="nan" to leave such rows blank.'
+                    )
+        return found, getattr(grouping.table, "index", None)
 
     def summary(self) -> Comparison:
         """The fits side by side."""
@@ -117,7 +186,7 @@ class Fits(Mapping[Any, Fit]):
         """All the fits in one file, which `load` opens."""
         estimates = tuple(savable(fit) for fit in self.values())
         failed = tuple(self.failed), tuple(self.failed.values())
-        saving.save(Collection(self.key_names, tuple(self), estimates, *failed), path)
+        saving.save(Collection(self.key_names, tuple(self), estimates, *failed, self._by), path)
 
     def __repr__(self) -> str:
         lines = [f"{counted(len(self), 'fit')} by {listing(self.key_names)}: {listing(self)}"]
@@ -126,39 +195,109 @@ class Fits(Mapping[Any, Fit]):
 
     @property
     def _pandas(self) -> bool:
+        if isinstance(self._fits, Pending):
+            return self._fits.split.pandas
         return next(iter(self.values()))._estimate.pandas
 
+    def _parts_of(self, key: Any) -> tuple[Any, ...]:
+        return key if len(self.key_names) > 1 else (key,)
+
+    def _spelt(self, key: Any) -> Any:
+        """Dates are kept as text."""
+        if isinstance(key, tuple):
+            return tuple(map(self._spelt, key))
+        return label_text(np.datetime64(key)) if isinstance(key, date | np.datetime64) else key
+
     def _named(self, key: Any) -> dict[str, Any]:
-        return dict(zip(self.key_names, key if len(self.key_names) > 1 else [key], strict=True))
+        return dict(zip(self.key_names, self._parts_of(key), strict=True))
 
     def _label(self, key: Any) -> str:
         return ", ".join(f"{name} = {value}" for name, value in self._named(key).items())
 
-    def _stacked(self, tables: Sequence[Mapping[str, Any]], pandas: bool | None = None) -> Any:
-        """One table for each fit, end to end, each row led by its fit's key."""
-        sizes = [len(next(iter(table.values()))) for table in tables]
-        keys, columns = [self._named(key) for key in self], {}
-        for name in self.key_names:
-            values = [key[name] for key, size in zip(keys, sizes, strict=True) for _ in range(size)]
-            columns[f"key[{name}]" if name in tables[0] else name] = values
-        stacked = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-        return frame(columns | stacked, self._pandas if pandas is None else pandas)
+    def _parts(self) -> tuple[Batch | None, Any, dict[int, Fit]]:
+        """The batch and its rows, if it solved any, and the other fits by their place in order."""
+        fits = self._fits
+        if (
+            not isinstance(fits, Pending)
+            or not (batch := fits.split.batch)
+            or not batch.solved.any()
+        ):
+            return None, None, dict(enumerate(fits.values()))
+        keys, places = list(fits), np.fromiter(fits.places.values(), int)
+        others = np.flatnonzero(~batch.solved[places]).tolist()
+        return batch, np.flatnonzero(batch.solved), {at: fits[keys[at]] for at in others}
+
+    def _stacked(
+        self, tables: Mapping[int, Any], batched: Any, names: Sequence[str] | None = None
+    ) -> Any:
+        """Some fits' own tables, and one for all the rest, with each row led by its fit's key."""
+        every = [*tables.values(), *filter(None, [batched])]
+        sizes = [len(next(iter(table.values()))) for table in every]
+        owners = np.repeat(np.fromiter(tables, int), sizes[: len(tables)])
+        if batched:
+            rest = np.delete(np.arange(len(self)), list(tables))
+            owners = np.append(owners, np.repeat(rest, sizes[-1] // len(rest)))
+        order = np.argsort(owners, kind="stable")
+        columns = {n: np.concatenate([t[n] for t in every])[order] for n in names or every[0]}
+        keys = [*map(self._parts_of, self)]
+        return frame(_keyed(self.key_names, keys, owners[order], columns), self._pandas)
 
 
-def fit_each(keys: Iterable[Hashable], key_names: Sequence[str], fit: Callable[[Any], Fit]) -> Fits:
-    """A fit for each key. Those that fail are noted, unless all do, which is the first's error."""
-    fits, errors = {}, {}
-    for key in keys:
+def _keyed(names: Sequence[str], keys: Sequence[Any], owners: Any, columns: Any) -> dict[str, Any]:
+    """The columns, led by the parts of each row's key."""
+    parts = zip(names, map(as_array, zip(*keys, strict=True)), strict=True)
+    led = {f"key[{name}]" if name in columns else name: part[owners] for name, part in parts}
+    return led | columns  # type: ignore[no-any-return]
+
+
+class Pending(Mapping[Any, Fit]):
+    """The fits of a split. One that its batch has solved is made only when it is asked for."""
+
+    def __init__(self, split: Split):
+        self.split, self.places = split, dict(zip(split.keys, range(len(split.keys)), strict=True))
+        self.made: dict[Any, Fit] = {}
+
+    def __getitem__(self, key: Any) -> Fit:
+        if key not in self.made:
+            self.made[key] = Fit(self.split.fit(self.places[key]))
+        return self.made[key]
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self.places
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+def fit_many(split: Split) -> Fits:
+    """Those that fail are noted, unless all do, which is the first's error."""
+    pending, errors = Pending(split), {}
+    left = np.flatnonzero(~split.batch.solved).tolist() if split.batch else range(len(split.keys))
+    notes: dict[str, list[Any]] = {}
+    for key in (split.keys[at] for at in left):
         try:
-            fits[key] = fit(key)
+            for note in alarms(pending[key]._estimate):
+                notes.setdefault(note, []).append(key)
         except OlskitError as error:
-            errors[key] = error
-    if errors and not fits:
+            errors[key] = error.with_traceback(None)
+            del pending.places[key]
+    if not pending:
         raise next(iter(errors.values()))
-    result = Fits(fits, key_names, {key: str(error) for key, error in errors.items()})
+    by = split.grouping.groups.names if split.grouping else ()
+    fits = Fits(pending, split.key_names, {key: str(e) for key, e in errors.items()}, by)
     if errors:
-        warn(f"No fit could be made for {listing(map(result._label, errors), 3)}: see `failed`.")
-    return result
+        warn(f"No fit could be made for {listing(map(fits._label, errors), 3)}: see `failed`.")
+    for note, keys in list(notes.items())[:MOST_WARNINGS]:
+        warn(f"For {listing(map(fits._label, keys), 3)}: {note}")
+    if len(notes) > MOST_WARNINGS:
+        warn(f"The fits have {counted(len(notes) - MOST_WARNINGS, 'more warning')} in their notes.")
+    if split.ungrouped:
+        names = listing((f"`{name}`" for name in fits.key_names[: len(by)]), last="or")
+        warn(f"Left out {counted(split.ungrouped, 'row')} with no value of {names}.")
+    return fits
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -167,4 +306,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not isinstance(saved, Collection):
         return Fit(Result(saved))
     fits = {key: Fit(Result(e)) for key, e in zip(saved.keys, saved.estimates, strict=True)}
-    return Fits(fits, saved.key_names, dict(zip(saved.failed, saved.reasons, strict=True)))
+    return Fits(
+        fits, saved.key_names, dict(zip(saved.failed, saved.reasons, strict=True)), saved.by
+    )

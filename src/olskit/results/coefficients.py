@@ -57,9 +57,17 @@ def p_values(estimate: Estimate) -> Vector:
 
 
 def coefficient_table(estimate: Estimate, level: float = 0.95) -> dict[str, Vector]:
-    coef, margin = estimate.coef, critical_t(level, coef_df(estimate)) / coef_bias(estimate)
-    half = margin * estimate.se
-    tests = {"se": estimate.se.copy(), "t": t_values(estimate), "p": p_values(estimate)}
+    reference = coef_bias(estimate), coef_df(estimate)
+    return t_table(estimate.coef, estimate.se.copy(), t_values(estimate), *reference, level)
+
+
+def t_table(
+    coef: Vector, se: Vector, t: Vector, bias: Vector | float, df: Vector | float, level: float
+) -> dict[str, Vector]:
+    """Where bias·t follows Student's distribution with `df` degrees of freedom."""
+    distinct, places = np.unique(df, return_inverse=True)  # the quantile is slow
+    half = critical_t(level, distinct)[places] / bias * se
+    tests = {"se": se, "t": t, "p": two_sided_p(t * bias, df)}
     return {"coef": coef, **tests, "lower": coef - half, "upper": coef + half}
 
 

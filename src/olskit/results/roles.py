@@ -26,7 +26,7 @@ ROW_ORDER = _Order.ROW_ORDER
 def named_columns(given: dict[str, Any]) -> list[str]:
     """The column names among some options."""
     values = [v for role, v in given.items() if role != "cluster"]
-    values += _dimensions(given.get("cluster"))
+    values += cluster_dimensions(given.get("cluster"))
     return [value for value in values if isinstance(value, str)]
 
 
@@ -39,7 +39,7 @@ def attach(table: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
         if role == "cluster":
             dimensions = []
             for dimension, place in zip(
-                _dimensions(value), ("<cluster>", "<cluster 2>"), strict=False
+                cluster_dimensions(value), ("<cluster>", "<cluster 2>"), strict=False
             ):
                 if not isinstance(dimension, str):
                     table, dimension = table.vector(place, dimension), place
@@ -64,7 +64,7 @@ def attach(table: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
     return table, Roles(**names)
 
 
-def _dimensions(cluster: Any) -> list[Any]:
+def cluster_dimensions(cluster: Any) -> list[Any]:
     """One or two names or vectors. A list of many labels is itself a vector."""
     dimensions = [] if cluster is None else [cluster]
     if is_instance(cluster, "pandas", "DataFrame") or is_instance(cluster, "polars", "DataFrame"):

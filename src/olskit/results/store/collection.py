@@ -18,13 +18,16 @@ class Collection:
     #: The keys that have no estimate, and why.
     failed: tuple[Key, ...]
     reasons: tuple[str, ...]
+    #: The columns whose groups make the first parts of the keys.
+    by: tuple[str, ...] = ()
 
 
 def _check(saved: Collection) -> None:
     require(0 < len(saved.keys) == len(set(saved.keys)) == len(saved.estimates), "the keys")
     require(len(saved.failed) == len(saved.reasons), "the failures")
     parts = {len(key) if isinstance(key, tuple) else 1 for key in saved.keys + saved.failed}
+    require(len(saved.by) <= len(saved.key_names), "the groups")
     require(parts == {len(saved.key_names)}, "the keys")
 
 
-declare(Collection, "fits", "key_names keys estimates failed reasons", check=_check)
+declare(Collection, "fits", "key_names keys estimates failed reasons by", check=_check)

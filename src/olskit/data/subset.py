@@ -1,0 +1,128 @@
+"""Some rows of a table, as a table of their own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from olskit.data.chunk import Chunk, Request
+from olskit.data.memory.coding import join
+from olskit.data.memory.columns import is_instance, is_sparse
+from olskit.data.memory.tables import MemorySource, MemoryTable
+from olskit.data.rereading import Passes
+from olskit.data.source import Source, Table
+from olskit.linalg.arrays import Indices
+
+S = TypeVar("S")
+
+
+def take(values: Any, rows: Indices) -> Any:
+    """These rows of a vector or matrix of any library, or of a table in memory."""
+    if isinstance(values, MemoryTable):
+        index = None if values.index is None else values.index[rows]
+        extras = {name: take(vector, rows) for name, vector in values.extras.items()}
+        return replace(
+            values, fetch=lambda n: take(values.fetch(n), rows), index=index, extras=extras
+        )
+    if is_sparse(values):
+        return values.tocsr()[rows]
+    if isinstance(values, list | tuple | range):
+        return [values[row] for row in rows]
+    if is_instance(values, "pyarrow", "Array", "ChunkedArray"):
+        return values.take(rows)
+    return getattr(values, "iloc", values)[rows]
+
+
+def in_memory(source: Source) -> MemorySource:
+    """All the rows of a source, as one chunk."""
+    if isinstance(source, MemorySource):
+        return source
+    chunks = list(source.chunks()) or [source.head()]
+    values = {name: join([c.values[name] for c in chunks]) for name in chunks[0].values}
+    labels = {name: join([c.labels[name] for c in chunks]) for name in chunks[0].labels}
+    return MemorySource(Chunk(values, labels, sum(chunk.size for chunk in chunks)))
+
+
+@dataclass(frozen=True, eq=False)
+class Subset(Table):
+    """One group of a file or a query. Its columns are read once for all groups, if they fit."""
+
+    table: Table
+    by: tuple[str, ...]
+    #: Which rows of a chunk are the group's, and their positions in the whole if those are known.
+    chooses: Callable[[Chunk], Indices]
+    rows: Indices | None = None
+    #: What has been read, which the groups share.
+    sources: dict[Request, Source] = field(default_factory=dict)
+    loads: bool = False  # whether to bring a stream into memory
+
+    def __post_init__(self) -> None:
+        vars(self).update(names=self.table.names, is_query=self.table.is_query)
+
+    @property
+    def notes(self) -> Any:
+        return self.table.notes
+
+    def afresh(self) -> "Subset":
+        return replace(self, table=self.table.afresh(), sources={}, rows=None)
+
+    def read(self, request: Request) -> Source:
+        wider = Request(request.values, tuple(dict.fromkeys(request.labels + self.by)))
+        source = self.sources.get(wider) or self.table.read(wider)
+        source = in_memory(source) if self.loads else source
+        if not isinstance(source, MemorySource):
+            passes = Passes(self.is_query or source.distributed, "Save the rows, and fit again.")
+            return _Filtered(source, partial(_chosen, self.chooses, request), passes)
+        self.sources[wider] = source
+        chooses = self.chooses if self.rows is None else lambda _: self.rows
+        chunk = _chosen(chooses, request, source.whole)
+        return MemorySource(Chunk(chunk.values, chunk.labels, chunk.size))
+
+
+def _chosen(chooses: Callable[[Chunk], Any], request: Request, chunk: Chunk) -> Chunk:
+    return replace(chunk, labels={n: chunk.labels[n] for n in request.labels}).take(chooses(chunk))
+
+
+@dataclass(frozen=True)
+class _First:
+    chunk: Chunk
+
+    def __add__(self, later: "_First") -> "_First":
+        return self
+
+
+@dataclass
+class _Filtered(Source):
+    inner: Source
+    keep: Callable[[Chunk], Chunk]
+    passes: Passes
+    by_position: bool = False
+    _head: Chunk | None = None
+
+    def __post_init__(self) -> None:
+        self.distributed = self.inner.distributed
+
+    def head(self) -> Chunk:
+        self._head = self._head or self.keep(self.inner.head())
+        if not self._head.size and (first := self.reduce(lambda c: _First(c.take(np.arange(1))))):
+            self._head = first.chunk
+        return self._head
+
+    def chunks(self) -> Iterator[Chunk]:
+        return (chunk for chunk in map(self.keep, self.inner.chunks()) if chunk.size)
+
+    def numbered(self) -> Source:
+        return replace(self, inner=self.inner.numbered())
+
+    def in_fixed_order(self) -> Source:
+        return replace(self, inner=self.inner.in_fixed_order(), by_position=True)
+
+    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        keep = self.keep
+
+        def over_kept(function: Callable[[Chunk], Any]) -> Any:
+            return self.inner.reduce(lambda c: function(kept) if (kept := keep(c)).size else None)
+
+        return self.passes.watch(over_kept, summarise, self.by_position)  # type: ignore[no-any-return]

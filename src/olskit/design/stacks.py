@@ -1,0 +1,96 @@
+"""The rows of many groups, padded into stacks that one matrix product serves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from olskit.data.chunk import Chunk
+from olskit.design.design import Design
+from olskit.design.evaluate import evaluate
+from olskit.design.selection import Selection, UsedRows
+from olskit.formula.syntax import Node
+from olskit.linalg.arrays import Indices, Matrix, Vector
+
+#: The name under which a matrix of responses travels.
+RESPONSES = "<Y>"
+_ALL_ROWS = UsedRows(None, {}, None, None)
+
+
+@dataclass(frozen=True)
+class GroupStack:
+    """Runs of rows, each from one group, as run × column × row. Padding is zero."""
+
+    groups: Indices
+    z: Matrix  # √w·[1, X − shift]
+    y: Matrix  # √w·(Y − offset − shift)
+    counts: Indices  # of the rows in each run
+
+
+@dataclass(frozen=True)
+class SortedRows:
+    """The rows of a chunk that are used, in order of group."""
+
+    chunk: Chunk
+    order: Indices
+    counts: Indices  # of each group
+    weight: Vector | None  # in the sorted order
+
+    @classmethod
+    def of(cls, chunk: Chunk, selection: Selection, codes: Indices, count: int) -> "SortedRows":
+        used = selection.rows(chunk)
+        codes = used.of(codes)
+        counts = np.bincount(codes + 1, minlength=count + 1)
+        order = sorted_by_code(codes, count)[counts[0] :]
+        weight = None if used.weight is None else used.weight[order]
+        return cls(chunk, order if used.kept is None else used.kept[order], counts[1:], weight)
+
+    def runs(self, longest: int, first_only: bool = False) -> tuple[Indices, Indices, Indices]:
+        """Each run's group, its place in the sorted order, and its length."""
+        pieces = np.minimum(self.counts, 1) if first_only else -(-self.counts // longest)
+        groups = np.repeat(np.arange(len(pieces)), pieces)
+        done = longest * (np.arange(len(groups)) - (np.cumsum(pieces) - pieces)[groups])
+        starts = (np.cumsum(self.counts) - self.counts)[groups] + done
+        return groups, starts, np.minimum(self.counts[groups] - done, longest)
+
+    def stack(
+        self,
+        runs: Sequence[Indices],
+        read: Callable[[Chunk], tuple[Matrix, Matrix]],
+        shift: Matrix,
+    ) -> GroupStack:
+        """`shift` is group × column, over Z and then Y."""
+        groups, starts, lengths = runs
+        steps = np.arange(lengths.max())
+        at = starts[:, None] + np.minimum(steps, lengths[:, None] - 1)
+        parts = read(self.chunk.take(self.order[at.ravel()]))
+        z, y = (part.reshape(-1, *at.shape).swapaxes(0, 1) for part in parts)
+        z -= shift[groups, : z.shape[1], None]
+        y -= shift[groups, z.shape[1] :, None]
+        if self.weight is not None or lengths.min() < len(steps):
+            root = (steps < lengths[:, None]) * (1 if self.weight is None else self.weight[at])
+            z *= (root := np.sqrt(root, dtype=float)[:, None])
+            y *= root
+        return GroupStack(groups, z, y, lengths)
+
+
+def sorted_by_code(codes: Indices, count: int) -> Indices:
+    """The rows in order of their codes, from −1, and otherwise as they were."""
+    if (codes[1:] >= codes[:-1]).all():
+        return np.arange(len(codes))
+    return np.argsort((codes + 1).astype(np.min_scalar_type(count)), kind="stable")
+
+
+def columns_of_rows(
+    design: Design, selection: Selection, responses: Sequence[Node], chunk: Chunk
+) -> tuple[Matrix, Matrix]:
+    """[1, X] and Y − offset, as column × row, unchecked: what is not finite shows in the sums."""
+    matrix = chunk.values.get(RESPONSES)
+    chunk = replace(chunk, values={n: c for n, c in chunk.values.items() if n != RESPONSES})
+    columns = design.block(chunk, selection, trusting=True, rows=_ALL_ROWS)[0].dense.T
+    if isinstance(matrix, np.ndarray):
+        return columns[:-1], matrix.T.astype(np.float64, copy=False)
+    if len(responses) == 1:
+        return columns[:-1], columns[-1:]
+    y = np.array([evaluate(node, chunk, design.state) for node in responses], np.float64)
+    return columns[:-1], y - design.offset(chunk)

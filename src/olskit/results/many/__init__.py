@@ -1,0 +1,1 @@
+"""Many fits from one call: for each group, each response, or each window."""
