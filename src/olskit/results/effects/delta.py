@@ -78,9 +78,9 @@ def _reference(result: Result, q: Matrix, by_coef: Matrix) -> tuple[Vector, Vect
 def _estimable(estimate: Estimate, found: Linearisation, names: Sequence[str]) -> Vector:
     """The values, with NaN for those that the data leaves open. If it leaves all, an error."""
     broken = broken_relations(estimate, np.nan_to_num(found.by_coef))
-    lost = broken.any(axis=1)
+    lost = np.asarray(broken.any(axis=1))
     if lost.any():
-        why = why_not_estimable(estimate, broken.any(axis=0))
+        why = why_not_estimable(estimate, np.asarray(broken.any(axis=0)))
         message = f"The data does not determine {_listed(names, lost)}, since {why}."
         if lost.all():
             raise OlskitError(f"{message} Keep to the cases that occur, with where= or by=.")
@@ -89,4 +89,4 @@ def _estimable(estimate: Estimate, found: Linearisation, names: Sequence[str]) -
 
 
 def _listed(names: Sequence[str], rows: Vector) -> str:
-    return listing(dict.fromkeys(names[at] for at in np.flatnonzero(rows)), 4)
+    return listing(dict.fromkeys(names[at] for at in np.flatnonzero(rows).tolist()), 4)

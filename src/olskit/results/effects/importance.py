@@ -46,7 +46,7 @@ def importance(result: Result) -> dict[str, Any]:
         "p": [test.p for test in tests],
     }
     order = np.lexsort((columns["p"], -lost))
-    return {key: [values[at] for at in order] for key, values in columns.items()}  # type: ignore[index]
+    return {key: [values[at] for at in order] for key, values in columns.items()}
 
 
 def _test(estimate: Estimate, own: list[int]) -> tuple[Test, float]:

@@ -275,14 +275,14 @@ def _setting_labels(fixed: Mapping[Variable, Choices], settings: Vector) -> Colu
 
 def _averaged(totals: Matrix) -> Matrix:
     with np.errstate(invalid="ignore"):
-        return totals / totals[..., WEIGHT, None]  # type: ignore[no-any-return]
+        return totals / totals[..., WEIGHT, None]
 
 
 def _logarithm(averages: Matrix) -> Matrix:
     values = np.where(averages[:, VALUE] > 0, averages[:, VALUE], np.nan)
     logs = averages / values[:, None]
     logs[:, VALUE] = np.log(values)
-    return logs  # type: ignore[no-any-return]
+    return logs
 
 
 def _joined(*parts: Columns) -> Columns:

@@ -61,4 +61,4 @@ def _columns_before(study: EventStudy, before: Any) -> Indices:
         end = np.asarray(read_dates([str(before)]))[0] if dated else np.asarray(before)
         if np.ndim(end) or end.dtype.kind not in "iufM" or np.isnan(end):
             raise OlskitError(f"before= takes a period of `{study.period.label}`, not {before!r}.")
-    return study.columns[periods < end]  # type: ignore[no-any-return]
+    return study.columns[periods < end]

@@ -69,7 +69,7 @@ class Scale:
     @property
     def follows_columns(self) -> bool:
         """Whether it follows the columns other than through η, as a varying spread makes it."""
-        spread = self.back and self.back.spread
+        spread = None if self.back is None else self.back.spread
         return spread is not None and bool(spread.coef[1:].any())
 
     def __call__(self, block: Block, linear: Vector) -> Curve:
