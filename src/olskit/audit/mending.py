@@ -12,6 +12,8 @@ MOST_STEPS = 8
 SURE_GAIN = 2.0
 # A remedy that is taken for the sake of the estimates may add this much to the held-out error.
 NO_WORSE = 1.01
+# Held-out errors within this factor are close, and the simpler way is taken.
+CLOSE = 1.05
 #: The mean comes first, since a curve leaves traces that look like the other faults.
 AIMS = ("fit", "errors", "precision", "simplicity")
 
@@ -25,11 +27,25 @@ def mend(found: Verdicts) -> tuple[Result, list[Change]]:
         proven = [change for change in proven if change.kind not in once]
         if not proven:
             return result, steps
-        steps.append(min(proven, key=lambda change: AIMS.index(change.aim)))
+        steps.append(_choice(proven))
         result = applied(result, steps[-1])
         if len(steps) == MOST_STEPS:
             return result, steps
         found = audit(result, kept_focus(found.focus, result))
+
+
+def _choice(proven: list[Change]) -> Change:
+    """The first, unless it leads to a clearly worse place than another kind of remedy does.
+
+    A plain logarithm is judged with the curves that would follow it, since it is not undone.
+    """
+    aim = min((change.aim for change in proven), key=AIMS.index)
+    rivals = [change for change in proven if change.aim == aim]
+    reach = {change.kind: 1.0 for change in rivals}
+    for change in rivals:
+        assert change.outcome is not None
+        reach[change.kind] = min(reach[change.kind], change.outcome.error_ratio)
+    return next(change for change in rivals if reach[change.kind] <= CLOSE * min(reach.values()))
 
 
 def _proves(verdict: Verdict, change: Change) -> bool:

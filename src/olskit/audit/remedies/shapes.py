@@ -23,8 +23,9 @@ from olskit.design.design import Design
 from olskit.design.evaluate import evaluate
 from olskit.diagnostics.row_values import RowValues, usable
 from olskit.errors import OlskitError
+from olskit.formula.functions import BASES
 from olskit.formula.syntax import Node
-from olskit.formula.terms import Term, term_text, written
+from olskit.formula.terms import Term, parse, term_text, written
 from olskit.formula.transforms import RATES
 from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Feature
@@ -35,6 +36,8 @@ from olskit.results.result import DataLink, Result
 COLUMN_PRICE, ROWS_PRICE = 0.002, 2.0
 # A term must cut it by this share too, since each is one more thing to read.
 TERM_PRICE = 0.005
+# There are many products to choose from, so one's gain must also be this many standard errors.
+SURE_PRODUCT = 2.0
 # Logarithms on both sides give elasticities, so they are taken unless they fit worse by this share.
 ELASTICITY_BONUS = 0.002
 # A spline of more than three pieces needs this many rows in each.
@@ -45,9 +48,18 @@ FEW_VALUES, MOST_LEVELS = 7, 31
 LEVEL_ROWS = 5
 # A variable whose mean is this near its least value, as a share of its range, is skewed.
 SKEWED = 0.25
+TINY = np.finfo(float).tiny
 
 #: The terms that stand for a variable.
 Shape = tuple[str, ...]
+#: What a product takes of each curve: all of it, its straight line, or a spline of more pieces.
+WHOLE, STRAIGHT, SURFACES = 0, 1, (3, 5)
+
+
+@dataclass(frozen=True)
+class Scored:
+    score: float
+    losses: Vector | None = None  # each row's squared leave-one-out error
 
 
 @dataclass(frozen=True)
@@ -56,19 +68,22 @@ class Draft:
 
     response: str | None = None
     shapes: dict[Variable, Shape] = field(default_factory=dict)
-    #: For each pair, whether the product is of their whole shapes, or of two plain numbers.
-    pairs: dict[tuple[Variable, ...], bool] = field(default_factory=dict)
+    pairs: dict[tuple[Variable, ...], int] = field(default_factory=dict)  # to their pieces
     intercept: bool = False
 
     def shape(self, variable: Variable) -> Shape:
         return self.shapes.get(variable) or tuple(map(term_text, variable.terms))
 
     def products(self) -> list[str]:
-        def side(variable: Variable, whole: bool) -> Shape:
+        def side(variable: Variable, pieces: int) -> Shape:
             shape = self.shape(variable)
-            return shape if whole or not _is_curved(shape) else (variable.node.text,)
+            if pieces == WHOLE or not _is_curved(shape):
+                return shape
+            first = _node(shape[0])
+            inside = first.args[0].text if first.is_call(*BASES) else variable.node.text
+            return (inside if pieces == STRAIGHT else f"ns({inside}, {pieces})",)
 
-        sides = ([side(v, whole) for v in pair] for pair, whole in self.pairs.items())
+        sides = ([side(v, pieces) for v in pair] for pair, pieces in self.pairs.items())
         return [":".join(parts) for both in sides for parts in product(*both)]
 
     def formula(self, audited: AuditedFit) -> str:
@@ -92,8 +107,12 @@ class Draft:
         )
 
 
+def _node(text: str) -> Node:
+    return parse(f"`<response>` ~ {text}").terms[0][0]
+
+
 def _is_curved(shape: Shape) -> bool:
-    return len(shape) > 1 or shape[0].startswith(("ns(", "bs(", "poly(", "C("))
+    return len(shape) > 1 or _node(shape[0]).is_call(*BASES)
 
 
 class ShapeSearch:
@@ -101,7 +120,7 @@ class ShapeSearch:
 
     def __init__(self, audited: AuditedFit, trial_fit: Result) -> None:
         self.audited, self.base = audited, trial_fit
-        self.scores: dict[str, float] = {}
+        self.scores: dict[str, Scored] = {}
 
     @cached_property
     def as_it_is(self) -> Result:
@@ -114,9 +133,8 @@ class ShapeSearch:
         if lead.bends and not audited.has_constant:
             draft = self._best(draft, [replace(draft, intercept=True)])
         draft = self._with_logs(draft, [v for v in lead.loggable if _is_plain(v)])
-        groups = [bend.variables for bend in lead.bends if bend.variables]
-        for variables in groups:
-            draft = (self._reshaped if len(variables) == 1 else self._crossed)(draft, *variables)
+        for group in sorted((bend.variables for bend in lead.bends if bend.variables), key=len):
+            draft = (self._reshaped if len(group) == 1 else self._crossed)(draft, *group)
         # A product can call for another shape than its variable did alone.
         for variable in [v for v in draft.shapes if any(v in pair for pair in draft.pairs)]:
             draft = self._reshaped(draft, variable)
@@ -129,6 +147,8 @@ class ShapeSearch:
 
     def _with_logs(self, draft: Draft, variables: list[Variable]) -> Draft:
         for variable in variables:
+            if self._is_coded(variable.node):
+                continue
             logged = _with_shape(draft, variable, (f"log({variable.node.text})",))
             if self._score(logged) < self._score(draft) + ELASTICITY_BONUS:
                 draft = logged
@@ -146,33 +166,54 @@ class ShapeSearch:
 
     def _crossed(self, draft: Draft, *pair: Variable) -> Draft:
         """A factor is crossed with a variable as that is spelt, or a column would be aliased."""
-        by_level = any(v.levels or draft.shape(v)[0].startswith("C(") for v in pair)
-        ways = [True] if by_level else [False, True]
-        return self._best(draft, [replace(draft, pairs=draft.pairs | {pair: w}) for w in ways])
+        shapes = [draft.shape(variable) for variable in pair]
+        by_level = any(v.levels or _node(draft.shape(v)[0]).is_call("C") for v in pair)
+        ways = [WHOLE] if by_level else [STRAIGHT, WHOLE]
+        ways += SURFACES if all(map(_is_curved, shapes)) else ()
+        options = (replace(draft, pairs=draft.pairs | {pair: pieces}) for pieces in ways)
+        return self._best(draft, [option for option in options if self._is_sure(draft, option)])
+
+    def _is_sure(self, draft: Draft, larger: Draft) -> bool:
+        """Whether its gain is spread over many rows. A few far ones can pay for any product."""
+        before, after = self._scored(draft).losses, self._scored(larger).losses
+        if before is None or after is None or len(before) != len(after):
+            return True
+        gains = before - after
+        return bool(gains.sum() > SURE_PRODUCT * gains.std() * math.sqrt(len(gains)))
+
+    def _counts(self, node: Node) -> Vector | None:
+        """Of each value, if it is a column of whole numbers that could be a factor."""
+        if node.kind != "name":
+            return None
+        values, counts = np.unique(_values(self.as_it_is, node), return_counts=True)
+        return counts if len(values) <= MOST_LEVELS and (values == values.round()).all() else None
+
+    def _is_coded(self, node: Node) -> bool:
+        """Such a number is likelier a code or a rank than an amount."""
+        counts = self._counts(node)
+        return counts is not None and len(counts) <= FEW_VALUES
 
     def _ladders(self, variable: Variable, logged: bool) -> Iterator[list[Shape]]:
         """The simplest first. No cubics: a natural spline is straight beyond the data."""
-        x, span, design = variable.node.text, variable.range, self.audited.design
-        values, counts = np.unique(_values(self.as_it_is, variable.node), return_counts=True)
-        low, log = span.origin + span.low, None
-        if not any(node.is_call(*RATES) for node in variable.node.walk()):
-            skewed = span.mean - span.low < SKEWED * (span.high - span.low)
-            counted = abs(low) < 1e-9 and skewed and span.origin + span.mean > 1
+        node, span, design = variable.node, variable.range, self.audited.design
+        x, skewed, log = node.text, span.mean - span.low < SKEWED * (span.high - span.low), None
+        if _is_plain(variable) and not self._is_coded(node):
+            counted = abs(span.origin + span.low) < 1e-9 and skewed and span.origin + span.mean > 1
             log = f"log({x})" if span.loggable else f"log1p({x})" if counted else None
         if log:
             yield [(log,)]
-        whole = (values == values.round()).all() and variable.node.kind == "name"
-        if whole and len(values) <= MOST_LEVELS and counts.min() >= LEVEL_ROWS:
-            yield [(f"C({x})",)]
-            if len(values) <= FEW_VALUES:
+        bare = node.args[0] if node.is_call(*RATES) else node
+        if (counts := self._counts(bare)) is not None and counts.min() >= LEVEL_ROWS:
+            yield [(f"C({bare.text})",)]
+            if len(counts) <= FEW_VALUES:
                 return
         # Under a logarithm, a parabola's ends would be exponentiated.
-        tame = span.reach < POLYNOMIAL_REACH and not logged
+        tame = span.reach < POLYNOMIAL_REACH and not logged and bare is node
         tame = tame and not design.formula.response.is_call(*RATES)
         yield [(f"poly({x}, 2)" if tame else f"ns({x}, 2)",)]
-        sizes = [df for df in SPLINE_DF if df <= max(3, counts.sum() / PIECE_ROWS)]
+        sizes = [df for df in SPLINE_DF if df <= max(3, self.base.estimate.nobs / PIECE_ROWS)]
         yield [(f"ns({x}, {df})",) for df in sizes]
-        if log and span.mean - span.low < SKEWED * (span.high - span.low):
+        if log and skewed:
             yield [(f"ns({log}, {df})",) for df in (2, *sizes)]
 
     def _best(self, draft: Draft, options: Iterable[Draft]) -> Draft:
@@ -180,14 +221,17 @@ class ShapeSearch:
         return min([draft, *options], key=lambda each: round(self._score(each), 8))
 
     def _score(self, draft: Draft) -> float:
+        curves = sum(map(_is_curved, draft.shapes.values()))
+        return self._scored(draft).score + TERM_PRICE * (curves + len(draft.pairs))
+
+    def _scored(self, draft: Draft) -> Scored:
         formula = draft.formula(self.audited)
         if formula not in self.scores:
             try:
                 self.scores[formula] = self._measured(self._fitted(formula))
             except OlskitError:
-                self.scores[formula] = math.inf
-        curves = sum(map(_is_curved, draft.shapes.values()))
-        return self.scores[formula] + TERM_PRICE * (curves + len(draft.pairs))
+                self.scores[formula] = Scored(math.inf)
+        return self.scores[formula]
 
     def _fitted(self, formula: str) -> Result:
         """Least squares stands in for a fit that would only be slower to say the same."""
@@ -199,17 +243,18 @@ class ShapeSearch:
         estimate = assemble(fitted, None, problem.table)
         return Result(estimate, DataLink(spec, problem.table, fitted))
 
-    def _measured(self, result: Result) -> float:
+    def _measured(self, result: Result) -> Scored:
         base, estimate = self.base.estimate, result.estimate
         if len(estimate.solution.aliased) > len(base.solution.aliased) or estimate.df_resid < 3:
-            return math.inf
+            return Scored(math.inf)
         price = estimate.parameters * max(COLUMN_PRICE, ROWS_PRICE / estimate.nobs)
-        if estimate.supports(Feature.DEVIANCE):
-            loss = estimate.measures.rss * math.exp(2 * estimate.parameters / estimate.nobs)
-        else:
-            diagnostics = row_diagnostics(result, with_leverage=True, with_q=False)
-            loss = diagnostics.reduce(before_steps(result.linked().regression.sample), _press)
-        return math.log(max(loss, np.finfo(float).tiny)) + price
+        if estimate.supports(Feature.DEVIANCE):  # where Akaike's penalty stands for leaving one out
+            deviance = max(estimate.measures.rss, TINY)
+            return Scored(math.log(deviance) + 2 * estimate.parameters / estimate.nobs + price)
+        diagnostics = row_diagnostics(result, with_leverage=True, with_q=False)
+        sample = before_steps(result.linked().regression.sample)
+        losses = np.concatenate(diagnostics.reduce(sample, _losses))
+        return Scored(math.log(max(losses.sum(), TINY)) + price, losses)
 
 
 def _is_plain(variable: Variable) -> bool:
@@ -220,8 +265,8 @@ def _with_shape(draft: Draft, variable: Variable, shape: Shape) -> Draft:
     return replace(draft, shapes=draft.shapes | {variable: shape})
 
 
-def _press(rows: RowValues) -> float:
-    return float(rows.total((rows.whitened / usable(rows.one_minus_h)) ** 2))
+def _losses(rows: RowValues) -> list[Vector]:
+    return [rows.counted((rows.whitened / usable(rows.one_minus_h)) ** 2)]
 
 
 def _values(result: Result, node: Node) -> Vector:
