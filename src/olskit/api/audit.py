@@ -3,12 +3,13 @@
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from olskit.audit.auditing import KEYS, Verdicts
 from olskit.audit.findings import Status, Verdict
+from olskit.audit.mending import mend
 from olskit.audit.remedies.change import Change
 from olskit.errors import OlskitError, OlskitWarning, unknown_name
 from olskit.inference.wald import Test
@@ -16,7 +17,7 @@ from olskit.report.audit_text import audit_html, audit_text, finding_text
 from olskit.report.comparison import side_by_side
 from olskit.report.describing import plain
 from olskit.report.findings import TITLES, message
-from olskit.report.findings.remedies import code, description
+from olskit.report.findings.remedies import code, description, mending_notes, outcome
 
 if TYPE_CHECKING:
     from olskit.api.fit import Fit
@@ -39,6 +40,16 @@ class Remedy:
         """Python that runs as it stands, given `fit` and `import olskit as ok`."""
         return code(self._change)
 
+    @property
+    def outcome(self) -> dict[str, float]:
+        """What happened when it was tried. What could not be measured is left out."""
+        return outcome(self._change)
+
+    @property
+    def changes_question(self) -> bool:
+        """Whether it estimates something else: other rows or people, or short-run effects."""
+        return self._change.changes_question
+
     def apply(self) -> "Fit":
         """The mended fit. The audited one is left as it is."""
         change = self._change
@@ -46,8 +57,9 @@ class Remedy:
             return self.fit.with_vcov(**change.options)
         return self.fit.refit(change.formula, estimator=change.estimator, **change.options)
 
-    def to_dict(self) -> dict[str, str]:
-        return {"description": self.description, "code": self.code}
+    def to_dict(self) -> dict[str, Any]:
+        names = ("description", "code", "changes_question", "outcome")
+        return dict(plain({name: getattr(self, name) for name in names}))
 
     def __repr__(self) -> str:
         return f"Remedy({self.code})"
@@ -62,7 +74,7 @@ class Finding:
     """What the data says about one assumption."""
 
     message: str
-    remedies: list[Remedy]  # the one that helps most is first
+    remedies: list[Remedy]  # each was tried, and the one to prefer is first
     _verdict: Verdict
 
     key: ClassVar[str] = _from_verdict("key", "The assumption.")
@@ -96,9 +108,10 @@ class Audit:
         self.fit, self._verdicts = fit, verdicts
         #: The coefficients that costs were judged by, if the caller chose some.
         self.focus = verdicts.focus
+        #: The gravest first, and of those the costliest.
         self.findings = [
             Finding(message(verdict, verdicts), [Remedy(fit, r) for r in verdict.remedies], verdict)
-            for verdict in verdicts.by_key.values()
+            for verdict in verdicts.ranked
         ]
 
     def __getitem__(self, key: str) -> Finding:
@@ -115,8 +128,21 @@ class Audit:
 
     def to_dict(self) -> dict[str, Any]:
         """The fit's `to_dict()`, with `findings` as key → finding."""
-        findings = {finding.key: finding.to_dict() for finding in self.findings}
+        findings = {key: self[key].to_dict() for key in self._verdicts.by_key}
         return self.fit.to_dict() | {"findings": findings}
+
+    def mend(self) -> "Fit":
+        """The fit at the end of the remedies that prove worth taking. Its notes list the steps.
+
+        It never drops rows or changes the question. With nothing to take, it is the audited fit.
+        """
+        from olskit.api.fit import present
+
+        result, steps = mend(self._verdicts)
+        if not steps:
+            return self.fit
+        notes = (*result.estimate.data_notes, *mending_notes(steps))
+        return present(replace(result, estimate=replace(result.estimate, data_notes=notes)))
 
     def plot(self, *keys: str, figsize: tuple[float, float] | None = None) -> Any:
         """A matplotlib Figure of the plots behind the findings: all, or those that are named."""
