@@ -9,7 +9,8 @@ from olskit.errors import import_extra
 
 import_extra("sklearn", "sklearn", "olskit.sklearn")
 
+from olskit.sklearn.formula import FormulaRegressor  # noqa: E402
 from olskit.sklearn.plain import ElasticNet, Lasso, LinearRegression, Ridge  # noqa: E402
 from olskit.sklearn.tuned import LassoCV, RidgeCV  # noqa: E402
 
-__all__ = ["ElasticNet", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV"]
+__all__ = ["ElasticNet", "FormulaRegressor", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV"]

@@ -1,5 +1,6 @@
 """The estimators whose penalty, if any, is given."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,8 +24,11 @@ class LinearRegression(Wrapper, linear_model.LinearRegression):  # type: ignore[
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = TrainingSet.of(self, X, y, sample_weight)
-        fits = [target.least_squares(bool(self.positive)) for target in problem.targets]
-        problem.store(self, fits, squeeze=False)
+        fit = partial(TrainingSet.least_squares, positive=bool(self.positive))
+        first, *others = problem.targets
+        fits = [fit(first)]
+        if self.positive or not problem.store_shared(self, fit, fits[0]):
+            problem.store(self, [*fits, *map(fit, others)], squeeze=False)
         # Over the slopes, L·Lᵀ is the pseudoinverse of the centred cross-product.
         solution = fits[0]._estimate.solution
         self._r_inverse = problem.in_order(fits[0], solution.r_inverse)[1:]
@@ -52,10 +56,13 @@ class Ridge(Wrapper, linear_model.Ridge):  # type: ignore[misc]
                 "Number of targets and number of penalties do not correspond: "
                 f"{len(targets)} != {len(alphas)}. Give one alpha, or one for each target."
             )
-        pairs = zip(targets, np.resize(alphas, len(targets)), strict=True)
-        fits = [target.ridge(float(alpha), bool(self.positive)) for target, alpha in pairs]
-        problem.store(self, fits)
-        self.n_iter_, self.solver_ = np.ones(len(fits), int), fits[0].solver
+        positive, alphas = bool(self.positive), np.resize(alphas, len(targets))
+        fit = partial(TrainingSet.ridge, alpha=float(alphas[0]), positive=positive)
+        first = fit(targets[0])
+        if positive or np.ptp(alphas) or not problem.store_shared(self, fit, first, alphas[0]):
+            pairs = zip(targets[1:], alphas[1:].tolist(), strict=True)
+            problem.store(self, [first, *(target.ridge(a, positive) for target, a in pairs)])
+        self.n_iter_, self.solver_ = np.ones(len(targets), int), first.solver
         return self
 
 

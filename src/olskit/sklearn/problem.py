@@ -1,6 +1,6 @@
 """What `fit(X, y, sample_weight)` was given, and olskit's fits to it by scikit-learn's rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,9 @@ from olskit.models.penalised.lasso import Lasso
 from olskit.models.penalised.ridge import Ridge
 from olskit.results import fitting
 from olskit.results.arrays import columns_of, default_names
+from olskit.data.rereading import changed_error
+from olskit.linalg.threads import serial_blas
+from olskit.results.many.batch import AGREEMENT, fit_batch
 from olskit.results.spec import Spec
 
 
@@ -164,10 +167,41 @@ class TrainingSet:
         """`squeeze`: a `y` of one column gives a vector of slopes, as in most of scikit-learn."""
         slopes, intercepts = zip(*map(self.coefficients, fits), strict=True)
         alone = len(fits) == 1
+        vars(model).pop("_make_result", None)
         model.result_ = fits[0] if alone else list(fits)
         model.coef_ = slopes[0] if alone and (squeeze or self.y.ndim == 1) else np.array(slopes)
         vector = self.y.ndim == 2 and self.intercept
         model.intercept_ = np.array(intercepts) if vector else np.float64(intercepts[0])
+
+    def store_shared(
+        self, model: Any, fit: Callable[["TrainingSet"], Fit], first: Fit, alpha: float = 0.0
+    ) -> bool:
+        """Solve all targets from one decomposition, unless the `first` one's fit shows it unsafe."""
+        if self.y.ndim == 1 or self.y.shape[1] == 1 or issparse(self.x) or first.aliased:
+            return False
+        options = {"weights": self.weights, "intercept": self.intercept, "vcov": "classical"}
+        spec = Spec.of(OLS, self.x, self.y[:, 0], options)
+        with serial_blas(), np.errstate(all="ignore"):
+            batch = fit_batch(spec, fitting.open_problem(spec), None, self.y, alpha)
+        if batch is None:
+            return False
+        table = np.zeros((self.y.shape[1], len(self.names) + 1))
+        table[:, 1 - self.intercept :] = batch.coef
+        for at in np.flatnonzero(~batch.solved):
+            target = replace(self, y=self.y[:, at])
+            table[at, 1:], table[at, 0] = self.coefficients(fit(target))
+
+        def make_result() -> list[Fit]:
+            fits = [fit(target) for target in self.targets]
+            for row, (slopes, level) in zip(table, map(self.coefficients, fits), strict=True):
+                if np.abs(row - [level, *slopes]).max() > AGREEMENT * np.abs(row).max():
+                    raise changed_error("its rows now give other coefficients")
+            return fits
+
+        vars(model).pop("result_", None)
+        model.coef_, model._make_result = table[:, 1:].copy(), make_result
+        model.intercept_ = table[:, 0].copy() if self.intercept else np.float64(0)
+        return True
 
 
 def _is_ready(array: Any, dimensions: tuple[int, ...]) -> bool:

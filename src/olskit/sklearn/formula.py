@@ -1,0 +1,97 @@
+"""Any formula, and any estimator, as a step of a pipeline."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from olskit.api.estimators import ols
+from olskit.data.memory.tables import MATRIX, MemoryTable, matrix_table, memory_table
+from olskit.errors import OlskitError
+from olskit.formula.arguments import references
+from olskit.formula.syntax import parse_formula
+from olskit.results.arrays import as_frame, columns_of, default_names, is_matrix
+from olskit.results.many.responses import listed_responses
+
+
+class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """`estimator(formula, X, **options)`, where `y` is the column that the response names.
+
+    `predict` is on the scale of `y`, also after `log(y) ~ ...`, so that scores compare.
+
+    >>> model = FormulaRegressor("y ~ I(x^2)").fit({"x": [1, 2, 3, 4]}, [3, 9, 19, 33])
+    >>> model.predict({"x": [5]}).round(9).tolist()
+    [51.0]
+    """
+
+    def __init__(self, formula: str, estimator: Callable[..., Any] = ols, **options: Any):
+        self.formula, self.estimator, self._options = formula, estimator, options
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {"formula": self.formula, "estimator": self.estimator} | self._options
+
+    def set_params(self, **params: Any) -> Self:
+        """Any option of the estimator may be set. `fit` refuses those that it does not take."""
+        options = self.get_params() | params
+        self.formula, self.estimator = options.pop("formula"), options.pop("estimator")
+        self._options = options
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = False
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Without `y`, the response is read from `X`. `sample_weight` is passed as `weights`."""
+        table, options = _table(X), dict(self._options)
+        self.n_features_in_ = len(table.names)
+        vars(self).pop("feature_names_in_", None)
+        if not is_matrix(X):
+            self.feature_names_in_ = np.array(table.names, object)
+        if sample_weight is not None:
+            if options.get("weights") is not None:
+                raise OlskitError("Give weights= or sample_weight, not both.")
+            options["weights"] = np.asarray(sample_weight)
+        if listed_responses(self.formula) or np.ndim(options.get("q")):
+            raise OlskitError("FormulaRegressor predicts one response, or one quantile of it.")
+        data = table if y is None else _with_response(table, self.formula, y)
+        self.result_ = self.estimator(self.formula, data, **options)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        check_is_fitted(self)
+        table = _table(X)
+        if is_matrix(X):  # which has the fit's columns, by position
+            if len(table.names) != self.n_features_in_:
+                raise OlskitError(
+                    f"X has {len(table.names)} columns, but the fit had {self.n_features_in_}."
+                )
+            names = list(getattr(self, "feature_names_in_", table.names))
+            table = _table(X, names)
+        return self.result_.predict(table, scale="original")
+
+
+def _table(x: Any, names: list[str] | None = None) -> MemoryTable:
+    if is_matrix(x):
+        matrix = matrix_table(x).fetch(MATRIX)
+        return columns_of(matrix, names or default_names(matrix.shape[1]))
+    if (table := memory_table(as_frame(x))) is None:
+        raise OlskitError(f"X must be a frame or an array in memory, not {type(x).__name__}.")
+    return table
+
+
+def _with_response(table: MemoryTable, formula: str, y: Any) -> MemoryTable:
+    """`y` is matched by position, as scikit-learn does."""
+    response = parse_formula(formula)[0][0]
+    name, *others = {name for name, _ in references(response)} or [None]
+    if name is None or others:
+        raise OlskitError(f"`{response.text}` must be a function of one column, which y supplies.")
+    y = np.asarray(y)
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    names = list(dict.fromkeys([*table.names, name]))
+    return replace(table, names=names, fetch=lambda n: y if n == name else table.fetch(n))
