@@ -289,7 +289,8 @@ def fit_many(split: Split) -> Fits:
     by = split.grouping.groups.names if split.grouping else ()
     fits = Fits(pending, split.key_names, {key: str(e) for key, e in errors.items()}, by)
     if errors:
-        warn(f"No fit could be made for {listing(map(fits._label, errors), 3)}: see `failed`.")
+        which, why = listing(map(fits._label, errors), 3), next(iter(errors.values()))
+        warn(f"No fit could be made for {which}: see `failed`. The first reason: {why}")
     for note, keys in list(notes.items())[:MOST_WARNINGS]:
         warn(f"For {listing(map(fits._label, keys), 3)}: {note}")
     if len(notes) > MOST_WARNINGS:

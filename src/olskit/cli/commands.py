@@ -8,7 +8,7 @@ import click
 import olskit as ok
 from olskit.cli.declaring import command, examples
 from olskit.cli.effects import EffectFlags
-from olskit.cli.models import load_model, load_models
+from olskit.cli.models import load_any, load_model, load_models
 from olskit.cli.options import (
     ARGUMENTS,
     OUTPUT,
@@ -54,6 +54,7 @@ def app() -> None:
     "olskit fit states.csv 'y ~ law | state + year' --bootstrap 'law = 0' --placebo law",
     "olskit fit wages.dta 'log(wage) ~ exper | educ ~ nearc4'",
     "olskit fit sales.csv 'sales ~ price' --time month --ar 1",
+    "olskit fit sales.csv 'c(sales, visits) ~ price' --by store -o slopes.csv",
     "olskit fit 'parts/*.parquet' 'y ~ .' --ridge loo --save model.json",
     "cut -f 2-5 homes.tsv | olskit fit - 'price ~ .'",
 )
@@ -73,9 +74,11 @@ def fit(
 ) -> None:
     """Fit a model and print its summary."""
     # A summary holds every warning among its notes.
-    with reported(warn=as_json or output == "-"):
+    several = bool(model.by) or formula.lstrip().startswith("c(")
+    with reported(warn=as_json or output == "-" or several):
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model, only_fit
+        from olskit.cli.many import overview
         from olskit.data.output.writing import write_frames
 
         if as_json and output == "-":
@@ -84,7 +87,7 @@ def fit(
         if resampling.asked and output == "-":
             raise ok.OlskitError("A resampling test and -o - would both print. Give -o a file.")
         result = fit_model(data, formula, resampling.left_for_model(model), reading)
-        summary = result.summary(level) if isinstance(result, ok.Fit) else result.summary()
+        summary = result.summary(level) if isinstance(result, ok.Fit) else overview(result, level)
         tests = {}
         if resampling.asked:
             tests = resampling.run(only_fit(result, "A resampling test"), model.seed, level)
@@ -207,6 +210,43 @@ def effects(
 
 @command(
     app,
+    "olskit rolling returns.csv 'stock ~ market' --window 250 --time date --unit ticker",
+    "olskit rolling sales.csv 'sales ~ price' --window expanding --row-order -o slopes.parquet",
+)
+def rolling(
+    data: Data,
+    formula: Formula,
+    *,
+    window: Annotated[Text, Flag(ORDER, "--window N", "A number of periods, or expanding.")] = None,
+    time: Annotated[Text, Flag(ORDER, "--time COLUMN", "Periods or dates.")] = None,
+    row_order: Annotated[
+        bool, Flag(ORDER, "--row-order", "In place of --time: the rows are consecutive periods.")
+    ] = False,
+    unit: Annotated[Text, Flag(ORDER, "--unit COLUMN", "Which series of a panel it is.")] = None,
+    min_rows: Annotated[
+        int | None, Flag(ROWS, "--min-rows N", "Fit any window with this many rows.")
+    ] = None,
+    weights: Annotated[Text, Flag(ROWS, "--weights COLUMN", "Precisions: 1/variance.")] = None,
+    output: Annotated[
+        Text, Flag(OUTPUT, "-o --output FILE", "CSV, TSV, Parquet or XLSX. Default: print CSV.")
+    ] = None,
+    reading: ScanFlags,
+) -> None:
+    """Fit the window that ends at each row of DATA."""
+    with reported():
+        from olskit.cli.files import check_outputs, data_of
+        from olskit.cli.fitting import time_of
+        from olskit.cli.many import rolled_frames
+        from olskit.data.output.writing import write_frames
+
+        check_outputs([data], {"-o": _file(output)})
+        order = {"time": time_of(time, row_order), "unit": unit}
+        options = order | {"min_rows": min_rows, "weights": weights}
+        write_frames(rolled_frames(formula, data_of(data, reading), window, options), output)
+
+
+@command(
+    app,
     "olskit predict homes.json listings.csv --keep id",
     "olskit predict homes.json listings.csv --scale original --interval prediction",
     "olskit predict model.json 'new/*.parquet' --unseen nan -o scores.parquet",
@@ -249,6 +289,7 @@ def predict(
     with reported():
         from olskit.cli.files import check_outputs, data_of
         from olskit.cli.fitting import time_of
+        from olskit.cli.many import routed_frames
         from olskit.cli.predicting import meaning, predicted_frames, with_columns
         from olskit.data.opening import open_table
         from olskit.data.output.writing import write_frames
@@ -256,11 +297,18 @@ def predict(
         from olskit.results.predict.prediction import prepare
 
         check_outputs([model, data], {"-o": _file(output)})
-        learner, new = load_model(model)._learner, data_of(data, reading)
+        saved, new = load_any(model), data_of(data, reading)
         given: dict[str, Any] = {"weights": weights, "time": time_of(time, row_order), "unit": unit}
         with suppress(ValueError):
             given["weights"] = float(weights or "")
         kept = list(dict.fromkeys(items(keep)))
+        if isinstance(saved, ok.Fits):
+            given |= {"interval": interval, "level": level, "scale": scale, "unseen": unseen}
+            write_frames(routed_frames(saved, new, kept, given), output)
+            if said := meaning(next(iter(saved.values()))._estimate, scale):
+                complain("note", said)
+            return
+        learner = saved._learner
         # A model of (X, y) takes the columns as one matrix, which has none to keep.
         named = open_table(new, kept) if kept and learner.estimate.design.matrix_names else None
         with serial_blas():

@@ -28,8 +28,10 @@ def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) ->
     for key, value in given.items():
         if key in flags:
             options[flags[key][0]] = _value(flags[key][1], value)
-        elif key != "row_order":
+        elif key not in ("row_order", "by"):
             raise OlskitError(f"--{key.replace('_', '-')} {_misplaced(key, chosen_by)}.")
+    if model.by:
+        options["by"] = list(dict.fromkeys(items(model.by)))
     if model.row_order:
         options["time"] = time_of(model.time, model.row_order)
     return getattr(estimators, name)(formula, data_of(data, reading), **options)  # type: ignore[no-any-return]

@@ -1,11 +1,16 @@
-"""Several fits in the terminal, and their predictions as a frame."""
+"""Several fits in the terminal, and their predictions and windows as frames."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
+from olskit.api.estimators import rolling
 from olskit.api.fits import Fits
-from olskit.errors import printable
+from olskit.cli.predicting import with_columns
+from olskit.data.opening import open_table
+from olskit.errors import OlskitError, printable
+from olskit.formula.terms import mentioned
 
 SIDE_BY_SIDE = 6  # more fits than this would not fit across a terminal
 SHOWN_ROWS = 40
@@ -15,25 +20,40 @@ def overview(fits: Fits, level: float) -> str:
     """The fits side by side, or else the ends of their long table."""
     if len(fits) <= SIDE_BY_SIDE:
         return str(fits.summary())
-    else:
-        table = fits.tidy(level)
-        table = table.with_columns(pl.col(pl.String).map_elements(printable, pl.String))
-        with pl.Config(
-            tbl_rows=SHOWN_ROWS,
-            tbl_cols=-1,
-            tbl_width_chars=-1,
-            tbl_formatting="NOTHING",
-            tbl_hide_column_data_types=True,
-            tbl_hide_dataframe_shape=True,
-        ):
-            text = str(table.rename(printable))
-        return text + "\nFor all the rows, add -o FILE." * (len(table) > SHOWN_ROWS)
+    table = fits.tidy(level).with_columns(pl.col(pl.String).map_elements(printable, pl.String))
+    with pl.Config(
+        tbl_rows=SHOWN_ROWS,
+        tbl_cols=-1,
+        tbl_width_chars=1000,
+        tbl_formatting="NOTHING",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+    ):
+        text = str(table.rename(printable))
+    return text + "\nFor all the rows, add -o FILE." * (len(table) > SHOWN_ROWS)
 
 
-def predicted_frame(fits: Fits, *arguments: Any, **options: Any) -> pl.DataFrame:
-    found = fits.predict(*arguments, **options)
-    if isinstance(found, pl.DataFrame):
-        return found
-    if hasattr(found, "columns"):  # the model was fitted to a pandas frame
-        return pl.DataFrame({name: found[name].to_numpy() for name in found.columns})
-    return pl.DataFrame({"fit": found})
+def routed_frames(
+    fits: Fits, new: Any, kept: Sequence[str], options: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    table = open_table(new, [*kept, *mentioned(next(iter(fits.values())).formula)])
+    found = fits.predict(table, **options)
+    names = getattr(found, "columns", None)  # of pandas, if the model was fitted to that
+    frame = pl.DataFrame(
+        {"fit": found} if names is None else {n: found[n].to_numpy() for n in names}
+    )
+    if kept and options["interval"] and "row" in frame.columns:
+        raise OlskitError("This table has several lines for each `row`, so leave out --keep.")
+    return with_columns(iter([frame]), table, kept) if kept else iter([frame])
+
+
+def rolled_frames(
+    formula: str, data: Any, window: str | None, options: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    """Led by each row's unit and time."""
+    if window is None:
+        raise OlskitError("Give --window: a number of periods, or expanding.")
+    kept = [name for name in (options["unit"], options["time"]) if isinstance(name, str)]
+    table = open_table(data, [*mentioned(formula), *kept])
+    frame = rolling(formula, table, window=int(window) if window.isdecimal() else window, **options)
+    return with_columns(iter([frame]), table, kept) if kept else iter([frame])

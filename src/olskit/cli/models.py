@@ -6,8 +6,12 @@ import os
 import olskit as ok
 
 
+def load_any(given: str) -> "ok.Fit | ok.Fits":
+    return ok.load(os.path.expanduser(given))  # type: ignore[no-any-return]
+
+
 def load_model(given: str) -> "ok.Fit":
-    model: ok.Fit | ok.Fits = ok.load(os.path.expanduser(given))
+    model = load_any(given)
     if isinstance(model, ok.Fits):
         raise ok.OlskitError(
             f"{given} holds {len(model):,} fits, and this command takes one. Save each by itself, "

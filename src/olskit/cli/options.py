@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 
-from olskit.options import ORDER, OWN_OPTIONS, Flag, Options
+from olskit.options import ORDER, OWN_OPTIONS, ROWS, Flag, Options
 
 ARGUMENTS = "Arguments"
 READING, OUTPUT = "Reading DATA", "Output"
@@ -55,6 +55,7 @@ def _model_flags() -> Any:
                     Flag(first.heading, *words, *first.suggestions, *flag.suggestions),
                 )
     found["row_order"] = bool, order
+    found["by"] = Any, Flag(ROWS, "--by COLUMNS", "For fit: one fit for each group of these.")
     declared = [(key, Annotated[kind, flag], None) for key, (kind, flag) in found.items()]
     return make_dataclass("ModelFlags", declared, frozen=True)
 

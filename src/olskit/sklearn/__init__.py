@@ -13,4 +13,12 @@ from olskit.sklearn.formula import FormulaRegressor  # noqa: E402
 from olskit.sklearn.plain import ElasticNet, Lasso, LinearRegression, Ridge  # noqa: E402
 from olskit.sklearn.tuned import LassoCV, RidgeCV  # noqa: E402
 
-__all__ = ["ElasticNet", "FormulaRegressor", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV"]
+__all__ = [
+    "ElasticNet",
+    "FormulaRegressor",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "Ridge",
+    "RidgeCV",
+]

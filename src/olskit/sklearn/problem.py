@@ -17,18 +17,18 @@ from sklearn.utils.validation import (
 
 from olskit.api.fit import Fit
 from olskit.data.memory.columns import is_instance
+from olskit.data.rereading import changed_error
 from olskit.data.source import Table
 from olskit.errors import OlskitError
 from olskit.formula.syntax import quote
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.threads import serial_blas
 from olskit.models.model import Model
 from olskit.models.ols import OLS
 from olskit.models.penalised.lasso import Lasso
 from olskit.models.penalised.ridge import Ridge
 from olskit.results import fitting
 from olskit.results.arrays import columns_of, default_names
-from olskit.data.rereading import changed_error
-from olskit.linalg.threads import serial_blas
 from olskit.results.many.batch import AGREEMENT, fit_batch
 from olskit.results.spec import Spec
 
@@ -176,7 +176,7 @@ class TrainingSet:
     def store_shared(
         self, model: Any, fit: Callable[["TrainingSet"], Fit], first: Fit, alpha: float = 0.0
     ) -> bool:
-        """Solve all targets from one decomposition, unless the `first` one's fit shows it unsafe."""
+        """Solve all targets from one decomposition, unless the `first` fit shows it unsafe."""
         if self.y.ndim == 1 or self.y.shape[1] == 1 or issparse(self.x) or first.aliased:
             return False
         options = {"weights": self.weights, "intercept": self.intercept, "vcov": "classical"}

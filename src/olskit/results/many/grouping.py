@@ -132,7 +132,7 @@ class Grouping:
             part("cluster", v) for v in cluster_dimensions(spec.options.cluster)
         ]
         roles["cluster"] = clusters[0] if len(clusters) == 1 else clusters or None
-        own = {role: part(role, value) for role, value in spec.model.roles.items()}
+        own = {r: part(r, v) for r, v in spec.model.roles.items() if v is not None}
         model = replace(spec.model, **own) if own else spec.model
         data = self.data(group)
         if spec.formula is None:
