@@ -1,7 +1,6 @@
 """Panels that show whether errors are independent."""
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -16,6 +15,7 @@ from olskit.report.views.input import PlotInput
 
 Z = 1.959964  # the normal quantile for 95%
 JOINED_ROWS = 600  # beyond this, a line through every period is a blot
+NAMED_CLUSTERS = 6
 UNNAMED = {ROW_ORDER_NAME: "Position, from 0", "<time>": "Time"}
 
 
@@ -51,9 +51,7 @@ def time(plotted: PlotInput) -> list[Subplot]:
         else:
             marks.draw_trend(ax, cloud.trend, band=True)
         if dated:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-            ax.xaxis.set_major_locator(locator)
-            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, usetex=False))  # type: ignore[no-untyped-call]
+            style.date_axis(ax)
         hint = "Long runs on one side mean dependence"
         across = short(UNNAMED.get(str(roles.time), str(roles.time)))
         caption(ax, "Residuals through time", hint, across, residual_name(plotted))
@@ -73,13 +71,16 @@ def clusters(plotted: PlotInput) -> list[Subplot]:
         style.reference_line(ax)
         colours = np.where(np.abs(z[shown]) > Z, style.ORANGE, style.BLUE).tolist()
         size = float(np.clip(900 / count, 6, 28))
-        dots = ax.scatter(
-            shown + 1, z[shown], size, colours, linewidths=0, zorder=4, gid="clusters"
-        )
+        dots = ax.scatter(shown, z[shown], size, colours, linewidths=0, zorder=4, gid="clusters")
         dots.set_rasterized(count > marks.VECTOR_POINTS)
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         hint = f"{np.mean(np.abs(z) > Z):.0%} leave the band; by chance 5% would"
-        across = f"{short(found.label)}, in order of mean residual"
+        across = f"{short(found.groups.label, 24)}: {count:,} clusters, lowest first"
         caption(ax, "Mean residual by cluster", hint, across, "Standard errors from zero")
+        if count <= marks.MOST_LEVELS_NAMED:
+            marks.name_levels(ax, found.names(np.arange(count)))
+        else:
+            ax.set_xticks([])
+            far = np.argsort(-np.abs(z), kind="stable")[:NAMED_CLUSTERS]
+            marks.name_rows(ax, far.astype(float), z[far], found.names(far))
 
     return [Subplot(draw)]

@@ -11,6 +11,7 @@ from olskit.report.views import scatters
 from olskit.report.views.cloud import Cloud, Scatter
 from olskit.report.views.components import Component, find_component, partial_residuals
 from olskit.report.views.input import PlotInput
+from olskit.report.views.outcomes import quantile_of
 from olskit.report.views.quantiles import envelope, normal_quantiles
 
 COOKS_CONTOURS = (0.5, 1.0)
@@ -45,16 +46,26 @@ def _component_name(component: Component) -> str:
     return "Fitted share of " * component.interaction + short(component.name)
 
 
+def _quantile_hint(plotted: PlotInput, line: str) -> str | None:
+    """A quantile fit says nothing of the residuals' mean, so it is given no local mean."""
+    q = quantile_of(plotted.estimate)
+    return None if q is None else f"All along, {100 * q:g}% of rows should be below {line}"
+
+
 def residuals(plotted: PlotInput, term: str | None = None) -> list[Subplot]:
     axis, across = _axis(plotted, term)
 
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, cloud, axis.levels)
         style.reference_line(ax)
-        marks.draw_trend(ax, cloud.trend, band=True)
         title = f"Residuals against {short(axis.name or 'fitted', 20)}"
-        hint = "The mean should be flat, and the ±2 sd band even"
-        caption(ax, title, hint, marks.axis_name(across, cloud), residual_name(plotted))
+        hint = _quantile_hint(plotted, "zero")
+        if hint is None:
+            marks.draw_trend(ax, cloud.trend, band=True)
+            hint = "The mean should be flat, and the ±2 sd band even"
+        caption(
+            ax, title, hint, marks.axis_name(ax, across, cloud, axis.dated), residual_name(plotted)
+        )
         marks.name_points(ax, plotted, cloud, axis.levels)
 
     return [Subplot(draw, scatters.residuals(plotted, axis))]
@@ -73,7 +84,7 @@ def scale_location(plotted: PlotInput, term: str | None = None) -> list[Subplot]
             ax,
             "Scale-location",
             hint,
-            marks.axis_name(across, cloud),
+            marks.axis_name(ax, across, cloud, axis.dated),
             f"√|{_scaled_name(plotted)}|",
         )
         marks.name_points(ax, plotted, cloud, axis.levels)
@@ -151,13 +162,15 @@ def partial(plotted: PlotInput, chosen: list[Component]) -> list[Subplot]:
     def panel(component: Component, scatter: Scatter) -> Subplot:
         def draw(ax: Axes, cloud: Cloud) -> None:
             marks.draw_cloud(ax, cloud, component.axis.levels)
-            if not component.axis.levels:
+            hint = _quantile_hint(plotted, "the model")
+            if hint is not None or not component.axis.levels:
                 _draw_model(ax, cloud)
-            marks.draw_trend(ax, cloud.trend)
+            if hint is None:
+                marks.draw_trend(ax, cloud.trend)
+                hint = "The mean should follow the dashed model"
+                hint = "Each level's effect, with its rows" if component.axis.levels else hint
             title = f"Partial residuals: {short(component.name, 20)}"
-            hint = "The mean should follow the dashed model"
-            hint = "Each level's effect, with its rows" if component.axis.levels else hint
-            across = marks.axis_name(_component_name(component), cloud)
+            across = marks.axis_name(ax, _component_name(component), cloud, component.axis.dated)
             caption(ax, title, hint, across, "Component + residual")
             marks.name_points(ax, plotted, cloud, component.axis.levels)
 

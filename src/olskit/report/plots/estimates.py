@@ -15,12 +15,14 @@ from olskit.models.penalised.details import CRITERIA, Penalty
 from olskit.report.numbers import number
 from olskit.report.plots import style
 from olskit.report.plots.panels import Subplot
-from olskit.report.plots.style import PANEL, caption, name_ticks, note, short
+from olskit.report.plots.style import PANEL, caption, note, short
 from olskit.report.views import estimates
 from olskit.report.views.input import PlotInput
 from olskit.results.coefficients import coefficient_table, t_values
 
 MOST_BARS = 40
+# Columns whose standard deviations differ by more than this cannot share an axis as they are.
+UNLIKE_UNITS = 3
 MOST_INFLATED = 12
 MOST_PATHS = 200
 
@@ -29,7 +31,7 @@ def coefficients(
     plotted: PlotInput,
     terms: Sequence[str] | None = None,
     level: float = 0.95,
-    standardize: bool = False,
+    standardize: bool | None = None,
 ) -> list[Subplot]:
     estimate, facts, names = plotted.estimate, plotted.facts, plotted.estimate.solution.names
     for name in terms or ():
@@ -38,18 +40,22 @@ def coefficients(
     spreads = estimates.column_spreads(plotted)
     if standardize and spreads is None:
         raise OlskitError(
-            "A GLS or wide fit keeps no standard deviations. Use scale() in its formula."
+            "This fit has neither its rows nor its columns' standard deviations. Fit it again."
+        )
+    place = {name: at for at, name in enumerate(names)}
+    at = np.array([place[name] for name in terms or estimates.slope_names(estimate)], int)
+    if standardize is None and spreads is not None:
+        standardize = (
+            0 < UNLIKE_UNITS * spreads[at].min(initial=np.inf) < spreads[at].max(initial=0)
         )
     scale = spreads if standardize and spreads is not None else 1.0
     own, table = estimate.coef, coefficient_table(estimate, level)
     coef, lower, upper = own * scale, table["lower"] * scale, table["upper"] * scale
-    place = {name: at for at, name in enumerate(names)}
-    at = np.array([place[name] for name in terms or estimates.slope_names(estimate)], int)
-    hint = f"{100 * level:g}% intervals, from {facts.vcov} standard errors"
+    hint = f"{100 * level:g}% intervals ({facts.vcov})"
     hint = hint if np.isfinite(lower[at]).any() else "This fit has no intervals"
     if len(at) > MOST_BARS and not terms:
         t = np.abs(t_values(estimate))
-        size = t if np.isfinite(t[at]).any() else np.abs(own)
+        size = t if np.isfinite(t[at]).any() else np.abs(own * (1 if spreads is None else spreads))
         hint += f"; the top {MOST_BARS} of {len(at):,}"
         at = np.sort(at[np.argsort(-np.nan_to_num(size[at]), kind="stable")[:MOST_BARS]])
 
@@ -60,17 +66,21 @@ def coefficients(
         ax.axvline(0, **style.DASHED)
         ax.hlines(rows, lower[at], upper[at], colors=colours, linewidth=2.2, gid="intervals")
         ax.scatter(coef[at], rows, 34, colours, edgecolors="white", zorder=4, gid="coef")
-        _name_bars(ax, [names[j] for j in at])
+        style.name_bars(ax, [names[j] for j in at])
+        if standardize:
+            _beside(ax, "per unit", [number(value, 3) for value in own[at]])
         across = "Change for one standard deviation" if standardize else "Estimate"
         caption(ax, "Coefficients", hint, across, "")
 
     return [Subplot(draw, height=max(PANEL[1], 1.2 + 0.19 * len(at)))]
 
 
-def _name_bars(ax: Axes, names: Sequence[str]) -> None:
-    name_ticks(ax.yaxis, range(len(names)), [short(name, 22) for name in names], color=style.INK)
-    spare = max(4 - len(names), 0) / 2 + 0.6
-    ax.set_ylim(len(names) - 1 + spare, -spare)
+def _beside(ax: Axes, head: str, cells: Sequence[str]) -> None:
+    """A column of text to the right of the rows."""
+    look: dict[str, Any] = {"color": style.MUTED, "size": style.SMALL, "va": "center"}
+    for row, cell in enumerate(cells):
+        ax.text(1.02, row, cell, transform=ax.get_yaxis_transform(), **look, **style.LITERAL)
+    ax.text(1.02, -0.8, head, transform=ax.get_yaxis_transform(), style="italic", **look)
 
 
 def _log_x(ax: Axes) -> None:
@@ -95,7 +105,7 @@ def vif(plotted: PlotInput) -> list[Subplot]:
         ax.axvline(HIGH_VIF, **style.DASHED)
         _log_x(ax)
         ax.set_xlim(1, (top * 2) ** 1.25)
-        _name_bars(ax, names)
+        style.name_bars(ax, names)
         ax.grid(False, axis="y")
         for row, (value, end) in enumerate(zip(values, ends, strict=True)):
             text = number(value, 3) if np.isfinite(value) else "aliased"

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from olskit.errors import OlskitError, unknown_name
-from olskit.report.plots import dependence, diagnostics, estimates
+from olskit.errors import OlskitError, check_choice, unknown_name
+from olskit.formula.terms import term_label
+from olskit.report.plots import dependence, diagnostics, effects, estimates
 from olskit.report.plots.panels import Subplot, compose
 from olskit.report.views.components import components, find_component, is_endogenous
 from olskit.report.views.estimates import slope_names
+from olskit.report.views.events import studies_by_name
 from olskit.report.views.input import PlotInput
+from olskit.results.effects.variables import Variable, keys_of
+from olskit.results.predict.original import SCALES
 from olskit.results.result import Result
 
 MOST_PANELS = 12
@@ -75,13 +79,66 @@ def _sensitivity(plotted: PlotInput, term: Any = None) -> list[Subplot]:
 
 
 def _coefficients(
-    plotted: PlotInput, term: Any = None, level: float = 0.95, standardize: bool = False
+    plotted: PlotInput, term: Any = None, level: float = 0.95, standardize: bool | None = None
 ) -> list[Subplot]:
     names = None if term is None else _names(term, [])
     return estimates.coefficients(plotted, names, level, standardize)
 
 
+def _variables(plotted: PlotInput, term: Any) -> list[Variable]:
+    """By their own names, or by that of any term in one of them, such as `log(income)`."""
+    model = plotted.by_variable
+    every = [each.name for each in model.variables if each.has_effect]
+    terms = {term_label(each): set(keys_of(each)) for each in plotted.estimate.design.layout.terms}
+
+    def find(name: str) -> Variable:
+        own = [each for each in model.variables if terms.get(name) == {each.key}]
+        return own[0] if own and name not in every else model.named(name)
+
+    return [find(name) for name in _names(term, every)]
+
+
+def _fit(
+    plotted: PlotInput, term: Any = None, scale: str = "response", level: float = 0.95
+) -> list[Subplot]:
+    check_choice("scale", scale, SCALES)
+    return [effects.fit(plotted, each, scale, level) for each in _variables(plotted, term)]
+
+
+def _effect(
+    plotted: PlotInput,
+    term: Any = None,
+    by: str | None = None,
+    scale: str = "response",
+    level: float = 0.95,
+) -> list[Subplot]:
+    check_choice("scale", scale, SCALES)
+    found = [each for each in _variables(plotted, term) if term is not None or each.name != by]
+    if not found:
+        raise OlskitError(f"The model has no variable but `{by}`. Leave by= out.")
+    return [effects.effect(plotted, each, scale, level, by) for each in found]
+
+
+def _event(plotted: PlotInput, term: Any = None, level: float = 0.95) -> list[Subplot]:
+    studies = studies_by_name(plotted.estimate)
+    if not studies:
+        raise OlskitError(
+            "This plot needs an event study, such as `y ~ i(since, treated, ref=-1)`."
+        )
+    chosen = []
+    for name in _names(term, list(studies)):
+        parts = [key for key in studies if name in key.split(":")]
+        if name not in studies and not parts:
+            raise unknown_name("event study", name, studies)
+        chosen += [name] if name in studies else parts
+    return [effects.event(plotted, studies[name], level) for name in chosen]
+
+
 KINDS: dict[str, Callable[..., list[Subplot]]] = {
+    "fit": _fit,
+    "effect": _effect,
+    "event": _event,
+    "calibration": effects.calibration,
     "residuals": _against(diagnostics.residuals),
     "qq": diagnostics.qq,
     "scale_location": _against(diagnostics.scale_location),

@@ -46,7 +46,7 @@ def draw_cloud(ax: Axes, cloud: Cloud, levels: Sequence[str] = ()) -> None:
     sizes = size * np.minimum(points.count, 16) ** 0.5 if (points.count > 1).any() else size
     draw_points(ax, _across(points, levels), points.y, sizes, alpha)
     if levels:
-        _name_levels(ax, levels)
+        name_levels(ax, levels)
     say_undefined(ax, cloud.undefined)
 
 
@@ -61,10 +61,13 @@ def _cut_axis(ax: Axes, cloud: Cloud) -> Points:
     return points[(points.x >= begin) & (points.x <= end)]
 
 
-def axis_name(name: str, cloud: Cloud) -> str:
+def axis_name(ax: Axes, name: str, cloud: Cloud, dated: bool) -> str:
+    """The name of the x axis, whose ticks become dates if it holds them."""
+    if dated:
+        style.date_axis(ax)
     if cloud.window == cloud.extent:
         return name
-    low, high = (number(x, 3) for x in cloud.extent)
+    low, high = (style.day(x) if dated else number(x, 3) for x in cloud.extent)
     return f"{style.short(name, 20)} (axis cut: {low} to {high} in all)"
 
 
@@ -75,8 +78,7 @@ def draw_points(ax: Axes, x: Vector, y: Vector, size: Vector | float, alpha: flo
 
 def say_undefined(ax: Axes, rows: int) -> None:
     if rows:
-        text = f"Not shown: {counted(rows, 'row')} with leverage 1"
-        style.note(ax, text, (1, 0), (-2, 4), xycoords="axes fraction", ha="right")
+        style.footnote(ax, f"Not shown: {counted(rows, 'row')} with leverage 1")
 
 
 def _across(points: Points, levels: Sequence[str]) -> Vector:
@@ -84,7 +86,7 @@ def _across(points: Points, levels: Sequence[str]) -> Vector:
     return points.x + (scrambled(points.position) / 2.0**53 - 0.5) * STRIP if levels else points.x
 
 
-def _name_levels(ax: Axes, levels: Sequence[str]) -> None:
+def name_levels(ax: Axes, levels: Sequence[str]) -> None:
     at = range(0, len(levels), -(-len(levels) // MOST_LEVELS_NAMED))
     names = [style.short(levels[j], 14) for j in at]
     crowded = len(names) * max(map(len, names)) > 44

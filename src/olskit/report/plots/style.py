@@ -4,6 +4,8 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -83,6 +85,37 @@ def note(
 
 def name_ticks(axis: Axis, at: Sequence[float], names: Sequence[str], **style: Any) -> None:
     axis.set_ticks(at, names, **style, **LITERAL)
+
+
+def name_bars(ax: Axes, names: Sequence[str]) -> None:
+    """A name for each row of a chart, from the top."""
+    name_ticks(ax.yaxis, range(len(names)), [short(name, 22) for name in names], color=INK)
+    spare = max(4 - len(names), 0) / 2 + 0.6
+    ax.set_ylim(len(names) - 1 + spare, -spare)
+
+
+def footnote(ax: Axes, text: str) -> None:
+    note(ax, text, (1, 0), (-2, 4), xycoords="axes fraction", ha="right")
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str) -> None:
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
+    sizes: dict[str, Any] = {"fontsize": SMALL, "title_fontsize": SMALL, "handlelength": 1.2}
+    # Names are set afterwards, since a legend leaves out any that begins with an underscore.
+    box = ax.legend(handles, ["-"] * len(names), title=title, frameon=False, **place, **sizes)
+    for text, name in zip([box.get_title(), *box.get_texts()], [title, *names], strict=True):
+        text.set(text=name, color=INK, **LITERAL)
+
+
+def date_axis(ax: Axes) -> None:
+    """Show x, which is in days since 1970, as dates."""
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7, tz="UTC")  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, "UTC", usetex=False))  # type: ignore[no-untyped-call]
+
+
+def day(days: float) -> str:
+    return str(np.datetime64(int(days // 1), "D"))
 
 
 def reference_line(ax: Axes, height: float = 0) -> None:

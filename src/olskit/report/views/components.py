@@ -1,7 +1,7 @@
 """A term's share of the fit, and the variable to plot it along: partial residuals."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -77,14 +77,22 @@ def _component(plotted: PlotInput, key: Node | Term, terms: list[Term]) -> Compo
         assert design.shift is not None
         unit = np.eye(1, design.width, columns[0])[0]
         axis = Axis(label, partial(_combination, unit, float(design.shift[columns[0]])))
+        axis = replace(axis, dated=len(term) == 1 and _holds_dates(plotted, term[0]))
     elif isinstance(key, Node) or len(term) == 1:
         variable = key if isinstance(key, Node) else term[0].args[0]
-        axis = Axis(variable.label, partial(_variable, variable))
+        axis = Axis(
+            variable.label, partial(_variable, variable), dated=_holds_dates(plotted, variable)
+        )
     else:
         axis, interaction = Axis(label, partial(_combination, _slopes(plotted, columns), 0.0)), True
     names = [str(axis.name), *map(term_label, terms), *(design.layout.names[c] for c in columns)]
     names += [key.label] if isinstance(key, Node) else []
     return Component(axis, tuple(names), columns, interaction)
+
+
+def _holds_dates(plotted: PlotInput, node: Node) -> bool:
+    kinds = plotted.estimate.kinds
+    return kinds is not None and kinds.held.get(str(column_name(node))) == "dates"
 
 
 def _level(variable: Node, rows: RowValues) -> Vector:

@@ -10,6 +10,7 @@ import numpy as np
 from olskit import limits
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups, learn_groups
+from olskit.design.learned.levels import label_text
 from olskit.design.sample import History, Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.time.timeline import MARGIN
@@ -17,7 +18,7 @@ from olskit.design.time.times import read_times
 from olskit.diagnostics.autocorrelation import Autocovariances
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError
-from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.report.views.cloud import Scatter
 from olskit.report.views.input import PlotInput
 from olskit.report.views.points import Points
@@ -79,8 +80,13 @@ def _in_time(time: str, dates: bool, rows: RowValues) -> Points:
 
 @dataclass(frozen=True)
 class ClusterMeans:
-    label: str
+    groups: Groups
+    codes: Indices  # of each of `z`
     z: Vector  # each cluster's mean residual over its standard error under independence, rising
+
+    def names(self, at: Indices) -> list[str]:
+        columns = self.groups.labels(self.codes[at])
+        return [":".join(map(label_text, labels)) for labels in zip(*columns, strict=True)]
 
 
 def cluster_means(plotted: PlotInput) -> ClusterMeans:
@@ -98,11 +104,16 @@ def cluster_means(plotted: PlotInput) -> ClusterMeans:
     plotted.check_residuals()
     groups, diagnostics = learn_groups(plotted.sample.source, free[0]), plotted.diagnostics
     add = partial(_add_clusters, diagnostics, groups)
-    counts, sums = plotted.sample.fold(
-        lambda: np.zeros((2, groups.count)), add, diagnostics.projector.exact
+    counts, sums, squares = plotted.sample.fold(
+        lambda: np.zeros((3, groups.count)), add, diagnostics.projector.exact
     )
-    z = sums[counts > 0] / np.sqrt(counts[counts > 0]) / diagnostics.sigma
-    return ClusterMeans(groups.label, np.sort(z))
+    sigma, codes = diagnostics.sigma, np.flatnonzero(counts)
+    if plotted.by_family or estimate.details.bounds_scores:
+        # The model's own scale leaves out overdispersion and outliers, which are not clustering.
+        sigma = np.sqrt(squares.sum() / estimate.df_resid)
+    z = sums[codes] / np.sqrt(counts[codes]) / sigma
+    order = np.argsort(z, kind="stable")
+    return ClusterMeans(groups, codes[order], z[order])
 
 
 def _add_clusters(
@@ -111,3 +122,4 @@ def _add_clusters(
     rows, codes = diagnostics.of(block), block.of(groups.codes(block.chunk))
     np.add.at(totals[0], codes, rows.count)
     np.add.at(totals[1], codes, rows.count * rows.whitened)
+    np.add.at(totals[2], codes, rows.count * rows.whitened**2)

@@ -2,24 +2,25 @@
 
 import numpy as np
 
-from olskit.audit.input import least_squares
-from olskit.diagnostics.collinearity import variance_inflation
+from olskit.diagnostics.collinearity import term_inflation
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.terms import term_label
 from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Estimate
 from olskit.report.views.input import PlotInput
-from olskit.results.result import Result
 
 
 def column_spreads(plotted: PlotInput) -> Vector | None:
     """Each coefficient's column's standard deviation, net of absorbed effects.
 
-    None if the fit kept no cross-products, or only those of whitened or reweighted rows.
+    If the fit kept no cross-products, or only those of whitened or reweighted rows, it is that of
+    the plain column. None if even that is not known.
     """
     gram = plotted.estimate.moments.gram.hi
-    if not gram.size or plotted.facts.whitened or plotted.by_family:
-        return None
+    details = plotted.estimate.details
+    if not gram.size or details.whitens or details.estimates_weights:
+        ranges = plotted.learner.ranges
+        return None if ranges is None else ranges.sd[plotted.estimate.solution.columns]
     variances = gram.diagonal() / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2
     spreads: Vector = np.sqrt(np.maximum(variances, 0))
     return spreads[plotted.estimate.solution.columns]
@@ -53,10 +54,5 @@ def cohens_f(plotted: PlotInput, name: str) -> float:
 
 
 def vifs(plotted: PlotInput) -> dict[str, float]:
-    estimate = plotted.estimate
-    if plotted.facts.shrinkage or estimate.solution.minimum_norm:
-        if len(estimate.solution.names) > estimate.nobs:
-            raise OlskitError("With more columns than rows, every VIF is infinite.")
-        estimate = least_squares(Result(estimate, plotted.link)).estimate
-    found = variance_inflation(estimate.design, estimate.solution, estimate.moments)
+    found = term_inflation(plotted.result)
     return {term_label(term): value for term, value in found.items() if not np.isnan(value)}

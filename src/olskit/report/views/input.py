@@ -14,6 +14,9 @@ from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Estimate, Feature
+from olskit.results.effects.rows import Population, population
+from olskit.results.effects.variables import ByVariable
+from olskit.results.predict.learning import Learner
 from olskit.results.result import DataLink, Result
 
 S = TypeVar("S")
@@ -36,6 +39,23 @@ class PlotInput:
     @cached_property
     def link(self) -> DataLink:
         return self.result.verified()
+
+    @cached_property
+    def checked(self) -> Result:
+        return Result(self.estimate, self.link)
+
+    @cached_property
+    def learner(self) -> Learner:
+        return Learner(self.estimate, self.result.link)
+
+    @cached_property
+    def by_variable(self) -> ByVariable:
+        return ByVariable.of(self.estimate)
+
+    @cached_property
+    def population(self) -> Population:
+        """The rows that effects are averaged over."""
+        return population(self.checked, self.by_variable, None)
 
     @property
     def by_family(self) -> bool:
@@ -73,8 +93,7 @@ class PlotInput:
 
     @cached_property
     def diagnostics(self) -> RowDiagnostics:
-        checked = Result(self.estimate, self.link)
-        return row_diagnostics(checked, with_leverage=not self.lacks_leverage, with_q=False)
+        return row_diagnostics(self.checked, with_leverage=not self.lacks_leverage, with_q=False)
 
     def reduce(self, summarise: Callable[[RowValues], S]) -> S:
         diagnostics, exact = self.diagnostics, self.diagnostics.projector.exact

@@ -24,6 +24,7 @@ class Axis:
     name: str | None  # None for the fitted values
     values: Callable[[RowValues], Vector]
     levels: tuple[str, ...] = ()  # of a factor, whose values are 0, 1, 2, …
+    dated: bool = False  # its values are days since 1970
 
 
 def _fitted(rows: RowValues) -> Vector:
