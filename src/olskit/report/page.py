@@ -1,14 +1,16 @@
-"""The audit as one HTML page that needs no script and no network."""
+"""A fit's answer and its audit, as one HTML page that needs no script or network."""
 
 import base64
 import io
 import math
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,28 +19,29 @@ from matplotlib.axes import Axes
 
 from olskit.audit.auditing import Verdicts
 from olskit.audit.findings import Verdict
+from olskit.audit.remedies.change import Change
+from olskit.data.files.scan import Scan
 from olskit.data.output.suffixes import check_suffix
 from olskit.data.output.writing import atomic_write
-from olskit.errors import OlskitError, listing, printable
-from olskit.models.estimate import Estimate
-from olskit.report.comparison import Comparison
+from olskit.errors import OlskitError, OlskitWarning, listing, printable
+from olskit.report.before_after import BeforeAfter, before_after
 from olskit.report.findings import TITLES, message
 from olskit.report.findings.remedies import code, description
-from olskit.report.notes import alarms, remarks
 from olskit.report.numbers import number, p_value
+from olskit.report.plots import effects
 from olskit.report.plots.findings import BADGES, checked_input, gravest_first, panels_of
 from olskit.report.plots.panels import prepare
 from olskit.report.plots.style import PANEL, new_figure
+from olskit.report.sentences import caveats, references, sentences
 from olskit.report.summary import Summary
+from olskit.report.views.answer import Answer, Effect, answer
+from olskit.report.views.events import studies_by_name
 from olskit.report.views.input import PlotInput
+from olskit.report.views.outcomes import predicted
 from olskit.report.wording import short_formula
+from olskit.results.result import Result
 
-COLUMNS = ("“Before”", "“After”")
-MOST_COMPARED = 12  # coefficients in a before-and-after table
-MOST_ADDED = 5  # more than this are the columns of a basis, which mean little one by one
 MOST_LISTED = 200  # in the model's own table, or among a finding's measures
-# An estimate, and a standard error, is marked if it moves by this many standard errors.
-MARKED = (0.5, 0.1)
 # Text is left as text, for the browser to set in any script. The salt makes the file repeatable.
 SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "olskit", "svg.image_inline": True}
 
@@ -47,8 +50,7 @@ SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "olskit", "svg.image_inline"
 class Mended:
     """The fit after a finding's first remedy."""
 
-    estimate: Estimate
-    comparison: Comparison  # with the fit before
+    result: Result
     status: str | None  # of the same finding
 
 
@@ -63,48 +65,49 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Compared:
-    """One coefficient, before and after a mend."""
+class Told:
+    """One variable's part of the answer."""
 
-    name: str
-    before: list[str]  # the estimate and its standard error
-    after: list[str]
-    moved: list[bool]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What the first remedy does."""
-
-    changes: list[Compared]
-    unlisted: int
-    statistics: list[list[str]]
-    notes: list[str]
-    status: str | None  # of the same finding, in the mended fit
+    sentences: list[str]
+    picture: Image | None
 
 
 @dataclass(frozen=True)
 class Section:
     finding: Verdict
     pictures: list[Image]
-    outcome: Outcome | None
-    refusal: str | None  # why the first remedy could not be tried
+    outcome: BeforeAfter | None = None  # of the first remedy
+    status: str | None = None  # of the same finding, in the mended fit
+    refusal: str | None = None  # why the first remedy could not be tried
 
 
 def write_report(
-    audit: Verdicts, summary: Summary, mend: Mend, path: str | os.PathLike[str]
+    audit: Verdicts,
+    summary: Summary,
+    mend: Mend,
+    path: str | os.PathLike[str],
+    data_name: str | None = None,
+    command: Callable[[Change], str] | None = None,
 ) -> Path:
+    """With `command`, remedies are given as it spells them, and not as Python."""
     check_suffix(path, "HTML")
-    page = render(audit, summary, mend).encode()
+    page = render(audit, summary, mend, data_name, command).encode()
     with atomic_write(path) as file:
         file.write(page)
     return Path(path)
 
 
-def render(audit: Verdicts, summary: Summary, mend: Mend) -> str:
+def render(
+    audit: Verdicts,
+    summary: Summary,
+    mend: Mend,
+    data_name: str | None,
+    command: Callable[[Change], str] | None,
+) -> str:
     plotted, findings = checked_input(audit), gravest_first(audit)
+    found = answer(plotted, _variables_of(plotted, audit.focus))
     sections = [
-        Section(finding, pictures, *_tried(audit, finding, mend))
+        _section(audit, found, finding, pictures, mend)
         for finding, pictures in zip(findings, _pictures(plotted, findings), strict=True)
     ]
     environment = Environment(
@@ -116,10 +119,17 @@ def render(audit: Verdicts, summary: Summary, mend: Mend) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {"number": _number, "p_value": p_value, "prose": _prose}
-    environment.filters |= {"message": message, "description": description, "code": code}
+    environment.filters |= {"message": message, "description": description}
+    environment.filters["code"] = command or code
     return environment.get_template("report.html").render(
         audit=audit,
         titles=TITLES,
+        data=data_name or _data_name(plotted),
+        outcome=predicted(plotted.estimate, found.scale),
+        told=[_told(plotted, found, effect) for effect in found.effects],
+        caveats=caveats(found),
+        references=references(found),
+        commands=command is not None,
         formula=short_formula(audit.result.estimate),
         focus=listing(audit.focus),
         summary=summary,
@@ -158,50 +168,53 @@ def _picture(draw: Callable[[Axes], None]) -> Image:
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(image, format="svg", dpi=170, facecolor="white", metadata=unsigned)
     source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-    across, up = ax.get_xlabel(), ax.get_ylabel() or "Each term"
+    across, up = ax.get_xlabel(), ax.get_ylabel() or "Each name"
     return Image(source, f"{ax.get_title('left')}. {up} against {across}.")
 
 
-def _tried(audit: Verdicts, finding: Verdict, mend: Mend) -> tuple[Outcome | None, str | None]:
+def _told(plotted: PlotInput, found: Answer, effect: Effect) -> Told:
+    picture = None
+    # The answer's own notes say why a number or an interval is lacking.
+    with suppress(OlskitError), warnings.catch_warnings(action="ignore", category=OlskitWarning):
+        if effect.study:
+            studies = studies_by_name(plotted.estimate)[effect.study]
+            panel = effects.event(plotted, studies, found.level)
+        else:
+            variable = plotted.by_variable.named(effect.name)
+            panel = effects.effect(plotted, variable, found.scale, found.level)
+        picture = _picture(*prepare(plotted, [panel]))
+    return Told(sentences(effect, found.level), picture)
+
+
+def _variables_of(plotted: PlotInput, coefficients: Collection[str]) -> list[str]:
+    model, names = plotted.by_variable, plotted.estimate.design.layout.names
+    return [
+        variable.name
+        for variable in (model.variables if coefficients else ())
+        if any(names[at] in coefficients for run in model.runs_of(variable) for at in run.columns)
+    ]
+
+
+def _data_name(plotted: PlotInput) -> str | None:
+    """Files by their names alone, since the page may be shared. A table in memory has none."""
+    data = plotted.link.spec.data
+    paths = data.paths if isinstance(data, Scan) else data
+    paths = paths if isinstance(paths, list | tuple) else [paths]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        return None
+    # What follows a question mark in an address may be a key to it.
+    names = (urlsplit(str(path)).path if "://" in str(path) else path for path in paths)
+    return listing((Path(name).name for name in names), 3)
+
+
+def _section(
+    audit: Verdicts, found: Answer, finding: Verdict, pictures: list[Image], mend: Mend
+) -> Section:
+    if not finding.remedies:
+        return Section(finding, pictures)
     try:
-        return _outcome(audit, finding, mend(finding.key)) if finding.remedies else None, None
+        mended = mend(finding.key)
+        outcome = before_after(audit.result.estimate, found, mended.result)
     except OlskitError as error:
-        return None, str(error)
-
-
-def _outcome(audit: Verdicts, finding: Verdict, mended: Mended) -> Outcome:
-    fit, both = audit.result.estimate, mended.comparison
-    alike = fit.design.response_name == mended.estimate.design.response_name
-    old, new = _estimates(fit), _estimates(mended.estimate)
-    changes: list[Compared] = []
-    for name, before, after in both.coefficients:
-        if not name:  # standard errors, under their estimates
-            changes[-1].before[1], changes[-1].after[1] = before.strip("()"), after.strip("()")
-            continue
-        moved = _moved(old.get(name), new.get(name)) if alike else [False, False]
-        changes.append(Compared(name, [before, ""], [after, ""], moved))
-    first = {*audit.focus, finding.subject}
-    kept = [change for change in changes if change.name in old]
-    kept.sort(key=lambda change: (change.name not in first, not any(change.moved)))
-    added = new.keys() - old.keys()
-    shown = {c.name for c in kept[:MOST_COMPARED]} | (added if len(added) <= MOST_ADDED else set())
-    statistics = [["Response", *both.head[1][1:]], *both.statistics]
-    notes = both.notes[any(each.covariance for each in (fit, mended.estimate)) :]
-    known, said = (alarms(each) + remarks(each) for each in (fit, mended.estimate))
-    return Outcome(
-        [change for change in changes if change.name in shown],
-        len(changes) - len(shown),
-        [row for row in statistics if row[1] != row[2] and row[0] not in ("Adjusted R²", "BIC")],
-        notes + [note for note in said if note not in known],
-        mended.status,
-    )
-
-
-def _estimates(fit: Estimate) -> dict[str, tuple[float, float]]:
-    return dict(zip(fit.solution.names, zip(fit.coef, fit.se, strict=True), strict=True))
-
-
-def _moved(before: tuple[float, float] | None, after: tuple[float, float] | None) -> list[bool]:
-    if before is None or after is None:
-        return [after is not None] * 2
-    return [abs(after[at] - before[at]) > least * before[1] for at, least in enumerate(MARKED)]
+        return Section(finding, pictures, refusal=str(error))
+    return Section(finding, pictures, outcome, mended.status)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from olskit.design.evaluate import as_numbers
 from olskit.design.events import EventStudy
@@ -42,9 +42,13 @@ def _height_name(found: Profile) -> str:
     return short(name, LONGEST_LABEL)
 
 
+def _percent(share: float, _: int) -> str:
+    return f"{100 * share:z.6g}%"
+
+
 def _as_percent(axis: Any, of: Predicted) -> None:
     if of.is_chance:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(_percent)
 
 
 def _bounds(found: Profile, line: Line) -> tuple[Vector, Vector]:
@@ -91,7 +95,7 @@ def fit(plotted: PlotInput, variable: Variable, scale: str, level: float) -> Sub
         if adjusted:
             hint += "; rows are net of the rest"
         elif len(plotted.by_variable.variables) > 1:
-            hint += "; only it is net of the rest"
+            hint += "; rows are as observed"
         up = _height_name(found)
         if quantile_of(plotted.estimate) is not None:
             hint = hint.replace("The fit", f"The {quantile_of(plotted.estimate):g} quantile")
@@ -173,12 +177,18 @@ def _many_levels(ax: Axes, found: Profile) -> tuple[list[Any], str]:
     places = np.argsort(order) + 1.0
     handles = _side_by_side(ax, found, places, across=False)
     known = order[np.isfinite(heights[order])]
-    named = list(dict.fromkeys([known[-1], known[0], found.reference, known[-2], known[1]]))
+    named = list(dict.fromkeys([known[-1], known[0], found.reference]))
     names = [
         short(found.levels[at], 13) + " (ref.)" if at == found.reference else found.levels[at]
         for at in named
     ]
     ax.set_xticks([])
+    # A level with a row or two has an interval that would flatten all the others.
+    lower, upper = _bounds(found, found.lines[0])
+    widths = (upper - lower)[np.isfinite(upper - lower)]
+    if len(widths) and len(found.lines) == 1:
+        (bottom, top), usual = ax.get_ylim(), float(np.median(widths))
+        ax.set_ylim(max(bottom, heights[known[0]] - usual), min(top, heights[known[-1]] + usual))
     marks.name_rows(ax, places[named], heights[named], names)
     return handles, f": {len(order):,} levels, lowest first"
 
@@ -186,7 +196,8 @@ def _many_levels(ax: Axes, found: Profile) -> tuple[list[Any], str]:
 def event(plotted: PlotInput, studies: list[EventStudy], level: float) -> Subplot:
     path, estimate = event_path(plotted.result, studies, level), plotted.estimate
     try:
-        before = "; no change before: " + spelt((pretrend_test(estimate),))
+        test = pretrend_test(estimate)
+        before = f"; pre-trend test: {spelt((test,))}" * bool(np.isfinite(test.p))
     except OlskitError:  # there is no earlier period, or the model has no tests
         before = ""
     if len(studies_by_name(estimate)) > 1:
@@ -267,7 +278,7 @@ def calibration(
             style.reference_line(ax, q)
         _as_percent(ax.xaxis, of)
         if not with_rows:
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            ax.yaxis.set_major_formatter(_percent)
         name = of.phrase.replace("`", "").removeprefix("the ")
         up = f"Observed {name}" if with_rows else "Observed share"
         up = up if q is None else "Share of rows below the prediction"

@@ -3,48 +3,57 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from olskit.design.events import EventStudy
 from olskit.design.learned.levels import label_text
 from olskit.errors import OlskitError, OlskitWarning
-from olskit.formula.functions import column_name
+from olskit.formula.functions import MENDS, SHIFTS, column_name
 from olskit.linalg.arrays import Vector
+from olskit.models.estimate import Estimate
 from olskit.report.views.events import COLUMNS, event_path, studies_by_name
 from olskit.report.views.input import PlotInput
 from olskit.report.views.outcomes import Predicted, predicted
-from olskit.report.views.variables import as_given, dispersions, held, percentiles
+from olskit.report.views.variables import Dispersion, as_given, dispersions, held, percentiles
 from olskit.results.coefficients import t_values
-from olskit.results.effects.marginal import Columns, effects
+from olskit.results.effects.marginal import effects, means
 from olskit.results.effects.variables import ByVariable, Variable, keys_of
+from olskit.results.predict.original import undoable
 
 MOST_VARIABLES = 12
-#: Scales and kinds, the plainest first. Absorbed effects, or a response that cannot be undone,
-#: rule some out.
-READINGS = (("original", "difference"), ("response", "difference"))
-ABSORBED_READINGS = (("original", "difference"), ("response", "ratio"), ("link", "difference"))
-ENDS = np.array([0.1, 0.9])  # the percentiles at which a curve's slope is also given
-DAYS = (1, 7, 30, 365)
-SECONDS = (1, 60, 3_600, 86_400)
+STOPS = np.array([0.1, 0.5, 0.9])  # the percentiles between which a curve is read
+ROUND_SPANS = {"dates": (1, 7, 30, 365), "durations": (1, 60, 3_600, 86_400)}
+_STRAIGHT = ("center", "scale", *MENDS, *SHIFTS)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The change from one value of a variable to another."""
+
+    start: Any
+    end: Any
+    table: dict[str, Vector]  # of one row
 
 
 @dataclass(frozen=True)
 class Effect:
-    """A number's slope, or the change from the reference to each other level or period."""
+    """A number's average slope, or the change from the reference to each other level or period."""
 
     name: str
     of: Predicted
     table: dict[str, Vector]  # `COLUMNS`. A slope is for one unit.
-    ratio: bool = False
     levels: tuple[str, ...] = ()
     reference: str | None = None
     held: str = "numbers"
-    step: float = 1.0  # a round change in a number, of about its standard deviation
-    ends: tuple[tuple[object, float], ...] = ()  # a curve's slope at a low and a high value
+    step: float = 1.0  # a round change in a number, of no more than its standard deviation
+    stretches: tuple[Stretch, ...] = ()  # of a curve, which no one slope describes
     partners: tuple[str, ...] = ()  # the variables that it is crossed with
-    event: bool = False
-    treated: str | None = None  # in an event study
+    #: Of an event study: its name, its treatment, and which periods follow the reference.
+    study: str | None = None
+    treated: str | None = None
+    after: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,41 +63,51 @@ class Answer:
     level: float
     unlisted: int  # variables
     adjusted: bool  # the model has several variables
-    refusal: str | None = None
+    troubles: list[str]  # why a number or an interval is lacking
+
+
+def plainest_scale(estimate: Estimate) -> str:
+    """The response's own units, unless they need absorbed effects, which have no errors."""
+    if estimate.effects:
+        return "link"
+    return "original" if undoable(estimate) else "response"
 
 
 def answer(
     plotted: PlotInput, first: Collection[str] = (), level: float = 0.95, only: bool = False
 ) -> Answer:
     """Of many variables, those in `first` and then the clearest; with `only`, just those."""
-    model, estimate, studies = (
-        plotted.by_variable,
-        plotted.estimate,
-        studies_by_name(plotted.estimate),
-    )
-    # Without a treatment, `i()` is a factor like any other.
-    studies = {name: own for name, own in studies.items() if own[0].treated or estimate.effects}
-    in_events = set(keys_of(node for own in studies.values() for s in own for node in s.term))
-    in_events -= {
-        key
-        for term in estimate.design.layout.terms
-        if not any(node.is_call("i") for node in term)
-        for key in keys_of(term)
-    } - set(keys_of(n for own in studies.values() for n in (own[0].period, own[0].treated) if n))
+    model, estimate = plotted.by_variable, plotted.estimate
+    studies = {name: own for name, own in studies_by_name(estimate).items() if own[0].treated}
+    in_events = _event_keys(estimate, [study for own in studies.values() for study in own])
     every = [v for v in model.variables if v.has_effect and v.key not in in_events]
-    every = [v for v in every if v.name in first] if only else every
-    shown = _clearest(plotted, every, first)
-    found, scale, refusal = [], "response", None
-    with warnings.catch_warnings(action="ignore", category=OlskitWarning):  # the sentences say it
+    if only:
+        every = [v for v in every if v.name in first]
+        studies = {n: own for n, own in studies.items() if set(n.split(":")) & set(first)}
+    shown, scale = _clearest(plotted, every, first), plainest_scale(estimate)
+    found, troubles = [], []
+    with warnings.catch_warnings(record=True, action="always", category=OlskitWarning) as raised:
+        for name, own in studies.items():
+            try:
+                found.append(_event(plotted, name, own, level))
+            except OlskitError as error:
+                troubles.append(str(error))
         try:
-            if shown:
-                found, scale = _by_variable(plotted, shown, level)
-            for own in studies.values():
-                found.insert(0, _event(plotted, own, level))
+            found += _by_variable(plotted, shown, scale, level) if shown else []
         except OlskitError as error:
-            refusal = str(error)
+            troubles.append(str(error))
+    troubles += [str(each.message) for each in raised or () if each.category is OlskitWarning][:1]
     adjusted = len(model.variables) + len(estimate.effects) > 1
-    return Answer(found, scale, level, len(every) - len(shown), adjusted, refusal)
+    return Answer(found, scale, level, len(every) - len(shown), adjusted, troubles)
+
+
+def _event_keys(estimate: Estimate, studies: list[EventStudy]) -> set[str]:
+    """The variables that the studies' paths speak for."""
+    terms = {study.term for study in studies}
+    inside = keys_of(node for term in terms for node in term)
+    outside = keys_of(n for term in estimate.design.layout.terms if term not in terms for n in term)
+    own = keys_of(node for study in studies for node in (study.period, study.treated) if node)
+    return set(inside) - set(outside) | set(own)
 
 
 def _clearest(
@@ -98,39 +117,24 @@ def _clearest(
     if len(variables) <= MOST_VARIABLES:
         return variables
     estimate, model = plotted.estimate, plotted.by_variable
-    solution, size = estimate.solution, np.zeros(estimate.design.width)
-    t = t_values(estimate)
-    size[solution.columns] = np.nan_to_num(
-        np.abs(t if np.isfinite(t).any() else estimate.coef * solution.norms)
-    )
+    solution, size, t = estimate.solution, np.zeros(estimate.design.width), t_values(estimate)
+    telling = t if np.isfinite(t).any() else estimate.coef * solution.norms
+    size[solution.columns] = np.nan_to_num(np.abs(telling))
 
     def rank(variable: Variable) -> tuple[bool, float]:
         own = [size[run.columns].max(initial=0) for run in model.runs_of(variable)]
         return variable.name not in first, -max(own, default=0)
 
-    kept = set(sorted(variables, key=rank)[:MOST_VARIABLES])
+    kept = set(sorted(variables, key=rank)[: max(MOST_VARIABLES, len(first))])
     return [variable for variable in variables if variable in kept]
 
 
 def _by_variable(
-    plotted: PlotInput, variables: list[Variable], level: float
-) -> tuple[list[Effect], str]:
-    estimate, model = plotted.estimate, plotted.by_variable
-    *plainer, last = ABSORBED_READINGS if estimate.effects else READINGS
-
-    def read(names: list[str], scale: str, kind: str, at: object = None) -> Columns:
-        options = {"scale": scale, "kind": kind, "level": level, "learner": plotted.learner}
-        return effects(plotted.checked, names, at=at, **options)  # type: ignore[arg-type]
-
-    for scale, kind in (*plainer, last):
-        try:
-            table = read([variable.name for variable in variables], scale, kind)
-            break
-        except OlskitError:
-            if (scale, kind) == last:
-                raise
-    ratio = kind == "ratio"
-    of = predicted(estimate, "original" if ratio else scale)
+    plotted: PlotInput, variables: list[Variable], scale: str, level: float
+) -> list[Effect]:
+    model, of = plotted.by_variable, predicted(plotted.estimate, scale)
+    options: dict[str, Any] = {"scale": scale, "level": level, "learner": plotted.learner}
+    table = effects(plotted.checked, [variable.name for variable in variables], **options)
     spreads = dispersions(plotted.population, [v for v in variables if v.levels is None])
     found = []
     for variable in variables:
@@ -138,58 +142,76 @@ def _by_variable(
         if not own:
             continue
         numbers = {key: table[key][own] for key in COLUMNS}
-        effect = Effect(variable.name, of, numbers, ratio, partners=_partners(model, variable))
+        effect = Effect(variable.name, of, numbers, partners=_partners(model, variable))
         if variable.levels is not None:
-            labels = list(map(label_text, variable.levels.labels))
+            labels = list(map(_label, variable.levels.labels))
             reference = labels.pop(variable.levels.reference)
             effect = replace(effect, levels=tuple(labels), reference=reference)
-        elif table["contrast"][own[0]] not in ("slope", "+1"):
+        elif table["contrast"][own[0]] != "slope":
             effect = replace(effect, levels=("1",), reference="0")
         else:
             holds, spread = held(model, variable), spreads[variable]
-            effect = replace(effect, held=holds, step=_step(holds, spread.sd, spread.whole))
+            effect = replace(effect, held=holds, step=_step(holds, spread))
             if _is_curved(model, variable):
-                ends = np.unique(percentiles(plotted.population, variable, ENDS))
-                values = as_given(holds, ends.round() if spread.whole else ends)
-                try:
-                    slopes = read([variable.name], scale, kind, {variable.name: values})["estimate"]
-                    effect = replace(effect, ends=tuple(zip(values, slopes, strict=False)))
-                except OlskitError:  # a slope is infinite there
-                    pass
+                effect = replace(effect, stretches=_stretches(plotted, variable, spread, options))
         found.append(effect)
-    return found, scale
+    return found
 
 
-def _event(plotted: PlotInput, studies: list[EventStudy], level: float) -> Effect:
+def _stretches(
+    plotted: PlotInput, variable: Variable, spread: Dispersion, options: dict[str, Any]
+) -> tuple[Stretch, ...]:
+    """From the 10th percentile to the median, and on to the 90th, each rounded to be read."""
+    stops = percentiles(plotted.population, variable, STOPS)
+    holds = held(plotted.by_variable, variable)
+    if holds == "numbers" and (gaps := np.diff(np.unique(stops))).size:
+        # No coarser than a tenth of a gap or of a value, so that a positive stop stays positive.
+        finest = np.abs(np.append(gaps, stops[stops != 0])).min()
+        stops = stops.round(1 - int(np.floor(np.log10(finest))))
+    values = as_given(holds, np.unique(stops.round() if spread.whole else stops))
+    return tuple(
+        Stretch(*pair, means(plotted.checked, {variable.name: pair}, pairwise=True, **options))
+        for pair in zip(values, values[1:], strict=False)
+    )
+
+
+def _event(plotted: PlotInput, name: str, studies: list[EventStudy], level: float) -> Effect:
     path = event_path(plotted.checked, studies, level)
+    ordered = path.periods.dtype.kind in "iufM" and len(path.references)
+    after = np.flatnonzero(path.periods > path.references.max()) if ordered else np.zeros(0, int)
     return Effect(
         path.period,
         predicted(plotted.estimate, "link"),
         path.table,
-        levels=tuple(map(label_text, path.periods)),
-        reference=", ".join(map(label_text, path.references)),
-        event=True,
+        levels=tuple(map(_label, path.periods)),
+        reference=", ".join(map(_label, path.references)),
+        study=name,
         treated=path.treated,
+        after=tuple(after.tolist()),
     )
 
 
-def _step(holds: str, sd: float, whole: bool) -> float:
-    """The largest round change that is no more than a standard deviation."""
-    if not sd > 0:
+def _label(label: Any) -> str:
+    return label_text(label).removesuffix(".0") if isinstance(label, float) else label_text(label)
+
+
+def _step(holds: str, spread: Dispersion) -> float:
+    if not spread.sd > 0:
         return 1.0
-    units = {"dates": DAYS, "durations": SECONDS}.get(holds, ())
-    if fitting := [unit for unit in units if unit <= sd]:
+    if fitting := [span for span in ROUND_SPANS.get(holds, ()) if span <= spread.sd]:
         return float(fitting[-1])
-    step = 10.0 ** np.floor(np.log10(2 * sd))
-    return float(max(step, 1) if whole else step)
+    # A column that was standardised has an sd just under 1, and is read by 1.
+    step = 10.0 ** np.floor(np.log10(1.1 * spread.sd))
+    return float(max(step, 1) if spread.whole else step)
 
 
 def _is_curved(model: ByVariable, variable: Variable) -> bool:
     """Whether it enters other than as itself, times other variables."""
     nodes = {node for run in model.runs_of(variable) for node in run.variables}
-    own = [node for node in nodes if variable.key in keys_of([node])]
-    straight = ("center", "scale", "impute", "lag", "lead", "diff", "missing")
-    return any(column_name(node) is None and not node.is_call(*straight) for node in own)
+    parts = [part for node in nodes if variable.key in keys_of([node]) for part in node.walk()]
+    return any(
+        part.args and column_name(part) is None and not part.is_call(*_STRAIGHT) for part in parts
+    )
 
 
 def _partners(model: ByVariable, variable: Variable) -> tuple[str, ...]:

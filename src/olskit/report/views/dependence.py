@@ -23,6 +23,7 @@ from olskit.report.views.cloud import Scatter
 from olskit.report.views.input import PlotInput
 from olskit.report.views.points import Points
 
+ROUNDED_TO_ZERO = 1e-6  # standard errors
 DAY = 86_400e6  # microseconds
 
 
@@ -112,6 +113,10 @@ def cluster_means(plotted: PlotInput) -> ClusterMeans:
         # The model's own scale leaves out overdispersion and outliers, which are not clustering.
         sigma = np.sqrt(squares.sum() / estimate.df_resid)
     z = sums[codes] / np.sqrt(counts[codes]) / sigma
+    if np.abs(z).max() < ROUNDED_TO_ZERO:
+        raise OlskitError(
+            f"The model has a term for each `{groups.label}`, so each one's mean residual is zero."
+        )
     order = np.argsort(z, kind="stable")
     return ClusterMeans(groups, codes[order], z[order])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from olskit.design.learned.levels import Levels, label_text
 from olskit.models.estimate import Estimate, Feature
-from olskit.results.predict.original import original_name
+from olskit.results.predict.original import original_name, undoable
 
 _LINKED = {"logit": "the log odds {}", "probit": "the probit {}", "cloglog": "the cloglog {}"}
 
@@ -13,6 +13,7 @@ _LINKED = {"logit": "the log odds {}", "probit": "the probit {}", "cloglog": "th
 class Predicted:
     phrase: str  # with the user's names between backticks
     is_chance: bool = False
+    log_of: str | None = None  # what it is the natural logarithm of, if anything
 
     @property
     def label(self) -> str:
@@ -32,10 +33,14 @@ def predicted(estimate: Estimate, scale: str) -> Predicted:
     if (q := quantile_of(estimate)) is not None:
         return Predicted(f"the {'median' if q == 0.5 else f'{q:g} quantile'} of {name}")
     if not estimate.supports(Feature.DEVIANCE):
-        return Predicted(name)
+        transform = None if scale == "original" else undoable(estimate)
+        logged = transform is not None and transform.function == "log" and not transform.shift
+        return Predicted(name, log_of=f"`{original_name(estimate)}`" if logged else None)
     extras = estimate.details.extras(estimate)
     if extras["family"] != "binomial":
-        return Predicted(f"the log of the mean of {name}" if scale == "link" else name)
+        if scale == "link":
+            return Predicted(f"the log of the mean of {name}", log_of=name)
+        return Predicted(name)
     levels = design.state.get(design.formula.response.text)
     event = f"of {name}"
     if isinstance(levels, Levels):

@@ -9,8 +9,9 @@ import numpy as np
 
 from olskit.data.chunk import Chunk
 from olskit.data.time.zones import Zoned, wall_time
-from olskit.design.evaluate import as_numbers
+from olskit.design.evaluate import as_numbers, evaluate_labels
 from olskit.design.learned.quantiles import quantiles
+from olskit.formula.syntax import column
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.results.effects.rows import Batch, Batching, Population
 from olskit.results.effects.variables import ByVariable, Variable
@@ -27,10 +28,12 @@ def positions(model: ByVariable, variable: Variable, chunk: Chunk) -> Vector:
     """Each row's place along an axis: its level's number, its wall clock's days, or its value."""
     chunk = chunk if variable.step is None else model.set(chunk, {})
     if variable.levels is not None:
-        return variable.levels.codes(chunk.labels[variable.key]).astype(np.float64)
-    column = chunk.values[variable.key]
-    column = wall_time(column) if isinstance(column, Zoned) else column
-    return np.asarray(as_numbers(variable.name, column), np.float64)
+        labels = evaluate_labels(column(variable.key), chunk, model.design.state)
+        codes = variable.levels.codes(labels)
+        return np.where(codes < 0, np.nan, codes)
+    values = chunk.values[variable.key]
+    values = wall_time(values) if isinstance(values, Zoned) else values
+    return np.asarray(as_numbers(variable.name, values), np.float64)
 
 
 def as_given(kind: str, places: Vector) -> list[Any]:
