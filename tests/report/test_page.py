@@ -72,9 +72,9 @@ def page(audit, tmp_path_factory):
     return written
 
 
-def test_findings_come_first_and_those_that_matter_lead(audit, page):
-    _, index, *keys, last = page.text
-    assert (index, last) == ("findings", "model")
+def test_the_answer_comes_first_and_then_the_findings_that_matter(audit, page):
+    _, first, index, *keys, last = page.text
+    assert (first, index, last) == ("answer", "findings", "model")
     assert sorted(keys) == sorted(finding.key for finding in audit)
     matters = [audit[key].status == "matters" for key in keys]
     assert matters[0] and matters == sorted(matters, reverse=True)
@@ -115,9 +115,30 @@ def test_the_table_shows_the_estimates_before_and_after(audit, tmp_path):
 
 
 def test_a_new_response_is_said_not_to_compare(audit, tmp_path):
-    page = report(with_remedy(audit.fit, "log(foodexp) ~ income"), tmp_path)
+    page = report(with_remedy(audit.fit, "I(1 / foodexp) ~ income"), tmp_path)
     assert "The responses differ" in page.text["independence"]
     assert not any(own.get("class") == "moved" for _, own in page.tags)
+
+
+@pytest.mark.parametrize("formula", ["foodexp ~ ns(income, df=3)", "log(foodexp) ~ log(income)"])
+def test_a_variable_keeps_its_row_when_its_terms_or_the_scale_change(audit, tmp_path, formula):
+    text = report(with_remedy(audit.fit, formula), tmp_path).text["independence"]
+    mended, data = audit.fit.refit(formula), pl.read_csv(ENGEL)
+    low, high = (
+        np.asarray(mended.predict(data.with_columns(pl.col("income") + step), scale="original"))
+        for step in (-0.01, 0.01)
+    )
+    shown = re.findall(r"\d\.\d+", text.partition("After\n")[2].partition("income")[2])
+    assert float(shown[2]) == pytest.approx(np.mean(high - low) / 0.02, rel=5e-4)
+
+
+def test_the_answer_names_the_data_and_the_references_and_has_a_picture_for_each(page, tmp_path):
+    assert "engel.csv" in page.text[""] and str(ENGEL.parent) not in page.source
+    assert "A rise of 100 in income goes with a rise of 48.5 in foodexp" in page.text["answer"]
+    audit = ok.ols("y ~ x + C(g, ref=3)", simulated()).audit()
+    named = Page(audit.report(tmp_path / "named.html", data_name="<b>Sales"))
+    assert "<b>Sales" in named.text[""] and "g = 3" in named.text[""]
+    assert len(named.pictures["answer"]) == 2 and "cause" not in named.text["answer"]
 
 
 def test_a_mend_that_fails_gives_its_reason(audit, tmp_path):
@@ -151,10 +172,10 @@ def test_every_estimator_has_a_report(name, tmp_path):
     assert ("Autocorrelation" in page.pictured("independence")) == (name in ("streamed", "ar"))
 
 
-def test_an_exact_fit_has_a_report_without_pictures(tmp_path):
+def test_an_exact_fit_has_a_report_without_residuals(tmp_path):
     with pytest.warns(ok.OlskitWarning):
         fit = ok.ols("y ~ x", {"x": [1, 2], "y": [3, 5]})
-    assert not any(report(fit.audit(), tmp_path).pictures.values())
+    assert [key for key, own in report(fit.audit(), tmp_path).pictures.items() if own] == ["answer"]
 
 
 def test_a_failed_report_leaves_the_old_file(tmp_path):

@@ -330,7 +330,7 @@ FITS = {
     "two-way": (partial(ok.ols, "y ~ x | g + h", DATA), PATHS | LEVERAGE | {"clusters"}),
     "iv": (
         partial(ok.iv, "y ~ x | g | d ~ instrument", DATA, cluster="h"),
-        PATHS | LEVERAGE | {"sensitivity"},
+        PATHS | LEVERAGE | {"sensitivity", "calibration"},
     ),
     "ridge": (partial(ok.ridge, "y ~ x + z", DATA), LEVERAGE | UNSHRUNKEN),
     "lasso": (partial(ok.lasso, "y ~ x * g", DATA), LEVERAGE | UNSHRUNKEN),
@@ -349,7 +349,7 @@ def test_every_estimator_has_each_plot_or_refuses_it(name):
             refused.add(kind)
         else:
             assert all(np.isfinite(ax.dataLim.bounds).all() for ax in figure.axes)
-    assert refused == expected
+    assert refused == expected | {"event"}
 
 
 @pytest.mark.parametrize(

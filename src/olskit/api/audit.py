@@ -14,7 +14,6 @@ from olskit.audit.remedies.change import Change
 from olskit.errors import OlskitError, OlskitWarning, unknown_name
 from olskit.inference.wald import Test
 from olskit.report.audit_text import audit_html, audit_text, finding_text
-from olskit.report.comparison import side_by_side
 from olskit.report.describing import plain
 from olskit.report.findings import TITLES, message
 from olskit.report.findings.remedies import code, description, mending_notes, outcome
@@ -150,15 +149,15 @@ class Audit:
 
         return plot_audit(self._verdicts, tuple(self[key].key for key in keys) or None, figsize)
 
-    def report(self, path: str | os.PathLike[str]) -> Any:
-        """Write one self-contained HTML page."""
+    def report(self, path: str | os.PathLike[str], *, data_name: str | None = None) -> Any:
+        """Write one self-contained HTML page. Data from a file is named without `data_name`."""
         from olskit.report.page import write_report
 
-        return write_report(self._verdicts, self.fit.summary(), self._mend, path)
+        return write_report(self._verdicts, self.fit.summary(), self._mend, path, data_name)
 
     def _mend(self, key: str) -> "Mended":
         """What the first remedy of a finding does."""
-        from olskit.report.page import COLUMNS, Mended
+        from olskit.report.page import Mended
 
         # What a mended fit would warn of is among its notes, which the page shows.
         with warnings.catch_warnings(action="ignore", category=OlskitWarning):
@@ -168,8 +167,7 @@ class Audit:
                 status = mended.audit(focus or None)[key].status
             except OlskitError:  # the mend may have aliased the coefficient in focus
                 status = None
-            table = side_by_side([self.fit._estimate, mended._estimate], COLUMNS)
-            return Mended(mended._estimate, table, status)
+            return Mended(mended._result, status)
 
     def __repr__(self) -> str:
         return audit_text(self._verdicts)

@@ -134,7 +134,7 @@ def audit(
     with reported():
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model, only_fit
-        from olskit.cli.remedies import with_commands
+        from olskit.cli.remedies import report_with_commands, with_commands
 
         failing, terms = items(fail_on), items(focus)
         for status in failing:
@@ -144,7 +144,7 @@ def audit(
         result = only_fit(fit_model(data, formula, model, reading), "audit")
         found = result.audit(terms or None)
         if report is not None:
-            found.report(report)
+            report_with_commands(found, report, data, model, reading)
         if save is not None:
             result.save(save)
         if as_json:
@@ -206,6 +206,8 @@ def effects(
             show_json(table_data(title, columns))
         elif output != "-":
             show(table_text(title, columns))
+            if not saved and (said := asked.sentences(result, level)):
+                show("\n" + said)
 
 
 @command(

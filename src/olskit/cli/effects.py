@@ -102,6 +102,19 @@ class EffectFlags:
         found = marginal.effects(result, items(self.variables) or None, **shared)
         return f"Average effects on {response}, {intervals}", found
 
+    def sentences(self, fit: Any, level: float) -> str:
+        """The report's own, unless a flag asks a question other than theirs."""
+        from olskit.linalg.threads import serial_blas
+        from olskit.report.sentences import answer_text
+        from olskit.report.views.answer import answer
+        from olskit.report.views.input import PlotInput
+
+        if any(getattr(self, field.name) for field in fields(self) if field.name != "variables"):
+            return ""
+        names = items(self.variables)
+        with serial_blas():
+            return answer_text(answer(PlotInput(fit._result), names, level, only=bool(names)))
+
     def _at(self, fit: Any) -> dict[str, list[Any]]:
         """Text is a number where the variable held numbers."""
         from olskit.results.effects.variables import ByVariable

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from olskit.api.audit import Audit, Remedy
+from olskit.audit.remedies.change import Change
 from olskit.cli.fitting import flags_of
 from olskit.cli.options import ModelFlags, ScanFlags
 from olskit.errors import printable
@@ -25,6 +26,17 @@ def with_commands(audit: Audit, data: str, model: ModelFlags, reading: ScanFlags
     }
     lines = ((line, line.strip()) for line in str(audit).split("\n"))
     return "\n".join(line.replace(code, commands.get(code, code)) for line, code in lines)
+
+
+def report_with_commands(
+    audit: Audit, path: str, data: str, model: ModelFlags, reading: ScanFlags
+) -> None:
+    from olskit.report.page import write_report
+
+    def command(change: Change) -> str:
+        return _command(Remedy(audit.fit, change), data, model, reading)
+
+    write_report(audit._verdicts, audit.fit.summary(), audit._mend, path, command=command)
 
 
 def _command(remedy: Remedy, data: str, model: ModelFlags, reading: ScanFlags) -> str:

@@ -14,10 +14,10 @@ from olskit.results.result import Result
 
 NAMES = ("“Before”", "“After”")
 MOST_COMPARED = 12  # rows
-MOST_LEVELS = 4  # of one variable, while others wait for a row
+MOST_LEVELS = 4  # of one variable
 # An estimate, and a standard error, is marked if it moves by this many standard errors.
 MARKED = (0.5, 0.1)
-_ON_ANY_SCALE = ("Response", "Method", "Rows", "Standard errors")
+ON_ANY_SCALE = ("Response", "Estimator", "Weights", "Standard errors", "Clustered by", "Rows")
 #: For each variable, its contrasts by name, each with an estimate and a standard error.
 Contrasts = dict[str, dict[str, tuple[float, float]]]
 
@@ -43,24 +43,28 @@ def before_after(fit: Estimate, found: Answer, mended: Result) -> BeforeAfter:
     later = answer(PlotInput(mended), [effect.name for effect in found.effects])
     old, new = _contrasts(fit, found), _contrasts(mended.estimate, later)
     outcomes = [_outcome(fit, found), _outcome(mended.estimate, later)]
-    alike, rows = outcomes[0] == outcomes[1], []
+    alike, rows, count = outcomes[0] == outcomes[1], [], 0
     for variable in old | new:
         before, after = old.get(variable, {}), new.get(variable, {})
         own = [_compared(name, before.get(name), after.get(name), alike) for name in before | after]
-        by_move = sorted(own, key=lambda row: not any(row.moved))
-        rows += [(by_move.index(row) >= MOST_LEVELS, row) for row in own]
-    ranked = sorted(range(len(rows)), key=lambda at: (rows[at][0], not any(rows[at][1].moved)))
+        kept = sorted(own, key=lambda row: not any(row.moved))[:MOST_LEVELS]
+        rows += [(kept.index(row), row) for row in own if row in kept]
+        count += len(own)
+    # Every variable has a row before any has a second.
+    ranked = sorted(range(len(rows)), key=lambda at: rows[at][0])[
+        : max(MOST_COMPARED, len(old | new))
+    ]
     both = side_by_side([fit, mended.estimate], NAMES)
     statistics = [["Response", *both.head[1][1:]], *both.statistics]
     notes = both.notes[any(each.covariance for each in (fit, mended.estimate)) :]
     if alike and fit.design.response_name != mended.estimate.design.response_name:
         # Such fits' effects compare, and their measures of fit do not.
-        statistics, notes = [row for row in statistics if row[0] in _ON_ANY_SCALE], []
+        statistics, notes = [row for row in statistics if row[0] in ON_ANY_SCALE], []
     known, said = (alarms(each) + remarks(each) for each in (fit, mended.estimate))
     return BeforeAfter(
         outcomes[0] if alike else f"{outcomes[0]} before, and {outcomes[1]} after",
-        [rows[at][1] for at in sorted(ranked[:MOST_COMPARED])],
-        max(len(rows) - MOST_COMPARED, 0),
+        [rows[at][1] for at in sorted(ranked)],
+        count - len(ranked),
         [row for row in statistics if row[1] != row[2] and row[0] not in ("Adjusted R²", "BIC")],
         notes + [note for note in said if note not in known],
     )

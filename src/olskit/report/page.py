@@ -32,7 +32,7 @@ from olskit.report.plots import effects
 from olskit.report.plots.findings import BADGES, checked_input, gravest_first, panels_of
 from olskit.report.plots.panels import prepare
 from olskit.report.plots.style import PANEL, new_figure
-from olskit.report.sentences import caveats, references, sentences
+from olskit.report.sentences import caveats, sentences
 from olskit.report.summary import Summary
 from olskit.report.views.answer import Answer, Effect, answer
 from olskit.report.views.events import studies_by_name
@@ -41,6 +41,7 @@ from olskit.report.views.outcomes import predicted
 from olskit.report.wording import short_formula
 from olskit.results.result import Result
 
+FEW_LEVELS, LOW_PANEL = 4, 2.1  # so few levels need a picture only this many inches high
 MOST_LISTED = 200  # in the model's own table, or among a finding's measures
 # Text is left as text, for the browser to set in any script. The salt makes the file repeatable.
 SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "olskit", "svg.image_inline": True}
@@ -128,7 +129,7 @@ def render(
         outcome=predicted(plotted.estimate, found.scale),
         told=[_told(plotted, found, effect) for effect in found.effects],
         caveats=caveats(found),
-        references=references(found),
+        references=[f"{name} = {level}" for name, level in found.references.items()],
         commands=command is not None,
         formula=short_formula(audit.result.estimate),
         focus=listing(audit.focus),
@@ -160,8 +161,8 @@ def _pictures(plotted: PlotInput, findings: list[Verdict]) -> list[list[Image]]:
     return [[_picture(next(drawings)) for _ in own] for own in panels]
 
 
-def _picture(draw: Callable[[Axes], None]) -> Image:
-    figure, image = new_figure(*PANEL), io.BytesIO()
+def _picture(draw: Callable[[Axes], None], height: float = PANEL[1]) -> Image:
+    figure, image = new_figure(PANEL[0], height), io.BytesIO()
     draw(ax := figure.add_subplot())
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with matplotlib.rc_context(SVG), warnings.catch_warnings():
@@ -182,7 +183,8 @@ def _told(plotted: PlotInput, found: Answer, effect: Effect) -> Told:
         else:
             variable = plotted.by_variable.named(effect.name)
             panel = effects.effect(plotted, variable, found.scale, found.level)
-        picture = _picture(*prepare(plotted, [panel]))
+        few = not effect.study and 0 < len(effect.levels) <= FEW_LEVELS
+        picture = _picture(prepare(plotted, [panel])[0], LOW_PANEL if few else PANEL[1])
     return Told(sentences(effect, found.level), picture)
 
 

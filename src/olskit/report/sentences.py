@@ -39,10 +39,6 @@ def caveats(answer: Answer) -> list[str]:
     return notes + answer.troubles
 
 
-def references(answer: Answer) -> list[str]:
-    return [f"{each.name} = {each.reference}" for each in answer.effects if each.reference]
-
-
 def sentences(effect: Effect, level: float) -> list[str]:
     """One for a slope or for many levels, and one for each of a few levels or stretches."""
     name, table = f"`{effect.name}`", effect.table

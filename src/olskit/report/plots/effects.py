@@ -80,7 +80,7 @@ def _draw_means(
 
 def fit(plotted: PlotInput, variable: Variable, scale: str, level: float) -> Subplot:
     found = curves.profile(plotted, variable, scale, level)
-    (line,), adjusted = found.lines, curves.is_adjusted(plotted, scale)
+    (line,), adjusted = found.lines, curves.is_adjusted(plotted, found, scale)
 
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, replace(cloud, undefined=0), found.levels)

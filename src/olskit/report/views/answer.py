@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ class Effect:
 @dataclass(frozen=True)
 class Answer:
     effects: list[Effect]
+    references: dict[str, str]  # of every factor and event study
     scale: str
     level: float
     unlisted: int  # variables
@@ -98,7 +100,12 @@ def answer(
             troubles.append(str(error))
     troubles += [str(each.message) for each in raised or () if each.category is OlskitWarning][:1]
     adjusted = len(model.variables) + len(estimate.effects) > 1
-    return Answer(found, scale, level, len(every) - len(shown), adjusted, troubles)
+    references = {
+        v.name: _label(v.levels.labels[v.levels.reference])
+        for v in model.variables
+        if v.levels is not None and v.key not in in_events
+    } | {each.name: each.reference for each in found if each.study and each.reference}
+    return Answer(found, references, scale, level, len(every) - len(shown), adjusted, troubles)
 
 
 def _event_keys(estimate: Estimate, studies: list[EventStudy]) -> set[str]:
@@ -171,7 +178,7 @@ def _stretches(
     values = as_given(holds, np.unique(stops.round() if spread.whole else stops))
     return tuple(
         Stretch(*pair, means(plotted.checked, {variable.name: pair}, pairwise=True, **options))
-        for pair in zip(values, values[1:], strict=False)
+        for pair in pairwise(values)
     )
 
 

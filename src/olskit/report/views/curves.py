@@ -1,5 +1,6 @@
 """The average prediction along one variable, and the rows about it."""
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from olskit.design.learned.levels import label_text
 from olskit.diagnostics.row_values import RowValues
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, OlskitWarning, warn
 from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Estimate, Feature
 from olskit.report.views.cloud import Scatter
@@ -48,7 +49,7 @@ class Profile:
     levels: tuple[str, ...]  # of a factor or a 0/1 variable
     percentiles: Vector  # of a number, at `SHARES`
     lines: list[Line]
-    #: If absorbed effects hide the height: the place from which the lines give the change.
+    #: If the height has no standard error: the place from which the lines give the change.
     base: int | None
 
     @property
@@ -73,21 +74,41 @@ def profile(
         levels = ("0", "1") if x.tolist() == [0, 1] else ()
     at, groups = _groups(plotted, variable, by)
     at[variable.name], base = given, None
-    if estimate.effects:
-        if scale == "original" and undoable(estimate):
-            raise OlskitError(
-                "The original scale depends on the absorbed effects, which have no standard "
-                "errors. Leave scale out, or write those factors as C() terms."
-            )
+    table = _means(plotted, at, scale, level)
+    if table is None:
         middle = 0 if levels else int(np.abs(x - spread[len(spread) // 2]).argmin())
         scale, base = "link", variable.levels.reference if variable.levels else middle
         table = _changes(plotted, variable, at, base, level)
-    else:
-        table = means(plotted.checked, at, scale=scale, level=level, learner=plotted.learner)
     parts = (np.reshape(table[key], (-1, len(x))) for key in ("estimate", "lower", "upper"))
     lines = [Line(*each) for each in zip(groups, *parts, strict=True)]
     dated = not levels and held(model, variable) == "dates"
     return Profile(variable, predicted(estimate, scale), x, dated, levels, spread, lines, base)
+
+
+def _means(
+    plotted: PlotInput, at: dict[str, Any], scale: str, level: float
+) -> dict[str, Vector] | None:
+    """None if the height has no standard error, though changes in it may have.
+
+    Absorbed effects have none, and nor has a level that the jackknife would leave with no rows.
+    """
+    estimate = plotted.estimate
+    undone = scale == "original" and undoable(estimate) is not None
+    if estimate.effects and undone:
+        raise OlskitError(
+            "The original scale depends on the absorbed effects, which have no standard errors. "
+            "Leave scale out, or write those factors as C() terms."
+        )
+    if estimate.effects:
+        return None
+    with warnings.catch_warnings(record=True, action="always", category=OlskitWarning) as raised:
+        table = means(plotted.checked, at, scale=scale, level=level, learner=plotted.learner)
+    linear = not undone and (scale == "link" or not plotted.by_family)
+    if linear and np.isnan(table["lower"]).all() and estimate.supports(Feature.TESTS):
+        return None
+    for each in raised or ():
+        warn(str(each.message))
+    return table
 
 
 def _grid(plotted: PlotInput, variable: Variable, spread: Vector) -> Vector:
@@ -133,12 +154,12 @@ def _changes(
     return inference(plotted.checked, found, names, level)
 
 
-def is_adjusted(plotted: PlotInput, scale: str) -> bool:
+def is_adjusted(plotted: PlotInput, found: Profile, scale: str) -> bool:
     """Whether rows are drawn net of other variables, which needs errors that add to the mean."""
     estimate = plotted.estimate
     others = len([v for v in plotted.by_variable.variables if v.step is None]) > 1
     undone = scale == "original" and undoable(estimate) is not None
-    return (others or bool(estimate.effects)) and not (plotted.by_family or undone)
+    return (others or found.base is not None) and not (plotted.by_family or undone)
 
 
 def rows_about(plotted: PlotInput, found: Profile, scale: str) -> Scatter:
@@ -150,7 +171,7 @@ def rows_about(plotted: PlotInput, found: Profile, scale: str) -> Scatter:
             f'{why} the link\'s scale, where the rows have no place. Use plot("effect"), or '
             'plot("partial").'
         )
-    line = (found.x, found.lines[0].estimate) if is_adjusted(plotted, scale) else None
+    line = (found.x, found.lines[0].estimate) if is_adjusted(plotted, found, scale) else None
     place = partial(_placed, estimate, plotted.by_variable, found.variable, scale, line)
     return Scatter(place, len(found.levels), whole=True)
 
