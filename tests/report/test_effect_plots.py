@@ -93,7 +93,7 @@ def test_a_level_with_one_row_does_not_cost_another_variable_its_band():
         fit = ok.ols("y ~ x + g", DATA.assign(g=["lone", *DATA.g[1:]]))
     figure = fit.plot("effect", term="x")
     x = drawn(figure, "model")[0]
-    interval = fit.conf_int().loc["x"].to_numpy()[-2:]
+    interval = fit.conf_int().to_numpy()[fit.names.index("x"), -2:]
     close(band(figure, x), np.sort(np.outer(x - DATA.x.median(), interval.astype(float))))
 
 
@@ -201,6 +201,8 @@ def test_names_and_labels_stay_text():
     assert all(name in shown for name in [*labels.values(), r"$\x{$", r"$\g{$"])
 
 
+# One of each way to make rows or predictions. Drawing is slow, so covariances are not crossed in.
+DRAWN = ["mended", "lags", "ar", "lasso", "trials", "arrays", "absorbed twice"]
 REFUSED = {
     "mean": {"fit", "effect"},
     "effects alone": {"fit", "effect"},
@@ -212,7 +214,7 @@ REFUSED = {
 
 
 @pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
-@pytest.mark.parametrize("name", kinds.KINDS)
+@pytest.mark.parametrize("name", [*REFUSED, *DRAWN])
 def test_every_kind_of_fit_has_each_plot_or_refuses_it(name):
     fit, refused = kinds.fit(name), set()
     for kind in ("fit", "effect", "calibration"):

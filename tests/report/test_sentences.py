@@ -44,7 +44,7 @@ def test_a_curve_that_turns_is_not_said_to_be_flat():
         end, start, size = numbers(
             f"`x` being #, and not #, goes with a {word} of #", text
         ).expected
-        heights = peer.predict({"x": np.array([start, end])})
+        heights = peer.predict(data[:2].assign(x=[start, end]))
         assert sign * size == pytest.approx(heights[1] - heights[0], rel=6e-3)
 
 
