@@ -202,7 +202,7 @@ def test_names_and_labels_stay_text():
 
 
 # One of each way to make rows or predictions. Drawing is slow, so covariances are not crossed in.
-DRAWN = ["mended", "lags", "ar", "lasso", "trials", "arrays", "absorbed twice"]
+DRAWN = ["mended", "lags", "ar", "lasso", "trials", "arrays", "absorbed twice", "huber", "quantile"]
 REFUSED = {
     "mean": {"fit", "effect"},
     "effects alone": {"fit", "effect"},
