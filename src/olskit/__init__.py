@@ -87,7 +87,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
             if name in names:
                 globals()[name] = getattr(import_module(f"olskit.{home}"), name)
                 return globals()[name]
-        raise AttributeError(f"module 'olskit' has no attribute {name!r}")
+        raise import_module("olskit.habits").no_attribute("estimator", "module 'olskit'", name)
 
     def __dir__():
         return [*__all__, "__version__"]

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import Any
 
+from olskit.habits import advice
+
 #: The names that a table gives to what was passed beside it, or in its place.
 VECTOR_NAMES = frozenset(
     f"<{role}>"
@@ -27,6 +29,8 @@ VECTOR_NAMES = frozenset(
         "folds",
     ]
 )
+# Kinds of name among which a near one is another method.
+_METHODS = ("formula function", "vcov", "family", "link")
 
 
 class OlskitError(ValueError):
@@ -73,16 +77,34 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> OlskitError:
-    """The error for a name that does not exist, with the nearest that does."""
+def unknown_name(kind: str, name: str, known: Iterable[str], place: str = "") -> OlskitError:
+    """The error for a name that does not exist, with the nearest that does.
+
+    A habit from elsewhere gets olskit's spelling. `place` is its key, if that is not `kind`.
+    """
     names = list(known)
-    folded = {candidate.casefold(): candidate for candidate in names}
-    near = difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)
-    if near:
+    typed = str(name)[:200]
+    folded = {n.casefold(): n for n in names if _may_be_meant(kind, typed.casefold(), n.casefold())}
+    if habit := advice(place or kind, typed, names):
+        hint = f" {habit}"
+    elif near := difflib.get_close_matches(typed.casefold(), folded, n=1):
         hint = f" Did you mean `{folded[near[0]]}`?"
     else:
-        hint = f" Choose from {listing((f'`{n}`' for n in names), 12)}." if names else ""
+        most = len(names) if kind.endswith(_METHODS) else 12
+        hint = f" Choose from {listing((f'`{n}`' for n in names), most)}." if names else ""
     return OlskitError(f"There is no {kind} `{name}`.{hint}")
+
+
+def _may_be_meant(kind: str, typed: str, name: str) -> bool:
+    """Whether it may be a slip of the fingers, and not a wish for something else."""
+    if kind.endswith(_METHODS):  # `sinh` is not `sin`, nor `HC4` `HC3`
+        return sorted(typed) == sorted(name)
+    if kind != "column":
+        return True
+    if name in typed:  # `log_wage` and `wage_sq` are not `wage`
+        return typed.strip() in (name, f"{name}s", name + name[-1:])
+    # Nor is `x2` `x1`.
+    return [c for c in typed if c.isdigit()] in ([], [c for c in name if c.isdigit()])
 
 
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:

@@ -16,6 +16,7 @@ from olskit.diagnostics.collinearity import condition_number, term_inflation
 from olskit.diagnostics.projection import Projection
 from olskit.errors import OlskitError, check_choice, warn
 from olskit.formula.terms import term_label
+from olskit.habits import no_attribute
 from olskit.inference.wald import Test, critical_t
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
@@ -466,6 +467,13 @@ class Fit(ReadByVariable):
     @serial_blas()
     def save(self, path: str | os.PathLike[str]) -> None:
         saving.save(savable(self), path)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+        def __getattr__(self, name):
+            if hasattr(Fit, name):  # a property has failed, and its own error says why
+                return object.__getattribute__(self, name)
+            raise no_attribute("attribute", "'Fit' object", name)
 
     def __repr__(self) -> str:
         return str(self.summary())

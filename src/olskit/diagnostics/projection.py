@@ -1,6 +1,6 @@
 """The geometry of least squares: the hat matrix as an operator, and the pseudoinverse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -43,6 +43,7 @@ class Projection:
     """P = X(XᵀWX)⁻¹XᵀW, which takes y to its fitted values. `P @ v` takes two passes."""
 
     link: DataLink
+    transposed: bool = False  # with weights, P is not symmetric
 
     __array_ufunc__ = None
 
@@ -54,17 +55,25 @@ class Projection:
     def shape(self) -> tuple[int, int]:
         return len(self._rows), len(self._rows)
 
+    @property
+    def T(self) -> "Projection":
+        return replace(self, transposed=not self.transposed)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Matrix:
+        return self.to_dense().astype(dtype or np.float64, copy=False)
+
     def __matmul__(self, other: Any) -> Matrix:
-        return self._apply(other, transposed=False)
+        return self._apply(other, self.transposed)
 
     def __rmatmul__(self, other: Any) -> Matrix:
-        return self._apply(np.asarray(other).T, transposed=True).T
+        return self._apply(np.asarray(other).T, not self.transposed).T
 
     def to_dense(self) -> Matrix:
         limits.check_dense(*self.shape, "The projection", "Use `P @ v`, or `leverage`.")
         self.link.verify()
         q, weight = _orthonormal(self.link.regression)
-        return q @ (q * weight[:, None]).T  # type: ignore[no-any-return]
+        dense: Matrix = q @ (q * weight[:, None]).T
+        return dense.T if self.transposed else dense
 
     def __repr__(self) -> str:
         return f"Projection onto {self.link.regression.solution.rank} dimensions"

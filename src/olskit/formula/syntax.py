@@ -1,5 +1,6 @@
 """Text to a syntax tree. One grammar serves terms, arithmetic and hypotheses."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -7,6 +8,7 @@ from typing import Any, Literal
 
 from olskit import limits
 from olskit.errors import OlskitError, printable
+from olskit.habits import advice
 
 _LETTER = r"[^\x00-\x40\x5b-\x5e\x60\x7b-\x9f\s]"  # A to Z, the underscore, and all beyond ASCII
 _GRAMMAR = rf"""
@@ -133,6 +135,8 @@ def _parse(text: str, start: str, what: str) -> Any:
         at = len(text.rstrip()) if ended else error.pos_in_stream or 0
         if what == "formula" and "~" not in text:
             mend = "Write it as `response ~ terms`."
+        elif what == "formula" and (habit := advice("syntax", re.sub("`[^`]*`", " ", text))):
+            mend = f"{habit} A column's name with symbols goes in `backticks`."
         elif ended:
             mend = "It ends too soon: a term or a closing bracket is missing."
         elif what == "condition":

@@ -11,6 +11,7 @@ from olskit.formula.arguments import references
 from olskit.formula.functions import CONSTANTS, CYCLES, OUTERMOST, column_name
 from olskit.formula.shorthand import implied, marking_terms, spelt_out
 from olskit.formula.syntax import Node, column, parse_formula
+from olskit.habits import advice
 
 #: The name of `y` in the formula that an `(X, y)` call becomes.
 RESPONSE = "<y>"
@@ -163,7 +164,13 @@ def _marked(terms: _Terms, elsewhere: _Terms, markers: set[Term]) -> _Terms:
     return result
 
 
+def _habit(node: Node) -> str | None:
+    return advice("syntax", node.text if node.kind == "text" else f"({node.text})")
+
+
 def _check_response(response: Node) -> None:
+    if response.kind == "text":
+        raise OlskitError(f"The response must be a column. {_habit(response) or ''}".rstrip())
     if response.kind not in ("name", "call") or response.is_call(*OUTERMOST, *CYCLES):
         raise OlskitError(
             f"The response must be one numeric column or a function of columns, not "
@@ -251,10 +258,10 @@ def _terms(node: Node, dot: Sequence[str], idle: list[Term]) -> _Terms:
     if node.kind == "number" and node.value == 1:
         return {_INTERCEPT: ()}
     if node.kind != "chain" or node.value[0] not in ("+", "-", "*", "/", ":", "^"):
-        raise OlskitError(
-            f"`{node.text}` is not a term. Put arithmetic and comparisons inside I(), and "
-            "column names in `backticks`."
+        mend = _habit(node) or (
+            "Put arithmetic and comparisons inside I(), and column names in `backticks`."
         )
+        raise OlskitError(f"`{node.text}` is not a term. {mend}")
     if node.value[0] in "+-":
         return _sum(node, dot, idle, {})
     left = _terms(node.args[0], dot, idle)

@@ -31,7 +31,9 @@ class Spec:
         accepted = keywords(model)
         for key in given:
             if key not in accepted:
-                raise UnknownOption(unknown_name(f"{model.name}() option", key, accepted).args[0])
+                raise UnknownOption(
+                    unknown_name(f"{model.name}() option", key, accepted, "option").args[0]
+                )
         layout = {key: value for key, value in given.items() if key in ARRAY_OPTIONS}
         shared = {key: value for key, value in given.items() if key in model.takes}
         own = {key: value for key, value in given.items() if key not in layout | shared}
