@@ -150,3 +150,17 @@ def test_a_slip_of_the_fingers_still_gets_a_guess():
 def test_a_quoted_response_gets_backticks():
     with pytest.raises(ok.OlskitError, match="write `net sales`"):
         ok.ols('"net sales" ~ x', DATA)
+
+
+def test_coefficients_keep_their_names_in_pandas_and_are_numbers_elsewhere():
+    import pandas as pd
+    import polars as pl
+
+    coef = ok.ols("y ~ x + z", DATA).coef
+    numbers = [coef[name] for name in ("Intercept", "x", "z")]
+    assert pd.Series(coef).to_dict() == dict(zip(("Intercept", "x", "z"), numbers, strict=True))
+    assert list(coef) == coef.values.tolist() == pl.Series(coef).to_list() == numbers
+    assert {type(v) for v in (np.asarray(coef), coef * 2, coef[1:], coef.values + 1)} == {
+        np.ndarray
+    }
+    assert ok.ols("b ~ 1", {"b": coef}).coef[0] == pytest.approx(np.mean(numbers))

@@ -357,6 +357,19 @@ def compare(
         print(getattr(table, f"to_{form}")())
 
 
+@command(app, "olskit describe homes.csv", "olskit describe book.xlsx --sheet Sales")
+def describe(data: Data, reading: ScanFlags) -> None:
+    """Show each column as a formula would read it."""
+    with reported():
+        from olskit.cli.files import data_of
+        from olskit.data.describing import profiles
+        from olskit.data.opening import open_table
+        from olskit.report.columns import columns_text
+
+        table = open_table(data_of(data, reading))
+        show(columns_text(profiles(table), table.notes))
+
+
 @command(
     app,
     "olskit completion bash > ~/.local/share/bash-completion/completions/olskit",

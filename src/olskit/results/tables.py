@@ -16,11 +16,25 @@ class UnknownCoefficient(OlskitError, KeyError):
         return str(self.args[0])
 
 
+class _Values(np.ndarray[Any, Any]):
+    """People read `.values` as they do a Series', and pandas calls it as it does a dict's."""
+
+    def __call__(self) -> Vector:
+        return np.asarray(self)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
+
+
+@Mapping.register  # pandas keeps the names of nothing else
 class NamedVector(NDArrayOperatorsMixin):
-    """One number for each coefficient, indexed by name or position. Arithmetic gives an array."""
+    """One number for each coefficient, indexed by name or position. Arithmetic gives an array.
+
+    Like a pandas Series, and unlike a dict, it iterates over its numbers.
+    """
 
     def __init__(self, names: Sequence[str], values: Vector):
-        self.names, self.values = list(names), np.array(values, np.float64)
+        self.names, self.values = list(names), np.array(values, np.float64).view(_Values)
         self.values.flags.writeable = False
 
     def __getitem__(self, key: Any) -> Any:
@@ -30,7 +44,7 @@ class NamedVector(NDArrayOperatorsMixin):
             key = self.names.index(key)
         elif isinstance(key, list) and key and isinstance(key[0], str):
             return np.array([self[name] for name in key])
-        found = self.values[key]
+        found = self.values()[key]
         return found if isinstance(found, np.ndarray) else float(found)
 
     def __len__(self) -> int:
@@ -43,10 +57,10 @@ class NamedVector(NDArrayOperatorsMixin):
         return name in self.names
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Vector:
-        return self.values.astype(dtype or np.float64)
+        return self.values().astype(dtype or np.float64)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        plain = [item.values if isinstance(item, NamedVector) else item for item in inputs]
+        plain = [item.values() if isinstance(item, NamedVector) else item for item in inputs]
         if any(isinstance(item, NamedVector) for item in options.get("out", ())):
             del options["out"]  # `coef *= 2` makes a new array, and leaves the fit alone
         return getattr(ufunc, method)(*plain, **options)
@@ -57,6 +71,9 @@ class NamedVector(NDArrayOperatorsMixin):
 
     def to_dict(self) -> dict[str, float]:
         return dict(self.items())
+
+    def keys(self) -> list[str]:
+        return list(self.names)
 
     def items(self) -> list[tuple[str, float]]:
         return list(zip(self.names, self, strict=True))

@@ -240,7 +240,7 @@ def _common_length(vectors: Mapping[str, Any]) -> int:
     lengths = {}
     single = {kind for kind in set(map(type, vectors.values())) if issubclass(kind, _SINGLE)}
     for name, vector in vectors.items():
-        if type(vector) in single:
+        if type(vector) in single and not hasattr(vector, "__array__"):
             vector = None
         try:
             lengths[name] = vector.shape[0] if name == MATRIX else len(vector)
