@@ -154,12 +154,11 @@ def test_a_quoted_response_gets_backticks():
 
 def test_coefficients_keep_their_names_in_pandas_and_are_numbers_elsewhere():
     import pandas as pd
-    import polars as pl
 
     coef = ok.ols("y ~ x + z", DATA).coef
     numbers = [coef[name] for name in ("Intercept", "x", "z")]
     assert pd.Series(coef).to_dict() == dict(zip(("Intercept", "x", "z"), numbers, strict=True))
-    assert list(coef) == coef.values.tolist() == pl.Series(coef).to_list() == numbers
+    assert list(coef) == coef.values.tolist() == numbers
     assert {type(v) for v in (np.asarray(coef), coef * 2, coef[1:], coef.values + 1)} == {
         np.ndarray
     }

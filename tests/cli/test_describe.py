@@ -53,5 +53,7 @@ def test_coefficients_and_predictions_are_written_as_workbooks(olskit, panel):
     olskit("predict m.json data.csv -o new.xlsx")
     fit = ok.ols("y ~ x", panel)
     for path, name, expected in [("coef.xlsx", "coef", fit.coef), ("new.xlsx", "fit", fit.fitted)]:
-        head, *rows = calamine.load_workbook(path).get_sheet_by_index(0).to_python()
+        head, *rows = (
+            calamine.load_workbook(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+        )
         np.testing.assert_allclose(pl.DataFrame(rows, head, orient="row")[name], expected)
