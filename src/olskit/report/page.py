@@ -26,10 +26,10 @@ from olskit.data.output.writing import atomic_write
 from olskit.errors import OlskitError, OlskitWarning, listing, printable
 from olskit.report.before_after import BeforeAfter, before_after
 from olskit.report.findings import TITLES, message
-from olskit.report.findings.remedies import code, description
+from olskit.report.findings.remedies import code, description, withheld
 from olskit.report.numbers import number, p_value
 from olskit.report.plots import effects
-from olskit.report.plots.findings import BADGES, checked_input, gravest_first, panels_of
+from olskit.report.plots.findings import BADGES, checked_input, panels_of
 from olskit.report.plots.panels import prepare
 from olskit.report.plots.style import PANEL, new_figure
 from olskit.report.sentences import caveats, sentences
@@ -105,7 +105,7 @@ def render(
     data_name: str | None,
     command: Callable[[Change], str] | None,
 ) -> str:
-    plotted, findings = checked_input(audit), gravest_first(audit)
+    plotted, findings = checked_input(audit), audit.ranked
     found = answer(plotted, _variables_of(plotted, audit.focus))
     sections = [
         _section(audit, found, finding, pictures, mend)
@@ -120,7 +120,7 @@ def render(
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {"number": _number, "p_value": p_value, "prose": _prose}
-    environment.filters |= {"message": message, "description": description}
+    environment.filters |= {"message": message, "description": description, "withheld": withheld}
     environment.filters["code"] = command or code
     return environment.get_template("report.html").render(
         audit=audit,

@@ -23,6 +23,7 @@ from olskit.report.views.curves import Line, Profile
 from olskit.report.views.events import EventPath, event_path, studies_by_name
 from olskit.report.views.input import PlotInput
 from olskit.report.views.outcomes import Predicted, predicted, quantile_of
+from olskit.report.views.variables import held
 from olskit.report.wording import spelt
 from olskit.results.effects.pretrends import pretrend_test
 from olskit.results.effects.variables import Variable
@@ -42,7 +43,12 @@ def _height_name(found: Profile) -> str:
     return short(name, LONGEST_LABEL)
 
 
-def _percent(share: float, _: int) -> str:
+def _variable_name(plotted: PlotInput, variable: Variable) -> str:
+    in_seconds = variable.levels is None and held(plotted.by_variable, variable) == "durations"
+    return short(variable.name, 48) + ", in seconds" * in_seconds
+
+
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:z.6g}%"
 
 
@@ -73,7 +79,16 @@ def _draw_means(
     """Points with their intervals, which stand upright unless `across`."""
     size, width = (34, 2.0) if len(x) <= 40 else (7, 0.8)
     bars = ax.hlines if across else ax.vlines
-    bars(x, *bounds, colors=colour, linewidth=width, alpha=0.55, zorder=4, gid="intervals")
+    bars(
+        x,
+        bounds[0],
+        bounds[1],
+        colors=colour,
+        linewidth=width,
+        alpha=0.55,
+        zorder=4,
+        gid="intervals",
+    )
     edge = {"edgecolors": "white", "linewidths": 0.7 * (size > 7)}
     return ax.scatter(*((y, x) if across else (x, y)), size, colour, zorder=5, gid="model", **edge)  # type: ignore[arg-type]
 
@@ -100,7 +115,9 @@ def fit(plotted: PlotInput, variable: Variable, scale: str, level: float) -> Sub
         if quantile_of(plotted.estimate) is not None:
             hint = hint.replace("The fit", f"The {quantile_of(plotted.estimate):g} quantile")
             up = up.partition(" of ")[2]
-        caption(ax, f"Fit along {short(variable.name, 28)}", hint, short(variable.name, 48), up)
+        caption(
+            ax, f"Fit along {short(variable.name, 28)}", hint, _variable_name(plotted, variable), up
+        )
 
     return Subplot(draw, curves.rows_about(plotted, found, scale))
 
@@ -112,7 +129,7 @@ def effect(
     in_rows = 0 < len(found.levels) <= MOST_ROWS
 
     def draw(ax: Axes, _: None) -> None:
-        across, up = short(variable.name, 48), _height_name(found)
+        across, up = _variable_name(plotted, variable), _height_name(found)
         if in_rows:
             handles, across, up = _level_rows(ax, found), up, ""
         elif found.levels:

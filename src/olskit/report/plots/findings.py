@@ -1,5 +1,6 @@
 """The plots behind an audit's findings."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,14 +12,14 @@ from olskit.audit.auditing import Verdicts
 from olskit.audit.findings import Verdict
 from olskit.errors import OlskitError
 from olskit.report.findings import TITLES
-from olskit.report.plots import dependence, diagnostics, estimates, style
+from olskit.report.plots import dependence, diagnostics, effects, estimates, style
 from olskit.report.plots.panels import Subplot, compose
 from olskit.report.views.components import Component, components, is_endogenous
 from olskit.report.views.estimates import slope_names
 from olskit.report.views.input import PlotInput
 
 MOST_NAMED = 5
-#: Each status in words, with the colours of its text and its ground. The gravest is first.
+#: Each status in words, with the colours of its text and its ground.
 BADGES = {
     "matters": ("Matters", "#ffffff", "#c2410c"),
     "inconclusive": ("Inconclusive", "#6f4e00", "#fcefc4"),
@@ -30,35 +31,45 @@ BADGES = {
 }
 
 
-def gravest_first(audit: Verdicts) -> list[Verdict]:
-    return sorted(audit.by_key.values(), key=lambda finding: list(BADGES).index(finding.status))
-
-
 def panels_of(plotted: PlotInput, finding: Verdict) -> list[Subplot]:
-    """The finding's panels, the most telling first. A fit that cannot have them has none."""
-    estimate, key, blamed = plotted.estimate, finding.key, _blamed(plotted, finding)
-    if key == "collinearity":
-        return estimates.vif(plotted) if _has_vif(plotted) else []
-    if not estimate.measures.sigma > 0:
+    """The finding's panels, the most telling first, less those that this fit cannot have."""
+    if finding.key != "collinearity" and not _has_residuals(plotted):
         return []
-    if key == "linearity":
-        own = diagnostics.partial(plotted, [blamed]) if blamed else []
-        return own + diagnostics.residuals(plotted)
-    if key == "homoscedasticity":
-        name = blamed.name if blamed else None
-        return diagnostics.residuals(plotted, name) + diagnostics.scale_location(plotted)
-    if key == "normality":
-        return diagnostics.qq(plotted)
-    if key == "independence":
-        timed = dependence.acf(plotted) + dependence.time(plotted) if estimate.roles.time else []
-        return (_unless_refused(dependence.clusters, plotted) + timed)[:2]
-    name = finding.subject if finding.subject in slope_names(estimate) else None
-    if key == "influence" and not plotted.lacks_leverage:
-        moved = _unless_refused(diagnostics.added_variable, plotted, name) if name else []
-        return diagnostics.leverage(plotted, finding.rows[:MOST_NAMED]) + moved
-    if key == "exogeneity" and name:
-        return _unless_refused(estimates.sensitivity, plotted, name)
-    return []
+    panels: list[Subplot] = []
+    for make, *arguments in _wanted(plotted, finding):
+        with suppress(OlskitError):  # the plot does not apply to this kind of fit
+            made = make(plotted, *arguments)
+            panels += made if isinstance(made, list) else [made]
+    return panels[:2]
+
+
+def _wanted(plotted: PlotInput, finding: Verdict) -> list[tuple[Any, ...]]:
+    """Each plot with its arguments. A finding that is not listed has none."""
+    blamed = _blamed(plotted, finding)
+    slope = finding.subject if finding.subject in slope_names(plotted.estimate) else None
+    wanted: dict[str, list[tuple[Any, ...]]] = {
+        "collinearity": [(estimates.vif,)] * _has_vif(plotted),
+        "linearity": [(diagnostics.partial, [blamed])] * bool(blamed) + [(diagnostics.residuals,)],
+        "homoscedasticity": [
+            (diagnostics.residuals, blamed and blamed.name),
+            (diagnostics.scale_location,),
+        ],
+        "normality": [(diagnostics.qq,)],
+        "independence": [(dependence.clusters,), (dependence.acf,), (dependence.time,)],
+        "influence": [(diagnostics.leverage, finding.rows[:MOST_NAMED])]
+        + [(diagnostics.added_variable, slope)] * bool(slope and not plotted.lacks_leverage),
+        "exogeneity": [(estimates.sensitivity, slope)] * bool(slope),
+        "response": [(effects.calibration,)] * (finding.status != "ok"),
+    }
+    return wanted.get(finding.key, [])
+
+
+def _has_residuals(plotted: PlotInput) -> bool:
+    try:
+        plotted.check_residuals(scaled=False)
+    except OlskitError:
+        return False
+    return True
 
 
 def _blamed(plotted: PlotInput, finding: Verdict) -> Component | None:
@@ -76,14 +87,6 @@ def _has_vif(plotted: PlotInput) -> bool:
     )
 
 
-def _unless_refused(make: Any, *arguments: Any) -> list[Subplot]:
-    try:
-        made = make(*arguments)
-    except OlskitError:  # the plot does not apply to this kind of fit
-        return []
-    return made if isinstance(made, list) else [made]
-
-
 def checked_input(audit: Verdicts) -> PlotInput:
     """Changed data is refused here, so that it cannot pass for a plot that does not apply."""
     plotted = PlotInput(audit.result)
@@ -96,9 +99,7 @@ def plot_audit(audit: Verdicts, keys: tuple[str, ...] | None = None, figsize: An
     plotted = checked_input(audit)
     panels = [
         replace(panel, draw=partial(_headed, panel, finding))
-        for finding in (
-            gravest_first(audit) if keys is None else [audit.by_key[key] for key in keys]
-        )
+        for finding in (audit.ranked if keys is None else [audit.by_key[key] for key in keys])
         for panel in panels_of(plotted, finding)[:1]
     ]
     if not panels:

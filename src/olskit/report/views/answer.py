@@ -155,7 +155,8 @@ def _by_variable(
             reference = labels.pop(variable.levels.reference)
             effect = replace(effect, levels=tuple(labels), reference=reference)
         elif table["contrast"][own[0]] != "slope":
-            effect = replace(effect, levels=("1",), reference="0")
+            low, high = ("0", "1") if variable.step is None else ("False", "True")
+            effect = replace(effect, levels=(high,), reference=low)
         else:
             holds, spread = held(model, variable), spreads[variable]
             effect = replace(effect, held=holds, step=_step(holds, spread))
