@@ -68,6 +68,25 @@ def clean_panel(rng, n):
     return model(data, effect + rng.normal(size=n), formula, time="t", unit="g", vcov="HC1")
 
 
+def clean_family(estimator, draw, **options):
+    def case(rng, n):
+        data = columns(rng, n)
+        linear = 0.5 * data["a"] + 0.3 * data["b"] - 0.3 * data["c"]
+        return PLAIN, data | {"y": draw(rng, linear)}, {"estimator": estimator, **options}
+
+    return case
+
+
+def yes_or_no(base):
+    return lambda rng, linear: 1 * (rng.logistic(size=len(linear)) < base + linear)
+
+
+def clean_with_others(rng, n):
+    others = {"u": rng.normal(size=n), "v": rng.lognormal(size=n), "w": rng.choice(list("pqr"), n)}
+    others |= {"site": rng.integers(10, size=n), "id": np.arange(n) // 3}
+    return model(columns(rng, n) | others, rng.normal(size=n))
+
+
 CLEAN = {
     "normal columns": lambda rng, n: model(columns(rng, n), rng.normal(size=n)),
     "skewed columns, positive y": lambda rng, n: model(
@@ -82,6 +101,14 @@ CLEAN = {
         series(rng, n, 0.6), rng.normal(size=n), time="t", vcov="HC3"
     ),
     "absorbed panel, with time": clean_panel,
+    "five unrelated columns beside": clean_with_others,
+    "logit": clean_family(ok.logit, yes_or_no(0)),
+    "Poisson": clean_family(ok.poisson, lambda rng, linear: rng.poisson(np.exp(0.5 + linear))),
+    "negative binomial counts, by Poisson": clean_family(
+        ok.poisson,
+        lambda rng, linear: rng.poisson(np.exp(1 + linear) * rng.gamma(2, 0.5, len(linear))),
+        vcov="auto",
+    ),
 }
 
 
@@ -181,8 +208,45 @@ def multiplicative(rng, n):
     return PLAIN, data | {"y": np.exp(0.1 * data["a"] + 0.8 * rng.normal(size=n))}, {}
 
 
+def by_least_squares(draw):
+    return clean_family(ok.ols, lambda rng, linear: draw(rng, 2 * linear))
+
+
+def confounded(rng, n):
+    data = columns(rng, n) | {"kind": rng.choice(list("pqr"), n)}
+    data["a"] += 3 * (data["kind"] == "p")
+    return model(data, rng.normal(size=n) - 8 * (data["kind"] == "p"))
+
+
+def timed(shape):
+    def case(rng, n):
+        data = series(rng, n, 0.3)
+        return model(data, shape(data["t"], data["a"]) + rng.normal(size=n), time="t")
+
+    return case
+
+
+def period_shocks(rng, n):
+    data, effect = grouped(rng, n, 20)
+    data["a"] += rng.normal(size=20)[data["t"]]
+    rest = effect + rng.normal(size=20)[data["t"]] + rng.normal(size=n)
+    return model(data, rest, time="t", unit="g", cluster="g")
+
+
 #: Name → the assumption that breaks, the case, and any others that truly break with it.
 FAULTS = {
+    "yes or no": ("response", by_least_squares(yes_or_no(0)), "linearity", "homoscedasticity"),
+    "a count": (
+        "response",
+        by_least_squares(lambda rng, linear: rng.poisson(np.exp(linear))),
+        "linearity",
+        "homoscedasticity",
+    ),
+    "a factor that reverses a slope": ("omitted", confounded, "linearity", "influence"),
+    "a season": ("omitted", timed(lambda t, a: np.sin(np.pi * t / 6)), "independence"),
+    "a step": ("omitted", timed(lambda t, a: 2 * (t > 300)), "independence"),
+    "a slope that breaks": ("omitted", timed(lambda t, a: 2 * a * (t > 200)), "homoscedasticity"),
+    "shocks shared by a period": ("independence", period_shocks),
     "square": ("linearity", bent(lambda a, b: 0.4 * a * a)),
     "logarithm of a skewed column": ("linearity", bent(lambda a, b: 3 * np.log(a), "lognormal")),
     "wave": ("linearity", bent(lambda a, b: np.sin(a), "uniform")),
@@ -223,7 +287,7 @@ def audits(name, case, n, runs, seed):
         if run % 2 and not {"vcov", "cluster"} & set(options):
             options["vcov"] = "classical"
         with warnings.catch_warnings(action="ignore", category=ok.OlskitWarning):
-            yield ok.ols(formula, data, **options).audit()
+            yield options.pop("estimator", ok.ols)(formula, data, **options).audit()
 
 
 def mattering(audit):

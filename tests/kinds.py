@@ -159,11 +159,6 @@ KINDS = {
         ok.ols, "y ~ a", {"time": _vector("t"), "unit": _vector("firm"), "weights": _vector("w")}
     ),
 }
-AUDITED = [
-    name
-    for name, kind in KINDS.items()
-    if kind.estimator not in (ok.glm, ok.logit, ok.poisson, ok.robust, ok.quantile)
-]
 ON_ANY_BACKEND = [name for name, kind in KINDS.items() if kind.on_any_backend]
 
 

@@ -14,7 +14,7 @@ from olskit.data.opening import Streamed
 from olskit.report.findings import TITLES
 from olskit.report.findings.phrases import compared
 from tests import kinds
-from tests.kinds import AUDITED, ON_ANY_BACKEND, faulty
+from tests.kinds import KINDS, ON_ANY_BACKEND, faulty
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
@@ -36,12 +36,14 @@ def assert_alike(found, expected, remedies=True, but=()):
             assert one.rows == other.rows
 
 
-@pytest.mark.parametrize("kind", AUDITED)
-def test_every_fit_has_seven_findings_whose_remedies_run_as_printed(kind):
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_fit_has_nine_findings_whose_remedies_run_as_printed(kind):
     fit = kinds.fit(kind)
     audit = fit.audit()
-    assert list(json.loads(json.dumps(audit.to_dict(), allow_nan=False))["findings"]) == [*TITLES]
-    assert audit["exogeneity"].status == "untestable"
+    assert sorted(json.loads(json.dumps(audit.to_dict(), allow_nan=False))["findings"]) == sorted(
+        TITLES
+    )
+    assert audit["exogeneity"].status == ("matters" if kind == "absorbed iv" else "untestable")
     assert not re.search(r"\b(nan|inf)\b", str(audit))
     for finding in audit:
         assert finding.subject in (None, *fit.names)
@@ -51,15 +53,22 @@ def test_every_fit_has_seven_findings_whose_remedies_run_as_printed(kind):
             assert set(applied.aliased) <= set(fit.aliased)
 
 
-@pytest.mark.parametrize(
-    "kind", [k for k in AUDITED if k not in ("mean", "effects alone", "rows left out")]
-)
+# The curve is in y. A GLM's link takes most of it up, or its response is another.
+STRAIGHT = ("mean", "effects alone", "rows left out")
+CURVED = [
+    k
+    for k in KINDS
+    if k not in STRAIGHT and KINDS[k].estimator not in (ok.glm, ok.logit, ok.poisson)
+]
+
+
+@pytest.mark.parametrize("kind", CURVED)
 def test_the_curve_is_found_in_every_kind_of_fit(kind):
     finding = kinds.fit(kind).audit()["linearity"]
     assert finding.status == "matters" and finding.subject in ("a", "x1", "log(a)")
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ON_ANY_BACKEND if kind in AUDITED])
+@pytest.mark.parametrize("kind", ON_ANY_BACKEND)
 def test_a_stream_in_small_chunks_is_audited_as_memory_is(kind):
     streamed = kinds.fit(kind, Streamed(faulty().lazy(), 47))
     assert_alike(streamed.audit(), kinds.fit(kind).audit())

@@ -8,7 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit.audit.findings import Move, largest
-from olskit.audit.input import ModelFacts, before_steps, least_squares, model_facts, row_diagnostics
+from olskit.audit.input import (
+    ModelFacts,
+    absorbing,
+    before_steps,
+    least_squares,
+    model_facts,
+    row_diagnostics,
+    working,
+)
 from olskit.data.source import Table
 from olskit.design.design import Design
 from olskit.design.selection import Roles
@@ -26,7 +34,7 @@ S = TypeVar("S")
 
 @dataclass(frozen=True, eq=False)
 class AuditedFit:
-    """A penalised fit is studied through least squares on the same columns."""
+    """Every fit is studied through some least squares: see `open_audit`."""
 
     facts: ModelFacts
     table: Table
@@ -35,6 +43,8 @@ class AuditedFit:
     diagnostics: RowDiagnostics
     judged: Indices  # the positions of the coefficients that costs are measured on
     focus: tuple[str, ...]
+    result: Result  # that holds `estimate`
+    set_aside: tuple[str, ...]  # a term of the user's formula that `design` has absorbed
 
     @property
     def design(self) -> Design:
@@ -98,10 +108,15 @@ def open_audit(result: Result, focus: Any) -> AuditedFit | None:
     """None if the columns are so many that least squares has no residuals to examine."""
     table, facts = result.verified(Feature.AUDIT, "An audit").table, model_facts(result)
     chosen = _focus(result.estimate, focus)
-    if facts.shrinkage or result.estimate.solution.minimum_norm:
+    result, set_aside = absorbing(result, chosen)
+    if facts.shrinkage or facts.resistant or result.estimate.solution.minimum_norm:
         if len(result.estimate.solution.names) >= result.estimate.nobs:
             return None
         result = least_squares(result)
+    diagnostics = row_diagnostics(result, with_leverage=True, with_q=True)
+    if facts.family:
+        result = working(result)
+        diagnostics = replace(diagnostics, sigma=result.estimate.measures.sigma)
     estimate, regression = result.estimate, result.linked().regression
     if regression.sample.source.distributed:  # so that rows can be named
         numbered = replace(regression.sample, source=regression.sample.source.numbered())
@@ -121,8 +136,9 @@ def open_audit(result: Result, focus: Any) -> AuditedFit | None:
     judged = np.flatnonzero(wanted & known)
     if chosen:
         judged = np.array(sorted(judged, key=lambda at: chosen.index(solution.names[at])))
-    diagnostics = row_diagnostics(result, with_leverage=True, with_q=True)
-    return AuditedFit(facts, table, estimate, regression, diagnostics, judged, chosen)
+    return AuditedFit(
+        facts, table, estimate, regression, diagnostics, judged, chosen, result, set_aside
+    )
 
 
 def _focus(estimate: Estimate, focus: Any) -> tuple[str, ...]:

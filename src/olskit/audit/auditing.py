@@ -15,11 +15,14 @@ import numpy as np
 from olskit.audit.audited import AuditedFit, open_audit
 from olskit.audit.checks.collinearity import collinearity
 from olskit.audit.checks.exogeneity import exogeneity
+from olskit.audit.checks.family import calibration, dispersion
 from olskit.audit.checks.homoscedasticity import homoscedasticity
 from olskit.audit.checks.independence import independence
 from olskit.audit.checks.influence import influence
 from olskit.audit.checks.linearity import linearity
 from olskit.audit.checks.normality import normality
+from olskit.audit.checks.omitted import omitted
+from olskit.audit.checks.response import response
 from olskit.audit.findings import LEVEL, Status, Verdict
 from olskit.audit.input import ModelFacts, model_facts
 from olskit.audit.measurements.dependence import examine_dependence
@@ -32,7 +35,7 @@ from olskit.linalg.threads import serial_blas
 from olskit.results.result import Result
 
 KEYS = (
-    "linearity", "exogeneity", "collinearity", "homoscedasticity",
+    "response", "linearity", "omitted", "exogeneity", "collinearity", "homoscedasticity",
     "independence", "influence", "normality",
 )  # fmt: skip
 # With fewer residual degrees of freedom, the residuals' pattern is fixed by X alone.
@@ -54,7 +57,7 @@ class Verdicts:
 
 def audit(result: Result, focus: Any = None) -> Verdicts:
     """`focus` names the coefficients or terms to judge costs by. Without it, all slopes count."""
-    audited, by_key = _untried(result, focus)
+    audited, by_key = untried(result, focus)
     focus = audited.focus if audited else ()
     if audited and any(verdict.remedies for verdict in by_key.values()):
         # What a trial would warn of is for the fit that takes its remedy to say.
@@ -70,10 +73,10 @@ def kept_focus(focus: tuple[str, ...], result: Result) -> list[str] | None:
 
 
 def _rechecked(focus: tuple[str, ...], result: Result) -> dict[str, Verdict]:
-    return _untried(result, kept_focus(focus, result))[1]
+    return untried(result, kept_focus(focus, result))[1]
 
 
-def _untried(result: Result, focus: Any) -> tuple[AuditedFit | None, dict[str, Verdict]]:
+def untried(result: Result, focus: Any) -> tuple[AuditedFit | None, dict[str, Verdict]]:
     facts = model_facts(result)
     with serial_blas(), np.errstate(all="ignore"):
         audited = open_audit(result, focus)
@@ -96,20 +99,34 @@ def _verdicts(audited: AuditedFit) -> list[Verdict]:
     else:
         measured = gather(audited)
         found = _from_residuals(audited, measured)
-    return [*found, exogeneity(audited), collinearity(audited, measured)]
+    return [*found, exogeneity(audited, measured), collinearity(audited, measured)]
 
 
 def _from_residuals(audited: AuditedFit, measured: Measurements) -> list[Verdict]:
     dependence = examine_dependence(audited, measured)
     mean = linearity(audited, measured, dependence)
     curved = measured.cleaner.curvature is not None and mean.measures["p"] < LEVEL
-    variance = homoscedasticity(audited, measured, dependence, curved)
+    facts, normal = audited.facts, Verdict("normality", "not_checked", "not_assumed")
+    kind: Verdict
+    variance: Verdict
+    if facts.family:
+        kind = calibration(audited, measured, dependence, mean.status == "matters")
+        variance, uneven = dispersion(audited, measured), False
+    else:
+        variance = homoscedasticity(audited, measured, dependence, curved)
+        uneven = variance.measures["p"] < LEVEL
+        kind = response(audited, measured, uneven)
+        if measured.outcome is None and not facts.resistant:
+            normal = normality(audited, measured, dependence, variance)
+    left_out = omitted(audited, measured, dependence, curved)
     return [
+        kind,
         mean,
+        left_out,
         variance,
-        independence(audited, dependence, curved),
-        influence(audited, measured, curved, uneven=variance.measures["p"] < LEVEL),
-        normality(audited, measured, dependence, variance),
+        independence(audited, measured, dependence, curved),
+        influence(audited, measured, curved, uneven, left_out.measures.get("gain", 0.0)),
+        normal,
     ]
 
 
@@ -119,4 +136,4 @@ def _blank(status: Status, case: str) -> list[Verdict]:
 
 def _too_wide(facts: ModelFacts) -> list[Verdict]:
     collinear = Verdict("collinearity", "handled" if facts.shrinkage else "matters", "unidentified")
-    return [*_blank("not_checked", "too_wide"), exogeneity(None), collinear]
+    return [*_blank("not_checked", "too_wide"), exogeneity(None, None), collinear]

@@ -141,14 +141,16 @@ class RowValues:
     @cached_property
     def unwhitened(self) -> Matrix:
         """[Q, e] of the columns as the user knows them. In 2SLS, of their first-stage fits."""
-        if not self.diagnostics.mixes_rows or self.diagnostics.instrumented:
+        diagnostics = self.diagnostics
+        if not diagnostics.mixes_rows or diagnostics.instrumented or diagnostics.linear:
             return self.rotated
         return self.diagnostics.projector.rotated(self.raw)
 
     @cached_property
     def predictor(self) -> Vector:
         """Xb, less a constant. Absorbed effects are left out, since they hold the errors too."""
-        block = self.solved if self.diagnostics.instrumented else self.raw
+        own = self.diagnostics.instrumented or self.diagnostics.linear
+        block = self.solved if own else self.raw
         return block.dense[:, -1] - self.unwhitened[:, -1]
 
     @cached_property

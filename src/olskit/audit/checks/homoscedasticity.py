@@ -136,6 +136,10 @@ def _aligned_p(sums: TrialSums, ratios: Vector, dependence: Dependence) -> float
 def _remedies(audited: AuditedFit, measured: Measurements) -> list[Change]:
     variance, logged, remedies = measured.variance, measured.curves.logged, []
     assert variance is not None
+    if (
+        measured.outcome or audited.facts.resistant
+    ):  # a family mends the one, and weights undo the other
+        return []
     if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
         remedies.append(log_response(measured))
     if audited.ordinary and not audited.roles.sampling:

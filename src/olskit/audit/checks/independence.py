@@ -3,33 +3,42 @@
 from dataclasses import dataclass
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.checks.other_groups import OtherGroups, lasting, other_groups
 from olskit.audit.checks.over_time import OverTime, over_time
 from olskit.audit.checks.within_groups import WithinGroups, within_groups
 from olskit.audit.findings import Verdict
 from olskit.audit.measurements.dependence import Dependence
 from olskit.audit.measurements.other_columns import Hints, hints
+from olskit.audit.measurements.passes import Measurements
+from olskit.audit.measurements.shocks import lasting_shocks
 from olskit.audit.remedies.change import distinct
 
-_URGENCY = ("matters", "inconclusive", "handled", "minor")
+Part = OverTime | WithinGroups | OtherGroups
+_URGENCY = ("matters", "inconclusive", "handled", "minor", "ok")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Independence(Verdict):
-    parts: tuple[OverTime | WithinGroups, ...] = ()  # the more urgent first
+    parts: tuple[Part, ...] = ()  # the more urgent first
     obstacle: str = ""  # the error that a time or a group raised
     hints: Hints | None = None
 
 
-def independence(audited: AuditedFit, dependence: Dependence, curved: bool) -> Independence:
+def independence(
+    audited: AuditedFit, measured: Measurements, dependence: Dependence, curved: bool
+) -> Independence:
     serial, clusters, obstacle = dependence.serial, dependence.clusters, dependence.obstacle
-    parts: list[OverTime | WithinGroups] = []
+    others = [other_groups(audited, shocks) for shocks in dependence.shocks]
+    others += [lasting(audited, *found)] if (found := lasting_shocks(audited, measured)) else []
+    parts: list[Part] = sorted(filter(None, others), key=lambda part: -part.measures["se_ratio"])
     parts += [over_time(audited, serial, clusters, curved)] if serial else []
     parts += [within_groups(audited, clusters, curved)] if clusters else []
-    if not parts and audited.facts.vcov == "DK":
+    over_periods = audited.facts.vcov in ("HAC", "DK") and not audited.roles.unit
+    if over_periods and not serial and all(part.status == "minor" for part in parts):
         return Independence("independence", "handled", "driscoll_kraay")
-    if not parts:
-        found = None if obstacle else hints(audited)
-        return Independence("independence", "not_checked", "none", obstacle=obstacle, hints=found)
+    if not serial and not clusters and all(part.status == "minor" for part in parts):
+        told = None if obstacle else hints(audited, measured.columns)
+        return Independence("independence", "not_checked", "none", obstacle=obstacle, hints=told)
     parts.sort(key=lambda part: _URGENCY.index(part.status))
     return Independence(
         "independence",

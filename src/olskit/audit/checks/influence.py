@@ -12,21 +12,28 @@ from olskit.audit.findings import (
     Status,
     Verdict,
 )
+from olskit.audit.measurements.clumps import Clump
 from olskit.audit.measurements.other_columns import row_names
-from olskit.audit.measurements.passes import Measurements, are_ordinary
-from olskit.audit.remedies.change import without_rows
+from olskit.audit.measurements.outliers import Deleted
+from olskit.audit.measurements.passes import FITS_AS_WELL, ORDINARY, Measurements, are_ordinary
+from olskit.audit.remedies.change import Change, distinct, without_rows
+from olskit.audit.remedies.families import robust_fit
+from olskit.audit.remedies.mean import log_response
+from olskit.formula.syntax import quote
 from olskit.inference.covariance import UNDEFINED_SHARE
 
 # Rows matter if they move a coefficient by this many of its standard errors without them,
 WORTHWHILE_SHIFT = 1.0
 # or widen every classical interval by this factor.
 WIDENING = 1.5
-# A mild outlier, of the kind that heavy tails make in small samples, must move it this far.
-MILD_SHIFT, MILD_P = 2.0, LEVEL**2
+# A mild outlier, of the kind that heavy tails make, must move it this far and be this unlikely.
+MILD_SHIFT, MILD_P, MILD_T = 2.0, LEVEL / 5, 7.0
 # One row that moves it this far matters even if a changing variance put it there.
 GROSS_SHIFT = 2.5
 # Kass and Raftery's (1995) mark of very strong evidence.
 DECISIVE_BIC = 10
+# So many rows are named, and a call that lists more than so many is no longer one to read.
+NAMED, MOST_DROPPED = 5, 100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,18 +44,22 @@ class InfluentialRows(Verdict):
     row_names: tuple[str, ...] = ()
     approximate: bool = False
     explained_by: str | None = None
+    clump: Clump | None = None
 
 
 def influence(
-    audited: AuditedFit, measured: Measurements, curved: bool, uneven: bool
+    audited: AuditedFit, measured: Measurements, curved: bool, uneven: bool, omitted: float
 ) -> InfluentialRows:
+    """`omitted` is the share of the errors' variance that something left out would explain."""
     deleted, sums, alone = measured.deleted, measured.sums, _leverage_one(audited, measured)
     if deleted is None:
         return replace(alone, status="inconclusive", case="few_rows", subject=None, rows=())
     # A row inflates the standard error that it is measured by, so use the one without it: the
     # larger of the classical and the robust, and wider still if the fit's clusters or lags say so.
     errors = np.sqrt(np.fmax(deleted.classical, sums.hc3_without))
-    if audited.facts.vcov.startswith(("CR", "HAC", "DK")):
+    if len(audited.estimate.effects) > 1:  # whose leverage, and so HC3, is only approximate
+        errors = np.sqrt(deleted.classical) * np.fmax(audited.reported, 1)
+    elif audited.facts.vcov.startswith(("CR", "HAC", "DK")):
         errors *= np.fmax(audited.reported / np.sqrt(sums.hc3), 1)
     move, widening = (
         audited.largest_move(-audited.directions @ deleted.shift, errors),
@@ -56,54 +67,110 @@ def influence(
     )
     measures = dict(alone.measures)
     measures |= {"coef_shift_se": move.shift, "coef_with": move.before, "coef_without": move.after}
-    measures |= {"sigma_ratio": widening, "rows": len(deleted.rows), "p": float(deleted.p)}
-    explained_by = _explanation(measured, len(deleted.rows), curved, uneven)
+    measures |= {"sigma_ratio": widening, "rows": deleted.count, "p": float(deleted.p)}
+    explained_by = _explanation(measured, deleted, curved, uneven, omitted)
     first = (np.abs(audited.directions @ deleted.first_shift) / errors).max()
     gross = first >= GROSS_SHIFT and explained_by != "curve"  # which the other rows confirm
     large = move.shift >= WORTHWHILE_SHIFT or widening >= WIDENING
+    clump, natural = deleted.clump, measured.outcome is not None or audited.facts.family is not None
+    mild = not clump and np.abs(deleted.t).max() < MILD_T
     status: Status
-    if large and deleted.p < LEVEL and explained_by and not gross:
+    if clump and clump.codes:
+        status, case, explained_by = "matters" if large else "minor", "codes", None
+    elif large and deleted.p < LEVEL and explained_by and not gross:
         status, case = "inconclusive", "explained"
-    elif large and deleted.p < (LEVEL if move.shift >= MILD_SHIFT else MILD_P):
+    elif large and deleted.p < (MILD_P * (move.shift >= MILD_SHIFT) if mild else LEVEL):
         status, case = "matters", "decisive"
+    elif large and natural:
+        status, case = "minor", "natural"
     elif large:
         status, case = "inconclusive", "maybe_noise"
     else:
-        status, case = "minor", "clear"
+        status, case = "minor" if deleted.p < LEVEL else "ok", "clear"
+    if large and _resisted(audited, move, clump):
+        status, case = "handled", "resisted"
     if alone.subject and status != "matters":
         return replace(alone, measures=measures, move=move)
     positions = deleted.positions.tolist()
-    places = [deleted.suspects.locate(row) for row in deleted.rows]
+    remedies = []
+    if case == "codes" and clump:
+        remedies = [_without_codes(audited, clump)]
+    elif large and case not in ("natural", "resisted"):
+        remedies = _remedies(audited, measured, positions, case == "explained")
     return replace(
         alone,
         status=status,
         case=case,
         measures=measures,
-        remedies=[without_rows(audited.facts, positions)] if large else [],
+        remedies=remedies,
         subject=move.name,
         rows=tuple(positions),
         move=move,
-        row_names=tuple(row_names(audited, positions, places)),
-        approximate=not audited.facts.keeps_rows or len(audited.estimate.effects) > 1,
+        row_names=tuple(row_names(audited, measured.columns, positions[:NAMED])),
+        approximate=not audited.facts.keeps_rows or len(audited.estimate.effects) > (not clump),
         explained_by=explained_by,
+        clump=clump,
     )
 
 
-def _explanation(measured: Measurements, count: int, curved: bool, uneven: bool) -> str | None:
+def _resisted(audited: AuditedFit, move: Move, clump: Clump | None) -> bool:
+    """Whether a robust or quantile fit, for which least squares stands in, was left unmoved."""
+    if not audited.facts.resistant:
+        return False
+    far = move.shift >= WORTHWHILE_SHIFT and (clump is None or clump.remote)
+    own = audited.facts.resistant.get(move.name, np.nan)
+    return not far or abs(own - move.after) < abs(own - move.before) / 2
+
+
+def _remedies(
+    audited: AuditedFit, measured: Measurements, positions: list[int], explained: bool
+) -> list[Change]:
+    """A scale on which the rows are ordinary, then a fit that resists them, and last deletion."""
+    logged, facts = measured.curves.logged, audited.facts
+    # Among few rows no residual can be large, so it takes several to speak for another scale.
+    ordinary = are_ordinary(measured.sums.outliers_if_logged)
+    ordinary &= len(positions) > 1 or audited.df > 2 * ORDINARY**2
+    remedies = [log_response(measured)] if logged and logged.advantage > 0 and ordinary else []
+    if explained:
+        return remedies
+    remedies += robust_fit(audited) if measured.outcome is None else []
+    few = len(positions) <= MOST_DROPPED
+    return distinct([*remedies, *[without_rows(facts, positions)] * few])
+
+
+def _without_codes(audited: AuditedFit, clump: Clump) -> Change:
+    conditions = [f"({audited.roles.where})"] if audited.roles.where else []
+    conditions += [f"{quote(code.name)} != {code.value:.12g}" for code in clump.codes]
+    return Change(
+        "drop_codes",
+        options={"where": " & ".join(dict.fromkeys(conditions))},
+        about=tuple(code.name for code in clump.codes),
+        aim="comparison",
+        changes_question=True,
+    )
+
+
+def _explanation(
+    measured: Measurements, deleted: Deleted, curved: bool, uneven: bool, omitted: float
+) -> str | None:
     """Another fault, under whose mend the outliers would be ordinary rows."""
     sums, weighting, logged = measured.sums, measured.weighting, measured.curves.logged
     if curved and are_ordinary(sums.outliers_if_curved):
         return "curve"
-    if uneven and weighting and are_ordinary(weighting.outliers):
+    if deleted.clump and omitted and 1 - omitted < FITS_AS_WELL * deleted.sigma**2:
+        return "omitted"
+    remote = deleted.clump is not None and deleted.clump.remote
+    if uneven and not remote and weighting and are_ordinary(weighting.outliers):
         return "variance"
-    better_logged = count > 1 and logged and logged.advantage > DECISIVE_BIC
+    better_logged = deleted.count > 1 and logged and logged.advantage > DECISIVE_BIC
     return "log" if better_logged and are_ordinary(sums.outliers_if_logged) else None
 
 
 def _leverage_one(audited: AuditedFit, measured: Measurements) -> InfluentialRows:
     """The verdict on rows of leverage 1. With no subject, such as for a rare level, it is void."""
     leverages, factors = measured.leverages, set(audited.design.factors)
-    first, resting = leverages.first_alone, leverages.alone > UNDEFINED_SHARE
+    resting = leverages.alone > UNDEFINED_SHARE
+    first = (int(leverages.first_alone),) if leverages.first_alone < np.inf else ()
     levels = [at for term, own in audited.terms.items() if factors & set(term) for at in own]
     decisive = resting if audited.focus else resting & ~np.isin(audited.judged, levels)
     return InfluentialRows(
@@ -112,9 +179,9 @@ def _leverage_one(audited: AuditedFit, measured: Measurements) -> InfluentialRow
         "leverage_one",
         {"max_leverage": float(leverages.largest), "max_cooks_d": float(leverages.cooks)},
         subject=audited.names[decisive.argmax()] if decisive.any() else None,
-        rows=(first[0],) if first else (),
+        rows=first,
         resting=tuple(compress(audited.names, resting)),
-        first_alone=row_names(audited, [first[0]], [first[1]])[0]
+        first_alone=row_names(audited, measured.columns, first)[0]
         if first and resting.any()
         else "",
     )

@@ -38,10 +38,8 @@ class WithinGroups(Verdict):
 def cluster_remedy(facts: ModelFacts, clusters: Clusters) -> Change:
     (names,) = clusters.dimensions
     given = facts.unit_argument if names[0] == "<unit>" else ":".join(names)
-    if not isinstance(given, str):
-        return other_errors(facts, "hac_errors", "HAC")
-    few = clusters.adjustable and np.nanmin(clusters.effective) < 2 * MANY_UNITS
-    change = other_errors(facts, "cluster_errors", "CR2" if few else "CR1", cluster=given)
+    named = {"cluster": given} if isinstance(given, str) else {}  # else the default takes the unit
+    change = other_errors(facts, "cluster_errors", "auto", **named)
     return replace(change, about=clusters.labels)
 
 
@@ -59,7 +57,7 @@ def within_groups(audited: AuditedFit, clusters: Clusters, curved: bool) -> With
     if not audited.roles.cluster:
         allowed = facts.vcov in ("HAC", "DK") or len(facts.error_lags)
         if ratio < WRONG_SE or not p < SUGGESTIVE:
-            status, case = "minor", "maybe_noise" if ratio >= WRONG_SE else "clear"
+            status, case = "ok", "maybe_noise" if ratio >= WRONG_SE else "clear"
         elif allowed and ratio < WRONG_SE * audited.reported[worst]:
             status, case = "handled", "clear"
         elif curved and clusters.clean_ratio.max() < WRONG_SE**2:
@@ -67,20 +65,22 @@ def within_groups(audited: AuditedFit, clusters: Clusters, curved: bool) -> With
         else:
             status, case = "matters" if p < LEVEL else "inconclusive", "unclustered"
     else:
-        widening = _widening(count, effective) if facts.vcov == "CR1" else 1.0
+        own = audited.estimate.covariance
+        plain = own is not None and own.kind == "CR1" and not own.automatic
+        widening = _widening(count, effective) if plain else 1.0
         measures["few_clusters_widening"] = widening
         correlated = ratio >= WRONG_SE or clusters.within * (clusters.size - 1) >= WRONG_SE**2 - 1
         if effective < ONE_CLUSTER and np.isfinite(audited.reported[scarce]):
             status, case = "matters", "one_cluster"
         elif widening >= TOO_NARROW:
             status, case = "matters", "too_narrow"
-        elif effective < FEW_CLUSTERS and facts.vcov == "CR1":
+        elif effective < FEW_CLUSTERS and plain:
             status, case = "inconclusive", "few_clusters"
         else:
-            status, case = "handled" if correlated else "minor", "clustered"
+            status, case = "handled" if correlated else "ok", "clustered"
     remedies = [cluster_remedy(facts, clusters)] if case == "unclustered" else []
-    if case in ("too_narrow", "few_clusters") and clusters.adjustable:
-        remedies.append(other_errors(facts, "few_clusters", "CR2"))
+    if case in ("too_narrow", "few_clusters"):
+        remedies.append(other_errors(facts, "few_clusters", "auto"))
     return WithinGroups(
         "independence",
         status,

@@ -17,7 +17,6 @@ from olskit.inference.vcov.choice import covariance
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.loops import add_rows
 from olskit.linalg.products import times
-from olskit.solve.absorbing.panel import is_nested
 
 # Each group keeps a sum for each coefficient, so only so many are examined.
 COEFFICIENTS = 30
@@ -34,7 +33,6 @@ class Clusters:
     size: float  # of the group that a typical row is in
     curvature_inflation: float  # what clustering does to the variance of the curve's coefficients
     clean_ratio: Vector  # about `ratio`, once a curve is taken out
-    adjustable: bool  # CR2 can be computed
 
 
 def grouping(audited: AuditedFit) -> tuple[tuple[str, ...], ...]:
@@ -73,7 +71,6 @@ def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
     within = (inflation[:, 0] - 1) / np.maximum(size - 1, 1)
     # With no clustering CR1 is about HC1, except that it does not count nested effects as fitted.
     plain = measured.hc1(audited)
-    factors = regression.absorbed.factors if regression.absorbed else ()
     strongest = int(np.argmax(within**2 * size))
     return Clusters(
         dimensions,
@@ -85,7 +82,6 @@ def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
         float(size[strongest]),
         float(inflation[:, 1 : 1 + curve.rank].mean(axis=1).max()) if curve.rank else 1.0,
         np.sqrt(inflation[:, 1 + curve.rank :].max(axis=0)),
-        len(groups) == 1 and all(is_nested(sample, factor, groups[0]) for factor in factors),
     )
 
 

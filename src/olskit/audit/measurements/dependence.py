@@ -6,6 +6,7 @@ from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.clusters import Clusters, examine_clusters, grouping
 from olskit.audit.measurements.passes import Measurements
 from olskit.audit.measurements.serial import Serial, examine_serial
+from olskit.audit.measurements.shocks import Shocks, examine_shocks
 from olskit.errors import OlskitError
 from olskit.inference.wald import Test, f_test
 
@@ -14,6 +15,7 @@ from olskit.inference.wald import Test, f_test
 class Dependence:
     serial: Serial | None
     clusters: Clusters | None
+    shocks: list[Shocks]  # of groupings that the fit does not allow for
     obstacle: str = ""  # why a time or a group that was given could not be used
 
     def of_curvature(self, test: Test) -> Test:
@@ -27,6 +29,14 @@ class Dependence:
             factor = max(factor, clusters.curvature_inflation * clusters.count / spare)
             df = min(df, spare)
         return f_test(test.statistic / factor, test.df, df)
+
+    @property
+    def of_means(self) -> float:
+        """At its worst for a column that is as persistent, or as shared, as the errors."""
+        factor = _long_run(self.serial.clean.rho) if self.serial else 1.0
+        if self.clusters is not None:
+            factor = max(factor, 1 + (self.clusters.size - 1) * self.clusters.within)
+        return factor
 
     @property
     def of_squares(self) -> float:
@@ -53,4 +63,4 @@ def examine_dependence(audited: AuditedFit, measured: Measurements) -> Dependenc
         clusters = examine_clusters(audited, measured) if grouping(audited) else None
     except OlskitError as error:
         obstacle = obstacle or str(error)
-    return Dependence(serial, clusters, obstacle)
+    return Dependence(serial, clusters, examine_shocks(audited, measured), obstacle)

@@ -1,16 +1,20 @@
-"""What the columns that the model does not use suggest: times, groups, and names for rows."""
+"""The columns that the model does not use, at the excerpt's rows; and what they look like."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
-from olskit.data.chunk import Coded, Request
-from olskit.data.memory.columns import to_column
-from olskit.data.memory.tables import MemorySource, MemoryTable
+from olskit.data.chunk import Chunk, Coded, Column, Request
+from olskit.data.memory.columns import is_instance, to_column
+from olskit.data.memory.tables import MATRIX, MemoryTable
+from olskit.data.source import Table
 from olskit.errors import OlskitError, printable
+from olskit.linalg.arrays import Indices, Mask
 
 # The last word of a column's name.
 TIMES = frozenset({
@@ -24,9 +28,128 @@ GROUPS = frozenset({
     "worker",
 })  # fmt: skip
 PLACES = frozenset({"lat", "latitude", "lng", "lon", "longitude"})
-# Only so many other columns are looked into, and only if that reads few rows.
-COLUMNS, ROWS, FILE_ROWS = 20, 2_000, 50_000
+# Only so many other columns are looked into.
+COLUMNS = 40
 FEWEST_GROUPS = 5
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
+
+
+@dataclass(frozen=True, eq=False)
+class DataColumn:
+    name: str
+    values: Any  # floats, dates or text, with NaN, NaT or "" where missing
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.values.dtype.kind == "U")
+
+    @property
+    def is_date(self) -> bool:
+        return bool(self.values.dtype.kind == "M")
+
+    @cached_property
+    def present(self) -> Mask:
+        return np.asarray(self.values != "" if self.is_text else np.isfinite(self.values))
+
+    @cached_property
+    def codes(self) -> Indices:
+        """In the order of the values. Those that are missing share one."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+    @property
+    def distinct(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def is_time(self) -> bool:
+        said = words(self.name)
+        return self.is_date or bool(TIMES & set(said[-1:]) or {"date", "time"} & set(said[:1]))
+
+    @cached_property
+    def is_label(self) -> bool:
+        """Text, or whole numbers that are named as groups are, or that come in runs."""
+        if self.is_text or self.is_date or (self.values[self.present] % 1).any():
+            return self.is_text
+        runs = np.count_nonzero(np.diff(self.codes)) + 1
+        sorted_by = FEWEST_GROUPS <= runs == self.distinct <= len(self.codes) / 2
+        return bool(GROUPS & set(words(self.name)[-1:]) or (sorted_by and not self.is_time))
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it could make groups. An excerpt has few rows of each, if they are many."""
+        return FEWEST_GROUPS <= self.distinct <= 0.9 * len(self.codes)
+
+
+@dataclass(frozen=True)
+class DataColumns:
+    unused: list[DataColumn]
+    roles: dict[str, DataColumn]  # the time, the unit, the clusters and the absorbed factors
+
+    def codes(self, names: Sequence[str]) -> Indices | None:
+        """Of the groups that some of `roles` make together."""
+        if not names or not all(name in self.roles for name in names):
+            return None
+        codes = self.roles[names[0]].codes
+        for column in (self.roles[name] for name in names[1:]):
+            codes = np.unique(codes * column.distinct + column.codes, return_inverse=True)[1]
+        return codes
+
+
+def data_columns(audited: AuditedFit, positions: Indices) -> DataColumns:
+    table, roles, formula = audited.table, audited.roles, audited.design.formula
+    used = set(audited.regression.sample.selection.request.names)
+    unused = [name for name in table.names if name not in used and name != MATRIX][:COLUMNS]
+    given = [*roles.request.labels, *(n for names in formula.absorbed for n in names)]
+    given += [roles.time] if roles.time in roles.request.values else []
+    found = _read(table, list(dict.fromkeys([*unused, *given])), positions)
+    return DataColumns(
+        [found[name] for name in unused if name in found],
+        {name: found[name] for name in given if name in found},
+    )
+
+
+def _read(table: Table, names: list[str], positions: Indices) -> dict[str, DataColumn]:
+    """A column that cannot be read is left out: the fit does not depend on it."""
+    found = {}
+    if isinstance(table, MemoryTable):
+        for name in names:
+            try:
+                vector = table.extras[name] if name in table.extras else table.fetch(name)
+                found[name] = _plain(to_column(name, _taken(vector, positions)))
+            except (OlskitError, TypeError, ValueError, IndexError):
+                continue
+    elif names and len(positions):
+        try:
+            source = table.read(Request(tuple(names))).numbered()
+            parts = source.reduce(partial(_rows_at, np.sort(positions))) or []
+            order = np.argsort(np.argsort(positions))
+            found = {n: np.concatenate([part[n] for part in parts])[order] for n in names}
+        except (OlskitError, TypeError, ValueError, IndexError):
+            return {}
+    return {name: DataColumn(name, values) for name, values in found.items()}
+
+
+def _taken(vector: Any, positions: Indices) -> Any:
+    if is_instance(vector, "pyarrow", "Array", "ChunkedArray"):
+        return vector.take(positions)
+    if isinstance(vector, list | tuple | range):
+        return [vector[at] for at in positions.tolist()]
+    return getattr(vector, "iloc", vector)[positions]
+
+
+def _rows_at(positions: Indices, chunk: Chunk) -> list[dict[str, Any]]:
+    first, last = np.searchsorted(positions, [chunk.start, chunk.start + chunk.size])
+    rows = positions[first:last] - chunk.start
+    return [{name: _plain(c[rows]) for name, c in chunk.values.items()}] if len(rows) else []
+
+
+def _plain(column: Column) -> Any:
+    if isinstance(column, Coded):
+        return np.append(column.labels.astype(str), "")[column.codes]
+    return np.asarray(column) if column.dtype.kind == "M" else column.astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -36,76 +159,30 @@ class Hints:
     places: list[str]
 
 
-def hints(audited: AuditedFit) -> Hints:
-    """By their names; and for small data by their contents, as dates or as labels that repeat."""
+def hints(audited: AuditedFit, columns: DataColumns) -> Hints:
+    """Columns that a user might pass as `time` or `cluster`. Regressors go by their names."""
     design = audited.design
     response = {node.value for node in design.formula.response.walk() if node.kind == "name"}
-    factors = {node.value for f in design.factors for node in f.walk() if node.kind == "name"}
     names = design.matrix_names or audited.table.names
     names = [name for name in names if name not in response | {audited.roles.weights}]
-    contents, times, groups = _contents(audited), [], []
-    for name in names:
-        words = re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
-        column = contents.get(name)
-        kind = "" if column is None else column.labels.dtype.kind
-        distinct = 0 if column is None else len(np.unique(column.codes))
-        repeats = column is None or FEWEST_GROUPS <= distinct <= len(column) / 2
-        grouped = GROUPS.intersection(words[-1:]) or kind == "O"
-        if kind == "M" or TIMES.intersection(words[-1:]) or {"date", "time"} & set(words[:1]):
-            times.append(name)
-        elif name not in factors and repeats and grouped:
-            groups.append(name)
-    return Hints(times, groups, [name for name in names if name.lower() in PLACES])
+    read = {column.name: column for column in columns.unused}
+    return Hints(
+        [name for name in names if read.get(name, DataColumn(name, np.zeros(0))).is_time],
+        [c.name for c in columns.unused if c.is_label and c.repeats and not c.is_time],
+        [name for name in names if name.lower() in PLACES],
+    )
 
 
-def row_names(audited: AuditedFit, positions: Sequence[int], places: Sequence[str]) -> list[str]:
-    """'row 2 (Alaska)': by the index if there is one, or by a column of distinct text."""
-    index = audited.table.row_labels(np.array(positions))
+def row_names(audited: AuditedFit, columns: DataColumns, positions: Sequence[int]) -> list[str]:
+    """'row 1 (Alaska)': its position, and its index or its entry in a column of distinct text."""
+    at = np.array(positions, np.int64)
+    index, labels = audited.table.row_labels(at), [""] * len(at)
+    naming = [c.name for c in columns.unused if c.is_text and c.distinct == len(c.values)][:1]
     if index is not None and index.tolist() != list(positions):
         labels = [f"index {label}" if isinstance(label, int) else label for label in index.tolist()]
-    else:
-        labels = [None if index is None else f"index {at}" for at in positions]
-        for name, column in _contents(audited).items():
-            if column.labels.dtype.kind == "O" and len(column.labels) == len(column):
-                labels = [_cell(audited, name, column, at) for at in positions]
-                break
+    elif found := _read(audited.table, naming, at):
+        labels = found[naming[0]].values.tolist()
     return [
-        place if label is None else f"{place} ({printable(str(label))[:60]})"
-        for place, label in zip(places, labels, strict=True)
+        f"row {position:,}" + (f" ({printable(str(label))[:60]})" if label != "" else "")
+        for position, label in zip(positions, labels, strict=True)
     ]
-
-
-def _cell(audited: AuditedFit, name: str, early: Coded, position: int) -> object:
-    table = audited.table
-    if position >= len(early) and isinstance(table, MemoryTable):
-        early, position = _labels(table, name, position, position + 1), 0
-    return early.labels[early.codes[position]] if early.codes[position] >= 0 else None
-
-
-def _labels(table: MemoryTable, name: str, begin: int, end: int) -> Coded:
-    vector = table.fetch(name)
-    column = to_column(name, getattr(vector, "iloc", vector)[begin:end], as_labels=True)
-    assert isinstance(column, Coded)
-    return column
-
-
-def _contents(audited: AuditedFit) -> dict[str, Coded]:
-    table, sample = audited.table, audited.regression.sample
-    used = set(sample.selection.request.names)
-    names = [name for name in table.names if name not in used][:COLUMNS]
-    found: dict[str, Coded] = {}
-    if isinstance(table, MemoryTable):
-        for name in names:
-            try:
-                found[name] = _labels(table, name, 0, ROWS)
-            except (OlskitError, TypeError):  # lists, objects: nothing that the fit depends on
-                continue
-    elif (
-        names and isinstance(sample.source, MemorySource) and sample.source.whole.size <= FILE_ROWS
-    ):
-        try:
-            source = table.read(Request(labels=tuple(names)))
-        except OlskitError:
-            return found
-        found = source.whole.labels if isinstance(source, MemorySource) else {}
-    return found

@@ -1,7 +1,8 @@
 """The passes that the findings share, and what they bring back.
 
-1. Ranges of the variables, and a screen of them if they are many.
-2. Cross-products of the terms that might be missing; Breusch-Pagan and White; suspect rows.
+1. Ranges of the variables, a screen of them if they are many, and the excerpt.
+2. Cross-products of the terms that might be missing; Breusch-Pagan and White; suspect rows,
+   and any clump that the excerpt showed.
 3. The larger models tried row by row, and the variance once any curve or outlier is taken out.
 4. If the variance has a pattern, what weighting would gain.
 """
@@ -17,8 +18,18 @@ from olskit.audit.audited import AuditedFit
 from olskit.audit.findings import LEVEL, SUGGESTIVE
 from olskit.audit.measurements.auxiliary import Auxiliary
 from olskit.audit.measurements.candidates import LOG_RESPONSE, Candidates, propose
+from olskit.audit.measurements.clumps import Clump, find_clump
 from olskit.audit.measurements.curves import Curve, Curves, Products, search_curves
-from olskit.audit.measurements.outliers import Deleted, Leverages, delete, find_suspects
+from olskit.audit.measurements.other_columns import DataColumns, data_columns
+from olskit.audit.measurements.outcome import Outcome, classify, tail_df
+from olskit.audit.measurements.outliers import (
+    ClumpSums,
+    Deleted,
+    Leverages,
+    delete,
+    delete_clump,
+    find_suspects,
+)
 from olskit.audit.measurements.variables import Range, Screening, screen_variables
 from olskit.audit.measurements.variance_drivers import Drivers, VarianceFit
 from olskit.diagnostics.added_columns import added_test, explained
@@ -30,6 +41,8 @@ from olskit.linalg.products import row_dots, times
 NOMINAL = 0.95
 # A standardised residual that is unremarkable for one of the worst rows, under a rough model.
 ORDINARY = 4.5
+# A curve through all the rows may leave this many times the variance of a line through most.
+FITS_AS_WELL = 1.5
 #: Cuts, in standard deviations, that put a fifth of a normal variable in each band.
 BANDS = special.ndtri([0.2, 0.4, 0.6, 0.8])
 
@@ -118,6 +131,8 @@ class Measurements:
     sums: TrialSums
     variance: VarianceFit | None
     weighting: Weighting | None
+    outcome: Outcome | None
+    columns: DataColumns
 
     @property
     def curve(self) -> Curve:
@@ -139,15 +154,24 @@ def gather(audited: AuditedFit) -> Measurements:
     nobs, found = audited.regression.nobs, screen_variables(audited)
     candidates = propose(audited, found)
     auxiliary = Auxiliary.of(audited, found, candidates)
-    own, basis, logs, squares, (suspects, leverages) = audited.reduce(
-        partial(_products_pass, candidates, auxiliary, audited.directions, nobs)
+    outcome = classify(audited, found)
+    tail = tail_df(audited, outcome)
+    clump = find_clump(audited, found, natural=tail < np.inf)
+    own, basis, logs, squares, (suspects, leverages), clumped = audited.reduce(
+        partial(_products_pass, candidates, auxiliary, audited.directions, nobs, clump)
     )
     products = Products(own, basis, logs / nobs)
     curves = search_curves(audited, candidates, products)
-    deleted = delete(audited, suspects, leverages)
+    deleted = delete(audited, suspects, leverages, (products.residual, basis), tail)
+    if clump is not None:
+        deleted = _wider(deleted, delete_clump(audited, clump, clumped, own, basis))
     outliers = deleted if deleted is not None and deleted.p < LEVEL else None
     curvature = curves.suspected
-    if curvature and outliers and not _survives(curvature, outliers, products, curves.searched):
+    if (
+        curvature
+        and outliers
+        and not _survives(curvature, outliers, products, curves.searched, audited.df)
+    ):
         curvature = None
     cleaner, drivers = Cleaner(candidates, curvature, outliers), Drivers.of(audited, found)
     # An interval from the other rows misses this one just when its standardised residual is so big.
@@ -165,22 +189,48 @@ def gather(audited: AuditedFit) -> Measurements:
     tests = auxiliary.tests(squares, own, basis)
     return Measurements(
         found, products, curves, cleaner, tests, leverages, deleted,
-        sums, variance, weighting,
+        sums, variance, weighting, outcome, data_columns(audited, found.excerpt.positions),
     )  # fmt: skip
 
 
 def _products_pass(
-    candidates: Candidates, auxiliary: Auxiliary, directions: Matrix, nobs: float, rows: RowValues
+    candidates: Candidates,
+    auxiliary: Auxiliary,
+    directions: Matrix,
+    nobs: float,
+    clump: Clump | None,
+    rows: RowValues,
 ) -> Any:
     added, response = candidates.columns(rows), candidates.response
     logs = 0.0 if response is None else rows.total(response.logarithm(rows.raw.dense[:, -1]))
     suspects = find_suspects(directions, nobs, rows, added)
-    return rows.cross(added, added), rows.cross(rows.q, added), logs, auxiliary.gram(rows), suspects
+    own, basis, clumped = (
+        rows.cross(added, added),
+        rows.cross(rows.q, added),
+        clump and ClumpSums.of(clump, rows, added),
+    )
+    return own, basis, logs, auxiliary.gram(rows), suspects, clumped
 
 
-def _survives(curvature: Curve, outliers: Deleted, products: Products, searched: int) -> bool:
-    """Whether the rest of the rows show the curve too."""
-    gram = outliers.gram(products.residual, products.basis)
+def _wider(suspects: Deleted | None, clump: Deleted | None) -> Deleted | None:
+    """The clump, unless deleting rows one by one, which is exact, has found all of it."""
+    if suspects is None or clump is None or clump.clump is None:
+        return clump or suspects
+    covered = suspects.p < LEVEL and np.isin(clump.positions, suspects.positions).all()
+    return suspects if covered and not clump.clump.codes and not clump.clump.shared else clump
+
+
+def _survives(
+    curvature: Curve, outliers: Deleted, products: Products, searched: int, df: float
+) -> bool:
+    """Whether the rest of the rows show the curve too. A curve that rests on a clump is that clump.
+
+    But a clump that is among the other rows, and that the curve fits as well as them, is a bend.
+    """
+    left = (df - curvature.effects @ curvature.effects) / (df - curvature.rank)
+    if outliers.clump and not outliers.clump.remote and left < FITS_AS_WELL * outliers.sigma**2:
+        return True
+    gram = outliers.gram
     gain, rank = explained(gram, products.floor, sorted(curvature.needs), -1)
     return bool(added_test(gain, rank, gram[-1, -1], outliers.df).p * searched < LEVEL)
 

@@ -52,6 +52,9 @@ class Serial:
     hac_ratio: Vector  # for each judged coefficient, over the same errors with no lags
     hac_lags: int
     gls_ratio: Vector  # standard errors with AR(1) errors, over the true ones without
+    series: int
+    regressor_rho: float  # the largest autocorrelation of what is left of a judged regressor
+    feedback_p: float  # that no judged regressor is related to the last period's error
 
 
 @dataclass(frozen=True)
@@ -93,15 +96,21 @@ def examine_serial(audited: AuditedFit, measured: Measurements) -> Serial:
         tests = _named_tests(audited, sample, view, sums)
         first = tests["durbin_watson"].p
         p = float(np.fmin(2 * np.fmin(2 * min(first, 1 - first), tests["ljung_box"].p), 1))
-    vcov = audited.estimate.covariance
-    if vcov is None or vcov.kind != "HAC" or vcov.lags is None:
-        # A verdict needs a steady measure, and a few cosines give a noisy one.
-        in_order = replace(regression, sample=ordered)
-        vcov = covariance(in_order, "HAC", andrews_lags(in_order))
+    # A verdict needs a steady measure, and the default's few cosines give a noisy one.
+    in_order = replace(regression, sample=ordered)
+    vcov = covariance(in_order, "HAC", andrews_lags(in_order))
     ratio = np.sqrt(vcov.variances(audited.directions) / measured.hc1(audited))
     gls = _prais_winsten(audited.directions, own.rho, sums.differences.gram, sums.q_lagged_q)
     curvature_rho = sums.curve_product / max(curve.rank, 1)
-    return Serial(tests, p, pairs, own, clean, curvature_rho, ratio, vcov.lags or 0, gls / ratio)
+    directions = audited.directions
+    regressor_rho = row_dots(directions @ sums.q_lagged_q, directions).max() * nobs / pairs
+    # Since Σ q·e is 0, only the part of the last error that this one lacks is noise.
+    z = np.abs(directions @ sums.q_lagged_e).max() / np.sqrt(1 - own.rho**2)
+    feedback = 2 * len(directions) * special.ndtr(-z)
+    return Serial(
+        tests, p, pairs, own, clean, curvature_rho, ratio, vcov.lags or 0, gls / ratio,
+        series, float(regressor_rho), float(feedback),
+    )  # fmt: skip
 
 
 def _view(diagnostics: RowDiagnostics, cleaner: Cleaner | None, curve: Curve, raw: Block) -> Matrix:

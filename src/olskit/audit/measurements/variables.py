@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.measurements.excerpt import Excerpt
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate, evaluate_labels
@@ -110,6 +111,11 @@ class Screening:
     fitted: Range
     response: Range
     moments: Vector  # the sums of the residuals' powers 1 to 4
+    excerpt: Excerpt
+    nodes: tuple[Node, ...]  # of the excerpt's `numbers`, which end with X·b and the response
+
+    def drawn(self, variable: Variable) -> Vector:
+        return self.excerpt.numbers[:, self.nodes.index(variable.node)]
 
     @property
     def numbers(self) -> list[Variable]:
@@ -131,8 +137,8 @@ def screen_variables(audited: AuditedFit) -> Screening:
     variables = _variables(audited)
     numbers = [variable for variable in variables if not variable.levels]
     screened = len(numbers) > SEARCHED
-    summarise = partial(_sums, design, numbers, screened)
-    extremes, sums, squares, moments, screen = audited.reduce(summarise)
+    summarise = partial(_sums, design, numbers, screened, count)
+    extremes, sums, squares, moments, screen, excerpt = audited.reduce(summarise)
     means = sums / count
     sds = np.sqrt(np.maximum(squares / count - means**2, 0))
     origins = [variable.range.origin for variable in numbers] + [design.shift[-1]] * 2
@@ -150,9 +156,8 @@ def screen_variables(audited: AuditedFit) -> Screening:
         )
     }
     variables = [surveyed.get(variable, variable) for variable in variables]
-    return Screening(
-        [v for v in variables if v.levels or v.range.varies], fitted, response, moments
-    )
+    varying = [v for v in variables if v.levels or v.range.varies]
+    return Screening(varying, fitted, response, moments, excerpt, tuple(v.node for v in numbers))
 
 
 def _variables(audited: AuditedFit) -> list[Variable]:
@@ -192,7 +197,9 @@ def _variables(audited: AuditedFit) -> list[Variable]:
     return variables
 
 
-def _sums(design: Design, numbers: Sequence[Variable], screened: bool, rows: RowValues) -> Any:
+def _sums(
+    design: Design, numbers: Sequence[Variable], screened: bool, nobs: float, rows: RowValues
+) -> Any:
     raw = rows.raw.densified() if design.sparse_matrix else rows.raw
     columns = [variable.values(design, raw) for variable in numbers]
     values = np.array([*columns, rows.predictor, raw.dense[:, -1]]).T
@@ -208,7 +215,8 @@ def _sums(design: Design, numbers: Sequence[Variable], screened: bool, rows: Row
             [*targets.T @ x, *targets.T @ xx, rows.total(xx * x), rows.total(xx * xx)]
         )
     extremes = _Extremes(values.min(axis=0), values.max(axis=0))
-    return extremes, rows.total(values), rows.total(squares), moments, screen
+    excerpt = Excerpt.of(rows, values, nobs)
+    return extremes, rows.total(values), rows.total(squares), moments, screen, excerpt
 
 
 def _screen(mean: Vector, sd: Vector, means: Matrix, typical: float) -> Matrix:

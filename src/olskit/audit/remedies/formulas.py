@@ -34,9 +34,14 @@ def rewrite(
 
     terms = spelt([term for term in audited.terms if term not in formula.endogenous])
     intercept = intercept or formula.intercept or design.constant_column is not None
-    terms = ["0"] * (not intercept) + terms + list(added) + [o.text for o in formula.offsets]
+    terms = (
+        ["0"] * (not intercept)
+        + terms
+        + [*audited.set_aside, *added]
+        + [o.text for o in formula.offsets]
+    )
     parts = [" + ".join(terms) or "1"]
-    if formula.absorbed:
+    if formula.absorbed and not audited.set_aside:
         parts.append(" + ".join(":".join(map(quote, names)) for names in formula.absorbed))
     if formula.endogenous:
         endogenous, instruments = spelt(formula.endogenous), spelt(formula.instruments)

@@ -30,6 +30,10 @@ def cost(change: Change) -> float:
 def ranked(verdicts: dict[str, Verdict]) -> list[Verdict]:
     """A finding also bears the cost of any other that its first remedy clears, and so leads it."""
     own = {key: max(map(cost, each.remedies), default=1.0) for key, each in verdicts.items()}
+    # Whether a column belongs is a judgement, so its cost counts only if it reverses an effect.
+    for key, each in verdicts.items():
+        if each.case in ("column", "groups") and not each.measures["reverses"]:
+            own[key] = 0.0
     grave = {key for key, each in verdicts.items() if each.status == "matters"}
 
     def order(verdict: Verdict) -> tuple[int, float, int]:

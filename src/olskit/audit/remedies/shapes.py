@@ -29,6 +29,7 @@ from olskit.formula.terms import Term, parse, term_text, written
 from olskit.formula.transforms import RATES
 from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Feature
+from olskit.models.glm.details import details_of
 from olskit.results.fitting import assemble, open_problem
 from olskit.results.result import DataLink, Result
 
@@ -249,7 +250,7 @@ class ShapeSearch:
             return Scored(math.inf)
         price = estimate.parameters * max(COLUMN_PRICE, ROWS_PRICE / estimate.nobs)
         if estimate.supports(Feature.DEVIANCE):  # where Akaike's penalty stands for leaving one out
-            deviance = max(estimate.measures.rss, TINY)
+            deviance = max(details_of(estimate, "A search").deviance, TINY)
             return Scored(math.log(deviance) + 2 * estimate.parameters / estimate.nobs + price)
         diagnostics = row_diagnostics(result, with_leverage=True, with_q=False)
         sample = before_steps(result.linked().regression.sample)

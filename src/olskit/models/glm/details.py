@@ -28,7 +28,9 @@ FEW_ROWS_PER_LEVEL = 50
 
 @dataclass(frozen=True, eq=False)
 class GLMDetails(Details):
-    supports = frozenset({Feature.TESTS, Feature.LEVERAGE, Feature.INFLUENCE, Feature.DEVIANCE})
+    supports = frozenset(
+        {Feature.TESTS, Feature.LEVERAGE, Feature.INFLUENCE, Feature.DEVIANCE, Feature.AUDIT}
+    )
     estimates_weights = True
 
     family: Family

@@ -29,7 +29,7 @@ TAIL_ROWS_EACH = 5
 
 @dataclass(frozen=True, eq=False)
 class QuantileDetails(Details):
-    supports = frozenset({Feature.TESTS})
+    supports = frozenset({Feature.TESTS, Feature.AUDIT})
     predicts_quantile = True
     bounds_scores = True
 

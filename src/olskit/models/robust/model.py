@@ -17,7 +17,7 @@ NAMES = {"mm": "Robust MM", "huber": "Robust Huber"}
 
 @dataclass(frozen=True, eq=False)
 class RobustDetails(Details):
-    supports = frozenset({Feature.TESTS, Feature.ADDITIVE_ERRORS})
+    supports = frozenset({Feature.TESTS, Feature.ADDITIVE_ERRORS, Feature.AUDIT})
     estimates_weights = bounds_scores = True
 
     scale: float

@@ -4,11 +4,23 @@ from collections.abc import Callable
 from typing import Any
 
 from olskit.audit.auditing import Verdicts
+from olskit.audit.checks.family import Dispersion
 from olskit.audit.findings import Verdict
-from olskit.report.findings import collinearity, dependence, errors, linearity, regressors, variance
+from olskit.report.findings import (
+    collinearity,
+    dependence,
+    exogeneity,
+    influence,
+    linearity,
+    omitted,
+    response,
+    variance,
+)
 
 TITLES = {
+    "response": "Kind of response",
     "linearity": "Linearity",
+    "omitted": "Left out",
     "exogeneity": "Exogeneity",
     "collinearity": "Collinearity",
     "homoscedasticity": "Constant variance",
@@ -21,6 +33,7 @@ _UNEXAMINED = {
     "few_rows": "There are too few rows for the residuals to say anything.",
     "exact_fit": "The model fits every row exactly, so there are no residuals to examine. Was the "
     "response computed from these columns?",
+    "not_assumed": "Normal errors are not expected of this response, or not needed by this fit.",
     "no_coefficient": "The model has no coefficient to judge by.",
     "too_wide": "With as many columns as rows, least squares leaves no residuals to examine. Judge "
     "this fit by score() on rows that it has not seen.",
@@ -29,11 +42,13 @@ _UNEXAMINED = {
 }
 _WORDS: dict[str, Callable[[Any, Verdicts], str]] = {
     "linearity": linearity.message,
-    "exogeneity": regressors.exogeneity,
+    "exogeneity": exogeneity.message,
+    "response": response.message,
+    "omitted": omitted.message,
     "collinearity": collinearity.message,
     "homoscedasticity": variance.homoscedasticity,
     "independence": dependence.independence,
-    "influence": errors.influence,
+    "influence": influence.message,
     "normality": variance.normality,
 }
 
@@ -42,7 +57,10 @@ def message(verdict: Verdict, audit: Verdicts) -> str:
     shrunk = audit.facts.shrinkage is not None
     if type(verdict) is Verdict:
         text = _UNEXAMINED[verdict.case].format(rule="penalty" if shrunk else "minimum norm")
+    elif isinstance(verdict, Dispersion):
+        text = response.dispersion(verdict, audit)
     else:
         text = _WORDS[verdict.key](verdict, audit)
-    stood_in = shrunk and audit.has_residuals and verdict.status != "not_checked"
+    stood_in = shrunk or bool(audit.facts.resistant and verdict.status == "matters")
+    stood_in &= audit.has_residuals and verdict.status not in ("not_checked", "untestable")
     return text + " (Judged by least squares on the same columns.)" * stood_in

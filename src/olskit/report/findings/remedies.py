@@ -8,7 +8,7 @@ from olskit.audit.findings import Move
 from olskit.audit.remedies.change import Change, Outcome
 from olskit.audit.remedies.trial import NARROWER, TELLING_SHIFT, predicts_worse
 from olskit.errors import listing
-from olskit.report.findings import phrases
+from olskit.report.findings import mends, phrases
 from olskit.report.findings.phrases import named, percent
 
 # A held-out error that moves by less than this share is as it was.
@@ -55,7 +55,7 @@ def _advice(change: Change) -> str:
         "hac_errors": "Use standard errors that allow for correlation over time.",
         "cluster_errors": f"Use standard errors that treat each {about} as one observation.",
         "few_clusters": "Use standard errors that are corrected for having few clusters.",
-    }[change.kind]
+    }.get(change.kind) or mends.advice(change)
 
 
 def _swaps(change: Change) -> str:

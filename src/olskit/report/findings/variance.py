@@ -33,6 +33,8 @@ def homoscedasticity(found: Homoscedasticity, audit: Verdicts) -> str:
             f" Its 95% prediction intervals hold only {percent(measures['coverage_noisy'])} of the "
             "noisiest rows."
         )
+    if audit.by_key["response"].case == "logged":
+        intervals += " Under a logarithm it biases effects on the mean, which Poisson mends."
     allowing = ["standard errors"] * (not facts.shrinkage)
     allowing += ["prediction intervals"] * (not facts.textbook_intervals)
     return {

@@ -1,0 +1,54 @@
+"""The verdict on shocks that the fit's covariance does not allow for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import LEVEL, SUGGESTIVE, WRONG_SE, Status, Verdict, largest
+from olskit.audit.measurements.shocks import Shocks
+from olskit.audit.remedies.change import Change, other_errors
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OtherGroups(Verdict):
+    shocks: Shocks | None = None
+
+
+def other_groups(audited: AuditedFit, shocks: Shocks) -> OtherGroups | None:
+    """None if the grouping makes no difference that can be told from noise."""
+    worst = largest(shocks.ratio)
+    ratio = float(shocks.ratio[worst])
+    status: Status
+    if ratio >= WRONG_SE and shocks.p < 2 * SUGGESTIVE:
+        status, case = "matters" if shocks.p < LEVEL else "inconclusive", "shared"
+    elif shocks.p < LEVEL:
+        # Few groups can give a small clustered error by luck.
+        status, case = ("inconclusive", "lucky") if shocks.regressor_shared else ("minor", "cheap")
+    else:
+        return None
+    measures = {"se_ratio": ratio, f"shock_ratio[{shocks.name}]": ratio, "p": shocks.p}
+    remedies, subject = [_remedy(audited, shocks)], audited.names[worst]
+    return OtherGroups("independence", status, case, measures, {}, remedies, subject, shocks=shocks)
+
+
+def lasting(audited: AuditedFit, rho: float, p: float) -> OtherGroups | None:
+    """Clusters that are periods allow for no shock that outlasts one."""
+    ratio = float(np.sqrt((1 + rho) / (1 - rho)))
+    if not (ratio >= WRONG_SE and p < SUGGESTIVE):
+        return None
+    status: Status = "matters" if p < LEVEL else "inconclusive"
+    remedies = [other_errors(audited.facts, "hac_errors", "DK")]
+    return OtherGroups("independence", status, "lasting", {"se_ratio": ratio, "p": p}, {}, remedies)
+
+
+def _remedy(audited: AuditedFit, shocks: Shocks) -> Change:
+    """Coarser groups take the clusters' place. Others join them."""
+    roles = audited.roles
+    kept = [":".join(names) for names in roles.cluster[shocks.coarser :]]
+    if not roles.cluster and (other := roles.unit or roles.time) not in (None, shocks.name):
+        kept = [str(other)]
+    names = [*kept[:1], shocks.name]
+    cluster = names if names[1:] else shocks.name
+    change = other_errors(audited.facts, "cluster_errors", "auto", cluster=cluster)
+    return replace(change, about=tuple(names))
