@@ -149,6 +149,18 @@ def inference():
     yield Race(
         ("fit and audit", "pandas", "200k × 10"), partial(feature.ours, ok, inputs), peer, 10
     )
+    inputs = Inputs.of("pandas", with_three_faults(table(200_000, 10)))
+    peer = {"statsmodels": partial(peers.diagnostics, inputs)}
+    labels = ("fit and audit, three faults", "pandas", "200k × 10")
+    yield Race(labels, partial(feature.ours, ok, inputs), peer, 3)
+
+
+def with_three_faults(columns):
+    """A curve in x2, a spread that follows x3, and a near copy of x4: each has remedies to try."""
+    noise = np.random.default_rng(1).normal(size=(2, len(columns["y"])))
+    x2, x3 = ((columns[name] - columns[name].mean()) / columns[name].std() for name in ("x2", "x3"))
+    y = columns["y"] + x2**2 + np.exp(x3 / 2) * noise[0]
+    return columns | {"y": y, "x10": columns["x4"] + 0.05 * columns["x4"].std() * noise[1]}
 
 
 def bootstrap():

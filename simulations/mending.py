@@ -25,7 +25,11 @@ SETS = {
     "diamonds": ("ggplot2:diamonds", "price", "carat cut color clarity depth table"),
     "mpg": ("ggplot2:mpg", "hwy", "displ year cyl drv class"),
     "Boston": ("MASS:Boston", "medv", ""),
-    "Auto": ("ISLR:Auto", "mpg", "cylinders displacement horsepower weight acceleration year origin"),
+    "Auto": (
+        "ISLR:Auto",
+        "mpg",
+        "cylinders displacement horsepower weight acceleration year origin",
+    ),
     "Wage": ("ISLR:Wage", "wage", "year age maritl race education jobclass health health_ins"),
     "Hitters": ("ISLR:Hitters", "Salary", ""),
     "College": ("ISLR:College", "Outstate", ""),

@@ -13,7 +13,7 @@ SURE_GAIN = 2.0
 # A remedy that is taken for the sake of the estimates may add this much to the held-out error.
 NO_WORSE = 1.01
 # Held-out errors within this factor are close, and the simpler way is taken.
-CLOSE = 1.05
+CLOSE = 1.02
 #: The mean comes first, since a curve leaves traces that look like the other faults.
 AIMS = ("fit", "errors", "precision", "simplicity")
 

@@ -30,7 +30,7 @@ from olskit.cli.terminal import FINDING, complain, reported, show, show_json
 from olskit.errors import listing, unknown_name
 from olskit.options import ORDER, ROWS, Flag
 
-STATUSES = ("matters", "minor", "inconclusive", "handled", "not_checked")
+STATUSES = ("matters", "minor", "inconclusive", "handled", "ok", "not_checked")
 
 
 @click.group(
@@ -105,6 +105,7 @@ def fit(
     app,
     "olskit audit homes.csv 'price ~ sqft + age' --report homes.html",
     "olskit audit sales.csv 'sales ~ price + promo' --time month --focus price",
+    "olskit audit homes.csv 'price ~ sqft + age' --mend --save homes.json",
     "olskit audit trial.csv 'y ~ treated + age' --json --fail-on matters",
 )
 def audit(
@@ -124,6 +125,12 @@ def audit(
             *STATUSES,
         ),
     ] = None,
+    mend: Annotated[
+        bool,
+        Flag(
+            "Audit", "--mend", "Take the remedies that prove themselves, and go on with that fit."
+        ),
+    ] = False,
     as_json: Json = False,
     report: Annotated[
         Text, Flag(OUTPUT, "--report FILE", "Write one self-contained HTML page, with plots.")
@@ -134,7 +141,7 @@ def audit(
     with reported():
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model, only_fit
-        from olskit.cli.remedies import report_with_commands, with_commands
+        from olskit.cli.remedies import mended_audit, report_with_commands, with_commands
 
         failing, terms = items(fail_on), items(focus)
         for status in failing:
@@ -142,7 +149,10 @@ def audit(
                 raise unknown_name("--fail-on status", status, STATUSES)
         check_outputs([data, model.sigma], {"--save": save, "--report": report})
         result = only_fit(fit_model(data, formula, model, reading), "audit")
-        found = result.audit(terms or None)
+        found, mended = result.audit(terms or None), []
+        if mend:
+            found, mended = mended_audit(found, data, model, reading)
+            result = found.fit
         if report is not None:
             report_with_commands(found, report, data, model, reading)
         if save is not None:
@@ -150,7 +160,7 @@ def audit(
         if as_json:
             show_json(found.to_dict())
         else:
-            show(with_commands(found, data, model, reading))
+            show("\n\n".join([*mended, with_commands(found, data, model, reading)]))
         failed = [f"{f.key} ({f.status})" for f in found.findings if f.status in failing]
     if failed:
         complain("failed", f"{listing(failed)}.")

@@ -1,20 +1,33 @@
 """An audit's remedies as command lines, in place of their Python."""
 
+import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 
 from olskit.api.audit import Audit, Remedy
-from olskit.audit.remedies.change import Change
+from olskit.audit.auditing import kept_focus
+from olskit.audit.remedies.change import Change, changed_spec_of
 from olskit.cli.fitting import flags_of
 from olskit.cli.options import ModelFlags, ScanFlags
 from olskit.errors import printable
-from olskit.models.catalogue import MODELS
-from olskit.results.refitting import changed_spec
+from olskit.options import Options
 from olskit.results.roles import ROW_ORDER
+
+_KEYWORDS = {field.name for field in fields(Options)} | {"focus", "trials", "na_values"}
+_SPELLINGS = {
+    "time=ok.ROW_ORDER": "--row-order",
+    "ok.iv()": "a formula such as 'y ~ w | x ~ z'",
+    "score()": "olskit compare --test",
+}
+_PYTHON = re.compile(
+    "|".join(
+        ["`[^`]*`", *map(re.escape, _SPELLINGS), r"\b(?P<keyword>\w+)=(?=(?P<value>[\w\"'])?)"]
+    )
+)
 
 
 def with_commands(audit: Audit, data: str, model: ModelFlags, reading: ScanFlags) -> str:
@@ -25,7 +38,34 @@ def with_commands(audit: Audit, data: str, model: ModelFlags, reading: ScanFlags
         for remedy in finding.remedies
     }
     lines = ((line, line.strip()) for line in str(audit).split("\n"))
-    return "\n".join(line.replace(code, commands.get(code, code)) for line, code in lines)
+    return "\n".join(
+        line.replace(code, commands[code]) if code in commands else with_flags(line)
+        for line, code in lines
+    )
+
+
+def with_flags(text: str) -> str:
+    """Advice that names the command's flags for Python's keywords. Names in backticks are data."""
+    return _PYTHON.sub(_as_flag, text)
+
+
+def _as_flag(found: re.Match[str]) -> str:
+    keyword = found["keyword"]
+    if keyword in _KEYWORDS:
+        return f"--{keyword.replace('_', '-')}{' ' * bool(found['value'])}"
+    return _SPELLINGS.get(found[0], found[0])
+
+
+def mended_audit(
+    audit: Audit, data: str, model: ModelFlags, reading: ScanFlags
+) -> tuple[Audit, list[str]]:
+    """The audit of the mended fit, and the paragraphs that go before it."""
+    fit = audit.mend()
+    if fit is audit.fit:
+        return audit, ["No remedy proved worth taking, so the fit stays as it is."]
+    command = printable(_command(Remedy(fit, Change("same")), data, model, reading))
+    again = fit.audit(kept_focus(audit.focus, fit._result))
+    return again, [with_flags(str(fit.summary())), f"To fit it again:\n    {command}"]
 
 
 def report_with_commands(
@@ -40,11 +80,11 @@ def report_with_commands(
 
 
 def _command(remedy: Remedy, data: str, model: ModelFlags, reading: ScanFlags) -> str:
-    change = remedy._change
-    estimator = MODELS.get(change.estimator or "")
-    spec = changed_spec(remedy.fit._result, change.formula, estimator, change.options)
+    spec = changed_spec_of(remedy.fit._result, remedy._change)
     given, values = spec.given(), asdict(reading) | {"na_values": None}
-    for key, (name, flag) in flags_of(spec.model.name).items():
+    # The command has no flag for `logit` or `poisson`, which are families of `glm`.
+    chosen = "glm" if hasattr(spec.model, "family") else spec.model.name
+    for key, (name, flag) in flags_of(chosen).items():
         value = getattr(spec.model, name) if flag.chooses else given.get(name)
         if value is ROW_ORDER:
             values["row_order"] = True

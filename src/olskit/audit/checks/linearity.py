@@ -14,6 +14,7 @@ from olskit.audit.measurements.passes import Measurements
 from olskit.audit.remedies.change import Change
 from olskit.audit.remedies.mean import add_terms, log_response
 from olskit.diagnostics.reset import reset
+from olskit.formula.functions import BASES
 from olskit.inference.wald import Test, f_test
 from olskit.linalg.arrays import Matrix
 
@@ -87,7 +88,7 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
     bends = case not in ("random_walk", "outliers", "clear")
     if logged and advantage > (0 if bends else DECISIVE_LOG):
         remedies += [log_response(measured)]
-        remedies += [log_response(measured, logged.curve.candidates)] * bends
+        remedies += [log_response(measured, logged.curve.leads)] * bends
     remedies += [add_terms(curves.path[-1])] * bends
     return Linearity(
         "linearity",
@@ -123,6 +124,7 @@ def _largest_move(audited: AuditedFit, curve: Curve) -> Move:
     """Among the judged coefficients whose meaning is unchanged."""
     changed = {variable.node for variable in curve.variables}
     own = {at for variable in curve.variables for at in variable.positions}
+    changed |= {node for term in audited.terms for node in term if node.is_call(*BASES)}
     own |= {at for term, all_ in audited.terms.items() if changed & set(term) for at in all_}
     columns = audited.regression.solution.columns
     comparable = [at not in own and columns[at] != 0 for at in audited.judged.tolist()]

@@ -15,7 +15,7 @@ from olskit.audit.measurements.candidates import (
     Candidate,
     Candidates,
 )
-from olskit.audit.measurements.selection import forward
+from olskit.audit.measurements.selection import forward, ranking
 from olskit.audit.measurements.variables import Variable
 from olskit.diagnostics.added_columns import SPANNED, added_test, orthonormal
 from olskit.diagnostics.row_values import RowValues, usable
@@ -26,6 +26,7 @@ from olskit.linalg.products import row_dots, times
 
 # A further term must explain this share of the residual variance to join a remedy.
 LEAST_SHARE = 0.015
+RUNNERS_UP = 3  # of curves, and as many of products
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,16 @@ class Curve:
     on_basis: Matrix
     effects: Vector  # of those columns, on the residuals
     test: Test  # classical
+    #: Others that are beyond chance alone, in case those chosen do not hold up when fitted.
+    runners_up: tuple[Candidate, ...] = ()
 
     @property
     def rank(self) -> int:
         return len(self.effects)
+
+    @property
+    def leads(self) -> tuple[Candidate, ...]:
+        return self.candidates + self.runners_up
 
     @property
     def variables(self) -> list[Variable]:
@@ -151,7 +158,7 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
 
     def path(target: int) -> list[Curve]:
         steps = forward(gram, floor, choices, target, df, LEAST_SHARE)
-        return [
+        found = [
             products.curve(
                 [offered[step.choice] for step in steps[:count]],
                 np.hstack([step.columns for step in steps[:count]]),
@@ -160,6 +167,22 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
             )
             for count in range(1, len(steps) + 1)
         ]
+        if found and found[0].test.p * candidates.searched < LEVEL:
+            found[-1] = replace(found[-1], runners_up=runners_up(found[-1], target))
+        return found
+
+    def runners_up(chosen: Curve, target: int) -> tuple[Candidate, ...]:
+        taken, others = {each.variables for each in chosen.candidates}, list[Candidate]()
+        for at in ranking(gram, floor, dict(enumerate(c.columns for c in offered)), target, df):
+            each = offered[at]
+            alone = products.curve([each], orthonormal(gram, floor, each.columns), df, target)
+            if alone.test.p * candidates.searched >= LEVEL:
+                break
+            alike = sum(len(other.variables) == len(each.variables) for other in others)
+            telling = alone.effects @ alone.effects >= LEAST_SHARE * gram[target, target]
+            others += [each] * bool(each.variables not in taken and alike < RUNNERS_UP and telling)
+            taken.add(each.variables)
+        return tuple(others)
 
     reset = products.curve((), orthonormal(gram, floor, RESET), df)
     curves = Curves(reset, path(-1), None, max(candidates.searched, 1))

@@ -11,7 +11,7 @@ from olskit.formula.terms import Term, term_label, term_text
 
 
 def add_terms(curve: Curve) -> Change:
-    return Change("add_terms", lead=Lead(False, curve.candidates))
+    return Change("add_terms", lead=Lead(False, curve.leads))
 
 
 def log_response(measured: Measurements, bends: tuple[Candidate, ...] = ()) -> Change:

@@ -34,7 +34,7 @@ from olskit.results.fitting import assemble, open_problem
 from olskit.results.result import DataLink, Result
 
 # A column must cut the squared error by this share, and by what two rows contribute to it.
-COLUMN_PRICE, ROWS_PRICE = 0.002, 2.0
+COLUMN_PRICE, ROWS_PRICE = 0.001, 2.0
 # A term must cut it by this share too, since each is one more thing to read.
 TERM_PRICE = 0.005
 # There are many products to choose from, so one's gain must also be this many standard errors.
@@ -122,6 +122,7 @@ class ShapeSearch:
     def __init__(self, audited: AuditedFit, trial_fit: Result) -> None:
         self.audited, self.base = audited, trial_fit
         self.scores: dict[str, Scored] = {}
+        self.plain: list[Draft] = []  # the changes that were fitted with the response as it is
 
     @cached_property
     def as_it_is(self) -> Result:
@@ -139,7 +140,9 @@ class ShapeSearch:
         # A product can call for another shape than its variable did alone.
         for variable in [v for v in draft.shapes if any(v in pair for pair in draft.pairs)]:
             draft = self._reshaped(draft, variable)
-        if draft == Draft():
+        if draft == Draft():  # a slight bend can still bias an effect, which its trial will show
+            draft = min(self.plain, key=lambda each: round(self._score(each), 8), default=draft)
+        if draft == Draft() or math.isinf(self._score(draft)):
             return None
         swaps = [(response_text(audited), draft.response)] if draft.response else []
         swaps += [(" + ".join(Draft().shape(v)), " + ".join(s)) for v, s in draft.shapes.items()]
@@ -228,6 +231,7 @@ class ShapeSearch:
     def _scored(self, draft: Draft) -> Scored:
         formula = draft.formula(self.audited)
         if formula not in self.scores:
+            self.plain += [draft] * (draft.response is None and draft != Draft())
             try:
                 self.scores[formula] = self._measured(self._fitted(formula))
             except OlskitError:
