@@ -122,6 +122,8 @@ KINDS = {
     "absorbed HC3": Kind(ok.ols, "y ~ a + b | firm", {"vcov": "HC3", "weights": "w"}),
     "absorbed twice": Kind(ok.ols, "y ~ a + b | firm + t", PANEL | CLASSICAL | {"weights": "w"}),
     "absorbed cells": Kind(ok.ols, "y ~ a + b | g:t + firm", {"cluster": "firm"}),
+    "trends": Kind(ok.ols, "y ~ a + b | firm[t]", {"weights": "w"}),
+    "trends and times": Kind(ok.ols, "y ~ a + b | t + firm[t]", PANEL | {"cluster": "firm"}),
     "effects alone": Kind(ok.ols, "y ~ 1 | firm"),
     "iv": Kind(ok.iv, "y ~ a + b | x ~ z + z2", CLASSICAL),
     "absorbed iv": Kind(ok.iv, "y ~ a | firm | x + b ~ z + z2 + w"),

@@ -223,7 +223,7 @@ class Fit(ReadByVariable):
     @serial_blas()
     def press(self) -> float:
         """The weighted sum of squared leave-one-out errors; NaN where it has no closed form."""
-        if not self._estimate.supports(Feature.PRESS) or len(self._estimate.effects) > 1:
+        if not self._estimate.supports(Feature.PRESS):
             return np.nan
         return rows.press(self._result.verified())
 
@@ -356,7 +356,7 @@ class Fit(ReadByVariable):
         return present(updating.update(self._result, new, y, given))
 
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
-        """Factor → level → effect. The largest factor carries the constant."""
+        """Factor → level → effect, and slopes under `firm[year]`. The largest has the constant."""
         return fixed_effects(self._estimate)
 
     @overload

@@ -24,7 +24,7 @@ from olskit.errors import VECTOR_NAMES, unknown_name
 from olskit.formula.arguments import needs, references
 from olskit.formula.conditions import parse_condition
 from olskit.formula.functions import FACTORS, column_name
-from olskit.formula.syntax import Node
+from olskit.formula.syntax import Node, column
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import power_of_two
@@ -53,6 +53,7 @@ def select(
     nodes: list[Node] = []
     for formula in formulas:
         nodes += [*[formula.response] * response, *formula.offsets, *formula.variables]
+        nodes += map(column, formula.times)
     labels = [name for formula in formulas for names in formula.absorbed for name in names]
     needed = {(name, 0) for name in labels}.union(*map(needs, nodes))
     read: list[tuple[str, int]] = []
@@ -153,9 +154,9 @@ def _plain_design(formula: Formula, names: tuple[str, ...] | None, sparse: bool)
 def _time_notes(design: Design, head: Chunk) -> Iterable[str]:
     for run in design.layout.runs:
         if run.source is not None:
-            column: Any = head.values[run.source]
-            if column.dtype.kind in "mM":
-                unit = "days since 1970" if column.dtype.kind == "M" else "seconds"
+            values: Any = head.values[run.source]
+            if values.dtype.kind in "mM":
+                unit = "days since 1970" if values.dtype.kind == "M" else "seconds"
                 yield f"`{run.source}` holds times, which enter the model as {unit}."
 
 
@@ -200,8 +201,7 @@ def dense_columns(block: Block) -> Indices:
 def rounding(design: Design, head: Chunk) -> Vector:
     result = np.full(design.width, ROUNDING_64)
     for run in design.layout.runs:
-        if run.source is not None:
-            column: Any = head.values[run.source]
-            if getattr(column, "dtype", None) == np.float32:
-                result[run.first : run.columns.stop] = ROUNDING_32
+        values = None if run.source is None else head.values[run.source]
+        if getattr(values, "dtype", None) == np.float32:
+            result[run.first : run.columns.stop] = ROUNDING_32
     return result

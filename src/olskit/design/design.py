@@ -316,12 +316,16 @@ def _cells(run: Run) -> int:
     return prod(w for v, w in zip(run.variables, run.widths, strict=True) if v in run.indicators)
 
 
-def unseen_error(name: str, level: str, where: str, unseen: str | None) -> OlskitError:
+def unseen_error(
+    name: str,
+    level: str,
+    where: str,
+    unseen: str | None,
+    why: str = "a level that the fit did not see",
+) -> OlskitError:
     mend = 'Pass unseen="nan" to leave such rows blank.' if unseen else "Fit all the rows at once."
     mend = "Leave such rows out." if unseen == "refuse" else mend
-    return OlskitError(
-        f"`{name}` is {level!r} in {where}, a level that the fit did not see. {mend}"
-    )
+    return OlskitError(f"`{name}` is {level!r} in {where}, {why}. {mend}")
 
 
 def _all_finite(columns: Matrix, parts: list[Part]) -> bool:

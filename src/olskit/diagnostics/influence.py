@@ -4,7 +4,7 @@ The conventions are R's. With `freq`, deleting a row means deleting one of its r
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -41,7 +41,9 @@ def cooks_distance(standardised: Vector, leverage: Vector, parameters: float) ->
 @dataclass(frozen=True)
 class Influence:
     projector: Projector
-    level_share: Callable[[Block], Vector] | None  # the leverage of the largest absorbed factor
+    level_share: (
+        Callable[[Block], Vector] | None
+    )  # the leverage of absorbed factors, or the largest
     other_factors: float  # the mean leverage of any others, which stands in for each row's own
     unit_loadings: Matrix  # each coefficient's, scaled to length 1; NaN if it is aliased
     sigma: float
@@ -50,9 +52,9 @@ class Influence:
 
     @classmethod
     def of(cls, regression: Regression, purpose: str = "Influence") -> "Influence":
-        """Exact, and so refused if several factors are absorbed."""
-        absorbed_leverage(regression, purpose)
-        return cls.approximate(regression)
+        """Exact, and so refused if the smaller absorbed factors have too many levels."""
+        effects = absorbed_leverage(regression, purpose)
+        return replace(cls.approximate(regression), level_share=effects, other_factors=0.0)
 
     @classmethod
     def approximate(cls, regression: Regression) -> "Influence":

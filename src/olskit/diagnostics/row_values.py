@@ -14,7 +14,7 @@ from olskit.design.evaluate import evaluate
 from olskit.design.learned.groups import Groups
 from olskit.design.sample import Sample, Step
 from olskit.diagnostics.influence import Influence, cooks_distance, standardised_residuals
-from olskit.inference.leverage import LEVERAGE_ONE
+from olskit.inference.leverage import LEVERAGE_ONE, trend_basis
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.products import cross, scale_rows
 from olskit.solve.projector import Projector
@@ -160,9 +160,13 @@ class RowValues:
         return np.zeros(self.size, np.int64) if factor is None else raw.of(factor.codes(raw.chunk))
 
     @property
-    def level_share(self) -> Vector:
+    def level_basis(self) -> Matrix:
+        """Each row's entries in its level's dummy and trend, both scaled to length 1."""
         share = self.diagnostics.influence and self.diagnostics.influence.level_share
-        return share(self.solved) if share else np.zeros(self.size)
+        if not share:
+            return np.zeros((self.size, 2))
+        trend = trend_basis(self.diagnostics.factor, self.solved)
+        return np.array([np.sqrt(np.maximum(share(self.solved) - trend**2, 0)), trend]).T
 
     @cached_property
     def leverage(self) -> Vector:

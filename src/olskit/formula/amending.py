@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from olskit.errors import OlskitError
 from olskit.formula.slips import refuse_arithmetic
-from olskit.formula.syntax import Node, parse_formula, quote, substitute
+from olskit.formula.syntax import Node, parse_formula, substitute
 from olskit.formula.terms import Formula, Term, parse, term_text
 
 _DOT = Node("dot")
@@ -25,7 +25,7 @@ def amend(old: Formula, text: str) -> str:
         parse(text)  # which says what the parts of a formula are
     # These stand apart, so that `. * g` neither crosses an offset nor brings back an intercept.
     kept = _apart(old) if _DOT in main.walk() else []
-    absorbed = _absorbed(old)
+    absorbed = old.absorbed_text
     if rest:
         if _DOT in rest[0].walk() and not absorbed:
             raise OlskitError("The fit absorbs nothing, so `.` after the bar stands for nothing.")
@@ -51,7 +51,7 @@ def spelt(formula: Formula) -> str:
     return _joined(
         formula.response.text,
         " + ".join(zero + _written(formula, formula.terms) + offsets) or "1",
-        _absorbed(formula),
+        formula.absorbed_text,
         " + ".join(_written(formula, formula.endogenous)),
         " + ".join(_written(formula, formula.instruments)),
     )
@@ -74,7 +74,3 @@ def _apart(formula: Formula) -> list[str]:
 
 def _written(formula: Formula, terms: Iterable[Term]) -> list[str]:
     return [term_text(term) for term in terms if term not in formula.markers]
-
-
-def _absorbed(formula: Formula) -> str:
-    return " + ".join(":".join(map(quote, names)) for names in formula.absorbed)

@@ -12,7 +12,8 @@ from olskit.habits import advice
 
 _LETTER = r"[^\x00-\x40\x5b-\x5e\x60\x7b-\x9f\s]"  # A to Z, the underscore, and all beyond ASCII
 _GRAMMAR = rf"""
-formula: sum "~" sum ("|" sum)* [instruments]
+formula: sum "~" sum ("|" part)* [instruments]
+?part: sum | sum "[" sum "]" ["+" part] -> trend
 instruments: "~" sum
 expression: either
 equations: equation (("," | ";") equation)*
@@ -41,7 +42,7 @@ _SPELLINGS = {"factor": "C", "as.factor": "C", "absolute": "abs", "standardize":
 _SPELLINGS |= {"arcsinh": "asinh"}
 _TRUTH = {"True": 1.0, "TRUE": 1.0, "False": 0.0, "FALSE": 0.0}
 
-Kind = Literal["name", "number", "text", "dot", "call", "list", "chain", "negative"]
+Kind = Literal["name", "number", "text", "dot", "call", "list", "chain", "negative", "trend"]
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,10 @@ def _node(tree: Any, source: str, depth: int = 0) -> Node:
             return Node("dot", text=text)
         case "group":
             return below(children[0])
+        case "trend":  # the sum whose last factor has the trend, the time, and any more factors
+            return Node(
+                "trend", None, tuple(below(c) for c in children if c is not None), text=text
+            )
         case "signed":
             operand = below(children[1])
             return operand if children[0] == "+" else Node("negative", None, (operand,), text=text)

@@ -1,7 +1,7 @@
 """Wilkinson and Rogers' term algebra, as R has it: a syntax tree to lists of terms."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import TypeAlias
 
@@ -10,7 +10,7 @@ from olskit.errors import OlskitError
 from olskit.formula.arguments import references
 from olskit.formula.functions import CONSTANTS, CYCLES, OUTERMOST, column_name
 from olskit.formula.shorthand import implied, marking_terms, spelt_out
-from olskit.formula.syntax import Node, column, parse_formula
+from olskit.formula.syntax import Node, column, parse_formula, quote
 from olskit.habits import advice
 
 #: The name of `y` in the formula that an `(X, y)` call becomes.
@@ -39,10 +39,31 @@ class Formula:
     labelled_response: bool = False  # whether a response of text is read as 0, 1, … by its levels
     constants: tuple[str, ...] = ()  # names, such as `pi`, that stand for numbers and not columns
     markers: frozenset[Term] = frozenset()  # the terms that `impute()` added
+    #: The time, for each absorbed factor that has a slope on it for each level.
+    trends: Mapping[tuple[str, ...], str] = field(default_factory=dict)
 
     @property
     def from_arrays(self) -> bool:
         return bool(self.response.value == RESPONSE)
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        """The columns that absorbed trends run over."""
+        return tuple(self.trends[names] for names in self.absorbed if names in self.trends)
+
+    @property
+    def absorbed_text(self) -> str:
+        """What follows the bar."""
+        return " + ".join(
+            ":".join(map(quote, names))
+            + (f"[{quote(self.trends[names])}]" if names in self.trends else "")
+            for names in self.absorbed
+        )
+
+    @property
+    def absorbed_set(self) -> set[tuple[frozenset[str], str | None]]:
+        """The same, however it is written."""
+        return {(frozenset(names), self.trends.get(names)) for names in self.absorbed}
 
     @cached_property
     def variables(self) -> tuple[Node, ...]:
@@ -133,19 +154,21 @@ def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> 
     for offset in offsets:
         references(offset)
         del terms[frozenset([offset])]
+    absorbed = _absorbed(rest[0]) if rest else {}
     formula = Formula(
         text,
         response,
         _by_degree(terms),
         _INTERCEPT in terms,
         tuple(offsets),
-        _absorbed(rest[0]) if rest else (),
+        tuple(absorbed),
         () if endogenous is None else _by_degree(_sum(endogenous, (), idle, {})),
         _by_degree(excluded),
         dot,
         tuple(idle),
         constants=constants,
         markers=frozenset(markers),
+        trends={names: time for names, time in absorbed.items() if time is not None},
     )
     _check_sides(formula)
     return formula
@@ -192,6 +215,8 @@ def _check_sides(formula: Formula) -> None:
         if variable == formula.response:
             raise OlskitError(f"`{variable.label}` is on both sides of the formula.")
         references(variable)
+    if column_name(formula.response) in formula.times:
+        raise OlskitError(f"`{formula.response.label}` is on both sides of the formula.")
     seen: set[frozenset[Node]] = set()
     for term in formula.terms + formula.endogenous + formula.instruments:
         if frozenset(term) in seen:
@@ -206,7 +231,9 @@ def _by_degree(terms: _Terms) -> tuple[Term, ...]:
     return tuple(sorted(filter(None, terms.values()), key=len))
 
 
-def _absorbed(node: Node) -> tuple[tuple[str, ...], ...]:
+def _absorbed(node: Node) -> dict[tuple[str, ...], str | None]:
+    """Each factor's columns, and the time of its trend if it has one."""
+
     def factor(node: Node) -> tuple[str, ...]:
         if node.kind == "chain" and set(node.value) <= {":", "^"}:
             return tuple(dict.fromkeys(name for part in node.args for name in factor(part)))
@@ -218,10 +245,31 @@ def _absorbed(node: Node) -> tuple[tuple[str, ...], ...]:
             )
         return (name,)
 
+    def listed(node: Node) -> list[tuple[tuple[str, ...], str | None]]:
+        if node.kind == "chain" and set(node.value) == {"+"}:
+            return [each for part in node.args for each in listed(part)]
+        if node.kind != "trend":
+            return [(factor(node), None)]
+        (*earlier, (names, _)), time = listed(node.args[0]), column_name(node.args[1])
+        if time is None:
+            raise OlskitError(
+                f"A trend runs over one column, as in `firm[year]`, not `{node.args[1].text}`."
+            )
+        return [*earlier, (names, time), *(each for n in node.args[2:] for each in listed(n))]
+
     if node.kind == "number" and node.value == 0:
-        return ()
-    parts = node.args if node.kind == "chain" and set(node.value) == {"+"} else (node,)
-    return tuple({frozenset(names): names for names in map(factor, parts)}.values())
+        return {}
+    spelling: dict[frozenset[str], tuple[str, ...]] = {}
+    found: dict[tuple[str, ...], str | None] = {}
+    for names, time in listed(node):
+        names = spelling.setdefault(frozenset(names), names)
+        if time is not None and found.get(names) not in (None, time):
+            raise OlskitError(
+                f"`{':'.join(names)}` can absorb one trend. Write the other before the bar, as "
+                f"C({quote(names[0])}):{quote(time)}."
+            )
+        found[names] = time or found.get(names)
+    return found
 
 
 def _sum(node: Node, dot: Sequence[str], idle: list[Term], terms: _Terms) -> _Terms:

@@ -10,7 +10,8 @@ from olskit.design.learned.groups import Groups
 from olskit.errors import OlskitError, listing
 from olskit.linalg.arrays import Vector
 from olskit.linalg.products import row_dots
-from olskit.solve.effect_basis import EffectBasis
+from olskit.solve.absorbing.trends import entries, reciprocal
+from olskit.solve.effect_basis import MOST_LEVELS, EffectBasis
 from olskit.solve.regression import Regression
 
 # Nearer to 1 than this, 1 − h is mostly rounding.
@@ -18,7 +19,6 @@ LEVERAGE_ONE = 1e-9
 # Leaving out a row or cluster with less leverage moves a variance by under 1%, and an estimate
 # that rests on such groups has over 200 degrees of freedom.
 NEGLIGIBLE_LEVERAGE = 0.005
-MOST_LEVELS = 5000  # of the smaller factors together: their eigenvectors take about half a minute
 
 
 def one_minus_leverage(leverage: Vector) -> Vector:
@@ -55,7 +55,7 @@ def absorbed_leverage(regression: Regression, purpose: str) -> AbsorbedLeverage 
 def effect_basis(
     regression: Regression, major: Groups | None, minors: Sequence[Groups], purpose: str
 ) -> EffectBasis:
-    levels = sum(factor.count for factor in minors)
+    levels = sum(factor.width for factor in minors)
     if levels > MOST_LEVELS:
         raise OlskitError(
             f"{purpose} needs the leverage of the effects of "
@@ -67,5 +67,16 @@ def effect_basis(
 
 
 def level_share(factor: Groups, weights: Vector, block: Block) -> Vector:
+    """A row's leverage on the mean of its level, and on any trend."""
     total = weights.take(block.of(factor.codes(block.chunk)))
-    return (1 if block.precision is None else block.precision) / total
+    share = (1 if block.precision is None else block.precision) / total
+    return share if factor.trend is None else share + trend_basis(factor, block) ** 2
+
+
+def trend_basis(factor: Groups | None, block: Block, whitened: bool = True) -> Vector:
+    """A row's entry in its level's trend, scaled to length 1. Zero if there is no trend."""
+    if factor is None or factor.trend is None:
+        return np.zeros(block.size)
+    (levels, _), (_, times) = entries(factor, block.chunk, block.kept)
+    precision = block.precision if whitened and block.precision is not None else 1
+    return times * np.sqrt(precision * reciprocal(factor.trend.squares[levels]))  # type: ignore[no-any-return]

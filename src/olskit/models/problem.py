@@ -45,7 +45,7 @@ class Problem:
         source, timeline = arrange(source, selection, ordered=ordered)
         panel = None
         if formula.absorbed:
-            panel, selection = find_panel(source, selection, formula.absorbed)
+            panel, selection = find_panel(source, selection, formula)
         selection = with_mean_weight(source, selection)
         if panel is not None and panel.cells.weight is not None:  # as the rows' weights are scaled
             weight = panel.cells.weight / selection.roles.mean_weight

@@ -109,9 +109,13 @@ def _statistics(fits: Sequence[Estimate], style: TableStyle) -> Rows:
         return "-" if math.isnan(value) else f"{value:z,.1f}"
 
     as_share = share if style.digits is None else style.number
-    absorbed = [[effect.groups.label for effect in fit.effects] for fit in fits]
+    absorbed = [
+        [f"{effect.groups.label} effects" for effect in fit.effects]
+        + [f"{effect.groups.term} trends" for effect in fit.effects if effect.groups.trend]
+        for fit in fits
+    ]
     rows = [
-        [f"{factor} effects", *("yes" if factor in own else "no" for own in absorbed)]
+        [factor, *("yes" if factor in own else "no" for own in absorbed)]
         for factor in dict.fromkeys(factor for own in absorbed for factor in own)
     ]
     measures: dict[str, Callable[[Estimate], str]] = {

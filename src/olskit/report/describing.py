@@ -56,5 +56,5 @@ def describe(estimate: Estimate) -> dict[str, Any]:
     if estimate.roles.where is not None:
         result["where"] = estimate.roles.where
     if estimate.effects:
-        result["absorbed"] = {e.groups.label: len(e.values) for e in estimate.effects}
+        result["absorbed"] = {e.groups.term: e.groups.count for e in estimate.effects}
     return plain(result | estimate.details.extras(estimate))  # type: ignore[no-any-return]

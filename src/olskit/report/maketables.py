@@ -57,7 +57,7 @@ def response(estimate: Estimate) -> str:
 
 
 def absorbed(estimate: Estimate) -> str | None:
-    return "+".join(effect.groups.label for effect in estimate.effects) or None
+    return "+".join(effect.groups.term for effect in estimate.effects) or None
 
 
 def covariance(estimate: Estimate) -> dict[str, str | None]:

@@ -71,9 +71,10 @@ def remarks(estimate: Estimate) -> list[str]:
     """The other notes."""
     vcov, notes = estimate.covariance, list(estimate.data_notes)
     if singletons := estimate.moments.dropped.get("singleton"):
+        pairs = ", and so are two rows by their own trend" * bool(estimate.design.formula.times)
         notes.append(
             f"Dropped {counted(singletons, 'singleton row')}: a row alone in a level is fitted "
-            "exactly by its own effect."
+            f"exactly by its own effect{pairs}."
         )
     notes += _costly_gaps(estimate) + estimate.details.remarks(estimate)
     if vcov is not None and vcov.kind != "classical" and np.nan_to_num(vcov.meat).any():
@@ -86,7 +87,7 @@ def remarks(estimate: Estimate) -> list[str]:
                 + ("." if vcov.automatic else ": leave vcov out, for the jackknife.")
             )
     levels = sorted(len(effect.values) for effect in estimate.effects)
-    if len(levels) > 2 and sum(levels[:-1]) > COUNTED_LEVELS:
+    if len(levels) > 2 and sum(levels[:-1]) > COUNTED_LEVELS and not estimate.design.formula.times:
         notes.append(
             "With three or more absorbed factors, redundant levels are counted pair by pair, so "
             "the residual degrees of freedom may be slightly too few."

@@ -93,7 +93,7 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     if roles.time and estimate.calendar and estimate.calendar.gaps is not None:
         facts.append(("Time", describe_time(roles.time, estimate.calendar)))
     if estimate.effects:
-        each = (f"{e.groups.label} ({counted(len(e.values), 'level')})" for e in estimate.effects)
+        each = (f"{e.groups.term} ({counted(e.groups.count, 'level')})" for e in estimate.effects)
         facts.append(("Absorbed", ", ".join(each)))
     facts += [(label, spelt(phrase)) for label, phrase in estimate.details.facts(estimate).items()]
     if estimate.covariance:

@@ -82,7 +82,7 @@ def nested_test(estimate: Estimate, link: DataLink | None, smaller: Estimate) ->
             "The models differ in their response, rows or weights, so they are not nested. Drop "
             "the rows that either one is missing, and fit both again."
         )
-    absorbed = [{frozenset(f) for f in e.design.formula.absorbed} for e in (estimate, smaller)]
+    absorbed = [each.design.formula.absorbed_set for each in (estimate, smaller)]
     if absorbed[0] != absorbed[1] or smaller.solution.rank >= solution.rank:
         raise _not_nested()
     kept = set(np.array(smaller.solution.names)[smaller.solution.estimated])

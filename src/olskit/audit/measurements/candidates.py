@@ -204,7 +204,7 @@ def _transform(audited: AuditedFit, candidates: Candidates) -> Step | None:
         history = added.history(_weighted, len(facts.error_lags))
         return partial(_quasi_difference, history, facts.error_lags)
     if audited.estimate.effects:
-        panel, _ = find_panel(sample.source, sample.selection, audited.design.formula.absorbed)
+        panel, _ = find_panel(sample.source, sample.selection, audited.design.formula)
         return absorb(added, panel)[0].blocks.steps[-1]
     index = getattr(audited.table, "index", None)
     return whiten(added, facts.error_covariance, index)[0].blocks.steps[-1]

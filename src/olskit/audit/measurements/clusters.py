@@ -14,6 +14,7 @@ from olskit.design.block import Block
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.diagnostics.row_values import RowDiagnostics
 from olskit.inference.vcov.choice import covariance
+from olskit.inference.vcov.clustered import small_sample_factor
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.loops import add_rows
 from olskit.linalg.products import times
@@ -71,6 +72,10 @@ def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
     within = (inflation[:, 0] - 1) / np.maximum(size - 1, 1)
     # With no clustering CR1 is about HC1, except that it does not count nested effects as fitted.
     plain = measured.hc1(audited)
+    if vcov.kind == "CR1" and not vcov.automatic and audited.design.formula.times:
+        # Its count of nested slopes would pass for correlation too.
+        counted = small_sample_factor(regression, groups, nested_slopes=True)
+        plain = plain * counted / small_sample_factor(regression, groups)
     strongest = int(np.argmax(within**2 * size))
     return Clusters(
         dimensions,

@@ -30,7 +30,7 @@ class Suspects:
     positions: Indices
     count: Vector
     levels: Indices
-    level_share: Vector
+    level_basis: Matrix
     one_minus_h: Vector
     q: Matrix
     added: Matrix  # the candidates, and last the residual
@@ -77,9 +77,9 @@ def find_suspects(
     positions = block.positions()
     top = top[np.lexsort((positions[top], -key[top]))]
     root = np.sqrt(count[top])[:, None]
-    share = rows.level_share[top] * count[top]
+    basis = rows.level_basis[top] * root
     suspects = Suspects(
-        key[top], positions[top], count[top], rows.levels[top], share, one_minus_h[top],
+        key[top], positions[top], count[top], rows.levels[top], basis, one_minus_h[top],
         rows.q[top] * root, added[top] * root,
     )  # fmt: skip
     alone = np.flatnonzero(rows.one_minus_h <= LEVERAGE_ONE)
@@ -140,9 +140,9 @@ class Deleted:
 
 def _annihilator(suspects: Suspects) -> Matrix:
     """The suspects' block of I − H."""
-    root = np.sqrt(suspects.level_share)
+    basis = suspects.level_basis
     same = suspects.levels == suspects.levels[:, None]
-    return np.eye(len(root)) - suspects.q @ suspects.q.T - same * np.outer(root, root)  # type: ignore[no-any-return]
+    return np.eye(len(basis)) - suspects.q @ suspects.q.T - same * (basis @ basis.T)  # type: ignore[no-any-return]
 
 
 def delete_clump(

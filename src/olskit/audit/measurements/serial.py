@@ -114,13 +114,13 @@ def examine_serial(audited: AuditedFit, measured: Measurements) -> Serial:
 
 
 def _view(diagnostics: RowDiagnostics, cleaner: Cleaner | None, curve: Curve, raw: Block) -> Matrix:
-    """[Q, e, e without the curve, the absorbed level and √share of it, the curve's columns]."""
+    """[Q, e, e without the curve, the absorbed level and its basis, the curve's columns]."""
     with np.errstate(all="ignore"):
         rows = diagnostics.of(raw)
         clean, columns = rows.e, np.zeros((rows.size, 0))
         if cleaner is not None:
             clean, columns = cleaner.straightened(rows, curve)
-        own = np.array([rows.e, clean, rows.levels, np.sqrt(rows.level_share)])
+        own = np.array([rows.e, clean, rows.levels, *rows.level_basis.T])
     return np.concatenate([rows.q.T, own, columns.T]).T
 
 
@@ -131,8 +131,8 @@ def _holding(view: Callable[[Block], Matrix], raw: Block) -> Block:
 def _sums(history: History, rank: int, lags: int, block: Block) -> _SerialSums:
     clock, columns = history(block)
     lagged = Lagged.of(clock, columns, block.size)
-    q, curve = lagged[:rank], lagged[rank + 4 :]
-    e, clean, level, share = (lagged[rank + at] for at in range(4))
+    q, curve = lagged[:rank], lagged[rank + 5 :]
+    e, clean, level, mean, trend = (lagged[rank + at] for at in range(5))
     return _SerialSums(
         Autocovariances.of(clock, columns[:, rank], block.size, lags),
         Differences.of(q, e),
@@ -140,7 +140,9 @@ def _sums(history: History, rank: int, lags: int, block: Block) -> _SerialSums:
         Autoregression.of(clean),
         q_lagged_q=cross(q.now, q.lag1),
         q_lagged_e=e.lag1 @ q.now,
-        demeaning=float(share.now * share.lag1 @ (level.now == level.lag1)),
+        demeaning=float(
+            (mean.now * mean.lag1 + trend.now * trend.lag1) @ (level.now == level.lag1)
+        ),
         curve_product=float((curve.now * curve.lag1).sum()),
     )
 

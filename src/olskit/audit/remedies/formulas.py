@@ -42,7 +42,7 @@ def rewrite(
     )
     parts = [" + ".join(terms) or "1"]
     if formula.absorbed and not audited.set_aside:
-        parts.append(" + ".join(":".join(map(quote, names)) for names in formula.absorbed))
+        parts.append(formula.absorbed_text)
     if formula.endogenous:
         endogenous, instruments = spelt(formula.endogenous), spelt(formula.instruments)
         parts.append(f"{' + '.join(endogenous)} ~ {' + '.join(instruments)}")

@@ -17,6 +17,16 @@ from olskit.linalg.arrays import Indices, Vector
 
 
 @dataclass(frozen=True)
+class Trend:
+    """Each group's time about its mean: τ = time − origin − centre."""
+
+    time: str
+    origin: Vector  # the group's first time, so that a time far from zero loses no digits
+    centre: Vector
+    squares: Vector  # Σ w·τ², which is 0 for a group that is seen at one time only
+
+
+@dataclass(frozen=True)
 class Groups:
     """The groups that one column, or several together, make. Some may have no rows."""
 
@@ -24,10 +34,20 @@ class Groups:
     levels: tuple[Levels, ...]
     keys: Indices | None = None  # the combinations that occur, sorted, unless all are numbered
     row_codes: Indices | None = None  # for data in memory, by position, to save searching `keys`
+    trend: Trend | None = None  # of an absorbed factor
 
     @property
     def label(self) -> str:
         return ":".join(public_name(name) for name in self.names)
+
+    @property
+    def term(self) -> str:
+        return self.label + (f"[{self.trend.time}]" if self.trend else "")
+
+    @property
+    def width(self) -> int:
+        """A dummy for each group, and then any trend for each."""
+        return self.count * (2 if self.trend else 1)
 
     @property
     def count(self) -> int:
@@ -53,9 +73,13 @@ class Groups:
 
     def only(self, groups: Indices) -> "Groups":
         """These groups alone, renumbered in the same order, and tied to no data."""
+        if (trend := self.trend) is not None:
+            parts = trend.origin, trend.centre, trend.squares
+            trend = Trend(trend.time, *(part[groups] for part in parts))
         if len(self.names) == 1:
-            return Groups(self.names, (Levels(self.labels(groups)[0]),))
-        return Groups(self.names, self.levels, groups if self.keys is None else self.keys[groups])
+            return Groups(self.names, (Levels(self.labels(groups)[0]),), trend=trend)
+        keys = groups if self.keys is None else self.keys[groups]
+        return Groups(self.names, self.levels, keys, trend=trend)
 
     def describe(self, chunk: Chunk, row: int) -> str:
         columns = [chunk.labels[name] for name in self.names]

@@ -19,7 +19,8 @@ from olskit.design.parts import multiply
 from olskit.errors import OlskitError
 from olskit.inference.vcov.cluster_scores import Grouping
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.solve.effect_basis import EffectBasis
+from olskit.solve.absorbing.trends import column_weights, reciprocal
+from olskit.solve.effect_basis import EffectBasis, columns_of
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
 
@@ -81,7 +82,7 @@ def _add_pieces(
 
 
 def _check_levels(factors: list[Groups]) -> None:
-    if (levels := sum(factor.count for factor in factors[1:])) > MOST_FURTHER_LEVELS:
+    if (levels := sum(factor.width for factor in factors[1:])) > MOST_FURTHER_LEVELS:
         raise OlskitError(
             f"Resampling allows {MOST_FURTHER_LEVELS:,} absorbed levels beside those of the "
             f"largest factor, but the model has {levels:,}. Use the fit's own standard errors."
@@ -92,14 +93,9 @@ def _level_sums(
     clusters: Grouping, values: Values, factors: list[Groups], block: Block
 ) -> tuple[Any, ...]:
     """For each column, its sums by cluster and absorbed level."""
-
-    def indicators(groups: Grouping, entries: Vector | None) -> Any:
-        codes, rows = block.of(groups.codes(block.chunk)), np.arange(block.size + 1)
-        entries = np.ones(block.size) if entries is None else entries
-        return sparse.csr_array((entries, codes, rows), (block.size, groups.count))
-
-    dummies = sparse.hstack([indicators(factor, None) for factor in factors], "csr")
-    pieces = (indicators(clusters, multiply(value, block.weight)) for value in values(block))
+    layout = block.of(clusters.codes(block.chunk)), np.arange(block.size + 1)
+    dummies, shape = columns_of(factors, block), (block.size, clusters.count)
+    pieces = (sparse.csr_array((multiply(v, block.weight), *layout), shape) for v in values(block))
     return tuple(sparse.csr_array(piece.T @ dummies) for piece in pieces)
 
 
@@ -107,15 +103,15 @@ def _orthonormal(regression: Regression, sums: Sequence[Any]) -> list[Any]:
     """Sums over dummies as coordinates. The largest factor's dummies are orthogonal already."""
     assert regression.absorbed is not None
     (major, *minors), weights = regression.absorbed.factors, regression.absorbed.weights[0]
-    scaling = sparse.diags_array(1 / np.sqrt(np.where(weights > 0, weights, np.inf)))
+    scaling = sparse.diags_array(np.sqrt(reciprocal(column_weights(major, weights))))
     basis = EffectBasis.of(regression.sample, major, minors) if minors else None
     result = []
     for each in sums:
-        own, further = each[:, : major.count], each[:, major.count :]
+        own, further = each[:, : major.width], each[:, major.width :]
         if basis is not None:
             clusters, levels = further.shape
             limits.check_dense(clusters, levels, "The clusters' effects", "Use larger clusters.")
-            centred = further - own[:, : basis.means.shape[0]] @ basis.means
-            further = sparse.csr_array(centred @ np.vstack(basis.roots))
+            centred = further - own @ basis.means
+            further = sparse.csr_array(centred @ basis.root)
         result.append(sparse.hstack([own @ scaling, further], "csr"))
     return result

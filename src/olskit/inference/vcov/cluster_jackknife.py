@@ -66,7 +66,7 @@ def cluster_jackknife(model: Linearised) -> Covariance:
 
 def _one_way(model: Linearised, groups: Groups) -> _OneWay:
     rank, (major, minors) = model.solution.rank, crossing_effects(model, groups)
-    width = rank + 1 + sum(factor.count for factor in minors)
+    width = rank + 1 + sum(factor.width for factor in minors)
     held = min(model.nobs, 2 * width * groups.count) * width
     counted = bool(minors) and model.nobs * width**2 <= EFFECT_WORK
     counted &= held <= HELD_CELLS or groups.count > MANY_CLUSTERS

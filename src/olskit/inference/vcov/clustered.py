@@ -25,7 +25,7 @@ def clustered(regression: Regression) -> Covariance:
     for group, count in zip(groups, counts, strict=True):
         check_cluster_count(group, count)
     meats = [projector.to_basis(s.squares()) * (s.count / (s.count - 1)) for s in scores]
-    factor = small_sample_factor(regression, groups)
+    factor = small_sample_factor(regression, groups, nested_slopes=True)
     label, df = cluster_label("CR1", groups, counts), min(counts) - 1
     meat, correction = inclusion_exclusion(meats) * factor, factor * (df + 1) / df
     return Covariance("CR1", label, meat, df, clusters=tuple(counts), correction=correction)
@@ -50,8 +50,13 @@ def score_sums(
     return [(scores.sums, scores.rows > 0) for scores in found]
 
 
-def small_sample_factor(regression: Regression, groups: Sequence[Groups]) -> float:
-    """(n − 1)/(n − k), where absorbed effects that are nested in a cluster count as one."""
+def small_sample_factor(
+    regression: Regression, groups: Sequence[Groups], nested_slopes: bool = False
+) -> float:
+    """(n − 1)/(n − k), where absorbed effects that are nested in a cluster count as one.
+
+    Nested slopes take nothing from a cluster's score either, but CR1 counts them, as fixest does.
+    """
     parameters, absorbed = regression.solution.rank, regression.absorbed
     if absorbed is not None:
         crossing = [
@@ -60,6 +65,9 @@ def small_sample_factor(regression: Regression, groups: Sequence[Groups]) -> flo
             if not any(is_nested(regression.sample, factor, group) for group in groups)
         ]
         parameters += absorbed.rank(crossing)
+        for j, factor in enumerate(absorbed.factors):
+            if nested_slopes and factor.trend and j not in crossing:
+                parameters += int((factor.trend.squares > 0).sum())
     return (regression.nobs - 1) / (regression.nobs - parameters)
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from olskit.design.block import Block
-from olskit.inference.leverage import AbsorbedLeverage
+from olskit.inference.leverage import AbsorbedLeverage, trend_basis
 from olskit.linalg import extended
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.solve.projector import Projector
@@ -28,6 +28,7 @@ class ExtremeRow:
     q: Vector  # whitened
     root: float  # of its weight
     level: int  # of the largest absorbed factor
+    trend: float  # its entry in that level's trend, whitened
     others: Vector  # its row of the basis of any other factors, whitened
 
 
@@ -42,7 +43,8 @@ def extreme_rows(
         levels = rows.of(effects.factor.codes(rows.chunk))
         others = effects.others.rows(rows) * roots[:, None] if effects.others else others
     places = map(rows.chunk.locate, rows.kept)
-    return list(map(ExtremeRow, rows.positions(), places, q, roots, levels, others))
+    trends = trend_basis(effects.factor if effects else None, rows)
+    return list(map(ExtremeRow, rows.positions(), places, q, roots, levels, trends, others))
 
 
 def leverage_gaps_and_residuals(
@@ -57,7 +59,8 @@ def leverage_gaps_and_residuals(
     if effects is not None:
         levels = np.array([row.level for row in rows])
         shares = np.array([row.root for row in rows]) / effects.weights[levels]
-        within = effects, levels, shares, np.array([row.others for row in rows]).T
+        trends, others = np.array([row.trend for row in rows]), [row.others for row in rows]
+        within = effects, levels, shares, trends, np.array(others).T
     sums = partial(_sums, projector, reach, within)
     squares, products = regression.sample.reduce(sums, projector.exact)
     leverage = (1 + np.sqrt(1 - 4 * squares)) / 2
@@ -67,14 +70,18 @@ def leverage_gaps_and_residuals(
 def _sums(
     projector: Projector,
     reach: extended.Extended,
-    within: tuple[AbsorbedLeverage, Vector, Vector, Matrix] | None,
+    within: tuple[AbsorbedLeverage, Vector, Vector, Vector, Matrix] | None,
     whole: Block,
 ) -> Matrix:
     total = np.zeros((2, reach.hi.shape[1]))
-    for block in whole.pieces(width=total.shape[1] + (len(within[3]) if within else 0)):
+    for block in whole.pieces(width=total.shape[1] + (len(within[-1]) if within else 0)):
         hat = block.exact_times(reach) if projector.exact else block.times(reach.hi)
         if within is not None:
-            effects, levels, shares, others = within
+            effects, levels, shares, trends, others = within
+            if effects.factor.trend is not None:
+                shares = shares + np.outer(
+                    trend_basis(effects.factor, block, whitened=False), trends
+                )
             hat += (block.of(effects.factor.codes(block.chunk))[:, None] == levels) * shares
             if effects.others is not None:
                 hat += effects.others.rows(block) @ others

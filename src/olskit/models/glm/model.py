@@ -128,6 +128,11 @@ class PoissonModel(_Named):
 
 
 def _likelihood(problem: Problem, family: Family) -> Likelihood:
+    if problem.formula.times:
+        raise OlskitError(
+            "Only ols() and iv() absorb trends. Write them before the bar, as in "
+            "`y ~ x + C(firm):year | firm`."
+        )
     if isinstance(family, Binomial):
         problem = replace(problem, formula=replace(problem.formula, labelled_response=True))
     sample, panel = problem.sample(shifted=True)

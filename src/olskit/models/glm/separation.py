@@ -129,7 +129,7 @@ class _ByPosition:
 
 def with_panel(sample: Sample) -> tuple[Sample, Panel]:
     """The sample without the singletons that dropping rows has left, and its factors."""
-    panel, selection = find_panel(sample.source, sample.selection, sample.design.formula.absorbed)
+    panel, selection = find_panel(sample.source, sample.selection, sample.design.formula)
     return replace(sample, blocks=Blocks(sample.design, selection)), panel
 
 

@@ -274,6 +274,7 @@ def _variables(design: Design, steps: Mapping[Node, str]) -> tuple[Variable, ...
         else:
             smooth |= smooth_keys(node)
     absorbed = {name for names in design.formula.absorbed for name in names}
+    absorbed.update(design.formula.times)
     read = [pair for node in (*nodes, *steps, *design.formula.offsets) for pair in references(node)]
     found = []
     for name, lag in dict.fromkeys(read):

@@ -12,6 +12,7 @@ from olskit.design.design import unseen_error
 from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
+from olskit.inference.leverage import trend_basis
 from olskit.inference.prediction.ranges import Extremes
 from olskit.inference.prediction.retransformation import Original, Retransformation
 from olskit.inference.wald import margins
@@ -20,6 +21,7 @@ from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate
 from olskit.models.glm.response import trials_of
 from olskit.results.predict.interval import Errors, MeanError, prediction_interval
+from olskit.solve.absorbing.trends import entries
 from olskit.solve.projector import Projector
 
 INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
@@ -179,6 +181,7 @@ class Predictor:
         for effect in effects:
             assert effect.weights is not None
             leverage = leverage + 1 / effect.weights[block.of(effect.groups.codes(block.chunk))]
+            leverage = leverage + trend_basis(effect.groups, block, whitened=False) ** 2
         return leverage
 
     def _precision(self, block: Block) -> Any:
@@ -201,6 +204,28 @@ class Predictor:
                     level = f"{effects[0].groups.describe(block.chunk, row)} with {level}"
                 raise unseen_error(name, level, block.chunk.locate(row), self.unseen)
             total += np.where(known, effect.values[levels], np.nan)
+        return total + self._trends(block) if self.estimate.design.formula.times else total
+
+    def _trends(self, block: Block) -> Vector:
+        """What the slopes add; NaN in a row for which the fit cannot tell them from the rest."""
+        effects = self.estimate.effects
+        total, null, size = np.zeros((3, block.size))
+        for effect in effects:
+            trend = effect.groups.trend
+            for at, times in entries(effect.groups, block.chunk, block.kept):
+                if trend is not None and times is not None:
+                    flat = trend.squares[at - effect.groups.count] == 0
+                    total += np.where(flat & (times != 0), np.nan, effect.values[at] * times)
+                if effect.null is not None:
+                    null += effect.null[at] * (1 if times is None else times)
+                    size = np.maximum(size, np.abs(effect.null[: effect.groups.count]).max())
+        total[np.abs(null) > SAME_VALUE * size] = np.nan
+        if self.unseen != "nan" and np.isnan(total).any():
+            row = int(block.of(np.arange(block.chunk.size))[np.isnan(total).argmax()])
+            name = " with ".join(effect.groups.term for effect in effects)
+            level = " with ".join(effect.groups.describe(block.chunk, row) for effect in effects)
+            why = "where the fit's rows do not determine the trend"
+            raise unseen_error(name, level, block.chunk.locate(row), self.unseen, why)
         return total
 
     def _warn_no_interval(self, r_inverse: Matrix) -> None:

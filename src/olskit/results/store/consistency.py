@@ -105,11 +105,16 @@ def _check_covariance(estimate: Estimate) -> None:
 
 def _check_effects(estimate: Estimate) -> None:
     for effect in estimate.effects:
-        require_shape(effect.values, effect.groups.count)
+        require_shape(effect.values, effect.groups.width)
+        require_shape(effect.null, effect.groups.width)
+        if (trend := effect.groups.trend) is not None:
+            require(trend.time in estimate.design.formula.times, "a trend")
+            for part in (trend.origin, trend.centre, trend.squares):
+                require_shape(part, effect.groups.count)
         require_shape(effect.weights, effect.groups.count)
         if effect.sets is not None:
-            require_shape(effect.sets[0], len(estimate.effects[0].values))
-            require_shape(effect.sets[1], len(effect.values))
+            require_shape(effect.sets[0], estimate.effects[0].groups.count)
+            require_shape(effect.sets[1], effect.groups.count)
 
 
 def _check_ranges(ranges: Ranges, count: int) -> None:

@@ -4,7 +4,7 @@ import olskit.models.catalogue  # noqa: F401 (so that every model has declared i
 from olskit.design.design import Design
 from olskit.design.kinds import Kinds
 from olskit.design.learned.filling import Filling
-from olskit.design.learned.groups import Groups
+from olskit.design.learned.groups import Groups, Trend
 from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.learned.splines import Spline
@@ -76,8 +76,9 @@ declare(
     # Undoing the shift of the columns changes only the intercept's row.
     repeats={"r_inverse": lambda solution: (solution["basis"].hi, solution["columns"])},
 )
-declare(Groups, "groups", "names levels keys", unsaved=("row_codes",))
-declare(Effect, "effect", "groups values sets weights")
+declare(Trend, "trend", "time origin centre squares")
+declare(Groups, "groups", "names levels keys trend", unsaved=("row_codes",))
+declare(Effect, "effect", "groups values sets weights null")
 
 declare(
     Covariance,

@@ -11,6 +11,7 @@ from olskit import limits
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.design.sample import Sample
+from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import EPS
 from olskit.linalg.loops import add_rows, subtract_rows
@@ -21,10 +22,16 @@ from olskit.solve.absorbing.crosstab import (
     components,
     reweighed,
 )
-from olskit.solve.absorbing.exact_demeaning import exact_demeaning, loses_digits, total_squares
+from olskit.solve.absorbing.exact_demeaning import (
+    Projection,
+    exact_demeaning,
+    loses_digits,
+    total_squares,
+)
 from olskit.solve.absorbing.panel import Panel
 from olskit.solve.absorbing.schur import Patterns, Schur
-from olskit.solve.effect_basis import minor_rank
+from olskit.solve.absorbing.trends import centred, column_weights, entries
+from olskit.solve.effect_basis import MOST_LEVELS, EffectBasis, minor_rank
 
 # As without absorbed effects, a fit is exact only if its residuals are the response's last digit.
 RESPONSE_NOISE = 4 * EPS
@@ -35,12 +42,13 @@ COUNTED_LEVELS = 200  # of all factors but the largest, up to which their rank i
 class Absorbed:
     factors: tuple[Groups, ...]
     weights: list[Vector]  # of each level
-    effects: list[Matrix]  # level × column of a block, from column 1
+    effects: list[Matrix]  # a factor's column × column of a block, from column 1
     linked: dict[tuple[int, int], tuple[Indices, Indices]]  # the components of each two factors
     tss: float  # of the response about its mean, before demeaning
     norms: Vector  # of each column of a block, before demeaning
 
     counted: int | None = None  # the exact rank of three or more factors, where that is cheap
+    null: list[Vector] | None = None  # with trends: see `EffectBasis.null`
 
     @property
     def df(self) -> int:
@@ -59,6 +67,8 @@ class Absorbed:
             present = self.weights[j] > 0
             shared = (len(np.unique(self.linked[i, j][1][present])) for i in among[:turn])
             total += int(present.sum()) - max(shared, default=0)
+            if (trend := self.factors[j].trend) is not None:
+                total += int(np.count_nonzero(trend.squares))
         return max(total, 1)
 
 
@@ -67,18 +77,28 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     factors, width = panel.factors, len(sample.names)
     cells = reweighed(sample, factors) if sample.blocks.steps else panel.cells
     sizes = [factor.count for factor in factors]
-    limits.check_dense(sum(sizes), width, "The effects", "Absorb the other large factors too.")
+    limits.check_dense(
+        sum(f.width for f in factors), width, "The effects", "Absorb the other large factors too."
+    )
     weights: list[Vector] = [count.astype(np.float64) for count in panel.counts]
     if cells.weight is not None:
         weights = [np.bincount(c, cells.weight, n) for c, n in zip(cells.codes, sizes, strict=True)]
+    factors = tuple(map(partial(centred, sample), factors, weights))
+    totals = list(map(column_weights, factors, weights))
     *sums, squares = sample.fold(
-        lambda: (*(np.zeros((size, width - 1)) for size in sizes), np.zeros(width - 1)),
+        lambda: (*(np.zeros((f.width, width - 1)) for f in factors), np.zeros(width - 1)),
         partial(_add_sums, factors),
     )
-    linked, project = links(cells, weights), projection(cells, weights)
+    project: Projection
+    if len(factors) > 1 and any(factor.trend for factor in factors):
+        basis = _beside_trends(sample, factors)
+        project, null = partial(basis.project, totals[0]), basis.null
+        rank: int | None = int(np.count_nonzero(totals[0])) + basis.rank
+    else:
+        project, null, rank = projection(cells, totals), None, _rank(panel)
     effects = list(map(np.ascontiguousarray, project(sums, squares)))
     total = weights[0].sum()
-    mean = sums[0][:, -1].sum() / total
+    mean = sums[0][: sizes[0], -1].sum() / total
     tss = max(squares[-1] - total * mean**2, 0.0)
     norms = np.sqrt(np.append(total, squares))
     # Demeaning takes a column's size away, but leaves the rounding that came with it.
@@ -88,9 +108,21 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
     within = demeaned(partial(demean, factors, effects))
     # Columns that an earlier step made are rounded already, so they have no more digits to keep.
     if not sample.blocks.steps and width <= limits.COLUMNS and loses_digits(within, norms):
-        step = exact_demeaning(sample, factors, weights, project, effects, squares)
+        step = exact_demeaning(sample, factors, totals, project, effects, squares)
         within, effects, tss = demeaned(step), step.effects, total_squares(sample, mean)
-    return within, Absorbed(factors, weights, effects, linked, float(tss), norms, _rank(panel))
+    linked = links(cells, weights)
+    return within, Absorbed(factors, weights, effects, linked, float(tss), norms, rank, null)
+
+
+def _beside_trends(sample: Sample, factors: Sequence[Groups]) -> EffectBasis:
+    """With trends, connected sets no longer tell the rank, so the smaller factors are factored."""
+    major, *minors = factors
+    if (count := sum(factor.width for factor in minors)) > MOST_LEVELS:
+        raise OlskitError(
+            f"With trends, the factors beside `{major.term}` may have {MOST_LEVELS:,} effects "
+            f"together, but they have {count:,}. Absorb coarser factors."
+        )
+    return EffectBasis.of(sample, major, minors)
 
 
 def _rank(panel: Panel) -> int | None:
@@ -137,12 +169,17 @@ def _add_sums(factors: Sequence[Groups], summary: tuple[Matrix, ...], block: Blo
     weighted = rows if weight is None else scale_rows(rows, weight)
     squares += [np.dot(a, b) for a, b in zip(weighted.T, rows.T, strict=True)]
     for total, factor in zip(sums, factors, strict=True):
-        add_rows(total, block.of(factor.codes(block.chunk)), weighted)
+        for codes, values in entries(factor, block.chunk, block.kept):
+            add_rows(total, codes, weighted, values)
 
 
 def demean(factors: Sequence[Groups], effects: list[Matrix], block: Block) -> Block:
     """Column 0 stays a column of ones, which no regression uses but sums of weights do."""
     dense = block.densified().dense
     for factor, effect in zip(factors, effects, strict=True):
-        subtract_rows(dense[:, 1:], effect, block.of(factor.codes(block.chunk)))
+        for codes, values in entries(factor, block.chunk, block.kept):
+            if values is None:
+                subtract_rows(dense[:, 1:], effect, codes)
+            else:
+                dense[:, 1:] -= effect[codes] * values[:, None]
     return block.holding(dense)

@@ -17,15 +17,18 @@ from olskit.design.sample import Blocks, Sample
 from olskit.errors import OlskitError
 from olskit.linalg import extended
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.extended import ALL_SLICES, Extended
+from olskit.linalg.extended import ALL_SLICES, Extended, two_product
 from olskit.linalg.loops import group_sums
 from olskit.linalg.orthogonal import orthogonalise
+from olskit.solve.absorbing.trends import entries, reciprocal
 
 # Terms this many times the size of what they leave cost it 4 digits, and float64 keeps 11.
 MOST_CANCELLATION = 1e4
 # Refinement ends when a level's sum is wrong by this share of its column's norm, which is far below
 # the data's own last digit. A round usually gains six digits or more.
 SETTLED = 1e-24
+# Centred times are rounded, so what trends leave stops falling at about this share.
+SETTLED_WITH_TRENDS = 1e-15
 MOST_ROUNDS = 8
 # A correction needs few digits, and its sums are rounded, so the solver's goal is eased by this.
 SOLVER_SLACK = 1e10
@@ -62,12 +65,14 @@ class ExactDemeaning:
         assert exact is not None
         block = exact.densified()
         assert block.low is not None
-        codes = [block.of(factor.codes(block.chunk)) for factor in self.factors]
+        found = [entries(factor, block.chunk, block.kept) for factor in self.factors]
         for j in range(1, block.width):
             column = Extended(block.dense[:, j], block.low[:, j])
             for effects in self.rounds:
-                for effect, levels in zip(effects, codes, strict=True):
-                    column = column - effect[:, j - 1][levels]
+                for effect, own in zip(effects, found, strict=True):
+                    for codes, values in own:
+                        part = effect[:, j - 1][codes]
+                        column = column - (part if values is None else two_product(part, values))
             block.dense[:, j], block.low[:, j] = column.hi, column.lo
         return block
 
@@ -82,16 +87,17 @@ def exact_demeaning(
 ) -> ExactDemeaning:
     """Refine the float64 `effects` of columns whose sums of `squares` are given."""
     step = ExactDemeaning(sample.blocks, factors, (effects,))
-    floor = SETTLED**2 * squares
+    floor, before = SETTLED**2 * squares, np.full(len(squares), np.inf)
+    rounding = SETTLED_WITH_TRENDS**2 * squares * any(factor.trend for factor in factors)
     for _ in range(MOST_ROUNDS):
         found = sample.then(step).reduce(partial(_level_sums, factors), exact=True)
-        sums = [total.hi for total in found]
+        sums = [np.vstack([part.hi for part in parts]) for parts in found]
         left = sum(
-            np.divide(1, weight, np.zeros(len(weight)), where=weight > 0) @ total**2
-            for weight, total in zip(weights, sums, strict=True)
+            reciprocal(weight) @ total**2 for weight, total in zip(weights, sums, strict=True)
         )
-        if np.all(left <= floor):
+        if np.all((left <= floor) | ((left <= rounding) & (left > before / 4))):
             return step
+        before = np.minimum(before, left)
         step = replace(
             step, rounds=(*step.rounds, project(sums, SOLVER_SLACK * np.maximum(left, floor)))
         )
@@ -101,12 +107,18 @@ def exact_demeaning(
     )
 
 
-def _level_sums(factors: Sequence[Groups], block: Block) -> tuple[Extended, ...]:
+def _level_sums(factors: Sequence[Groups], block: Block) -> tuple[tuple[Extended, ...], ...]:
     assert block.low is not None
     rows = Extended(block.dense[:, 1:], block.low[:, 1:])
     rows = rows if block.weight is None else rows * block.weight[:, None]
-    adders = (partial(group_sums, block.of(f.codes(block.chunk)), count=f.count) for f in factors)
-    return tuple(extended.sums(rows, add, ALL_SLICES) for add in adders)
+
+    def sums(factor: Groups) -> tuple[Extended, ...]:
+        found = entries(factor, block.chunk, block.kept)
+        add = partial(group_sums, found[0][0], count=factor.count)
+        parts = (rows if values is None else rows * values[:, None] for _, values in found)
+        return tuple(extended.sums(part, add, ALL_SLICES) for part in parts)
+
+    return tuple(map(sums, factors))
 
 
 def total_squares(sample: Sample, mean: float) -> float:

@@ -12,9 +12,11 @@ from olskit.design.learned.groups import Groups, learn_groups
 from olskit.design.sample import Sample
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError
+from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Mask, Vector
 from olskit.solve.absorbing.crosstab import Crosstab, drop_singletons, tabulate
 from olskit.solve.absorbing.schur import Patterns
+from olskit.solve.absorbing.trends import with_trend
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,38 @@ class Panel:
     patterns: Patterns = field(default_factory=dict, repr=False)
 
 
-def find_panel(
-    source: Source, selection: Selection, absorbed: Sequence[Sequence[str]]
-) -> tuple[Panel, Selection]:
+def find_panel(source: Source, selection: Selection, formula: Formula) -> tuple[Panel, Selection]:
     """The factors, and the selection without the rows that their own effect would fit exactly."""
-    factors = [learn_groups(source, names) for names in absorbed]
+    factors = [learn_groups(source, names) for names in formula.absorbed]
+    while True:
+        cells, counts, selection = _without_singletons(source, selection, factors)
+        pairs = [np.zeros(factor.count, bool) for factor in factors]
+        for j, names in enumerate(formula.absorbed):
+            if names in formula.trends:
+                factors[j], varies = with_trend(
+                    source, selection, factors[j], formula.trends[names]
+                )
+                pairs[j] = varies & (counts[j] == 2)  # a line passes through both rows
+        if not any(levels.any() for levels in pairs):
+            break
+        for factor, count, levels in zip(factors, counts, pairs, strict=True):
+            if not count[~levels].any():
+                raise OlskitError(
+                    f"Each level of `{factor.label}` has two rows, which its trend fits exactly. "
+                    f"Absorb `{factor.label}` in place of `{factor.term}`."
+                )
+        selection = _without(selection, factors, pairs)
+    sizes = [
+        np.count_nonzero(n) * (2 if f.trend else 1) for f, n in zip(factors, counts, strict=True)
+    ]
+    order = np.argsort(np.negative(sizes), kind="stable")
+    cells = replace(cells, codes=tuple(cells.codes[j] for j in order))
+    return Panel(tuple(factors[j] for j in order), cells, [counts[j] for j in order]), selection
+
+
+def _without_singletons(
+    source: Source, selection: Selection, factors: Sequence[Groups]
+) -> tuple[Crosstab, list[Vector], Selection]:
     cells = tabulate(source, selection, factors)
     cells, counts, any_dropped = drop_singletons(cells, [factor.count for factor in factors])
     if not len(cells.codes[0]):
@@ -40,11 +69,13 @@ def find_panel(
             f"`{'` or `'.join(factor.label for factor in factors)}`. Absorb a coarser factor."
         )
     if any_dropped:
-        singleton = ("singleton", in_levels(factors, [count == 0 for count in counts]))
-        selection = replace(selection, filters=(*selection.filters, singleton))
-    order = np.argsort([-np.count_nonzero(count) for count in counts], kind="stable")
-    cells = replace(cells, codes=tuple(cells.codes[j] for j in order))
-    return Panel(tuple(factors[j] for j in order), cells, [counts[j] for j in order]), selection
+        selection = _without(selection, factors, [count == 0 for count in counts])
+    return cells, counts, selection
+
+
+def _without(selection: Selection, factors: Sequence[Groups], marked: list[Mask]) -> Selection:
+    singleton = ("singleton", in_levels(tuple(factors), marked))
+    return replace(selection, filters=(*selection.filters, singleton))
 
 
 def in_levels(factors: Sequence[Groups], marked: Sequence[Mask]) -> Callable[[Chunk], Mask]:

@@ -109,6 +109,12 @@ def _absorbed(model: Linearised, grid: Grid) -> tuple[bool, int]:
     """
     if model.absorbed is None:
         return False, 0
+    for factor in model.absorbed.factors:
+        if factor.trend is not None:
+            raise OlskitError(
+                f"HAC and DK errors need lags= with the trends of `{factor.term}`. Give lags, or "
+                "leave vcov out to cluster."
+            )
     roles, names = model.sample.selection.roles, [each.names for each in model.absorbed.factors]
     demeaned = not grid.by_unit or (roles.unit,) in names
     timed = not grid.by_unit and (roles.time,) in names
