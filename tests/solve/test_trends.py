@@ -154,7 +154,7 @@ def test_the_audit_takes_no_work_of_the_trends_for_dependence():
     (firm, year), (x, e) = np.divmod(np.arange(4000), 4), rng.normal(size=(2, 4000))
     data = {"firm": firm, "year": year, "x": x, "y": x + e + np.cos(firm) * year}
     fit = ok.ols("y ~ x | firm[year]", data, vcov="classical", time="year", unit="firm")
-    assert fit.audit()["independence"].severity in ("ok", "minor")
+    assert fit.audit()["independence"].status in ("ok", "minor")
 
 
 def test_a_changed_formula_keeps_its_trends():

@@ -29,7 +29,7 @@ def hypothesis_test(estimate: Estimate, link: DataLink | None, text: str) -> Tes
 
 
 def check_estimable(estimate: Estimate, matrix: Matrix, text: str) -> None:
-    broken = broken_relations(estimate, matrix).any(axis=0)
+    broken = np.asarray(broken_relations(estimate, matrix).any(axis=0))
     if broken.any():
         raise OlskitError(
             f"`{text}` is not estimable, since {why_not_estimable(estimate, broken)}. Test a "

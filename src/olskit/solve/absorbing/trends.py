@@ -41,7 +41,7 @@ def column_weights(factor: Groups, weights: Vector) -> Vector:
 
 def reciprocal(weights: Vector) -> Vector:
     """A column that has no weight explains nothing."""
-    return np.divide(1, weights, np.zeros(len(weights)), where=weights > 0)  # type: ignore[no-any-return]
+    return np.divide(1, weights, np.zeros(len(weights)), where=weights > 0)
 
 
 def with_trend(
