@@ -82,7 +82,11 @@ def omitted(
             "gain": first.omission.added.gain,
             "reverses": float(first.reverses),
         },
-        remedies=[_remedy(audited, each.omission) for each in found if each.omission.terms],
+        remedies=[
+            _remedy(audited, each.omission)
+            for each in found
+            if each.omission.terms and each.status != "minor"
+        ],
         subject=first.move.name,
         found=tuple(found),
     )
