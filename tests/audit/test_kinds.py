@@ -162,7 +162,8 @@ def test_a_penalised_fit_is_not_blamed_for_p_values_and_is_told_what_drops_its_p
     rng, t = np.random.default_rng(0), np.arange(300)
     errors = np.convolve(rng.normal(size=320), 0.6 ** np.arange(21), "valid")
     data = {"t": t, "x": np.sin(t / 9), "y": np.sin(t / 9) + errors}
-    finding = estimator("y ~ x", data, alpha=0.01, time="t").audit()["independence"]
+    options = {"vcov": "classical"} if estimator is ok.ridge else {}
+    finding = estimator("y ~ x", data, alpha=0.01, time="t", **options).audit()["independence"]
     assert finding.status == "matters" and "p-values" not in finding.message
     for remedy in finding.remedies:
         assert ("drops the penalty" in remedy.description) == (remedy.apply().alpha is None)

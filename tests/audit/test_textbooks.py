@@ -45,7 +45,7 @@ def test_alaska_makes_the_curve_in_school_spending():
     data = reference("real/PublicSchools.csv")
     audit = ok.ols("Expenditure ~ Income + I(Income^2)", data, vcov="classical").audit()
     assert mattering(audit) == {"homoscedasticity", "influence"}
-    assert "row 2 (Alaska)" in audit["influence"].message
+    assert "row 1 (Alaska)" in audit["influence"].message
     assert audit.fit.p["I(Income^2)"] < 0.01
     assert audit["influence"].remedies[0].apply().p["I(Income^2)"] > 0.5
     assert audit["homoscedasticity"].remedies[0].apply().p["I(Income^2)"] > 0.3

@@ -169,7 +169,7 @@ def test_rows_are_named_by_their_index_and_earlier_omissions_are_kept(rng):
     data = pd.DataFrame(rng.normal(size=(80, 2)), [f"site {i}" for i in range(80)], ["x", "y"])
     data.iloc[2], data.iloc[41] = np.nan, [6, 20]
     finding = ok.ols("y ~ x", data, drop_rows=[7]).audit()["influence"]
-    assert "row 42 (site 41)" in finding.message and finding.rows == (41,)
+    assert "row 41 (site 41)" in finding.message and finding.rows == (41,)
     assert finding.remedies[0].code == "fit.refit(drop_rows=[7, 41])"
 
 

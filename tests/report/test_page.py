@@ -86,7 +86,7 @@ def test_each_finding_has_its_message_its_mends_and_its_plot(audit, page):
         assert all(remedy.code in page.text[finding.key] for remedy in finding.remedies)
     assert "Scale-location" in page.pictured("homoscedasticity")
     assert "Normal Q-Q" in page.pictured("normality")
-    assert "row 138" in page.pictured("influence") and "138" in audit["influence"].message
+    assert "row 137" in page.pictured("influence") and "137" in audit["influence"].message
 
 
 def test_the_page_fetches_and_runs_nothing(page):

@@ -235,7 +235,7 @@ def test_the_envelope_holds_most_normal_samples():
 def test_rows_are_named_by_their_index_or_counted_from_one():
     data = DATA.assign(y=DATA.y + 50 * (DATA.t == 77), x=DATA.x.mask(DATA.t < 5))
     assert "case 77" in texts(ok.ols("y ~ x", data.rename(index="case {}".format)).plot("cooks"))
-    assert "row 78" in texts(ok.ols("y ~ x", pl.from_pandas(data)).plot("cooks"))
+    assert "row 77" in texts(ok.ols("y ~ x", pl.from_pandas(data)).plot("cooks"))
 
 
 def test_a_row_that_fits_itself_is_counted_and_not_drawn():

@@ -27,7 +27,9 @@ WORTHWHILE_SHIFT = 1.0
 # or widen every classical interval by this factor.
 WIDENING = 1.5
 # A mild outlier, of the kind that heavy tails make, must move it this far and be this unlikely.
-MILD_SHIFT, MILD_P, MILD_T = 2.0, LEVEL / 5, 7.0
+MILD_SHIFT, MILD_P = 2.0, LEVEL / 5
+# It is mild below the first of these studentised residuals, or the second if it widens intervals.
+MILD_T, MILD_WIDENING_T = 11.0, 7.0
 # One row that moves it this far matters even if a changing variance put it there.
 GROSS_SHIFT = 2.5
 # Kass and Raftery's (1995) mark of very strong evidence.
@@ -73,7 +75,9 @@ def influence(
     gross = first >= GROSS_SHIFT and explained_by != "curve"  # which the other rows confirm
     large = move.shift >= WORTHWHILE_SHIFT or widening >= WIDENING
     clump, natural = deleted.clump, measured.outcome is not None or audited.facts.family is not None
-    mild = not clump and np.abs(deleted.t).max() < MILD_T
+    mild = not clump and np.abs(deleted.t).max() < (
+        MILD_WIDENING_T if widening >= WIDENING else MILD_T
+    )
     status: Status
     if clump and clump.codes:
         status, case, explained_by = "matters" if large else "minor", "codes", None

@@ -126,9 +126,9 @@ class PlotInput:
             raise OlskitError(f"`{name}` adds nothing to the other columns: {why}.")
 
     def row_names(self, positions: Vector) -> list[str]:
-        """By the index if there is one, else counting from 1, as the audit's messages do."""
+        """By the index if there is one, else counting from 0, as the audit's messages do."""
         at = positions.astype(np.int64)
         labels = self.link.table.row_labels(at)
         if labels is None:
-            return [f"row {position + 1:,}" for position in at]
+            return [f"row {position:,}" for position in at]
         return [f"index {label}" if type(label) is int else str(label) for label in labels.tolist()]

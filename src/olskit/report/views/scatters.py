@@ -78,7 +78,7 @@ def cooks(plotted: PlotInput) -> Scatter:
 
 
 def _cooks(rows: RowValues) -> Points:
-    return Points.of(rows, rows.raw.positions() + 1.0, rows.cooks, rows.cooks)
+    return Points.of(rows, rows.raw.positions() * 1.0, rows.cooks, rows.cooks)
 
 
 def _check_leverage(plotted: PlotInput) -> None:
