@@ -40,7 +40,7 @@ TYPED = {
     ],
     "formula function": ["as.character", "is.na"],
     "syntax": [
-        *("x + (1|g)", "c.x#i.g", "L(0/2).x", "df$x", "(x = z)"),
+        *("x + (1|g)", "(1 + x|g)", "c.x#i.g", "L(0/2).x", "df$x", "(x = z)"),
         *("x, robust", "x, vce(cluster g)", '"net sales"'),
     ],
 }

@@ -29,7 +29,8 @@ def _crossed(found: re.Match[str]) -> str:
 
 _STATA = r"(?:[ic]\.)?\w+"
 _TIMED = "It needs time=, and in a panel unit=."
-_FITTED = "An estimator fits at once, and takes the options itself."
+_FITTED = "Leave out .fit(): an estimator fits at once, and takes options such as vcov= itself."
+_FIXED = "That absorbs fixed effects, which is another model: olskit has no random effects."
 _SCALED = "scikit-learn does not standardise: to match it, add standardize=False."
 
 #: By where they are typed. The first that matches is the one.
@@ -65,7 +66,7 @@ HABITS = {
         Habit("get_robustcov_results", 'fit.with_vcov("HC1")'),
         Habit("get_margeff|margins", "fit.effects()"),
         Habit("fixef", "fit.fixed_effects()"),
-        Habit("fit", 'ok.ols(formula, data, vcov="HC3")', _FITTED),
+        Habit("fit", "ok.ols(formula, data)", _FITTED),
     ),
     "estimator": (
         Habit("OLS|LinearRegression", "ok.ols(X, y)", "X comes first, and gains an intercept."),
@@ -166,11 +167,8 @@ HABITS = {
     ),
     # These are looked for anywhere in a formula that has been refused.
     "syntax": (
-        Habit(
-            r"\( *1 *\| *([\w.]+) *\)",
-            r'"y ~ x | \1"',
-            "That absorbs fixed effects, which is another model: olskit has no random effects.",
-        ),
+        Habit(r"\( *1 *\| *([\w.]+) *\)", r'"y ~ x | \1"', _FIXED),
+        Habit(r"\( *1 *\+ *([\w.]+) *\| *([\w.]+) *\)", r'"y ~ z | \2[\1]"', _FIXED),
         Habit(rf"(?<![\w.#]){_STATA}(##?){_STATA}(\1{_STATA})*(?![\w.#])", _crossed),
         Habit(r"\b[Ll]\((\d+)/(\d+)\)\.(\w+)", r"lag(\3, \1:\2)", _TIMED),
         Habit(r"\b[A-Za-z]\w*\$(\w+)", r"\1", "Columns are found in the data."),
