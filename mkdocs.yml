@@ -17,6 +17,7 @@ nav:
       - resampling.md
       - remedies.md
       - robust.md
+      - many-fits.md
       - fixed-effects-and-iv.md
       - glm.md
       - prediction.md

@@ -12,7 +12,7 @@ import sys
 import warnings
 from pathlib import Path
 
-RACES = ("headline", "glm", "effects", "resistant", "grid", "untidy")
+RACES = ("headline", "glm", "effects", "resistant", "many", "grid", "untidy")
 OTHERS = ("accuracy", "scaling")  # data larger than memory has `python -m benchmarks.large`
 # These slow BLAS or imports, for olskit and its peers alike.
 HANDICAPS = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"}

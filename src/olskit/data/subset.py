@@ -11,7 +11,7 @@ from olskit.data.chunk import Chunk, Request
 from olskit.data.memory.coding import join
 from olskit.data.memory.columns import is_instance, is_sparse
 from olskit.data.memory.tables import MemorySource, MemoryTable
-from olskit.data.rereading import Passes
+from olskit.data.rereading import Passes, changed_error
 from olskit.data.source import Source, Table
 from olskit.linalg.arrays import Indices
 
@@ -19,7 +19,7 @@ S = TypeVar("S")
 
 
 def take(values: Any, rows: Indices) -> Any:
-    """These rows of a vector or matrix of any library, or of a table in memory."""
+    """These ascending rows of any vector or matrix, or of a table in memory."""
     if isinstance(values, MemoryTable):
         index = None if values.index is None else values.index[rows]
         extras = {name: take(vector, rows) for name, vector in values.extras.items()}
@@ -28,6 +28,8 @@ def take(values: Any, rows: Indices) -> Any:
         )
     if is_sparse(values):
         return values.tocsr()[rows]
+    if len(rows) and len(values) <= rows[-1]:
+        raise changed_error("it has fewer rows")
     if isinstance(values, list | tuple | range):
         return [values[row] for row in rows]
     if is_instance(values, "pyarrow", "Array", "ChunkedArray"):

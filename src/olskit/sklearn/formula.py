@@ -50,14 +50,14 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Without `y`, the response is read from `X`. `sample_weight` is passed as `weights`."""
         table, options = _table(X), dict(self._options)
         self.n_features_in_ = len(table.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if not is_matrix(X):
             self.feature_names_in_ = np.array(table.names, object)
         if sample_weight is not None:
             if options.get("weights") is not None:
                 raise OlskitError("Give weights= or sample_weight, not both.")
             options["weights"] = np.asarray(sample_weight)
-        if listed_responses(self.formula) or np.ndim(options.get("q")):
+        if listed_responses(self.formula) or np.ndim(options.get("q", 0.5)):
             raise OlskitError("FormulaRegressor predicts one response, or one quantile of it.")
         data = table if y is None else _with_response(table, self.formula, y)
         self.result_ = self.estimator(self.formula, data, **options)

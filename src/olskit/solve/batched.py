@@ -37,7 +37,7 @@ class Solutions:
 
     @property
     def r2(self) -> Matrix:
-        return self.explained / (self.explained + self.rss)
+        return self.explained / (self.explained + self.rss)  # type: ignore[no-any-return]
 
 
 def solve_batch(

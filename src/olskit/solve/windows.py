@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.compiled import Loop
 from olskit.linalg.threads import parallel_map
 from olskit.solve.batched import Solutions, alike_in_length, solve_batch
 
@@ -40,10 +41,11 @@ class Windows:
         run = np.repeat(np.arange(len(starts)), counts)
         begin = starts[run] + most * (np.arange(len(run)) - (np.cumsum(counts) - counts)[run])
         end = np.minimum(begin + most, stops[run])
-        pivot, shared = self.first[end - 1], {}
-        pivot = np.where(counts[run] > 1, pivot, begin)
-        for long in np.flatnonzero(counts > 1):
-            at = np.flatnonzero(run == long)
+        is_long = (counts > 1) | (starts - self.first[starts] > most)
+        pivot = np.where(is_long[run], self.first[end - 1], begin)
+        shared: dict[int, Vector] = {}
+        for long in np.flatnonzero(is_long):
+            at = np.arange(*np.searchsorted(run, [long, long + 1]))
             ahead = self._totals(begin[at], shifts[:, long])
             behind = self._totals(np.append(starts[long], pivot[at][::-1]), shifts[:, long])
             shared |= dict(zip(at.tolist(), ahead + behind[:0:-1], strict=True))
@@ -67,7 +69,7 @@ class Windows:
                 solutions = solve_batch(gram, *y, shift, self.rounding, self.intercept)
                 receive(rows.ravel()[live], solutions)
 
-        short = np.flatnonzero(counts[run] == 1)
+        short = np.flatnonzero(~is_long[run])
         batches = alike_in_length(np.maximum(end - begin, depth)[short], most)
         parallel_map(work, [*(short[at] for at in batches), *(np.array([at]) for at in shared)])
 
@@ -103,4 +105,20 @@ class Windows:
 
 
 def _running(products: Matrix) -> Matrix:
-    return np.cumsum(products, axis=2, out=products).reshape(len(products), -1)
+    _accumulate(products.reshape(-1, products.shape[2]))
+    return products.reshape(len(products), -1)
+
+
+def _accumulate_loop(rows: Matrix) -> None:
+    for i in range(rows.shape[0]):
+        total = rows[i, 0]
+        for j in range(1, rows.shape[1]):
+            total += rows[i, j]
+            rows[i, j] = total
+
+
+def _accumulate_in_numpy(rows: Matrix) -> None:
+    np.cumsum(rows, axis=1, out=rows)
+
+
+_accumulate = Loop(_accumulate_loop, _accumulate_in_numpy, saving=0.7)

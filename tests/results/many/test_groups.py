@@ -87,6 +87,16 @@ def test_by_serves_every_estimator(estimator, formula, options):
     assert_same(fits, each_store(estimator, formula, stores(), **options))
 
 
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_known_covariance_is_cut_to_each_group(dense):
+    data = stores(120)
+    sigma = 0.5 ** np.abs(np.subtract.outer(*[np.arange(120)] * 2)) if dense else data["w"]
+    own = (data["g"] == "f").to_numpy()
+    block = sigma[own][:, own] if dense else sigma.filter(own)
+    fresh = ok.gls("y ~ x", data.filter(own), sigma=block)
+    assert_allclose(ok.gls("y ~ x", data, by="g", sigma=sigma)["f"].se, fresh.se, 1e-9)
+
+
 def test_groups_large_enough_to_have_light_rows_keep_their_degrees_of_freedom():
     data = stores(70_000)
     fits = ok.ols("y ~ x + z", data, by="g")
@@ -193,6 +203,10 @@ def test_a_fit_is_not_made_from_data_that_has_changed():
     data["y"] *= 2
     with pytest.raises(ok.OlskitError, match="changed since the fit"):
         fits["a"]
+    fits = ok.ols("y ~ x", lists := stores().to_dict(as_series=False), by="g")
+    del lists["x"][300:], lists["y"][300:]
+    with pytest.raises(ok.OlskitError, match="changed since the fit"):
+        fits["f"]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_windows_of_a_panel_with_gaps_and_nulls(formula, weights, window):
 def test_long_windows_are_taken_in_pieces(monkeypatch, window):
     monkeypatch.setattr(windows, "BATCH_CELLS", 1)
     monkeypatch.setattr(rolling, "_fit_window", None)
-    assert_fresh("y ~ x", series(300).filter(pl.col("t") % 11 > 0), window, 5, "w")
+    assert_fresh("y ~ x", series(230).filter(pl.col("t") % 11 > 0), window, 5, "w")
 
 
 @pytest.mark.parametrize("columns", ["x", "y", "xy"])
@@ -68,6 +68,13 @@ def test_a_huge_value_leaves_no_trace(columns, row):
     for column in columns:
         data[row, column] = 1e8
     assert_fresh("y ~ x + z", data, 10, 10)
+
+
+def test_the_compiled_sums_are_numpys():
+    rows = np.random.default_rng(0).normal(size=(5, 40))
+    expected = rows.cumsum(axis=1)
+    windows._accumulate.compiled()(rows)
+    assert (rows == expected).all()
 
 
 def test_a_timestamp_keeps_its_digits(monkeypatch):

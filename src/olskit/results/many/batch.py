@@ -69,7 +69,9 @@ def same_in_any_rows(formula: Formula) -> bool:
     """Whether its columns learn nothing but levels, whose absence leaves a design singular."""
     nodes = (n for v in (formula.response, *formula.offsets, *formula.variables) for n in v.walk())
     return not any(
-        FUNCTIONS[node.value].learns not in (None, "levels") or "min_count" in dict(node.keywords)
+        FUNCTIONS[node.value].learns not in (None, "levels")
+        or "min_count" in dict(node.keywords)
+        or node.is_call("i")  # which may lack its reference level and still have full rank
         for node in nodes
         if node.is_call(*FUNCTIONS)
     )
@@ -132,8 +134,9 @@ def fit_batch(
         return None
     gram, cross, squares, nobs, log_precision = found
     gram[:, range(1, k), range(1, k)] += penalty
-    systems = (np.ascontiguousarray(np.moveaxis(a, 0, -1)) for a in (gram, cross, squares, shift))
-    solutions = solve_batch(*systems, rounding(design, source.head()), formula.intercept)  # type: ignore[call-arg]
+    gram, cross, squares, shifts = (np.moveaxis(a, 0, -1).copy() for a in (*found[:3], shift))
+    stored = rounding(design, source.head())
+    solutions = solve_batch(gram, cross, squares, shifts, stored, formula.intercept)
     return _inferred(design, solutions, nobs, log_precision, kind, partial(sums, shift))
 
 
@@ -168,7 +171,8 @@ def _inferred(
         sound.T.ravel() & np.isfinite(se).all(axis=1),
         coef,
         se,
-        *(by_fit(np.asarray(values)[..., None]) for values in (bias, df)),
+        by_fit(np.asarray(bias)[..., None]),
+        by_fit(df[..., None]),
         {name: np.broadcast_to(v, (m, count)).T.ravel() for name, v in measures.items()},
     )
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Chunk, Request
+from olskit.data.memory.columns import is_sparse
 from olskit.data.memory.tables import MATRIX, MemorySource, MemoryTable
 from olskit.data.source import Source, Table
 from olskit.data.subset import Subset, in_memory, take
@@ -28,6 +29,8 @@ def by_names(by: Any) -> tuple[str, ...]:
     """The columns that `by` names. A list that repeats a label is itself a vector."""
     if by is None or isinstance(by, str):
         return () if by is None else (by,)
+    if not hasattr(by, "__len__"):
+        raise OlskitError(f"by= takes a column's name, a list of them, or a vector, not {by!r}.")
     listed = isinstance(by, list | tuple) and all(isinstance(name, str) for name in by)
     if listed and not by:
         raise OlskitError("by= lists no column. Name one, or leave it out.")
@@ -52,6 +55,8 @@ class Grouping:
             if name != BY and not table.has(name):
                 raise unknown_name("column", name, table.names)
         source = table.read(Request(labels=names))
+        if loads and source.distributed:
+            raise OlskitError("Fits route rows in memory. Use fits[key].predict(its rows).")
         source = in_memory(source) if loads else source
         if (
             names == (BY,)
@@ -133,6 +138,12 @@ class Grouping:
         ]
         roles["cluster"] = clusters[0] if len(clusters) == 1 else clusters or None
         own = {r: part(r, v) for r, v in spec.model.roles.items() if v is not None}
+        sigma = getattr(spec.model, "sigma", None)
+        if self.codes is not None and np.shape(sigma)[:1] == self.codes.shape:  # type: ignore[arg-type]
+            own["sigma"] = take(sigma, self.rows(group))
+            if np.ndim(own["sigma"]) == 2:
+                block = own["sigma"] if is_sparse(sigma) else np.asarray(own["sigma"])
+                own["sigma"] = block[:, self.rows(group)]
         model = replace(spec.model, **own) if own else spec.model
         data = self.data(group)
         if spec.formula is None:

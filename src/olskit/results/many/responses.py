@@ -35,12 +35,13 @@ def response_specs(spec: Spec) -> dict[Any, Spec]:
     y = spec.data.y
     if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple):
         y = np.array(y, object)
-    if len(shape := getattr(y, "shape", ())) != 2 or shape[1] < 2:
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
         return {}
     if is_instance(y, "pandas", "DataFrame") or is_instance(y, "polars", "DataFrame"):
-        columns = {str(name): y[name] for name in y.columns}
+        columns: dict[Any, Any] = {str(name): y[name] for name in y.columns}
     else:
-        columns = {at: y[:, at] for at in range(shape[1])}  # type: ignore[misc]
+        columns = {at: y[:, at] for at in range(shape[1])}
     if len(columns) < shape[1]:
         raise OlskitError("Some columns of y have the same name. Rename all but one.")
     return {key: replace(spec, data=replace(spec.data, y=y)) for key, y in columns.items()}

@@ -28,6 +28,7 @@ from olskit.solve.regression import regress
 from olskit.solve.windows import Windows
 
 EXPANDING = "expanding"
+BATCHED_COLUMNS = 100  # with more, each row's products take too much memory
 LONGEST = 1 << 40  # periods, so that the clock cannot overflow
 
 
@@ -58,8 +59,8 @@ def rolling(spec: Spec, window: Any, min_rows: Any) -> Any:
     columns, root = block.dense.T, None if block.precision is None else np.sqrt(block.precision)
     nobs = np.arange(1, whole.size + 1) - first
     if block.kept is not None:
-        columns, root = _spread(columns, block.kept, whole.size), 1 if root is None else root  # type: ignore[assignment]
-        root = _spread(np.ones(block.size) * root, block.kept, whole.size)
+        columns = _spread(columns, block.kept, whole.size)
+        root = _spread(np.ones(block.size) if root is None else root, block.kept, whole.size)
         counted = np.append(0, np.cumsum(root > 0))
         nobs = counted[1:] - counted[first]
     wanted = nobs >= (min_rows or (k if window == k else k + 1))
@@ -77,10 +78,10 @@ def rolling(spec: Spec, window: Any, min_rows: Any) -> Any:
         table[k + 1 :, at] = np.sqrt(found.unscaled[shown] * (found.rss / df)) * known
         solved[at] = found.trusted[0] & (df > 0)
 
-    if block.size and same_in_any_rows(design.formula):
+    if block.size and k <= BATCHED_COLUMNS and same_in_any_rows(design.formula):
         Windows(columns, root, first, starts, shown.start == 0, sample.rounding).solve(receive)
     table[:, np.flatnonzero(~(wanted & solved))] = np.nan
-    for row in np.flatnonzero(wanted & ~solved):
+    for row in np.flatnonzero(wanted & ~solved).tolist():
         with suppress(OlskitError):
             estimate = _fit_window(problem, sample, first[row], row + 1)
             table[0, row] = estimate.measures.r2
