@@ -67,7 +67,7 @@ class NamedVector(NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values().shape
+        return (len(self),)
 
     def to_dict(self) -> dict[str, float]:
         return dict(self.items())
