@@ -3,7 +3,7 @@
     python simulations/textbook.py REFERENCE_DATA
 
 A model counts if the audit's first finding with something to say is the textbook's fault, and its
-first remedy is one that a statistician would accept. `ACCEPTED` spells those, and is model-labelled.
+first remedy is one that a statistician would accept. `ACCEPTED` is a model-labelled list.
 """
 
 import argparse

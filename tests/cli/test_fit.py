@@ -259,6 +259,26 @@ def test_each_remedy_is_a_command_that_runs_as_printed(olskit, flags, options):
         assert pytest.approx(remedy.apply().to_dict()["se"]) in found, remedy.code
 
 
+def test_mend_prints_saves_and_audits_the_mended_fit(olskit, panel):
+    panel.with_columns(y=pl.col("y") + 4 * pl.col("x") ** 2).write_csv("bent.csv")
+    text = olskit("audit bent.csv 'y ~ x + z' --mend --save m.json").stdout
+    saved = ok.load("m.json")
+    assert "poly(x, 2)" in saved.formula and "Mended, step 1" in text and "linearity: ok" in text
+    command = re.search(r"again:\n +olskit (fit .*)", text)[1]
+    assert as_json(olskit(f"{command} --json"))["se"] == pytest.approx(saved.to_dict()["se"])
+
+
+def test_advice_names_flags_and_a_family_is_a_command(olskit):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    pl.DataFrame({"lags=": x, "y": 1 * (3 * x + rng.logistic(size=500) > 2)}).write_csv("yes.csv")
+    text = olskit("audit yes.csv 'y ~ `lags=`'").stdout
+    assert "--cluster" in text and "`lags=`" in text and not re.search(r"cluster=|\bok\.", text)
+    command = re.search(r"^ +olskit (fit .*)$", text, re.M)[1]
+    expected = ok.logit("y ~ `lags=`", "yes.csv").to_dict()["coef"]
+    assert as_json(olskit(f"{command} --json"))["coef"] == pytest.approx(expected)
+
+
 def test_compare_shows_saved_models(olskit):
     olskit("fit data.csv 'y ~ x' --save a.json")
     olskit("fit data.csv 'y ~ x + z' --save b.json")

@@ -11,8 +11,10 @@ from olskit.audit.measurements.candidates import RESET
 from olskit.audit.measurements.curves import Curve
 from olskit.audit.measurements.dependence import Dependence
 from olskit.audit.measurements.passes import Measurements
+from olskit.audit.measurements.variables import Variable
 from olskit.audit.remedies.change import Change
 from olskit.audit.remedies.mean import add_terms, log_response
+from olskit.audit.remedies.shapes import MOST_LEVELS
 from olskit.diagnostics.reset import reset
 from olskit.formula.functions import BASES
 from olskit.inference.wald import Test, f_test
@@ -89,7 +91,8 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
     if logged and advantage > (0 if bends else DECISIVE_LOG):
         remedies += [log_response(measured)]
         remedies += [log_response(measured, logged.curve.leads)] * bends
-    remedies += [add_terms(curves.path[-1])] * bends
+    by_value = case == "outliers" and any(map(_is_index, curves.path[-1].variables))
+    remedies += [add_terms(curves.path[-1])] * (bends or by_value)
     return Linearity(
         "linearity",
         status,
@@ -104,6 +107,13 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         log_fits_better=advantage > DECISIVE_LOG and relevant,
         tried=len(measured.cleaner.candidates.choices),
     )
+
+
+def _is_index(variable: Variable) -> bool:
+    """Whether it may be an hour or a month, where a few values with their own mean are no error."""
+    span = variable.range
+    ends = np.array([span.low, span.high]) + span.origin
+    return not span.binary and np.ptp(ends) < MOST_LEVELS and np.allclose(ends, ends.round())
 
 
 def _larger(
@@ -137,12 +147,16 @@ def after_trial(found: Linearity) -> Linearity:
 
     A response that belongs in logarithms can hide from the tests above, since its largest values
     look like outliers. It is believed if the logarithm predicts better, and leaves no outliers.
+    So is a factor, whose odd levels look like a clump of them.
     """
     remedies = _simplest_first(found.remedies)
     logs = [change for change in remedies if change.kind == "log_response" and _convinces(change)]
     if found.status != "matters" and found.log_fits_better and logs:
         remedies = logs + [change for change in remedies if change not in logs]
         return replace(found, status="matters", case="log_scale", remedies=remedies)
+    factors = [change for change in remedies if any("C(" in new for _, new in change.swaps)]
+    if found.case == "outliers" and any(map(_convinces, factors)):
+        return replace(found, status="matters", case="curved", remedies=factors)
     if found.case in ("clear", "outliers"):
         return replace(found, remedies=[], withheld=())
     if found.case == "curved" and found.withheld and not remedies:

@@ -182,6 +182,19 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
             telling = alone.effects @ alone.effects >= LEAST_SHARE * gram[target, target]
             others += [each] * bool(each.variables not in taken and alike < RUNNERS_UP and telling)
             taken.add(each.variables)
+        # A curve may differ between two groups whose straight lines do not.
+        curved = next((c.variables[0] for c in chosen.candidates if len(c.variables) == 1), None)
+        for each in offered:
+            partners = [v for v in each.variables if v is not curved]
+            if (
+                len(each.variables) == 2
+                and len(partners) == 1
+                and each not in (*chosen.candidates, *others)
+            ):
+                two = partners[0].levels == 2 or (
+                    not partners[0].levels and partners[0].range.binary
+                )
+                others += [each] * (two and len(others) < 3 * RUNNERS_UP)
         return tuple(others)
 
     reset = products.curve((), orthonormal(gram, floor, RESET), df)

@@ -36,13 +36,13 @@ def drop_or_shrink(
     for term in suspects:
         while term not in dropped and len(dropped) < MOST_DROPPED:
             gone = related[term].union(dropped)
-            if (vif := inflation.without(term, gone)) < HIGH_VIF:
+            if inflation.without(term, gone) < HIGH_VIF:
                 break
             options = [t for t in (term, *inflation.partners(term, gone)) if t not in kept]
             if not options:
                 break
-            twin = gone.union(inflation.partners(term, gone)[:1])
-            copies &= vif >= DUPLICATE_VIF * inflation.without(term, twin)
+            but_twin = set(order) - {term, *inflation.partners(term, gone)[:1]}
+            copies &= inflation.without(term, but_twin) >= DUPLICATE_VIF
             dropped.append(max(options[:2], key=order.index))
     remedies = []
     if dropped:
