@@ -45,6 +45,8 @@ class AuditedFit:
     focus: tuple[str, ...]
     result: Result  # that holds `estimate`
     set_aside: tuple[str, ...]  # a term of the user's formula that `design` has absorbed
+    #: The search for hidden outliers is the slowest part, and a remedy's trial may do without.
+    seeks_clumps: bool = True
 
     @property
     def design(self) -> Design:

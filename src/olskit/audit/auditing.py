@@ -60,10 +60,11 @@ def audit(result: Result, focus: Any = None) -> Verdicts:
     audited, by_key = untried(result, focus)
     focus = audited.focus if audited else ()
     if audited and any(verdict.remedies for verdict in by_key.values()):
+        outlying = by_key["influence"].status in ("matters", "inconclusive")
         # What a trial would warn of is for the fit that takes its remedy to say.
         quietly = warnings.catch_warnings(action="ignore", category=OlskitWarning)
         with quietly, serial_blas(), np.errstate(all="ignore"):
-            by_key = offered(result, audited, by_key, partial(_rechecked, focus))
+            by_key = offered(result, audited, by_key, partial(_rechecked, focus, outlying))
     return Verdicts(result, model_facts(result), focus, by_key, audited is not None)
 
 
@@ -72,14 +73,17 @@ def kept_focus(focus: tuple[str, ...], result: Result) -> list[str] | None:
     return list(focus) if focus and set(focus) <= set(result.estimate.solution.names) else None
 
 
-def _rechecked(focus: tuple[str, ...], result: Result) -> dict[str, Verdict]:
-    return untried(result, kept_focus(focus, result))[1]
+def _rechecked(focus: tuple[str, ...], outlying: bool, result: Result) -> dict[str, Verdict]:
+    return untried(result, kept_focus(focus, result), outlying)[1]
 
 
-def untried(result: Result, focus: Any) -> tuple[AuditedFit | None, dict[str, Verdict]]:
+def untried(
+    result: Result, focus: Any, seeks_clumps: bool = True
+) -> tuple[AuditedFit | None, dict[str, Verdict]]:
     facts = model_facts(result)
     with serial_blas(), np.errstate(all="ignore"):
         audited = open_audit(result, focus)
+        audited = audited and replace(audited, seeks_clumps=seeks_clumps)
         found = _too_wide(facts) if audited is None else _verdicts(audited)
     by_key = {
         verdict.key: replace(verdict, remedies=[r for r in verdict.remedies if can_apply(facts, r)])

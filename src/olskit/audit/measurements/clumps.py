@@ -90,6 +90,8 @@ def find_clump(audited: AuditedFit, screening: Screening, natural: bool) -> Clum
     if codes := _codes(audited, screening):
         return Clump(0.0, codes)
     excerpt, rank = screening.excerpt, audited.regression.solution.rank
+    if not audited.seeks_clumps:
+        return None
     if natural or not excerpt.solved.size or len(excerpt) < 2 * rank + 6 or audited.facts.whitened:
         return None
     found = _around(screening, *_robust_fit(audited, excerpt))

@@ -4,7 +4,7 @@
 2. Cross-products of the terms that might be missing; Breusch-Pagan and White; suspect rows,
    and any clump that the excerpt showed.
 3. The larger models tried row by row, and the variance once any curve or outlier is taken out.
-4. If the variance has a pattern, what weighting would gain.
+4. If the variance has a pattern, how calm and noisy rows fare under it.
 """
 
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ from olskit.diagnostics.added_columns import added_test, explained
 from olskit.diagnostics.row_values import RowValues, Sums, usable
 from olskit.inference.wald import Test, critical_t
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.products import row_dots, times
+from olskit.linalg.products import times
 
 NOMINAL = 0.95
 # A standardised residual that is unremarkable for one of the worst rows, under a rough model.
@@ -91,9 +91,8 @@ class Cleaner:
 
 @dataclass(frozen=True)
 class Weighting:
-    """What weights from the variance model would do."""
+    """The rows, as the variance model sees them."""
 
-    se_ratio: Vector  # for each judged coefficient
     coverage: Vector  # of 95% prediction intervals, in the calmest and the noisiest rows
     outliers: list[float]  # the size of their residuals, standardised by the variance model
 
@@ -185,7 +184,7 @@ def gather(audited: AuditedFit) -> Measurements:
     variance, weighting = drivers.fit(sums.variance_gram, int(audited.regression.parameters)), None
     if variance is not None and variance.test.p * variance.searched < SUGGESTIVE:
         weighted = audited.reduce(partial(_weighting_pass, cleaner, drivers, variance, limit))
-        weighting = _weighting(audited, sums.hc2, weighted)
+        weighting = _weighting(audited, weighted)
     tests = auxiliary.tests(squares, own, basis)
     return Measurements(
         found, products, curves, cleaner, tests, leverages, deleted,
@@ -298,8 +297,6 @@ def _bands(rows: RowValues, fitted: Range, missed: Any) -> Matrix:
 
 @dataclass(frozen=True)
 class _WeightedSums(Sums):
-    bread: Matrix
-    meat: Matrix
     ends: Vector  # how many rows are the calmest, and the noisiest
     missed: Vector  # of those, by their interval
     outliers: list[float]
@@ -312,8 +309,6 @@ def _weighting_pass(
     log_variance = drivers.columns(rows, variance.drivers) @ variance.slopes
     standard = rows.e / np.sqrt(usable(rows.one_minus_h))
     root = np.exp(-np.clip(log_variance, -50, 50) / 2)
-    weighted = rows.q * root[:, None]
-    scores = weighted * (root * standard)[:, None]
     ends = np.array([log_variance < BANDS[0] * variance.sd, log_variance > BANDS[-1] * variance.sd])
     missed = rows.total((ends & (np.abs(standard) > limit)).T)
     outliers, squares = [], 0.0
@@ -322,14 +317,11 @@ def _weighting_pass(
         clean = residuals / np.sqrt(usable(one_minus_h)) * root
         outliers = cleaner.of_outliers(rows, clean if cleaner.curvature else standard * root)
         squares = rows.total(clean * clean)
-    bread, meat = rows.cross(weighted, weighted), rows.cross(scores, scores)
-    return _WeightedSums(bread, meat, rows.total(ends.T), missed, outliers, squares)
+    return _WeightedSums(rows.total(ends.T), missed, outliers, squares)
 
 
-def _weighting(audited: AuditedFit, plain: Vector, sums: _WeightedSums) -> Weighting:
-    weights = np.linalg.lstsq(sums.bread, audited.directions.T)[0].T
+def _weighting(audited: AuditedFit, sums: _WeightedSums) -> Weighting:
     return Weighting(
-        np.sqrt(row_dots(weights @ sums.meat, weights) / plain),
         1 - sums.missed / sums.ends,
         [size / np.sqrt(sums.squares / audited.regression.nobs) for size in sums.outliers],
     )
