@@ -57,14 +57,14 @@ def assert_alike(found, expected, *more, atol=1e-7):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", list(SETTINGS))
 def test_passes_every_check_of_scikit_learn(name):
     results = check_estimator(getattr(ours, name)(), on_fail=None)
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", list(SETTINGS))
 @pytest.mark.parametrize("design", ["tall", "constant column"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("weights", [None, W], ids=["plain", "weighted"])
@@ -81,7 +81,7 @@ def test_dependent_columns_get_the_shortest_slopes(design, weights, intercept):
     assert_alike(*pair, "rank_", "singular_")
 
 
-@pytest.mark.parametrize("name", [name for name in ours.__all__ if name != "LassoCV"])
+@pytest.mark.parametrize("name", [name for name in SETTINGS if name != "LassoCV"])
 @pytest.mark.parametrize("targets", [1, 2])
 def test_several_targets_have_the_usual_shapes(name, targets):
     found, expected = both(name, X, Y[:, :targets], W)
@@ -96,7 +96,7 @@ def test_ridge_takes_an_alpha_for_each_target():
         ours.Ridge(np.array([1.0, 2, 3])).fit(X, Y)
 
 
-@pytest.mark.parametrize("name", [name for name in ours.__all__ if name != "RidgeCV"])
+@pytest.mark.parametrize("name", [name for name in SETTINGS if name != "RidgeCV"])
 @pytest.mark.parametrize("weights", [None, W], ids=["plain", "weighted"])
 def test_positive_slopes_are_the_constrained_minimum(name, weights):
     options = {"tol": 1e-12} if name == "Ridge" else {}
@@ -128,7 +128,7 @@ def test_ridge_cv_applies_a_scorer_to_each_target():
     assert_alike(*both("RidgeCV", X, Y, W + 0.1, scoring="r2", alpha_per_target=True), "alpha_")
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", list(SETTINGS))
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_groups_reach_the_splitter():
     assert_alike(found, theirs.LassoCV(alphas=5, cv=splits, **TIGHT).fit(X, y), "mse_path_")
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", list(SETTINGS))
 def test_works_in_a_pipeline_under_a_grid_search(name):
     def search(module):
         model = getattr(module, name)(**SETTINGS[name])
@@ -210,7 +210,7 @@ def test_a_pickled_model_holds_no_rows():
     assert len(pickle.dumps(model)) < x.nbytes / 10
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", list(SETTINGS))
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("column", [0, -1], ids=["X", "y"])
 def test_a_row_that_is_not_finite_is_refused_and_never_dropped(name, bad, column):

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import olskit as ok
 import olskit.sklearn as ours
@@ -46,6 +47,12 @@ def test_formulas_and_options_can_be_searched():
 def test_an_array_from_an_earlier_step_has_numbered_columns():
     steps = make_pipeline(StandardScaler(), ours.FormulaRegressor("y ~ x1")).fit(X[["a"]], Y)
     assert_allclose(steps.predict(X[["a"]]), np.polyval(np.polyfit(X.a, Y, 1), X.a))
+
+
+def test_scikit_learns_checks_fail_only_where_rows_are_fewer_than_coefficients():
+    results = check_estimator(ours.FormulaRegressor("y ~ ."), on_fail=None)
+    failed = [str(result["exception"]) for result in results if result["status"] == "failed"]
+    assert len(results) > 40 and [why for why in failed if "not identified" not in why] == []
 
 
 def test_groups_are_routed():

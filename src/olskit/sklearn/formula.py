@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from olskit.api.estimators import ols
-from olskit.data.memory.tables import MATRIX, MemoryTable, matrix_table, memory_table
+from olskit.data.memory.tables import MemoryTable, memory_table
 from olskit.errors import OlskitError
 from olskit.formula.arguments import references
 from olskit.formula.syntax import parse_formula
@@ -42,17 +42,19 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.target_tags.required = False
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Without `y`, the response is read from `X`. `sample_weight` is passed as `weights`."""
-        table, options = _table(X), dict(self._options)
-        self.n_features_in_ = len(table.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if not is_matrix(X):
+        if (table := _named(X)) is None:
+            x = _checked(X)
+            table = columns_of(x, default_names(x.shape[1]))
+            self.__dict__.pop("feature_names_in_", None)
+        else:
             self.feature_names_in_ = np.array(table.names, object)
+        self.n_features_in_, options = len(table.names), dict(self._options)
         if sample_weight is not None:
             if options.get("weights") is not None:
                 raise OlskitError("Give weights= or sample_weight, not both.")
@@ -65,24 +67,24 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = _table(X)
-        if is_matrix(X):  # which has the fit's columns, by position
-            if len(table.names) != self.n_features_in_:
+        if (table := _named(X)) is None:  # an array has the fit's columns, by position
+            x = _checked(X)
+            if x.shape[1] != self.n_features_in_:
                 raise OlskitError(
-                    f"X has {len(table.names)} columns, but the fit had {self.n_features_in_}."
+                    f"X has {x.shape[1]} features, but FormulaRegressor is expecting "
+                    f"{self.n_features_in_} features as input."
                 )
-            names = list(getattr(self, "feature_names_in_", table.names))
-            table = _table(X, names)
+            names = getattr(self, "feature_names_in_", default_names(x.shape[1]))
+            table = columns_of(x, list(names))
         return self.result_.predict(table, scale="original")
 
 
-def _table(x: Any, names: list[str] | None = None) -> MemoryTable:
-    if is_matrix(x):
-        matrix = matrix_table(x).fetch(MATRIX)
-        return columns_of(matrix, names or default_names(matrix.shape[1]))
-    if (table := memory_table(as_frame(x))) is None:
-        raise OlskitError(f"X must be a frame or an array in memory, not {type(x).__name__}.")
-    return table
+def _named(x: Any) -> MemoryTable | None:
+    return None if is_matrix(x) else memory_table(as_frame(x))
+
+
+def _checked(x: Any) -> Any:
+    return check_array(x, "csc", ensure_all_finite=False, input_name="X")
 
 
 def _with_response(table: MemoryTable, formula: str, y: Any) -> MemoryTable:
@@ -91,7 +93,6 @@ def _with_response(table: MemoryTable, formula: str, y: Any) -> MemoryTable:
     name, *others = {name for name, _ in references(response)} or [None]
     if name is None or others:
         raise OlskitError(f"`{response.text}` must be a function of one column, which y supplies.")
-    y = np.asarray(y)
-    y = y[:, 0] if y.shape[1:] == (1,) else y
+    y = column_or_1d(y, warn=True)
     names = list(dict.fromkeys([*table.names, name]))
     return replace(table, names=names, fetch=lambda n: y if n == name else table.fetch(n))
