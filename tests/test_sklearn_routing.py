@@ -83,7 +83,7 @@ def test_a_splitter_gets_its_groups_under_an_alias(routing, name, options):
     assert_same_choice(make, sample_weight=W, firm=GROUPS)
 
 
-@pytest.mark.parametrize("name", [name for name in ours.__all__ if hasattr(linear_model, name)])
+@pytest.mark.parametrize("name", [name for name in ours.__all__ if name != "FormulaRegressor"])
 def test_weights_are_routed_through_a_pipeline_and_an_outer_validation(routing, name):
     def scores(module):
         model = getattr(module, name)(**({"alpha": 0.1} if name in ("Lasso", "ElasticNet") else {}))
