@@ -48,7 +48,7 @@ def _wanted(plotted: PlotInput, finding: Verdict) -> list[tuple[Any, ...]]:
     blamed = _blamed(plotted, finding)
     slope = finding.subject if finding.subject in slope_names(plotted.estimate) else None
     wanted: dict[str, list[tuple[Any, ...]]] = {
-        "collinearity": [(estimates.vif,)] * _has_vif(plotted),
+        "collinearity": [(estimates.vif,)] * bool(_has_vif(plotted)),
         "linearity": [(diagnostics.partial, [blamed])] * bool(blamed) + [(diagnostics.residuals,)],
         "homoscedasticity": [
             (diagnostics.residuals, blamed and blamed.name),
