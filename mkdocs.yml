@@ -3,23 +3,35 @@ site_description: Linear regression that is right, fast, and honest about its as
 theme:
   name: readthedocs
   highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
 nav:
   - Tutorial: index.md
-  - When OLS breaks: when-ols-breaks.md
-  - Examples: examples.md
+  - Tasks:
+      - tasks/messy-table.md
+      - tasks/experiment.md
+      - tasks/difference-in-differences.md
+      - tasks/time-series.md
+      - tasks/yes-or-no.md
+      - tasks/least-squares.md
+      - examples.md
   - Models:
       - formulas.md
-      - standard-errors.md
-      - time-series.md
       - weights.md
-      - effects.md
-      - inference.md
-      - resampling.md
-      - remedies.md
-      - robust.md
-      - many-fits.md
       - fixed-effects-and-iv.md
       - glm.md
+      - robust.md
+      - remedies.md
+      - many-fits.md
+  - Uncertainty:
+      - standard-errors.md
+      - time-series.md
+      - resampling.md
+      - inference.md
+  - Reading a fit:
+      - when-ols-breaks.md
+      - effects.md
       - prediction.md
       - plots.md
       - tables.md
@@ -32,6 +44,7 @@ nav:
       - scikit-learn.md
       - coming-from.md
   - Reference:
+      - glossary.md
       - api.md
       - numerics.md
       - benchmarks.md

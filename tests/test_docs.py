@@ -15,22 +15,62 @@ from olskit.models.catalogue import MODELS
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SHELL = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [ROOT / "README.md", *DOCS]
+# Their commands use only the example data, and files that the page has made.
+WALKTHROUGHS = [ROOT / "docs/index.md", *(ROOT / "docs/tasks").glob("*.md")]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def assert_shows(shown, printed):
+    for excerpt in shown.split("…"):
+        assert " ".join(excerpt.split()) in " ".join(printed.split())
+
+
+def output_of(command):
+    run = [sys.executable, "-X", "utf8", "-m", *shlex.split(command)]
+    done = subprocess.run(run, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def beside_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
 )
-def test_page_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch, capsys):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+def test_page_runs_and_prints_what_it_shows(page, beside_examples, capsys):
+    text = page.read_text("utf-8")
     namespace = {"__name__": "page"}
-    for code, shown in BLOCK.findall(page.read_text("utf-8")):
+    for code, shown in BLOCK.findall(text):
         exec(compile(code, page.name, "exec"), namespace)
-        printed = " ".join(capsys.readouterr().out.split())
-        for excerpt in shown.split("…"):
-            assert " ".join(excerpt.split()) in printed
+        assert_shows(shown, capsys.readouterr().out)
+    if page in WALKTHROUGHS:
+        for commands, shown in SHELL.findall(text):
+            assert_shows(shown, "".join(map(output_of, commands.splitlines())))
+
+
+def test_readme_and_site_list_every_page():
+    readme, site = ((ROOT / name).read_text("utf-8") for name in ["README.md", "mkdocs.yml"])
+    names = [name_of(page) for page in DOCS]
+    assert [name for name in names if f"({name})" not in readme] == []
+    assert [name for name in names if f" {name.removeprefix('docs/')}\n" not in site] == []
+
+
+def test_each_example_table_is_credited():
+    credits = (ROOT / "examples/README.md").read_text("utf-8")
+    tables = [path.name for path in (ROOT / "examples").glob("*.csv")]
+    assert tables
+    assert [name for name in tables if f"| `{name}` |" not in credits] == []
 
 
 def test_reference_names_everything_public():
