@@ -41,7 +41,7 @@ def message(found: InfluentialRows, audit: Verdicts) -> str:
         "decisive": f"{damage} rests on {rows}, far from where the others point. {effect}. "
         f"{_shared(found)}Check {them} for errors"
         + (f", though {cause} may be the cause." if cause else "."),
-        "maybe_noise": f"{effect}. But chance, if large errors are a little common, could do as much.",
+        "maybe_noise": f"{effect}. But errors with a long tail could do as much by chance.",
         "natural": f"{effect}. Such values are natural for this kind of response, so keep {them}.",
         "resisted": f"This fit resists {rows} that would sway least squares. {effect}.",
         "clear": f"No few rows decide the fit. {effect}.",
