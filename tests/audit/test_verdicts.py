@@ -72,7 +72,7 @@ def test_a_lagged_response_is_not_excused_by_hac_errors(rng):
     fit = ok.ols("y ~ lag(y)", data, time=ok.ROW_ORDER, vcov="HAC")
     finding = fit.audit()["independence"]
     assert finding.status == "matters" and "lag(y, 2)" in finding.remedies[0].code
-    assert finding.remedies[0].apply().audit()["independence"].status == "minor"
+    assert finding.remedies[0].apply().audit()["independence"].status == "ok"
 
 
 def test_a_confounded_estimate_is_never_passed(rng):
@@ -170,7 +170,7 @@ def test_rows_are_named_by_their_index_and_earlier_omissions_are_kept(rng):
     data.iloc[2], data.iloc[41] = np.nan, [6, 20]
     finding = ok.ols("y ~ x", data, drop_rows=[7]).audit()["influence"]
     assert "row 41 (site 41)" in finding.message and finding.rows == (41,)
-    assert finding.remedies[0].code == "fit.refit(drop_rows=[7, 41])"
+    assert finding.remedies[-1].code == "fit.refit(drop_rows=[7, 41])"
 
 
 @pytest.mark.parametrize("name", ["<script>$x$", "[red]\x1b[31m", 'a"); import os #', "it's `b`"])

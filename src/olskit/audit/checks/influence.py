@@ -27,7 +27,7 @@ WORTHWHILE_SHIFT = 1.0
 # or widen every classical interval by this factor.
 WIDENING = 1.5
 # A mild outlier, of the kind that heavy tails make, must move it this far and be this unlikely.
-MILD_SHIFT, MILD_P = 2.0, LEVEL / 5
+MILD_SHIFT, MILD_P = 2.0, LEVEL / 2
 # It is mild below the first of these studentised residuals, or the second if it widens intervals.
 MILD_T, MILD_WIDENING_T = 11.0, 7.0
 # One row that moves it this far matters even if a changing variance put it there.

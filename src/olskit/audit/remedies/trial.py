@@ -205,7 +205,7 @@ def helps(change: Change) -> bool:
     if change.aim == "errors":
         return cleared is not False and (effect is None or effect.se_after > 0)
     if change.aim == "comparison":
-        return cleared is not False or outcome.shift >= TELLING_SHIFT
+        return cleared is not False or effect is None or outcome.shift >= TELLING_SHIFT
     if predicts_worse(outcome):
         return False
     if change.aim == "precision":
