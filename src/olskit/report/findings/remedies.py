@@ -22,7 +22,7 @@ def description(change: Change) -> str:
         reason = "They are for least squares, so this" if change.estimator == "ols" else "This"
         sentences.append(f"{reason} drops the penalty.")
     if change.outcome and (results := _results(change, change.outcome)):
-        rows = f" on {change.outcome.rows:,.0f} of the rows" * change.outcome.sampled
+        rows = f" on {change.outcome.rows:,.0f} of the rows" * bool(change.outcome.sampled)
         sentences.append(f"When tried{rows}, {listing(results)}.")
     return " ".join(sentences)
 

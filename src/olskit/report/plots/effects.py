@@ -99,6 +99,8 @@ def fit(plotted: PlotInput, variable: Variable, scale: str, level: float) -> Sub
 
     def draw(ax: Axes, cloud: Cloud) -> None:
         marks.draw_cloud(ax, replace(cloud, undefined=0), found.levels)
+        if len(found.levels) > MOST_ROWS:  # a rare level's interval would flatten the rows
+            ax.set_ylim(ax.get_ylim())
         if found.levels:
             _draw_means(ax, found.x, line.estimate, _bounds(found, line), style.ORANGE)
         else:

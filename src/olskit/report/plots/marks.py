@@ -21,6 +21,7 @@ NAMED_ROWS = 3
 # More points than this are stored as pixels in vector formats, to keep the file small.
 VECTOR_POINTS = 400
 MOST_LEVELS_NAMED = 24
+SAMPLED_LEVELS = 10  # that are named, of more than that
 STRIP = 0.5  # the width of a level's rows
 HALO = [withStroke(linewidth=3.6, foreground="white")]
 
@@ -87,7 +88,8 @@ def _across(points: Points, levels: Sequence[str]) -> Vector:
 
 
 def name_levels(ax: Axes, levels: Sequence[str]) -> None:
-    at = range(0, len(levels), -(-len(levels) // MOST_LEVELS_NAMED))
+    most = MOST_LEVELS_NAMED if len(levels) <= MOST_LEVELS_NAMED else SAMPLED_LEVELS
+    at = range(0, len(levels), -(-len(levels) // most))
     names = [style.short(levels[j], 14) for j in at]
     crowded = len(names) * max(map(len, names)) > 44
     turned = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
