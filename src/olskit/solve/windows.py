@@ -12,7 +12,6 @@ from itertools import pairwise
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.compiled import Loop
 from olskit.linalg.threads import parallel_map
 from olskit.solve.batched import Solutions, alike_in_length, solve_batch
 
@@ -105,20 +104,4 @@ class Windows:
 
 
 def _running(products: Matrix) -> Matrix:
-    _accumulate(products.reshape(-1, products.shape[2]))
-    return products.reshape(len(products), -1)
-
-
-def _accumulate_loop(rows: Matrix) -> None:
-    for i in range(rows.shape[0]):
-        total = rows[i, 0]
-        for j in range(1, rows.shape[1]):
-            total += rows[i, j]
-            rows[i, j] = total
-
-
-def _accumulate_in_numpy(rows: Matrix) -> None:
-    np.cumsum(rows, axis=1, out=rows)
-
-
-_accumulate = Loop(_accumulate_loop, _accumulate_in_numpy, saving=0.7)
+    return np.cumsum(products, axis=2, out=products).reshape(len(products), -1)

@@ -70,13 +70,6 @@ def test_a_huge_value_leaves_no_trace(columns, row):
     assert_fresh("y ~ x + z", data, 10, 10)
 
 
-def test_the_compiled_sums_are_numpys():
-    rows = np.random.default_rng(0).normal(size=(5, 40))
-    expected = rows.cumsum(axis=1)
-    windows._accumulate.compiled()(rows)
-    assert (rows == expected).all()
-
-
 def test_a_timestamp_keeps_its_digits(monkeypatch):
     monkeypatch.setattr(rolling, "_fit_window", None)
     assert_fresh("y ~ when + x", series(), 10, 6)
