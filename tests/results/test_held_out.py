@@ -192,3 +192,10 @@ def test_dropped_rows_stay_out_of_every_fold():
 def test_what_cannot_be_compared_is_refused(formula, data, options, words):
     with pytest.raises(ok.OlskitError, match=words):
         ok.compare(ok.ols("y ~ x", DATA), ok.ols(formula, data), **options)
+
+
+@pytest.mark.parametrize("role", ["sampling_weights", "freq"])
+def test_a_test_set_that_lacks_the_fits_weights_is_not_scored_in_silence(role):
+    fit = ok.ols("y ~ x", draw(), **{role: "w"})
+    with pytest.warns(ok.OlskitWarning, match="`w`, which test= lacks"):
+        ok.compare(fit, test=draw(seed=1).drop("w"))

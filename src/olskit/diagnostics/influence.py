@@ -41,9 +41,7 @@ def cooks_distance(standardised: Vector, leverage: Vector, parameters: float) ->
 @dataclass(frozen=True)
 class Influence:
     projector: Projector
-    level_share: (
-        Callable[[Block], Vector] | None
-    )  # the leverage of absorbed factors, or the largest
+    level_share: Callable[[Block], Vector] | None  # the leverage of the effects, or the largest's
     other_factors: float  # the mean leverage of any others, which stands in for each row's own
     unit_loadings: Matrix  # each coefficient's, scaled to length 1; NaN if it is aliased
     sigma: float

@@ -318,3 +318,21 @@ def test_what_the_data_does_not_determine_has_no_number():
 def test_a_bad_question_is_refused_by_name(ask, words):
     with pytest.raises(ok.OlskitError, match=words):
         ask(ok.ols("y ~ x + sqrt(z) + g", DATA))
+
+
+@pytest.mark.parametrize("treated", [pl.col("firm") < 4, (pl.col("firm") < 4).cast(int)])
+def test_an_event_studys_effects_are_not_diluted_by_the_rows_never_treated(treated):
+    data = faulty().with_columns(ever=treated, since=pl.col("t") // 10 - 1)
+    fit = ok.ols("y ~ i(since, ever, ref=-1) | firm + t", data)
+    path = fit.effects()
+    assert path["since"].to_list() == [-1, 0, 1]
+    close(path["estimate"], [0, *np.asarray(fit.coef)], atol=1e-12)
+    assert fit.refit(". ~ . + a").effects()["variable"].to_list() == ["a"]
+
+
+@pytest.mark.parametrize("response", ["I(100 * log(y))", "I(scale(y) + 9)"])
+def test_a_response_with_an_arbitrary_zero_has_no_elasticity(response):
+    with pytest.raises(ok.OlskitError, match="zero is arbitrary"):
+        ok.ols(f"{response} ~ a", faulty()).effects(kind="elasticity")
+    scaled, plain = (ok.ols(f"{y} ~ a", faulty()) for y in ("I(y / 100)", "y"))
+    close(*(fit.effects(kind="elasticity")["estimate"] for fit in (scaled, plain)))

@@ -158,3 +158,19 @@ def test_a_dask_frame_gives_the_same_means_and_refuses_folds():
     for options in ({"cv": 3}, {"test": frame}):
         with pytest.raises(ok.OlskitError, match="Spark or Dask"):
             ok.compare(fit, **options)
+
+
+@pytest.mark.parametrize(("column", "cut"), [("z", 0.5), ("x", -0.5)])
+def test_confidence_intervals_hold_the_true_mean_where_the_spread_jumps(column, cut):
+    def jumping(n, seed):
+        data = draw(n, seed=seed)
+        m, sd = 0.5 * data["x"].to_numpy(), np.where(data[column] > cut, 1.0, 0.35)
+        y = np.exp(m + sd * np.random.default_rng([1, seed]).normal(size=n))
+        return data.with_columns(y=y, truth=np.exp(m + sd**2 / 2))
+
+    new, held = jumping(300, 999), []
+    for seed in range(20):
+        fit = ok.ols("log(y) ~ x + z", jumping(3000, seed))
+        found = fit.predict(new, "confidence", scale="original")
+        held.append(((found["lower"] < new["truth"]) & (new["truth"] < found["upper"])).mean())
+    assert 0.92 < np.mean(held) < 0.99

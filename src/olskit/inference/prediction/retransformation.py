@@ -36,6 +36,10 @@ SETTLED, MOST_STEPS = 2e-3, 12
 SD_SPANS = 8
 # The variance of a fitted log sd, over the row's leverage, for normal errors.
 LOG_SD_DISPERSION = 0.67
+# Chance may make a bend's square this many times its variance.
+CHANCE = 2.0
+# The sd of a row's log sd, over a clear bend in log variance. It is set by simulating jumps.
+MISSED_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ class Original:
     #: `spread_share` times the variance of the fit.
     own_variance: Vector
     spread_share: Vector
+    #: The variance of what the spread's form may miss in one row. It averages out over many.
+    misfit: Vector
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,9 @@ class Retransformation:
     coef: Matrix | None = None  # part × feature
     vcov: Matrix | None = None  # part × feature × feature, beyond what the fit's covariance holds
     sd_coef: Vector | None = None  # of a constant and each span, in the log of s² over `spread`'s
+    #: For each span, the most that it or a neighbour was steepened beyond chance. The spread has
+    #: the wrong form there, as at a jump, and a row's log sd may be off by a share of the bend.
+    clear_bends: Vector | None = None
 
     @property
     def columns(self) -> Indices:
@@ -121,7 +130,7 @@ class Retransformation:
         """
         sd, features = self._features(block, fit)
         mean, slope, curvature, by_log_sd, deviation = np.zeros((5, len(fit)))
-        fit = fit + carried
+        linear, fit = fit, fit + carried
         for at, part in enumerate(parts_of(self.function)):
             normal = part.normal(fit, sd**2 * unforeseen)
             factor = 0.0 if self.coef is None else features @ self.coef[at]
@@ -134,7 +143,10 @@ class Retransformation:
                 deviation += value * np.sqrt(np.vecdot(features @ self.vcov[at], features).clip(0))
         share = LOG_SD_DISPERSION * (by_log_sd / sd) ** 2 if self._uneven else np.zeros(len(fit))
         mean = self.inverse(fit) if self.spread is None else mean - self.shift
-        return Original(mean, slope, curvature, deviation**2, share)
+        misfit = np.zeros(len(fit))
+        if self.clear_bends is not None:
+            misfit = (MISSED_SHARE * by_log_sd * self.clear_bends[self._span(block, linear)]) ** 2
+        return Original(mean, slope, curvature, deviation**2, share, misfit)
 
     def confidence(
         self, original: Original, fit: Vector, variance: Vector, multiplier: Any
@@ -143,7 +155,8 @@ class Retransformation:
 
         The ends are even in the logarithm of a mean that must be positive, or else in its asinh.
         """
-        se = np.sqrt((original.slope**2 + original.spread_share) * variance + original.own_variance)
+        of_fit = (original.slope**2 + original.spread_share) * variance
+        se = np.sqrt(of_fit + original.own_variance + original.misfit)
         sides = np.array([[-1], [1]]) * multiplier
         mean = original.mean + self.shift
         if self.spread is None:
@@ -164,8 +177,7 @@ class Retransformation:
         sd, features = self._features(block, fit)
         d_log_sd = self.spread.log_derivative(block, fit, d_fit, d_columns)
         if self.sd_coef is not None:
-            low, high = self.spread.bounds
-            span = self._place(self.spread.sd(block, fit, 1.0)).astype(int).clip(0, SD_SPANS - 1)
+            (low, high), span = self.spread.bounds, self._span(block, fit)
             d_log_sd *= 1 + self.sd_coef[1 + span] * SD_SPANS / (high - low) / 2
         d_features = np.zeros(features.shape)
         if self._uneven:
@@ -215,6 +227,10 @@ class Retransformation:
         low, high = self.spread.bounds
         return (np.log(sd) - low) * (SD_SPANS / (high - low))
 
+    def _span(self, block: Block, fit: Vector) -> Indices:
+        assert self.spread is not None
+        return self._place(self.spread.sd(block, fit, 1.0)).astype(int).clip(0, SD_SPANS - 1)
+
     def _sd_features(self, sd: Vector) -> Matrix:
         return (self._place(sd) - np.arange(-1, SD_SPANS)[:, None]).clip(0, 1).T
 
@@ -225,8 +241,11 @@ def calibrate(back: Retransformation, over: Pass, dependence: float) -> Retransf
         groups = np.array([-1] + [0] * SD_SPANS)
         # A span's coefficient may well be as large as the rise in log variance that it mends.
         prior = (2 * np.ptp(back.spread.bounds) / SD_SPANS) ** 2
-        found = _gamma_fit(over, partial(_squares, back), 1, groups, prior)
-        back = replace(back, sd_coef=found[0][0])
+        (sd_coef,), (sd_vcov,) = _gamma_fit(over, partial(_squares, back), 1, groups, prior)
+        squares = sd_coef.clip(0) ** 2 - CHANCE * dependence * sd_vcov.diagonal()
+        clear = np.pad(np.sqrt(squares[1:].clip(0)), 1)
+        near = np.max([clear[:-2], clear[1:-1], clear[2:]], axis=0)
+        back = replace(back, sd_coef=sd_coef, clear_bends=near)
     count = len(parts_of(back.function))
     coef, vcov = _gamma_fit(over, partial(_parts, back), count, back.groups)
     return replace(back, coef=coef, vcov=dependence * vcov)

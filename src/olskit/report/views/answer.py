@@ -20,7 +20,7 @@ from olskit.report.views.outcomes import Predicted, predicted
 from olskit.report.views.variables import Dispersion, as_given, dispersions, held, percentiles
 from olskit.results.coefficients import t_values
 from olskit.results.effects.marginal import effects, means
-from olskit.results.effects.variables import ByVariable, Variable, keys_of
+from olskit.results.effects.variables import ByVariable, Variable, event_keys, keys_of
 from olskit.results.predict.original import undoable
 
 MOST_VARIABLES = 12
@@ -81,7 +81,7 @@ def answer(
     """Of many variables, those in `first` and then the clearest; with `only`, just those."""
     model, estimate = plotted.by_variable, plotted.estimate
     studies = {name: own for name, own in studies_by_name(estimate).items() if own[0].treated}
-    in_events = _event_keys(estimate, [study for own in studies.values() for study in own])
+    in_events = event_keys(estimate.design)
     every = [v for v in model.variables if v.has_effect and v.key not in in_events]
     if only:
         every = [v for v in every if v.name in first]
@@ -106,15 +106,6 @@ def answer(
         if v.levels is not None and v.key not in in_events
     } | {each.name: each.reference for each in found if each.study and each.reference}
     return Answer(found, references, scale, level, len(every) - len(shown), adjusted, troubles)
-
-
-def _event_keys(estimate: Estimate, studies: list[EventStudy]) -> set[str]:
-    """The variables that the studies' paths speak for."""
-    terms = {study.term for study in studies}
-    inside = keys_of(node for term in terms for node in term)
-    outside = keys_of(n for term in estimate.design.layout.terms if term not in terms for n in term)
-    own = keys_of(node for study in studies for node in (study.period, study.treated) if node)
-    return set(inside) - set(outside) | set(own)
 
 
 def _clearest(

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from olskit import limits
+from olskit.design.design import Design
+from olskit.design.events import event_studies
 from olskit.design.learned.levels import label_text
 from olskit.errors import OlskitError, check_choice, listing, warn
-from olskit.formula.transforms import transform_of
+from olskit.formula.functions import column_name
+from olskit.formula.transforms import INVERTIBLE, transform_of
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Feature
@@ -30,7 +33,7 @@ from olskit.results.effects.delta import Linearisation, inference
 from olskit.results.effects.rows import population
 from olskit.results.effects.scales import Scale
 from olskit.results.effects.values import Choices, binary, chosen, levels_of, usual_values
-from olskit.results.effects.variables import ByVariable, Variable
+from olskit.results.effects.variables import ByVariable, Variable, event_keys, keys_of
 from olskit.results.predict.learning import Learner
 from olskit.results.predict.original import SCALES
 from olskit.results.result import Result
@@ -69,6 +72,8 @@ def effects(
     check_choice("kind", kind, KINDS)
     critical_t(level, 1)
     fixed, wanted = chosen(model, at), _wanted(model, variables)
+    if variables is None:
+        wanted, by, where = _beside_events(estimate.design, wanted, by, where)
     on = _scale(learner or Learner(estimate, result.link), scale, kind)
     rows = population(result, model, data, _names("by", by), where)
     two_valued = binary(result, wanted, rows, own=data is None)
@@ -171,6 +176,29 @@ def _wanted(model: ByVariable, names: Any) -> list[Variable]:
     return list(dict.fromkeys(wanted))
 
 
+def _beside_events(
+    design: Design, wanted: list[Variable], by: Any, where: str | None
+) -> tuple[list[Variable], Any, str | None]:
+    """Over all rows, an event study's effects mix the treated with the rest, and before with after.
+
+    So unless rows are chosen they are left out or, if the study is all there is, its path is given.
+    """
+    studies = [(study.period, study.treated) for study in event_studies(design) if study.treated]
+    treated, hidden = keys_of(group for _, group in studies), event_keys(design)
+    rest = [variable for variable in wanted if variable.key not in hidden]
+    if by or where is not None:
+        return [v for v in wanted if v in rest or v.key in treated] or wanted, by, where
+    if rest:
+        return rest, by, where
+    (period, group), own = studies[0], [v for v in wanted if v.key in treated]
+    if len(own) != 1 or len(studies) > 1 or column_name(group) is None:
+        raise OlskitError(
+            "An average over all rows would mix the treated with the others. Name a variable, and "
+            "choose its rows with by= and where=."
+        )
+    return own, period.label, None if own[0].levels else f"{group.text} != 0"
+
+
 def _contrasts(
     variables: list[Variable], two_valued: set[Variable], kind: str
 ) -> tuple[list[Quantity], list[_Contrast]]:
@@ -209,6 +237,8 @@ def _scale(learner: Learner, scale: str, kind: str) -> Scale:
     if kind != "difference" and scale == "link" and linked:
         raise OlskitError(f'kind="{kind}" compares means, so leave scale="link" out.')
     transform = None if linked else transform_of(estimate.design.formula.response)
+    if kind != "difference" and not linked and transform is None:
+        _check_true_zero(estimate.design, kind)
     if kind != "difference" and transform is not None:
         if transform.function != "log" or transform.shift:
             raise OlskitError(
@@ -219,6 +249,15 @@ def _scale(learner: Learner, scale: str, kind: str) -> Scale:
     if not linked or scale == "link":
         return Scale(logged=logged)
     return Scale(estimate.details, estimate.details.extras(estimate)["link"] == "log", logged)
+
+
+def _check_true_zero(design: Design, kind: str) -> None:
+    """A ratio of 100·log(y), or of y less its mean, would pass for one of y."""
+    if any(node.is_call(*INVERTIBLE, "center", "scale") for node in design.formula.response.walk()):
+        raise OlskitError(
+            f'kind="{kind}" would be that of `{design.response_name}`, whose zero is arbitrary. '
+            "Ask for differences, or fit the column itself or its log()."
+        )
 
 
 def _check_absorbed(model: ByVariable, scale: Scale, kind: str, contrasts: list[_Contrast]) -> None:

@@ -20,6 +20,7 @@ from olskit.design.block import Block
 from olskit.design.derivatives import is_step, smooth_keys
 from olskit.design.design import Design
 from olskit.design.evaluate import evaluate, evaluate_labels, lag_key
+from olskit.design.events import event_studies
 from olskit.design.kinds import Kinds, conform
 from olskit.design.layout import Run
 from olskit.design.learned.factors import position
@@ -54,6 +55,16 @@ Setting = Mapping[Variable, Any]
 
 def keys_of(nodes: Iterable[Node]) -> list[str]:
     return [lag_key(*pair) for node in nodes for pair in references(node)]
+
+
+def event_keys(design: Design) -> set[str]:
+    """The variables that the paths of event studies with a treated group speak for."""
+    studies = [study for study in event_studies(design) if study.treated]
+    terms = {study.term for study in studies}
+    inside = keys_of(node for term in terms for node in term)
+    outside = keys_of(node for term in design.layout.terms if term not in terms for node in term)
+    own = keys_of(node for study in studies for node in (study.period, study.treated) if node)
+    return set(inside) - set(outside) | set(own)
 
 
 @dataclass(frozen=True, eq=False)

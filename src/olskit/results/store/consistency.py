@@ -137,6 +137,7 @@ def _check_retransformation(back: Retransformation, width: int) -> None:
         _check_spread(back.spread, width)
     parts, count = len(parts_of(back.function)), len(back.groups)
     require_shape(back.sd_coef, 1 + SD_SPANS)
+    require_shape(back.clear_bends, SD_SPANS)
     require_shape(back.coef, parts, count)
     require_shape(back.vcov, parts, count, count)
 

@@ -96,7 +96,11 @@ declare(Test, "test", "statistic p df df_resid note estimate se lower upper")
 
 declare(Ranges, "ranges", "mean sd low high")
 declare(Noise, "noise", "spread shape includes_mean")
-declare(Retransformation, "retransformation", "function shift spread bends coef vcov sd_coef")
+declare(
+    Retransformation,
+    "retransformation",
+    "function shift spread bends coef vcov sd_coef clear_bends",
+)
 declare(Spread, "spread", "features coef bounds")
 declare(Features, "spread_features", "knots columns ranges log_weight")
 declare(Shape, "noise_shape", "edges sd df")

@@ -13,7 +13,7 @@ from olskit.data.source import Source
 from olskit.design.evaluate import as_numbers
 from olskit.design.parts import multiply
 from olskit.design.selection import Roles, Selection
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, public_name, warn
 from olskit.inference.losses import Measure, Outcomes, measure_all
 from olskit.linalg.arrays import Mask, Vector
 from olskit.linalg.threads import serial_blas
@@ -129,6 +129,13 @@ def on_test_rows(results: Sequence[Result], rows: Any, y: Any = None) -> HeldOut
         table, predictor = prepare(learner, rows, {}, unseen="nan", y=y, scoring=True, scale=scale)
         source, predictor = read_new(table, predictor)
         readers.append(_Reader(result.estimate, source, predictor.selection.roles))
+        roles = result.estimate.roles
+        for name in filter(None, (roles.weights if roles.sampling else None, roles.freq)):
+            if not table.has(name):
+                warn(
+                    f"A fit counts rows by `{public_name(name)}`, which test= lacks, so each test "
+                    "row counts once."
+                )
         predictions.append(by_position(source, partial(_predicted, predictor)))
         models.append((result.estimate.roles, table))
     observed, used = _shared(readers, [~np.isnan(found) for found in predictions])
