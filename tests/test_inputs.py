@@ -102,7 +102,7 @@ def test_repeated_sparse_entries_add_up_in_a_copy():
     "job",
     [
         lambda x, y: ok.ols(x, y).predict(x, interval="confidence"),
-        lambda x, y: ok.ols(x, y, cluster=np.arange(len(y)) % 500),
+        lambda x, y: ok.ols(x, y, cluster=np.arange(len(y)) % 500, vcov="CR1"),
         lambda x, y: ok.ridge(x, y),
         lambda x, y: ok.lasso(x, y, alpha=0.01),
     ],

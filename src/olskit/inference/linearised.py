@@ -5,6 +5,7 @@ the variance of that sum and the bread B is its slope (Huber, 1967; White, 1982)
 the weights w, and the solution gives the score residuals e and rows q with Σ wᵢ·qᵢ·qᵢᵀ = I.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,8 @@ class Linearised(Regression):
     #: Under a penalty, Σ wᵢ·qᵢ·qᵢᵀ falls short of I, and is this. A vector stands for a diagonal.
     shrinkage: Matrix | None = None
     effective: float | None = None  # the degrees of freedom that a penalty leaves the fit
+    #: Where the loss has several minima: makes a fit that rejects fewer rows, if there is one.
+    rival: "Callable[[], Linearised | None] | None" = None
 
     @property
     def parameters(self) -> float:

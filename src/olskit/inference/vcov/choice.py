@@ -16,6 +16,7 @@ from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.vcov.clustered import OneClusterError, clustered
 from olskit.inference.vcov.cosines.meat import cosine_covariance
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
+from olskit.inference.vcov.rival import with_rival
 from olskit.options import COVARIANCES
 
 Clusters = tuple[tuple[str, ...], ...]
@@ -110,7 +111,8 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
     if np.isinf(model.dispersion_df) and not result.automatic and not result.clusters:
         result = replace(result, df=np.inf)  # z tests, as the model's classical ones are
     result = replace(result, floor=CANCELLED * min(dispersion, model.solution.rss / model.df_resid))
-    return result if model.bread is None else result.between(np.linalg.inv(model.bread))
+    result = result if model.bread is None else result.between(np.linalg.inv(model.bread))
+    return with_rival(model, result, covariance) if kind == AUTO and model.rival else result
 
 
 def _automatic(model: Linearised) -> Covariance:

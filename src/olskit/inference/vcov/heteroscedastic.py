@@ -28,9 +28,9 @@ from olskit.solve.projector import Projector
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
-def root_omega(residual: Vector, one_minus_h: Vector, kind: str) -> Vector:
-    """√ω, signed, for the meat Qᵀ diag(ω) Q with ω = e²/(1 − h)^power."""
-    return residual / one_minus_h ** (LEVERAGE_POWER[kind] / 2)
+def omega(residual: Vector, one_minus_h: Vector | float, kind: str) -> Vector:
+    """Row weights ω in the meat Qᵀ diag(ω) Q. HC1 then scales the whole by n/(n − k)."""
+    return residual**2 / one_minus_h ** LEVERAGE_POWER[kind]
 
 
 def heteroscedastic(model: Linearised, kind: str, adjusted: bool = False) -> Covariance:
@@ -62,7 +62,7 @@ def _with_extreme_rows(
     """A row of leverage 1 has a residual of zero whatever its error, so its variance is unknown."""
     lost = one_minus_h < FITTED_EXACTLY
     if not lost.all():
-        roots = root_omega(residuals[~lost], one_minus_h[~lost], result.kind)
+        roots = np.sqrt(omega(residuals[~lost], one_minus_h[~lost], result.kind))
         result = replace(result, spikes=q[~lost] * roots[:, None])
     if not lost.any():
         return result
@@ -93,24 +93,28 @@ class _Meats:
         else:
             rotated = projector.rotated(block)
             rows, residual = rotated[:, :-1], rotated[:, -1]
-        root: Any = multiply(residual, block.precision)
-        extreme, heavy = [], None
-        if leveraged:
-            leverage = projector.leverage(block, rows)
-            leverage = leverage if self.effects is None else leverage + self.effects(block)
-            one_minus_h, largest = 1 - leverage, leverage.max()
-            if 1 - largest < EXTREME and self.projects:
-                at = np.flatnonzero(one_minus_h < EXTREME)
-                extreme = extreme_rows(projector, self.effects, block[at])
-                one_minus_h[at], leverage[at] = np.inf, 0
-            elif 1 - largest < EXTREME:
-                one_minus_h = np.maximum(one_minus_h, np.finfo(float).eps)
-            if self.least_heavy is not None:
-                heavy = HeavyRows.of(projector, block, rows, leverage, self.least_heavy, largest)
-            root = root_omega(root, one_minus_h, self.kind)
-        if block.freq is not None:
-            root = root * np.sqrt(block.freq)
+        one_minus_h, extreme, heavy = self._leverage(block, rows) if leveraged else (1.0, [], None)
+        weights = omega(multiply(residual, block.precision), one_minus_h, self.kind)
+        weights = weights if block.freq is None else weights * block.freq
         if rows is None:
-            return block.gram(root * root), None, extreme, heavy
-        rows *= root[:, None]
+            return block.gram(weights), None, extreme, heavy
+        rows *= np.sqrt(weights)[:, None]
         return None, cross(rows, rows), extreme, heavy
+
+    def _leverage(
+        self, block: Block, rows: Matrix | None
+    ) -> tuple[Vector, list[ExtremeRow], HeavyRows | None]:
+        """1 − h, which is infinite for the extreme rows, since those are summed apart."""
+        leverage = self.projector.leverage(block, rows)
+        leverage = leverage if self.effects is None else leverage + self.effects(block)
+        one_minus_h, largest = 1 - leverage, leverage.max()
+        extreme, heavy = [], None
+        if 1 - largest < EXTREME and self.projects:
+            at = np.flatnonzero(one_minus_h < EXTREME)
+            extreme = extreme_rows(self.projector, self.effects, block[at])
+            one_minus_h[at], leverage[at] = np.inf, 0
+        elif 1 - largest < EXTREME:
+            one_minus_h = np.maximum(one_minus_h, np.finfo(float).eps)
+        if self.least_heavy is not None:
+            heavy = HeavyRows.of(self.projector, block, rows, leverage, self.least_heavy, largest)
+        return one_minus_h, extreme, heavy

@@ -32,6 +32,8 @@ REJECTED = 1e-120
 ON_THE_FIT = 16
 # Prediction intervals learn from rows within this many scales: heavy tails, but not blunders.
 GROSS = 15
+# The rival of an MM-estimate rejects only rows beyond about 19 scales.
+RIVAL_SCALE = 4
 # The bread is about 0.8 in every direction. Below the first of these the loss is level there, and
 # the bread is raised to the second, which makes the errors large but finite.
 LEVEL, LEAST_CURVATURE = 1e-8, 0.01
@@ -83,7 +85,21 @@ def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
     if not plane.is_exact:
         plane = converge(rows, plane, EFFICIENT, Fixed(), ols.nobs)
     weights = Reweighting(plane, EFFICIENT, sample.selection.roles.sampling)
-    return _linearised(sample, ols, weights, weighted=not plane.is_exact)
+    found = _linearised(sample, ols, weights, weighted=not plane.is_exact)
+    rival = partial(_rival, sample, ols, rows, weights)
+    return replace(found, regression=replace(found.regression, rival=rival))
+
+
+def _rival(
+    sample: Sample, ols: Regression, rows: Sample | Subsample, weights: Reweighting
+) -> Linearised | None:
+    """The M-step again, from the MM-estimate, at a scale that keeps noisy rows."""
+    start = replace(weights.plane, scale=RIVAL_SCALE * weights.plane.scale)
+    try:
+        plane = converge(rows, start, EFFICIENT, Fixed(), ols.nobs)
+        return _linearised(sample, ols, replace(weights, plane=plane), weighted=True).regression
+    except OlskitError:  # which must not cost the user a fit that did converge
+        return None
 
 
 def huber_estimate(sample: Sample) -> RobustFit:
