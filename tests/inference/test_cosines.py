@@ -7,6 +7,7 @@ from scipy import linalg, signal
 
 import olskit as ok
 from olskit.inference.vcov.cosines import meat
+from olskit.inference.vcov.cosines.shocks import Shocks
 from olskit.inference.vcov.cosines.working import Working
 
 
@@ -45,15 +46,14 @@ def dense(x, y, omega, waves):
 
 
 @pytest.mark.parametrize("weights", [None, "weights", "sampling_weights"])
-@pytest.mark.parametrize(("periods", "units"), [(60, 1), (30, 4)])
+@pytest.mark.parametrize(("periods", "units"), [(60, 1), (30, 4), (180, 1)])
 def test_estimate_and_df_are_those_of_the_dense_formula(periods, units, weights, monkeypatch):
     data = series(periods, units).filter(pl.col("t") % 7 != 3, pl.col("x") < 2.5)
     t, root = data["t"].to_numpy(), np.sqrt(data["w"].to_numpy()) if weights else np.ones(len(data))
     noise = 0.0 if units == 1 else 0.7
 
     def known(cells, positions, *_):
-        shocks = 0.5 ** abs(positions[:, None] - positions) * cells.size.T * cells.size
-        return Working(shocks[None], noise)
+        return Working(Shocks(positions, cells.size, rho=0.5), noise)
 
     monkeypatch.setattr(meat, "fit_working", known)
     fit = ok.ols("y ~ x + z", data, time="t", vcov="DK", **({weights: "w"} if weights else {}))
@@ -68,6 +68,19 @@ def test_estimate_and_df_are_those_of_the_dense_formula(periods, units, weights,
     np.testing.assert_allclose(fit.df, df, 1e-7)
 
 
+@pytest.mark.parametrize("runs", [20, 200])
+def test_shocks_act_as_their_dense_covariance_does(runs):
+    rng = np.random.default_rng(0)
+    positions, (size, means) = rng.integers(1, 4, runs).cumsum(), rng.random((2, 3, runs))
+    means /= np.linalg.norm(means, axis=1, keepdims=True)
+    centre = np.eye(runs) - means[:, :, None] * means[:, None]
+    omega = 2 * (-0.8) ** abs(positions[:, None] - positions) * size[:, :, None] * size[:, None]
+    omega, shocks = centre @ omega @ centre, Shocks(positions, size, means, -0.8, variance=2)
+    columns, at = rng.normal(size=(3, runs, 2)), np.arange(runs - 1)
+    np.testing.assert_allclose(shocks @ columns, omega @ columns, atol=1e-12)
+    assert shocks.total(at, at + 1) == pytest.approx(omega[:, at, at + 1].sum())
+
+
 def test_probes_give_the_df_of_the_whole_matrix(monkeypatch):
     data = series(3000).with_columns(late=pl.col("t") > 2700)
     probed = ok.ols("y ~ x + late", data, time="t").df
@@ -78,7 +91,7 @@ def test_probes_give_the_df_of_the_whole_matrix(monkeypatch):
 @pytest.mark.parametrize(("rho", "lag"), [(0.7, 1), (-0.6, 1), (0.6, 12)])
 def test_working_model_finds_the_autoregression(rho, lag, fitted):
     ok.ols("y ~ x", series(1000, rho=rho, lag=lag), time="t")
-    shocks = fitted[0].shocks[0, 0]
+    shocks = (fitted[0].shocks @ np.eye(1000, 1)[None]).ravel()
     assert shocks[lag] / shocks[0] == pytest.approx(rho, abs=0.07)
     assert shocks[0] == pytest.approx(1 / (1 - rho**2), rel=0.2)
 

@@ -20,7 +20,7 @@ PROBES = 24
 
 def true_variance(cells: Cells, working: Working) -> Matrix:
     """QᵀΩQ."""
-    shocks = (cells.q.mT @ working.shocks @ cells.q).sum(axis=0)
+    shocks = (cells.q.mT @ (working.shocks @ cells.q)).sum(axis=0)
     return shocks + working.noise * cells.gram.sum(axis=(0, 1))  # type: ignore[no-any-return]
 
 
@@ -30,7 +30,7 @@ def expected_meat(cells: Cells, working: Working, cosines: Matrix) -> Matrix:
     With C the diagonal matrix of one cosine in one series, G = QᵀCQ and H = QᵀΩCQ, it is the sum
     of QᵀCΩCQ − G·H − Hᵀ·G + G·QᵀΩQ·G.
     """
-    q, kernel, rank = cells.q, cosines @ cosines.T, cells.q.shape[-1]
+    q, rank = cells.q, cells.q.shape[-1]
 
     def transformed(each_cell: Matrix) -> Matrix:
         sums = cosines.T @ each_cell.reshape(*q.shape[:2], rank * rank)
@@ -38,8 +38,10 @@ def expected_meat(cells: Cells, working: Working, cosines: Matrix) -> Matrix:
 
     g = transformed(cells.gram)
     h = transformed((working.shocks @ q)[..., :, None] * q[..., None, :]) + working.noise * g
-    plain = (q.mT @ (working.shocks * kernel) @ q).sum(axis=0)
-    plain += working.noise * np.einsum("t,stij->ij", kernel.diagonal(), cells.gram)
+    plain = working.noise * np.einsum("t,stij->ij", (cosines**2).sum(axis=1), cells.gram)
+    for cosine in cosines.T:
+        waved = q * cosine[:, None]
+        plain += (waved.mT @ (working.shocks @ waved)).sum(axis=0)
     half = (g @ (h - true_variance(cells, working) @ g / 2)).sum(axis=0)
     return plain - half - half.T  # type: ignore[no-any-return]
 

@@ -6,12 +6,14 @@ Residuals are less persistent than errors, so the parameters are those at which 
 of freedom: the variance itself comes from the scores.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from olskit.inference.vcov.cosines.cells import Cells
+from olskit.inference.vcov.cosines.shocks import Shocks
 from olskit.linalg.arrays import Indices, Matrix
 
 ROUNDS = 4  # of matching the autocovariances; each leaves a fraction of the last one's error
@@ -26,7 +28,7 @@ CAUTION = 0.67
 
 @dataclass(frozen=True)
 class Working:
-    shocks: Matrix  # series × time × time: the covariance of `Cells.e` that the shocks make
+    shocks: Shocks  # the covariance of `Cells.e` that the shocks make
     noise: float  # the variance of a row's own error
 
 
@@ -37,20 +39,16 @@ def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: boo
     df_cells = filled.sum() - (cells.q**2).sum() - demeaned * len(e)
     within, df_within = cells.rss - (e**2).sum(), df_resid - df_cells
     noise = within / df_within if df_within >= 1 and within > 1e-9 * cells.rss else 0.0
-    apart = np.abs(positions[:, None] - positions)
-
-    def shocks(rho: float, phi: float, season: int) -> Matrix:
-        correlation = _autocorrelations(rho, phi, season, positions[-1] + 1)[apart]
-        omega = correlation * cells.size[:, :, None] * cells.size[:, None, :]
-        return _demean(omega, cells.size) if demeaned else omega
+    means = cells.size / np.linalg.norm(cells.size, axis=1, keepdims=True) if demeaned else None
+    shocks = partial(Shocks, positions, cells.size, means)
+    white = replace(shocks(), size=1.0 * filled)
 
     def matched(season: int) -> tuple[float, float, float]:
         """ρ, Φ and the shocks' variance."""
         pairs = [_pairs(positions, lag) for lag in (0, 1, season)[: 3 if season else 2]]
         counts = [(cells.size[:, a] * cells.size[:, b]).sum() or np.inf for a, b in pairs]
         seen = np.array([(e[:, a] * e[:, b]).sum() for a, b in pairs])
-        white = np.eye(len(positions)) * filled[:, None]
-        seen -= noise * _expected(_demean(white, cells.size) if demeaned else white, cells.q, pairs)
+        seen -= noise * _expected(white, cells.q, pairs)
         if seen[0] <= 1e-9 * cells.rss:
             return 0.0, 0.0, 0.0
         seen, most = seen / counts, 1 - 2 / len(positions)
@@ -70,33 +68,7 @@ def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: boo
 
     season = _season(e, positions)
     rho, phi, variance = matched(season)
-    if not variance:
-        return Working(np.zeros((len(e), *apart.shape)), noise or 1.0)
-    return Working(variance * shocks(rho, phi, season), noise)
-
-
-def _autocorrelations(rho: float, phi: float, season: int, count: int) -> Matrix:
-    """At lags 0 to count − 1. Those of two filters in turn are the convolution of each one's."""
-    lags = np.arange(count)
-    if not phi:
-        return _flushed(rho**lags)
-    reach = int(np.log(1e-12) / np.log(abs(phi))) + 1
-    powers, total = _flushed(rho ** np.arange(count + reach * season)), np.zeros(count)
-    for cycles in range(-reach, reach + 1):
-        total += phi ** abs(cycles) * powers[np.abs(lags - cycles * season)]
-    return total / total[0]  # type: ignore[no-any-return]
-
-
-def _flushed(values: Matrix) -> Matrix:
-    """Subnormal numbers change no digit, and are slow."""
-    return np.where(np.abs(values) < 1e-30, 0, values)
-
-
-def _demean(omega: Matrix, size: Matrix) -> Matrix:
-    """The covariance once each series has lost its mean."""
-    unit = (size / np.linalg.norm(size, axis=1, keepdims=True))[:, :, None]
-    omega = omega - unit * (unit.mT @ omega)
-    return omega - (omega @ unit) * unit.mT  # type: ignore[no-any-return]
+    return Working(shocks(rho, phi, season, variance), noise if variance else noise or 1.0)
 
 
 def _pairs(positions: Indices, lag: int) -> tuple[Indices, Indices]:
@@ -106,15 +78,12 @@ def _pairs(positions: Indices, lag: int) -> tuple[Indices, Indices]:
     return earlier, later[earlier]
 
 
-def _expected(omega: Matrix, q: Matrix, pairs: list[tuple[Indices, Indices]]) -> Matrix:
+def _expected(omega: Shocks, q: Matrix, pairs: list[tuple[Indices, Indices]]) -> Matrix:
     """For each set of pairs, the sum of their entries in M·Ω·M, where M = I − q·qᵀ."""
     spread = omega @ q
     half = spread - q @ (q.mT @ spread).sum(axis=0) / 2  # M·Ω·M = Ω − q·halfᵀ − half·qᵀ
     return np.array(
-        [
-            omega[:, a, b].sum() - (q[:, a] * half[:, b] + half[:, a] * q[:, b]).sum()
-            for a, b in pairs
-        ]
+        [omega.total(a, b) - (q[:, a] * half[:, b] + half[:, a] * q[:, b]).sum() for a, b in pairs]
     )
 
 
