@@ -160,3 +160,46 @@ def test_what_holds_only_for_least_squares_is_refused_or_absent(estimator, name)
 def test_bad_input_is_named(call, words):
     with pytest.raises(ok.OlskitError, match=words):
         call()
+
+
+def noisy(seed=3):
+    rng = np.random.default_rng(seed)
+    x = np.round(rng.lognormal(size=100) * 1024) / 1024
+    return {"x": x, "y": x * rng.normal(size=100)}
+
+
+def test_the_default_adds_the_distance_to_a_fit_that_keeps_noisy_rows():
+    data = noisy()
+    fit, y = ok.robust("y ~ x", data), data["y"]
+    x, coef = np.column_stack([np.ones(100), data["x"]]), np.array(fit.coef)
+    root = np.linalg.cholesky(x.T * fit.robust_weights @ x).T
+    for _ in range(500):
+        room = np.maximum(1 - ((y - x @ coef) / (4 * fit.sigma * 4.685061)) ** 2, 0)
+        coef = np.linalg.solve(x.T * room**2 @ x, x.T * room**2 @ y)
+    leverage = room**2 * (x @ np.linalg.inv(x.T * room**2 @ x) * x).sum(axis=1)
+    scores = np.linalg.solve(x.T * room * (5 * room - 4) @ x, x.T * room**2 * (y - x @ coef))
+    other = root @ scores / (1 - leverage)
+    own = root @ np.array(fit.with_vcov("HC3").cov) @ root.T
+    classical = root @ np.array(fit.with_vcov("classical").cov) @ root.T
+    variances, directions = np.linalg.eigh(own)
+    assert variances[0] < 1.5 * classical[0, 0] < variances[1]
+    uneven = directions[:, 1]
+    added = max(((uneven @ other) ** 2).sum() - variances[1], 0)
+    added += (uneven @ root @ (coef - fit.coef)) ** 2
+    assert_allclose(root @ np.array(fit.cov) @ root.T, own + added * np.outer(uneven, uneven), 1e-5)
+
+
+def test_widened_errors_do_not_depend_on_units_and_are_saved(tmp_path):
+    data = noisy()
+    plain = ok.robust("y ~ x", data)
+    assert "widened" in str(plain)
+    moved = {"x": (data["x"] + 1e9) * 2.0**-30, "y": data["y"]}
+    ok.robust("y ~ x", moved).save(tmp_path / "fit")
+    assert_allclose(ok.load(tmp_path / "fit").se[1] * 2.0**-30, plain.se[1], 1e-6)
+
+
+def test_real_outliers_do_not_widen_the_errors():
+    data = noisy()
+    data["y"][:30] += 12
+    fit = ok.robust("y ~ x", data)
+    assert_allclose(fit.se, fit.with_vcov("HC3").se)

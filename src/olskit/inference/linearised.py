@@ -25,7 +25,7 @@ class Linearised(Regression):
     #: Under a penalty, Σ wᵢ·qᵢ·qᵢᵀ falls short of I, and is this. A vector stands for a diagonal.
     shrinkage: Matrix | None = None
     effective: float | None = None  # the degrees of freedom that a penalty leaves the fit
-    #: Where the loss has several minima: makes a fit that rejects fewer rows, if there is one.
+    #: For a fit that resists outliers: makes one that resists them less, if it can.
     rival: "Callable[[], Linearised | None] | None" = None
 
     @property

@@ -21,7 +21,7 @@ from olskit.solve.solution import Solution
 
 # A direction is uneven if its HC3 variance is this many times its classical one.
 UNEVEN = 1.5
-# A difference less likely than this is no chance: the rival follows real outliers, or skewed errors.
+# A difference less likely than this is no chance: the rival follows outliers, or skewed errors.
 CHANCE = 0.001
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from olskit.design.stacks import GroupStack
 from olskit.inference.leverage import NEGLIGIBLE_LEVERAGE
 from olskit.inference.vcov.heavy_rows import SMALL_CELLS
-from olskit.inference.vcov.heteroscedastic import root_omega
+from olskit.inference.vcov.heteroscedastic import omega
 from olskit.inference.vcov.satterthwaite import EXACT_WORK
 from olskit.linalg.arrays import Indices, Matrix
 from olskit.solve.batched import Solutions
@@ -64,7 +64,7 @@ def _sums(
     squares = qty[stack.groups] @ q
     squares -= stack.y
     squares *= squares
-    w2 = root_omega(unit[stack.groups] @ q, gap, kind) ** 2
+    w2 = omega(unit[stack.groups] @ q, gap, kind)
     meat = w2 @ squares.mT
     if least is None:
         return (meat,)

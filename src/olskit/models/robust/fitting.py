@@ -32,7 +32,7 @@ REJECTED = 1e-120
 ON_THE_FIT = 16
 # Prediction intervals learn from rows within this many scales: heavy tails, but not blunders.
 GROSS = 15
-# The rival of an MM-estimate rejects only rows beyond about 19 scales.
+# A rival fit takes rows this many times as noisy as the rest for ordinary ones.
 RIVAL_SCALE = 4
 # The bread is about 0.8 in every direction. Below the first of these the loss is level there, and
 # the bread is raised to the second, which makes the errors large but finite.
@@ -85,21 +85,7 @@ def mm_estimate(sample: Sample, seed: int = 0) -> RobustFit:
     if not plane.is_exact:
         plane = converge(rows, plane, EFFICIENT, Fixed(), ols.nobs)
     weights = Reweighting(plane, EFFICIENT, sample.selection.roles.sampling)
-    found = _linearised(sample, ols, weights, weighted=not plane.is_exact)
-    rival = partial(_rival, sample, ols, rows, weights)
-    return replace(found, regression=replace(found.regression, rival=rival))
-
-
-def _rival(
-    sample: Sample, ols: Regression, rows: Sample | Subsample, weights: Reweighting
-) -> Linearised | None:
-    """The M-step again, from the MM-estimate, at a scale that keeps noisy rows."""
-    start = replace(weights.plane, scale=RIVAL_SCALE * weights.plane.scale)
-    try:
-        plane = converge(rows, start, EFFICIENT, Fixed(), ols.nobs)
-        return _linearised(sample, ols, replace(weights, plane=plane), weighted=True).regression
-    except OlskitError:  # which must not cost the user a fit that did converge
-        return None
+    return _linearised(sample, ols, weights, weighted=not plane.is_exact)
 
 
 def huber_estimate(sample: Sample) -> RobustFit:
@@ -179,9 +165,21 @@ def _linearised(sample: Sample, ols: Regression, weights: Reweighting, weighted:
         Linearised.of(regression),
         dispersion=dispersion * (weight if weighted else 1),
         bread=(vectors * np.maximum(values, LEAST_CURVATURE)) @ vectors.T,
+        rival=partial(_rival, sample, ols, weights) if weighted else None,
     )
     rejected = _rejected(sample, weights) if weights.sampling else round(none * nobs)
     return RobustFit(linearised, weights, float(plane.scale), rejected, bool(values[0] > LEVEL))
+
+
+def _rival(sample: Sample, ols: Regression, weights: Reweighting) -> Linearised | None:
+    """The M-step again, from the estimate, at a scale that keeps noisy rows."""
+    start = replace(weights.plane, scale=RIVAL_SCALE * weights.plane.scale)
+    try:
+        plane = converge(ols.sample, start, weights.loss, Fixed(), ols.nobs)
+        found = _linearised(sample, ols, replace(weights, plane=plane), weighted=True)
+    except OlskitError:  # which must not cost the user a fit that did converge
+        return None
+    return replace(found.regression, rival=None)
 
 
 def _rejected(sample: Sample, weights: Reweighting) -> int:
