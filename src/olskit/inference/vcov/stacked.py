@@ -39,8 +39,9 @@ def stacked_variances(
     r_inverse = np.concatenate([solutions.intercept_row[None], solutions.basis[1:]])
     unit = np.nan_to_num(r_inverse / np.sqrt(solutions.unscaled)[:, None])
     least = np.where(nobs * rank <= SMALL_CELLS, 0, NEGLIGIBLE_LEVERAGE) if adjusted else None
-    arrays = solutions.basis.T, solutions.qty.T, np.moveaxis(unit, -1, 0)
-    meat, *rest = sums(partial(_sums, *map(np.ascontiguousarray, arrays), kind, least))
+    by_group = solutions.basis.T, solutions.qty.T, np.moveaxis(unit, -1, 0)
+    basis, qty, unit = map(np.ascontiguousarray, by_group)
+    meat, *rest = sums(partial(_sums, basis, qty, unit, kind, least))
     df_resid = (nobs - rank)[:, None]
     meat[meat < LEAST_SHARE * (solutions.rss.T / df_resid)[:, None]] = np.nan
     variances = meat * solutions.unscaled.T[:, :, None]
@@ -49,7 +50,7 @@ def stacked_variances(
     first, second, heavy_share, overlap, heavy, light_h, light_squares = rest
     mean = np.where(light_h > 0, light_squares / light_h, 0)[:, None]
     light = (mean > 0) * (1 - heavy_share) / (1 - mean)
-    i, j = np.tril_indices(len(unit))
+    i, j = np.tril_indices(unit.shape[1])
     first, second = first + light, second + overlap**2 @ np.where(i == j, 1, 2) + light**2 * mean
     variances[rank**2 * heavy * np.minimum(heavy, rank) > EXACT_WORK] = np.nan
     return variances, np.sqrt(first), np.minimum(np.maximum(first**2 / second, 1), df_resid)
