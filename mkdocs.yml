@@ -33,6 +33,8 @@ nav:
       - when-ols-breaks.md
       - effects.md
       - prediction.md
+      - prediction-intervals.md
+      - saved-models.md
       - plots.md
       - tables.md
   - Data:

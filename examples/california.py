@@ -106,7 +106,13 @@ def main(arguments=None):
     parser.add_argument("--resamples", type=int, default=RESAMPLES)
     parser.add_argument("--figures", type=Path, metavar="FOLDER")
     options = parser.parse_args(arguments)
-    found = study(options.csv, options.resamples)
+    try:
+        found = study(options.csv, options.resamples)
+    except (ImportError, OSError) as error:
+        parser.error(
+            f"could not get the data ({error}). Give the path of a CSV with scikit-learn's "
+            "columns and MedHouseVal, or install scikit-learn and go online to download it."
+        )
     describe(found)
     if options.figures:
         options.figures.mkdir(parents=True, exist_ok=True)

@@ -87,10 +87,18 @@ def test_each_estimator_has_an_example_that_is_right(name):
     assert attempted > failed == 0
 
 
-def test_readme_shows_what_its_command_prints():
+def test_readme_shows_what_its_command_prints_first_and_the_remedy_runs(beside_examples):
     readme = (ROOT / "README.md").read_text("utf-8")
-    command, shown = re.search(
-        r"bin/(olskit audit .*?)\n```\n\n```text\n(.*?)…", readme, re.S
-    ).groups()
-    run = [sys.executable, "-X", "utf8", "-m", *shlex.split(command)]
-    assert shown in subprocess.run(run, cwd=ROOT, capture_output=True, encoding="utf-8").stdout
+    pattern = r"&& (olskit audit .*?)\n```\n\n```text\n(.*?)…"
+    command, shown = re.search(pattern, readme, re.S).groups()
+    assert output_of(command).startswith(shown)
+    assert output_of(shown.splitlines()[-1]).startswith("OLS: log(foodexp) ~ log(income)")
+
+
+def test_readme_quotes_the_coverage_table():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    table = (ROOT / "docs/standard-errors.md").read_text("utf-8")
+    quoted = re.findall(r"\| (.+) \| ([\d.]+)% \| ([\d.]+)% ", readme)
+    assert quoted
+    for design, default, usual in quoted:
+        assert re.search(rf"\| {re.escape(design)}( †)? \| {default} .*\| {usual} ", table)

@@ -1,5 +1,7 @@
 """Each example runs, saves its figure, and teaches what it says it does."""
 
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -128,3 +130,11 @@ def test_engels_households_spend_less_alike_as_they_grow_richer(tmp_path_factory
     audit = run(engel_audit, "engel-audit.png", tmp_path_factory)
     assert audit["homoscedasticity"].status in ("matters", "handled")
     assert 137 in audit["influence"].rows
+
+
+def test_california_says_what_it_lacks(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "sklearn.datasets", None)
+    for arguments in [], [str(tmp_path / "absent.csv")]:
+        with pytest.raises(SystemExit, match="2"):
+            california.main(arguments)
+        assert "could not get the data" in capsys.readouterr().err
