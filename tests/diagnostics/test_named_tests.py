@@ -112,7 +112,7 @@ def test_the_shift_without_some_rows_is_that_of_refitting_without_them(formula, 
     data[40, "y"], data[41, "y"], data[200, "y"] = 200, 190, -150
     finding = ok.ols(formula, data, **options).audit()["influence"]
     assert finding.status == "matters" and {40, 41, 200} <= set(finding.rows)
-    without = finding.remedies[0].apply()
+    without = finding.remedies[-1].apply()
     assert finding.measures["coef_without"] == approx(without.coef[finding.subject])
 
 

@@ -110,7 +110,11 @@ def _around(screening: Screening, effects: Vector, inverse: Matrix, scale: float
     residuals = (excerpt.e - excerpt.q @ effects) / scale
     t = residuals / np.sqrt(1 + variances)
     distances = np.sqrt(np.maximum(variances * excerpt.count.sum() - rank, 0))
-    found = _scattered(excerpt, t, distances) or _beyond_a_valley(t) or _beyond_a_gap(excerpt, t)
+    found = (
+        _scattered(excerpt, t, residuals, distances)
+        or _beyond_a_valley(t)
+        or _beyond_a_gap(excerpt, t)
+    )
     if found is None:
         return None
     limit, p = found
@@ -242,13 +246,16 @@ def _beyond_a_gap(excerpt: Excerpt, t: Vector) -> tuple[float, float] | None:
     return best
 
 
-def _scattered(excerpt: Excerpt, t: Vector, distances: Vector) -> tuple[float, float] | None:
+def _scattered(
+    excerpt: Excerpt, t: Vector, residuals: Vector, distances: Vector
+) -> tuple[float, float] | None:
     """Gross errors of every size, which leave no valley, but a tail longer than even Cauchy's.
 
     So does a curve or a noisy group. But those rows are neither remote nor placed at random.
     """
     marked = np.abs(t) > FEW_FAR
-    far = np.count_nonzero(np.abs(t) > 3 * FEW_FAR)  # which a third of Cauchy's would be
+    # A third of Cauchy's would be three times as far. A remote row's t has a ceiling, so not by t.
+    far = np.count_nonzero(np.abs(residuals[marked]) > 3 * FEW_FAR)
     if not far or not (p := special.betainc(far, marked.sum() - far + 1, 1 / 3)) < LEVEL:
         return None
     found = FEW_FAR, max(float(p), 1e-300)
