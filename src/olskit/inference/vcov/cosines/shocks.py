@@ -59,7 +59,7 @@ class Shocks:
 
     @cached_property
     def _dense(self) -> Matrix:
-        return self._by_lag[np.abs(self.positions[:, None] - self.positions)]
+        return self._by_lag[np.abs(self.positions[:, None] - self.positions)]  # type: ignore[no-any-return]
 
     @cached_property
     def _by_lag(self) -> Vector:
