@@ -1,5 +1,7 @@
 """Audit, take the remedy that proves itself, and audit again."""
 
+import math
+
 from olskit.audit.auditing import Verdicts, audit, kept_focus
 from olskit.audit.findings import WORTHWHILE_SE, Verdict
 from olskit.audit.remedies.change import Change, applied
@@ -7,9 +9,9 @@ from olskit.audit.remedies.trial import BETTER
 from olskit.results.result import Result
 
 MOST_STEPS = 8
-# The search chose the remedy on these same rows, so without a finding that matters its gain must
-# be this many standard errors.
-SURE_GAIN = 2.0
+# The search chose the remedy on these same rows, so its gain must be this many standard errors, or
+# the second figure for terms whose finding matters.
+SURE_GAIN, LIKELY_GAIN = 2.0, 1.5
 # A remedy that is taken for the sake of the estimates may add this much to the held-out error.
 NO_WORSE = 1.01
 # Held-out errors within this factor are close, and the simpler way is taken.
@@ -22,7 +24,8 @@ def mend(found: Verdicts) -> tuple[Result, list[Change]]:
     """The last fit, and the steps to it. None drops a row or changes the question."""
     result, steps = found.result, list[Change]()
     while True:
-        proven = [c for verdict in found.ranked for c in verdict.remedies if _proves(verdict, c)]
+        offers = ((verdict, change) for verdict in found.ranked for change in verdict.remedies)
+        proven = [change for verdict, change in offers if _proves(verdict, change, found.focus)]
         once = {step.kind for step in steps if step.aim != "fit"}
         proven = [change for change in proven if change.kind not in once]
         if not proven:
@@ -48,7 +51,7 @@ def _choice(proven: list[Change]) -> Change:
     return next(change for change in rivals if reach[change.kind] <= CLOSE * min(reach.values()))
 
 
-def _proves(verdict: Verdict, change: Change) -> bool:
+def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
     outcome, grave = change.outcome, verdict.status == "matters"
     if outcome is None or change.changes_question or change.aim not in AIMS:
         return False
@@ -58,6 +61,10 @@ def _proves(verdict: Verdict, change: Change) -> bool:
         return False
     if change.aim == "precision":
         return outcome.se_ratio <= WORTHWHILE_SE
-    if outcome.error_ratio <= BETTER and (outcome.gain_z >= SURE_GAIN or grave):
-        return change.aim == "fit" or outcome.gain_z >= SURE_GAIN
-    return grave and bool(outcome.cleared) and change.aim == "fit"
+    better = outcome.error_ratio <= BETTER
+    if not grave or change.aim != "fit":
+        return better and outcome.gain_z >= SURE_GAIN
+    # More terms are a risk to new rows. In focus, they are there to take the bias from an effect.
+    if change.kind == "add_terms" and not focus and not math.isnan(outcome.error_ratio):
+        return better and outcome.gain_z >= LIKELY_GAIN
+    return better or bool(outcome.cleared)
