@@ -63,12 +63,12 @@ FEATURES = {
         flags="--vcov classical",
     ),
     "HC3": Feature(
-        lambda ok, i: both(i.fit(ok.ols)),
+        lambda ok, i: both(i.fit(ok.ols, vcov="HC3")),
         {
             "polars-ds": partial(peers.polars_ds, std_err="hc3"),
             "statsmodels": partial(peers.statsmodels, cov_type="HC3"),
         },
-        flags="",
+        flags="--vcov HC3",
     ),
     "WLS": Feature(
         lambda ok, i: both(i.fit(ok.ols, weights="w", vcov="classical")),
@@ -85,7 +85,7 @@ FEATURES = {
             "pyfixest": lambda i: peers.pyfixest(i, i.formula, "g", vcov={"CRV1": "g"}),
         },
         fixest("y ~ {terms}, d, cluster = ~g"),
-        "--cluster g",
+        "--cluster g --vcov CR1",
     ),
     "CR2": Feature(
         lambda ok, i: first_slope(i.fit(ok.ols, cluster="g", vcov="CR2")),
@@ -172,9 +172,9 @@ FEATURES = {
         flags="--variance x1 --vcov HC1",
     ),
     "AR(1)": Feature(
-        lambda ok, i: both(i.fit(ok.gls, ar=1, time="t")),
+        lambda ok, i: both(i.fit(ok.gls, ar=1, time="t", vcov="classical")),
         {"statsmodels": peers.autoregressive},
-        flags="--ar 1 --time t",
+        flags="--ar 1 --time t --vcov classical",
         rtol=5e-2,  # GLSAR drops the first row, which shows at 100 rows
     ),
     "spline": Feature(

@@ -274,6 +274,7 @@ def panels():
             "pyfixest": pyfixest,
             "pyfixest, LSMR": partial(pyfixest, demeaner=pf.LsmrDemeaner()),
         }
-        ours = partial(lambda formula, data: first_slope(ok.ols(formula, data)), formula, data)
+        fit = partial(ok.ols, formula, data, vcov="CR1")
         size = "flights" if data is flights else "1M × 2"
-        yield Race((f"absorbing {name}", "pandas", size), ours, others, 2, 1e-5)
+        labels = f"absorbing {name}", "pandas", size
+        yield Race(labels, lambda fit=fit: first_slope(fit()), others, 2, 1e-5)

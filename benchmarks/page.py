@@ -1,9 +1,10 @@
 """Rewrite the tables and the chart of docs/benchmarks.md: `python -m benchmarks.page FOLDER`.
 
 FOLDER holds what `python -m benchmarks --save FOLDER` saved. Each table replaces whatever lies
-between the page's `<!-- name -->` and `<!-- end -->` marks.
+between the page's `<!-- name -->` and `<!-- end -->` marks. The grid goes to docs/grid.csv.
 """
 
+import csv
 import json
 import re
 import sys
@@ -11,40 +12,24 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.tables import HEADER, cells, markdown, ratio
+from benchmarks.tables import HEADER, cells, markdown
 
 DOCS = Path(__file__).parents[1] / "docs"
+HEADLINES = ("headline", "glm", "effects", "resistant", "many")
 
 
-def distinct(rows, label):
-    return list(dict.fromkeys(row["labels"][label] for row in rows))
-
-
-def grid_table(rows):
-    """A line for each job, with the ratio from each interface and the detail of one."""
-    interfaces, lines = distinct(rows, 1), []
-    for job in distinct(rows, 0):
-        own = {row["labels"][1]: row for row in rows if row["labels"][0] == job}
-        detail = cells(own.get("polars") or next(iter(own.values())))[3:8]
-        lines.append([job, *(ratio(own[i]) if i in own else "" for i in interfaces), *detail])
-    return markdown(["Job", *interfaces, *HEADER[3:8]], lines)
-
-
-def grid_tables(rows):
-    parts = []
-    for size in distinct(rows, 2):
-        own = [row for row in rows if row["labels"][2] == size]
-        met = sum(row["ratio"] >= row["target"] for row in own)
-        title = "Wide" if size == "wide" else f"{size} rows"
-        parts += [f"### {title}", f"{met} of {len(own)} cells meet the target.", grid_table(own)]
-    return "\n\n".join(parts)
+def write_cells(rows, path):
+    """Every cell of the grid, for those who want more than the page's tables."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        plain = ([cell.strip("*") for cell in cells(row)] for row in rows)
+        csv.writer(file).writerows([HEADER, *plain])
 
 
 def chart(rows, path):
     """Each headline job beside the quickest peer that was timed on the same work."""
     fastest = {}
     for row in sorted(rows, key=lambda row: -row["ratio"]):
-        if row["peer"] not in ("lin_reg", "one read of X"):
+        if row["target"] and row["peer"] not in ("lin_reg", "one read of X"):
             fastest[row["labels"][0], row["labels"][2]] = row
     shown = sorted(fastest.values(), key=lambda row: row["ratio"])
     figure = Figure((8, 0.26 * len(shown) + 1), layout="constrained")
@@ -63,11 +48,11 @@ def chart(rows, path):
 
 def main(folder):
     saved = {path.stem: json.loads(path.read_text()) for path in Path(folder).glob("*.json")}
-    if "headline" in saved:
-        chart(saved["headline"], DOCS / "figures/benchmarks.png")
-        saved["headline"] = markdown(HEADER, map(cells, saved["headline"]))
-    if "grid" in saved:
-        saved["grid"] = grid_tables(saved["grid"] + saved.pop("untidy"))
+    if jobs := [row for suite in HEADLINES for row in saved.pop(suite, [])]:
+        chart(jobs, DOCS / "figures/benchmarks.png")
+        saved["headline"] = markdown(HEADER, map(cells, jobs))
+    if grid := saved.pop("grid", []) + saved.pop("untidy", []):
+        write_cells(grid, DOCS / "grid.csv")
     page = DOCS / "benchmarks.md"
     text = page.read_text("utf-8")
     for name, table in saved.items():
