@@ -205,7 +205,8 @@ def slipped_decimal(rng, n):
 
 def multiplicative(rng, n):
     data = columns(rng, n)
-    return PLAIN, data | {"y": np.exp(0.1 * data["a"] + 0.8 * rng.normal(size=n))}, {}
+    y = np.exp(0.1 * data["a"] + 0.8 * rng.normal(size=n))
+    return PLAIN, data | {"y": y}, {"vcov": "classical"}
 
 
 def by_least_squares(draw):

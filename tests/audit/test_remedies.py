@@ -70,6 +70,14 @@ def test_a_long_formula_is_shown_as_its_change(rng):
     assert "column_4" not in remedy.description and len(remedy.apply().names) == 10
 
 
+def test_a_date_is_never_logged_and_markers_are_not_spelt(rng):
+    days, z, e = rng.integers(300, 15_000, 300), rng.normal(size=300), rng.normal(size=300)
+    z[:20] = np.nan
+    data = {"d": days.astype("datetime64[D]"), "z": z, "y": 5 * np.log(days) - 40 + e}
+    (remedy,) = ok.ols("y ~ d + impute(z)", data).audit()["linearity"].remedies
+    assert "ns(d, " in remedy.code and "missing" not in remedy.code
+
+
 def test_a_term_in_a_product_is_not_dropped(rng):
     a, noise, e = rng.normal(size=(3, 1_000))
     data = {"a": a, "b": a + 0.05 * noise, "w": rng.integers(0, 2, 1_000)}
@@ -107,7 +115,8 @@ def test_clean_data_is_ok_and_is_left_as_it_is(rng):
     audit = fit.audit()
     for key in ("linearity", "collinearity", "homoscedasticity", "normality"):
         assert audit[key].status == "ok"
-    assert audit.mend() is fit
+    mended = audit.mend()
+    assert mended.rss == fit.rss and mended.notes[-1].startswith("No remedy")
 
 
 def test_skewed_errors_matter_only_to_classical_prediction_intervals(rng):

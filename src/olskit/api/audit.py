@@ -133,13 +133,11 @@ class Audit:
     def mend(self) -> "Fit":
         """The fit at the end of the remedies that prove worth taking. Its notes list the steps.
 
-        It never drops rows or changes the question. With nothing to take, it is the audited fit.
+        It never drops rows or changes the question.
         """
         from olskit.api.fit import present
 
         result, steps = mend(self._verdicts)
-        if not steps:
-            return self.fit
         notes = (*result.estimate.data_notes, *mending_notes(steps))
         return present(replace(result, estimate=replace(result.estimate, data_notes=notes)))
 

@@ -9,9 +9,8 @@ from olskit.audit.remedies.trial import BETTER
 from olskit.results.result import Result
 
 MOST_STEPS = 8
-# The search chose the remedy on these same rows, so its gain must be this many standard errors, or
-# the second figure for terms whose finding matters.
-SURE_GAIN, LIKELY_GAIN = 2.0, 1.5
+# The search chose the remedy on these same rows, so its gain must be this many standard errors.
+SURE_GAIN = 2.0
 # A remedy that is taken for the sake of the estimates may add this much to the held-out error.
 NO_WORSE = 1.01
 # Held-out errors within this factor are close, and the simpler way is taken.
@@ -62,9 +61,8 @@ def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
     if change.aim == "precision":
         return outcome.se_ratio <= WORTHWHILE_SE
     better = outcome.error_ratio <= BETTER
-    if not grave or change.aim != "fit":
-        return better and outcome.gain_z >= SURE_GAIN
     # More terms are a risk to new rows. In focus, they are there to take the bias from an effect.
-    if change.kind == "add_terms" and not focus and not math.isnan(outcome.error_ratio):
-        return better and outcome.gain_z >= LIKELY_GAIN
+    risky = change.kind == "add_terms" and not focus and not math.isnan(outcome.error_ratio)
+    if risky or not grave or change.aim != "fit":
+        return better and outcome.gain_z >= SURE_GAIN
     return better or bool(outcome.cleared)

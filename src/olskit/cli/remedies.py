@@ -61,8 +61,6 @@ def mended_audit(
 ) -> tuple[Audit, list[str]]:
     """The audit of the mended fit, and the paragraphs that go before it."""
     fit = audit.mend()
-    if fit is audit.fit:
-        return audit, ["No remedy proved worth taking, so the fit stays as it is."]
     command = printable(_command(Remedy(fit, Change("same")), data, model, reading))
     again = fit.audit(kept_focus(audit.focus, fit._result))
     return again, [with_flags(str(fit.summary())), f"To fit it again:\n    {command}"]

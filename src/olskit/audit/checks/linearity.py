@@ -45,7 +45,6 @@ class Linearity(Verdict):
     powers: Larger  # of the fit
     best: Larger | None = None
     move: Move | None = None  # that the best would make
-    tried: int = 0
     log_fits_better: bool = False  # decisively, by the likelihood
 
 
@@ -105,7 +104,6 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         best=best,
         move=move,
         log_fits_better=advantage > DECISIVE_LOG and relevant,
-        tried=len(measured.cleaner.candidates.choices),
     )
 
 

@@ -185,16 +185,9 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
         # A curve may differ between two groups whose straight lines do not.
         curved = next((c.variables[0] for c in chosen.candidates if len(c.variables) == 1), None)
         for each in offered:
-            partners = [v for v in each.variables if v is not curved]
-            if (
-                len(each.variables) == 2
-                and len(partners) == 1
-                and each not in (*chosen.candidates, *others)
-            ):
-                two = partners[0].levels == 2 or (
-                    not partners[0].levels and partners[0].range.binary
-                )
-                others += [each] * (two and len(others) < 3 * RUNNERS_UP)
+            paired = len(each.variables) == 2 and curved in each.variables
+            if paired and each not in (*chosen.candidates, *others):
+                others += [each] * (_has_two_values(each, curved) and len(others) < 3 * RUNNERS_UP)
         return tuple(others)
 
     reset = products.curve((), orthonormal(gram, floor, RESET), df)
@@ -204,6 +197,11 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
     found = replace(curves, path=path(LOG_RESPONSE)).suspected
     curve = found or products.curve((), np.zeros((len(gram), 0)), df, LOG_RESPONSE)
     return replace(curves, logged=_logged(audited, candidates, products, curve, curves.suspected))
+
+
+def _has_two_values(product: Candidate, but: Variable | None) -> bool:
+    (partner,) = (variable for variable in product.variables if variable is not but)
+    return partner.levels == 2 if partner.levels else partner.range.binary
 
 
 def _logged(

@@ -29,6 +29,7 @@ def rewrite(
     design, formula = audited.design, audited.design.formula
 
     def spelt(terms: Sequence[Term]) -> list[str]:
+        terms = [term for term in terms if term not in formula.markers]  # impute() brings them
         texts = (replaced[term] if term in replaced else others(term) for term in terms)
         return [text for text in texts if text is not None]
 

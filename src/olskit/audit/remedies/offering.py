@@ -42,7 +42,7 @@ class _Trials:
     def sample(self) -> Bench:
         changes = [change for verdict in self.verdicts.values() for change in verdict.remedies]
         result = on_trial_rows(self.whole.base, changes)
-        sampled = result.estimate.nobs < self.whole.base.estimate.nobs
+        sampled = bool(result.estimate.nobs < self.whole.base.estimate.nobs)
         known = None if sampled else self.verdicts
         return Bench(result, self.audited, self.recheck, sampled, known)
 

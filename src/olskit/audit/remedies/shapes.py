@@ -134,7 +134,7 @@ class ShapeSearch:
         draft = Draft(f"log({response_text(audited)})" if lead.logged else None)
         if lead.bends and not audited.has_constant:
             draft = self._best(draft, [replace(draft, intercept=True)])
-        draft = self._with_logs(draft, [v for v in lead.loggable if _is_plain(v)])
+        draft = self._with_logs(draft, lead.loggable)
         for group in sorted((bend.variables for bend in lead.bends if bend.variables), key=len):
             draft = (self._reshaped if len(group) == 1 else self._crossed)(draft, *group)
         # A product can call for another shape than its variable did alone.
@@ -149,10 +149,8 @@ class ShapeSearch:
         swaps += [("", term) for term in ["1"] * draft.intercept + draft.products()]
         return replace(change, formula=draft.formula(audited), swaps=tuple(swaps), lead=None)
 
-    def _with_logs(self, draft: Draft, variables: list[Variable]) -> Draft:
-        for variable in variables:
-            if self._is_coded(variable.node):
-                continue
+    def _with_logs(self, draft: Draft, variables: Iterable[Variable]) -> Draft:
+        for variable in filter(self._is_amount, variables):
             logged = _with_shape(draft, variable, (f"log({variable.node.text})",))
             if self._score(logged) < self._score(draft) + ELASTICITY_BONUS:
                 draft = logged
@@ -192,16 +190,21 @@ class ShapeSearch:
         values, counts = np.unique(_values(self.as_it_is, node), return_counts=True)
         return counts if len(values) <= MOST_LEVELS and (values == values.round()).all() else None
 
-    def _is_coded(self, node: Node) -> bool:
-        """Such a number is likelier a code or a rank than an amount."""
+    def _is_amount(self, variable: Variable) -> bool:
+        """Whether a logarithm could mean something: not of another, of a date, or of a code."""
+        node, columns = variable.node, self.as_it_is.linked().plain.source.head().values
+        column = columns.get(node.value) if node.kind == "name" else None
+        dated = isinstance(column, np.ndarray) and column.dtype.kind == "M"
+        if any(part.is_call(*RATES) for part in node.walk()) or dated:
+            return False
         counts = self._counts(node)
-        return counts is not None and len(counts) <= FEW_VALUES
+        return counts is None or len(counts) > FEW_VALUES
 
     def _ladders(self, variable: Variable, logged: bool) -> Iterator[list[Shape]]:
         """The simplest first. No cubics: a natural spline is straight beyond the data."""
         node, span, design = variable.node, variable.range, self.audited.design
         x, skewed, log = node.text, span.mean - span.low < SKEWED * (span.high - span.low), None
-        if _is_plain(variable) and not self._is_coded(node):
+        if self._is_amount(variable):
             counted = abs(span.origin + span.low) < 1e-9 and skewed and span.origin + span.mean > 1
             log = f"log({x})" if span.loggable else f"log1p({x})" if counted else None
         if log:
@@ -260,10 +263,6 @@ class ShapeSearch:
         sample = before_steps(result.linked().regression.sample)
         losses = np.concatenate(diagnostics.reduce(sample, _losses))
         return Scored(math.log(max(losses.sum(), TINY)) + price, losses)
-
-
-def _is_plain(variable: Variable) -> bool:
-    return not any(node.is_call(*RATES) for node in variable.node.walk())
 
 
 def _with_shape(draft: Draft, variable: Variable, shape: Shape) -> Draft:

@@ -18,13 +18,17 @@ def message(found: Linearity, audit: Verdicts) -> str:
             "only_reset": "Instrumented columns can be checked only for a curve in the fit as a "
             f"whole ({reset}).",
         }[found.case]
-    what = f"{new_terms(best.curve.curved, best.curve.crossed)} ({chance(found.measures['p'])})"
+    terms = new_terms(best.curve.curved, best.curve.crossed)
+    what = f"{terms} ({chance(found.measures['p'])})"
+    mended = " ".join(new for remedy in found.remedies for _, new in remedy.swaps)
+    instead = any(variable.node.text not in mended for variable in best.curve.variables)
+    other = " A formula without all of that did as well when tried." * bool(mended and instead)
     moved = f" Allowing for that would move `{move.name}` {change(move)}."
     moved *= move.shift >= NOTABLE_SHIFT
     gain = percent(1 - (1 - max(best.gain, 0)) ** 0.5)
     return {
         "curved": f"{BIASED}, and slopes are only averages over this sample. The model lacks "
-        f"{what}.{moved}",
+        f"{what}.{moved}{other}",
         "log_scale": f"{BIASED}, and the largest values decide the slopes. The response changes by "
         "percentages, not by amounts.",
         "fit_curves": f"{BIASED}. The response curves with the fit as a whole ({reset}), and no "
@@ -33,13 +37,13 @@ def message(found: Linearity, audit: Verdicts) -> str:
         "no formula that allows for that predicted unseen rows better.",
         "maybe_noise": f"Predictions may be off in parts of the range: there are signs of {what}, "
         f"which could be noise.{moved}",
-        "random_walk": f"There are signs of {what}, but errors that wander trace such curves by "
+        "random_walk": f"There are signs of {terms}, but errors that wander trace such curves by "
         "chance. Mend independence first, and audit again.",
-        "outliers": f"There are signs of {what}, but only in a few outlying rows. See influence.",
+        "outliers": f"There are signs of {terms}, but only in a few outlying rows. See influence.",
         "small": f"Little is lost. The model lacks {what}, but allowing for that would cut the "
         f"typical error by only {gain}.{moved}",
         "outside_focus": f"This leaves {named(audit.focus)} much as it is, though it matters for "
         f"prediction: the model lacks {what}, which would cut the typical error by {gain}.",
-        "clear": f"None of the {found.tried} curves and products of terms that were looked for "
-        "stands out from noise." + FEW_ROWS * (found.status != "ok"),
+        "clear": "No curve or product of terms stands out from noise."
+        + FEW_ROWS * (found.status != "ok"),
     }[found.case]

@@ -151,6 +151,8 @@ def outcome(change: Change) -> dict[str, float]:
 
 
 def mending_notes(steps: Sequence[Change]) -> list[str]:
+    if not steps:
+        return ["No remedy proved worth taking, so this is the fit that was audited."]
     notes = [f"Mended, step {at}: {description(step)}" for at, step in enumerate(steps, 1)]
     return [
         *notes,
