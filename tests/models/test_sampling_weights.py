@@ -86,7 +86,8 @@ def test_no_remedy_cancels_them():
     assert audit["homoscedasticity"].status == "handled"
     assert not any("gls" in remedy.code for finding in audit for remedy in finding.remedies)
     as_precisions = ok.ols("y ~ x + minority", data, weights="w").audit(focus="x")
-    assert "sampling_weights=" in as_precisions["homoscedasticity"].remedies[0].description
+    finding = as_precisions["homoscedasticity"]
+    assert not finding.remedies and "answers another question" in " ".join(str(finding).split())
 
 
 def test_update_gives_the_fit_to_all_rows(data):
