@@ -237,7 +237,7 @@ def _beyond_a_gap(excerpt: Excerpt, t: Vector) -> tuple[float, float] | None:
         kept = np.abs(t) < limit
         q, e = excerpt.q[kept], excerpt.e[kept]
         rest, total = e - q @ np.linalg.lstsq(q, e)[0], float(excerpt.e @ excerpt.e)
-        p = added_test(total - rest @ rest, count, total, rows - q.shape[1]).p
+        p = added_test(total - float(rest @ rest), int(count), total, rows - q.shape[1]).p
         one_sided = abs(np.sign(t[~kept]).sum()) == count
         sets = math.lgamma(rows + 1) - math.lgamma(count + 1) - math.lgamma(rows - count + 1)
         log_p = math.log(p + 1e-300) + sets - one_sided * (count - 1) * math.log(2)
