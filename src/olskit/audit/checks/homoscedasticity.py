@@ -90,7 +90,7 @@ def homoscedasticity(
         status, case = "inconclusive", "uncertain"
     else:
         status, case = "ok" if audited.df >= TELLING_DF else "inconclusive", "clear"
-    remedies = _remedies(audited, measured) if pattern < LEVEL else []
+    remedies = _remedies(audited, measured, material) if pattern < LEVEL else []
     if not robust and not facts.shrinkage and (certain or (wrong and status == "inconclusive")):
         remedies.insert(0 if wrong else len(remedies), robust_errors(facts))
     return Homoscedasticity(
@@ -133,16 +133,15 @@ def _aligned_p(sums: TrialSums, ratios: Vector, dependence: Dependence) -> float
     return min(1.0, float(2 * len(z) * special.ndtr(-z.max())))
 
 
-def _remedies(audited: AuditedFit, measured: Measurements) -> list[Change]:
+def _remedies(audited: AuditedFit, measured: Measurements, material: bool) -> list[Change]:
     variance, logged, remedies = measured.variance, measured.curves.logged, []
     assert variance is not None
-    if (
-        measured.outcome or audited.facts.resistant
-    ):  # a family mends the one, and weights undo the other
+    # A family mends the one, and weights undo the other.
+    if measured.outcome or audited.facts.resistant:
         return []
     if logged is not None and variance.left_by_log <= LEFT_BY_LOG and logged.advantage > 0:
         remedies.append(log_response(measured))
-    if audited.ordinary and not audited.roles.sampling:
+    if material and audited.ordinary and not audited.roles.sampling:
         terms = [*(audited.facts.variance_terms or ()), *(each.text for each in variance.drivers)]
         robust = {"vcov": "HC3"} if audited.facts.vcov == "classical" else {}
         weight = by_gls(
