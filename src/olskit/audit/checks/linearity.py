@@ -86,6 +86,8 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         status, case = "inconclusive" if few else "ok", "clear"
     logged, remedies = curves.logged, list[Change]()
     advantage = logged.advantage if logged and case != "random_walk" else -math.inf
+    outliers = measured.cleaner.outliers  # one high row is enough to favour the logarithm
+    lone = outliers is not None and len(outliers.positions) == 1
     bends = case not in ("random_walk", "outliers", "clear")
     if logged and advantage > (0 if bends else DECISIVE_LOG):
         remedies += [log_response(measured)]
@@ -103,7 +105,7 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         powers=powers,
         best=best,
         move=move,
-        log_fits_better=advantage > DECISIVE_LOG and relevant,
+        log_fits_better=advantage > DECISIVE_LOG and relevant and not lone,
     )
 
 
