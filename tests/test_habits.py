@@ -20,6 +20,9 @@ PANEL = {"time": "t", "unit": "g"}
 TYPED = {
     "attribute": ["intercept_", "pvalues", "resid", "t_test"],
     "estimator": ["Probit"],
+    "attribute of several fits": ["params"],
+    "keyword of a method": [],
+    "keyword of rolling": [],
     "option": [],
     "vcov": ["{'CRV1': 'g+t'}", "{'CRV3': 'g'}", "~g", "NW", "driscoll_kraay"],
     "family": ["quasipoisson", "nb"],
@@ -57,6 +60,12 @@ def refusal(place, typed):
     def attempt():
         if place == "attribute":
             getattr(ok.ols("y ~ x", DATA), typed)
+        elif place == "attribute of several fits":
+            getattr(ok.ols("y ~ x", DATA, by="g"), typed)
+        elif place == "keyword of a method":
+            ok.ols("y ~ x", DATA).predict(**{typed: 1})
+        elif place == "keyword of rolling":
+            ok.rolling("y ~ x", DATA, window=6, **PANEL, **{typed: 1})
         elif place == "estimator":
             getattr(ok, typed)
         elif place == "option":
@@ -70,7 +79,7 @@ def refusal(place, typed):
         else:
             ok.ols(f"y ~ {typed}" + "(x)" * (place == "formula function"), DATA)
 
-    with pytest.raises((ok.OlskitError, AttributeError)) as caught:
+    with pytest.raises((ok.OlskitError, AttributeError, TypeError)) as caught:
         attempt()
     return str(caught.value)
 
@@ -85,7 +94,13 @@ def test_the_suggested_spelling_runs(place, typed):
     code, data = spelling(refusal(place, typed)), DATA
     if code == 'freq="w"':
         data = DATA | {"w": DATA["count"]}
-    if code.startswith("family="):
+    if place == "keyword of rolling":
+        code = f"ok.rolling(formula, data, **(dict(window=6, **PANEL) | dict({code})))"
+    elif code.startswith("level="):
+        code = f"fit.conf_int({code})"
+    elif code.startswith("fits."):
+        code = code.replace("fits", "ok.ols(formula, data, by='g')")
+    elif code.startswith("family="):
         code = f"ok.glm('event ~ x', data, {code})"
     elif re.match(r"\w+=", code):
         needs = ", time='t', unit='g'" * code.startswith("lags") + ", unit='g'" * ("HAC" in code)
@@ -163,3 +178,20 @@ def test_coefficients_keep_their_names_in_pandas_and_are_numbers_elsewhere():
         np.ndarray
     }
     assert ok.ols("b ~ 1", {"b": coef}).coef[0] == pytest.approx(np.mean(numbers))
+
+
+def test_an_alpha_in_place_of_the_level_is_refused():
+    with pytest.raises(ok.OlskitError, match=r"write conf_int\(0.95\)"):
+        ok.ols("y ~ x", DATA).conf_int(0.05)
+
+
+def test_what_only_one_fit_has_is_asked_of_one_fit():
+    with pytest.raises(AttributeError, match=r"fits\[key\].audit"):
+        ok.ols("y ~ x", DATA, by="g").audit()
+
+
+def test_the_projection_takes_the_textbooks_arithmetic():
+    fit = ok.ols("y ~ x", DATA)
+    hat, mean = fit.projection, ok.ols("y ~ 1", DATA).projection
+    np.testing.assert_allclose((np.eye(120) - hat) @ DATA["y"], fit.residuals, atol=1e-12)
+    assert [np.trace(m) for m in (hat - mean, hat + mean, 3 * hat)] == pytest.approx([1, 3, 6])

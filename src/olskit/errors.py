@@ -1,5 +1,6 @@
 """The one error and the one warning that olskit raises, and the wording that they share."""
 
+import contextlib
 import difflib
 import importlib
 import inspect
@@ -43,9 +44,10 @@ class OlskitWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn, pointing at the caller's line rather than at ours."""
-    package, level = os.path.dirname(__file__), 1
+    # A context manager that decorates a method puts contextlib's frame before the caller's.
+    ours, level = (os.path.dirname(__file__) + os.sep, contextlib.__file__), 1
     frame = inspect.currentframe()
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(printable(message), OlskitWarning, stacklevel=level)
 

@@ -6,6 +6,11 @@ A spelling gives the same model. Where olskit has none that does, the remark say
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import wraps
+from inspect import signature
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,21 @@ HABITS = {
         Habit("fixef", "fit.fixed_effects()"),
         Habit("fit", "ok.ols(formula, data)", _FITTED),
     ),
+    "attribute of several fits": (
+        Habit("coefs?|params|coef_|se|bse|t|tvalues|p|pvalues|conf_int", "fits.tidy()"),
+        Habit("r2|rsquared|r2_adj|nobs|sigma|aic|bic|loglik", "fits.glance()"),
+    ),
+    "keyword of a method": (
+        Habit("alpha", "level=0.95", "That is the coverage, 1 − alpha."),
+        Habit("newdata|exog|data|X", "fit.predict(new)"),
+        Habit("type|which|linear", 'fit.predict(new, scale="link")', "The default is the mean."),
+        Habit("se_fit|return_std", 'fit.predict(new, interval="confidence")'),
+    ),
+    "keyword of rolling": (
+        Habit("min_periods|min_nobs", "min_rows=5"),
+        Habit("by|groupby|group_by", 'unit="g"'),
+        Habit("expanding", 'window="expanding"'),
+    ),
     "estimator": (
         Habit("OLS|LinearRegression", "ok.ols(X, y)", "X comes first, and gains an intercept."),
         Habit("add_constant", "ok.ols(X, y)", "It adds the intercept itself."),
@@ -99,6 +119,7 @@ HABITS = {
             'weights="w"',
             "Those are precisions. Survey weights are sampling_weights=.",
         ),
+        Habit("groupby|group_by|split", 'by="g"'),
         Habit("subset", 'where="x > 0"'),
         Habit("absorb|fixef|fe", '"y ~ x | g"', "Absorbed effects go in the formula."),
         Habit("offset", '"y ~ x + offset(z)"', "An offset goes in the formula."),
@@ -153,6 +174,7 @@ HABITS = {
     ),
     "formula function": (
         Habit("ln|math.log", "log(w)"),
+        Habit("cbind", '"c(y, z) ~ x"', "For events out of trials, pass trials= to logit."),
         Habit("ihs|arsinh", "asinh(x)"),
         Habit("square|power|pow", "I(x^2)"),
         Habit("l|L|shift", "lag(x, 1)", _TIMED),
@@ -202,3 +224,21 @@ def no_attribute(place: str, owner: str, name: str) -> AttributeError:
         return AttributeError(f"{owner} has no attribute {name!r}")
     # Without a name, Python adds no guess of its own.
     return AttributeError(f"{owner} has no attribute {name!r}. {found}", name=None)
+
+
+def advising(place: str) -> Callable[[F], F]:
+    """Give the function's refusal of another tool's keyword olskit's spelling."""
+
+    def decorate(function: F) -> F:
+        own = signature(function).parameters
+
+        @wraps(function)
+        def call(*args: Any, **keywords: Any) -> Any:
+            for key in keywords:
+                if key not in own and (found := advice(place, key)):
+                    raise TypeError(f"There is no {function.__name__}() option `{key}`. {found}")
+            return function(*args, **keywords)
+
+        return cast(F, call)
+
+    return decorate

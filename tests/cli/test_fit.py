@@ -298,3 +298,14 @@ def test_each_example_in_the_help_is_a_valid_command_line(olskit, command):
     for example in examples:
         name, *words = shlex.split(example.partition(" > ")[0])
         assert app.commands[name].make_context(name, words).params
+
+
+@pytest.mark.parametrize("flag", ["--quantile", "--ridge", "--lasso"])
+def test_a_list_of_numbers_may_be_given_by_repeating_its_flag(olskit, flag):
+    listed = olskit(f"fit data.csv 'y ~ x' {flag} 0.1,0.9").stdout
+    assert olskit(f"fit data.csv 'y ~ x' {flag} 0.1 {flag} 0.9").stdout == listed
+
+
+@pytest.mark.parametrize("flags", ["--where x>0 --where z>0", "--vcov HC0 --vcov HC1"])
+def test_a_flag_of_one_value_does_not_drop_another_in_silence(olskit, flags):
+    assert "takes one value" in olskit(f"fit data.csv 'y ~ x' {flags}", status=2).stderr

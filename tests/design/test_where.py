@@ -91,3 +91,12 @@ def test_it_names_the_columns_of_arrays():
 def test_a_bad_condition_is_refused(where, message):
     with pytest.raises(ok.OlskitError, match=message):
         ok.ols("y ~ x", rows(), where=where)
+
+
+def test_periods_written_as_text_are_compared_in_time():
+    months = ["1999m9", "1999m10", "1999m11", None, "2000m1", "2000m2"]
+    data = {"month": months, "y": [1.0, 2, 4, 8, 16, 32], "zip": ["10011", "10012"] * 3}
+    assert ok.ols("y ~ 1", data, where="month < '1999m11'").rows.tolist() == [0, 1]
+    assert ok.ols("y ~ 1", data, where="'2000Q1' <= month").rows.tolist() == [4, 5]
+    with pytest.raises(ok.OlskitError):
+        ok.ols("y ~ 1", data, where="zip < '10012'")

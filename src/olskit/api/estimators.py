@@ -9,6 +9,7 @@ import numpy as np
 from olskit.api.fit import Fit, present
 from olskit.api.fits import fit_many
 from olskit.errors import OlskitError
+from olskit.habits import advising
 from olskit.models.catalogue import MODELS
 from olskit.results.fitting import fit
 from olskit.results.many import rolling as windows
@@ -172,6 +173,7 @@ def quantile(formula: Any, data: Any, **options: Any) -> Any:
     return fit_many(split(specs[0], by, {"q": models}))
 
 
+@advising("keyword of rolling")
 def rolling(
     formula: Any,
     data: Any,

@@ -16,7 +16,7 @@ from olskit.diagnostics.collinearity import condition_number, term_inflation
 from olskit.diagnostics.projection import Projection
 from olskit.errors import OlskitError, check_choice, warn
 from olskit.formula.terms import term_label
-from olskit.habits import no_attribute
+from olskit.habits import advising, no_attribute
 from olskit.inference.wald import Test, critical_t
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
@@ -174,10 +174,17 @@ class Fit(ReadByVariable):
     def aliased(self) -> dict[str, str]:
         return dict(self._estimate.solution.aliased)
 
+    @advising("keyword of a method")
     def conf_int(self, level: float = 0.95) -> Any:
         """A table of `term`, `lower` and `upper`."""
         self._estimate.require(Feature.TESTS, "an interval")
-        return self.tidy(level)[["term", "lower", "upper"]]
+        table = self.tidy(level)
+        if level < 0.5:  # statsmodels takes alpha in this place
+            raise OlskitError(
+                f"conf_int takes the coverage, not alpha: write conf_int({1 - level:g}). For an "
+                f"interval that holds only {level:g} of the time, use tidy({level:g})."
+            )
+        return table[["term", "lower", "upper"]]
 
     def tidy(self, level: float = 0.95, *, exponentiate: bool = False) -> Any:
         """A table of `term`, `coef`, `se`, `t`, `p`, `lower` and `upper`.
@@ -398,6 +405,7 @@ class Fit(ReadByVariable):
         stage, centre = self._result.verified().fitted.stages[0], np.nan_to_num(self.coef[names[0]])
         return anderson_rubin(stage, centre, vcov.name, vcov.lags, level)
 
+    @advising("keyword of a method")
     @serial_blas()
     def predict(
         self,
@@ -442,6 +450,7 @@ class Fit(ReadByVariable):
         )
         return prediction.score(*prepared)
 
+    @advising("keyword of a method")
     def summary(self, level: float = 0.95) -> "Summary":
         from olskit.report.summary import summarise
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from olskit.api.fit import Fit, savable
 from olskit.data.memory.columns import is_instance
 from olskit.design.learned.levels import label_text
 from olskit.errors import OlskitError, counted, listing, printable, warn
+from olskit.habits import advice, no_attribute
 from olskit.linalg.threads import serial_blas
 from olskit.report.comparison import Comparison, side_by_side
 from olskit.report.notes import alarms
@@ -187,6 +188,19 @@ class Fits(Mapping[Any, Fit]):
         estimates = tuple(savable(fit) for fit in self.values())
         failed = tuple(self.failed), tuple(self.failed.values())
         saving.save(Collection(self.key_names, tuple(self), estimates, *failed, self._by), path)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+        def __getattr__(self, name):
+            if hasattr(Fits, name):  # a property has failed, and its own error says why
+                return object.__getattribute__(self, name)
+            place = "attribute of several fits"
+            if not name.startswith("_") and hasattr(Fit, name) and not advice(place, name):
+                raise AttributeError(
+                    f"'Fits' object has no attribute {name!r}. Each fit has: fits[key].{name}.",
+                    name=None,
+                )
+            raise no_attribute(place, "'Fits' object", name)
 
     def __repr__(self) -> str:
         lines = [f"{counted(len(self), 'fit')} by {listing(self.key_names)}: {listing(self)}"]

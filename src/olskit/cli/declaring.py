@@ -13,6 +13,8 @@ from olskit.options import Flag
 _PATHS = ("DATA", "FILE", "MODEL", "MODEL...")
 #: A flag with one of these values may be repeated, or hold a list.
 LISTS = ("COLUMNS", "POSITIONS")
+#: So may one with these, but it is handed on as one text, with commas.
+_JOINED = ("Q", "ALPHA")
 
 
 def _parameter(flag: Flag, declared: Parameter) -> click.Parameter:
@@ -33,8 +35,20 @@ def _parameter(flag: Flag, declared: Parameter) -> click.Parameter:
         return click.Argument([declared.name], True, nargs=-1 if several else 1, **settings)
     if hint is bool:
         return click.Option([*names, declared.name], is_flag=True)
-    settings |= {"multiple": True} if several else {"default": declared.default}
-    return click.Option([*names, declared.name], **settings)
+    if not several:
+        settings["callback"] = partial(_one_value, flag, declared.default)
+    return click.Option([*names, declared.name], multiple=True, **settings)
+
+
+def _one_value(flag: Flag, default: Any, context: Any, option: Any, given: tuple[Any, ...]) -> Any:
+    """Left to itself, click keeps the last of a repeated flag and drops the others in silence."""
+    values = list(dict.fromkeys(given))
+    if len(values) < 2:
+        return values[0] if values else default
+    if flag.words[-1] in _JOINED:
+        return ",".join(values)
+    mend = "Join the conditions with &." if flag.words[-1] == "CONDITION" else "Give it once."
+    raise click.UsageError(f"{option.opts[-1]} takes one value, but has {len(values)}. {mend}")
 
 
 def _complete(suggestions: tuple[str, ...], context: Any, parameter: Any, begun: str) -> list[str]:

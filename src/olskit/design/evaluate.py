@@ -19,7 +19,7 @@ from olskit.design.learned.splines import Spline
 from olskit.errors import OlskitError, public_name, unknown_name
 from olskit.formula.arguments import needs, options, references
 from olskit.formula.functions import BASES, CYCLES, FACTORS, FUNCTIONS, column_name
-from olskit.formula.syntax import Node
+from olskit.formula.syntax import Node, quote
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import extend
 
@@ -55,9 +55,10 @@ def as_numbers(name: str, column: Any) -> Vector:
     if isinstance(column, Coded):
         if column.labels.dtype.kind == "O" and (column.codes >= 0).any():
             example = column.labels[column.codes[column.codes >= 0][0]]
+            test = f"I({quote(public_name(name))} == {example!r})"
             raise OlskitError(
                 f"Column `{public_name(name)}` holds text, such as {example!r}, where numbers are "
-                'needed. Convert it, or compare it to a label, as in I(g == "a").'
+                f"needed. Convert it, or compare it to a label, as in {test}."
             )
         labels = np.zeros(0) if column.labels.dtype.kind == "O" else column.labels
         return np.append(as_numbers(name, labels), np.nan)[column.codes]
@@ -207,6 +208,8 @@ def _compare_with_text(node: Node, chunk: Chunk, side: int, lag: int) -> Vector:
 
     if isinstance(column, Coded) and node.value[0] in ("==", "!="):
         return np.append(compare(column.labels.astype(str), text), np.nan)[column.codes]
+    if isinstance(column, Coded):
+        column = _as_periods(column)
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         date = read_dates([text])
         if np.isnat(date[0]):
@@ -216,8 +219,16 @@ def _compare_with_text(node: Node, chunk: Chunk, side: int, lag: int) -> Vector:
         return np.where(np.isnat(column), np.nan, compare(microseconds(times), microseconds(date)))
     raise OlskitError(
         f"In `{node.text}`, text can be compared only with a text column, by == or !=, or with "
-        "a column of dates."
+        "a column of dates or of periods such as 2024Q1."
     )
+
+
+def _as_periods(column: Coded) -> Any:
+    """Labels such as 2024Q1 as their first days, or None. Bare digits may be codes of any kind."""
+    cells = column.labels.astype(str)
+    dates, used = read_dates(cells.tolist()), column.codes[column.codes >= 0]
+    unclear = np.isnat(dates) | np.char.isdecimal(cells)
+    return None if unclear[used].any() else spread(dates, column.codes)
 
 
 def _cycle(node: Node, chunk: Chunk, lag: int = 0) -> Coded:

@@ -68,6 +68,20 @@ class Projection:
     def __rmatmul__(self, other: Any) -> Matrix:
         return self._apply(np.asarray(other).T, not self.transposed).T
 
+    def __add__(self, other: Any) -> Matrix:
+        return self.to_dense() + np.asarray(other, np.float64)
+
+    def __sub__(self, other: Any) -> Matrix:
+        return self.to_dense() - np.asarray(other, np.float64)
+
+    def __rsub__(self, other: Any) -> Matrix:
+        return -(self - other)
+
+    def __mul__(self, other: Any) -> Matrix:
+        return self.to_dense() * np.asarray(other, np.float64)
+
+    __radd__, __rmul__ = __add__, __mul__
+
     def to_dense(self) -> Matrix:
         limits.check_dense(*self.shape, "The projection", "Use `P @ v`, or `leverage`.")
         self.link.verify()

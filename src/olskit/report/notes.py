@@ -13,6 +13,7 @@ from olskit.results.coefficients import slopes_test
 from olskit.solve.absorbing.demeaning import COUNTED_LEVELS
 
 PLACEBO = " To test a treatment that one cluster alone received, use placebo()."
+MOST_ALIASED = 5  # more warnings than this, one for each column, bury the fit's others
 FEW_CLUSTERS = 20  # below this, CR1 intervals are known to be too narrow
 COSTLY_GAPS = 0.1  # past this share of the rows, those that are left may well be unlike the rest
 
@@ -28,7 +29,7 @@ def alarms(estimate: Estimate) -> list[str]:
     found = reference_columns(layout.runs, estimate.design.state) if solution.aliased else []
     references = {layout.names[reference.column] for reference in found}
     aliased = [p for p in solution.aliased.items() if p[0] not in estimate.details.without_estimate]
-    for name, dependency in aliased[:10]:
+    for name, dependency in aliased:
         fate = "" if solution.minimum_norm else ", so it is aliased and has no coefficient"
         cause = (
             "is a linear combination of other columns" if " = " in dependency else "adds nothing"
@@ -36,8 +37,8 @@ def alarms(estimate: Estimate) -> list[str]:
         notes.append(f"`{name}` {cause} ({dependency}){fate}.")
         if fate and name in references and " = " in dependency and not dependency.endswith("= 0"):
             notes[-1] += " It is the reference, from which the other levels are measured."
-    if len(aliased) > 10:
-        notes.append(f"{len(aliased) - 10:,} more columns are aliased: see `aliased`.")
+    if len(notes) > MOST_ALIASED:
+        notes = [f"{notes[0]} {len(notes) - 1:,} more columns are aliased: see `aliased`."]
     if solution.minimum_norm:
         notes.append(
             "Many coefficients fit equally well. These are the shortest, which depend on the "

@@ -192,9 +192,10 @@ class GLMDetails(Details):
         self, estimate: Estimate, linear: Vector, variance: Any, prior: Any, level: float
     ) -> tuple[Vector, Vector, Vector]:
         if self.fractional:
+            first = ", with the absorbed effects written as C() terms" * bool(estimate.effects)
             raise OlskitError(
                 f"`{estimate.design.response_name}` does not hold counts, so this fit models only "
-                'its mean. Use interval="confidence".'
+                f'its mean. Use interval="confidence"{first}.'
             )
         dispersion = self.dispersion(estimate)
         declared = estimate.covariance and estimate.covariance.kind == "classical"
