@@ -147,7 +147,7 @@ def test_coefficient_names_cannot_run_in_a_spreadsheet(olskit, panel):
         ("fit data.csv 'y ~ x' --vcov HAC", "ok.ROW_ORDER is --row-order"),
         ("fit data.csv 'y ~ x' --ridge 1 --lasso 1", "--ridge and --lasso"),
         ("fit data.csv 'y ~ x | d ~ z' --ar 1", "--ar and instruments"),
-        ("fit data.csv 'y ~ x' --ridge 1 --vcov HC1", "--vcov does not apply with --ridge"),
+        ("fit data.csv 'y ~ x' --lasso 1 --vcov HC1", "--vcov does not apply with --lasso"),
         ("fit data.csv 'y ~ x' --ridge much", "loo or gcv"),
         ("fit data.csv 'y ~ x' --ridge -1", "not negative"),
         ("fit data.csv 'y ~ x' --seed 0", "--seed belongs with --lasso"),

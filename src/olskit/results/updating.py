@@ -11,6 +11,7 @@ from olskit.data.chain import Chain, appended
 from olskit.data.chunk import Chunk, Request
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table, merge
+from olskit.data.text.units import check_units
 from olskit.design.building import read, rounding, select
 from olskit.design.kinds import conform, conformed
 from olskit.design.leaving_out import still_left_out
@@ -91,6 +92,7 @@ def _new_sample(
         if not has and f"<{role}>" in names:
             raise OlskitError(f"The fit was given {role} as a vector, so pass {role}= to update().")
     source, _ = read(table, selection)
+    check_units(estimate.data_notes, table.notes)
     known = design.layout.names, design.shift, rounding(design, source.head())
     change = partial(conform, estimate.kinds, None)
     reading = Reading(table, selection.request, source, conform=change)

@@ -21,6 +21,7 @@ from olskit.data.text.notations import (
     WHOLE,
     Notation,
 )
+from olskit.data.text.units import amounts_note
 from olskit.errors import OlskitError, listing
 
 
@@ -195,7 +196,7 @@ class TypeInference:
             f"{quoted(cell)} is {'missing' if number is None else format(number, '.15g')}": None
             for cell, number in zip(shown, numbers, strict=True)
         }
-        self.note(f"Column `{name}` was read as numbers: {listing(examples)}.")
+        self.note(amounts_note(name, examples))
         return reading
 
     def _refuse_near_misses(self, name: str, evidence: CellTypes) -> None:

@@ -12,6 +12,7 @@ from olskit.data.chunk import Chunk
 from olskit.data.memory.columns import is_instance
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source, Table, merge
+from olskit.data.text.units import check_units
 from olskit.design.building import check_columns, read, select
 from olskit.design.kinds import conform
 from olskit.design.learned.polynomials import Recurrence
@@ -220,6 +221,7 @@ def read_new(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
     selection, calendar = predictor.selection, predictor.estimate.calendar
     ordered = selection.roles.time is not None
     source, timeline = read(table, selection, calendar, ordered, _conformer(predictor))
+    check_units(predictor.estimate.data_notes, table.notes)
     return source, replace(predictor, timeline=timeline)
 
 
