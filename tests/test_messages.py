@@ -32,3 +32,9 @@ def test_a_response_of_labels_is_shown_its_own_comparison():
     with pytest.raises(ok.OlskitError) as caught:
         ok.ols("`the arm` ~ x", data)
     assert ok.ols(f"{str(caught.value).split('as in ')[1][:-1]} ~ 1", data).nobs == 40
+
+
+@pytest.mark.parametrize("term", ["lag(arm)", "lag(I(arm == 'new'))"])
+def test_a_lag_of_text_is_not_advised_a_comparison_that_is_refused_too(term):
+    with pytest.raises(ok.OlskitError, match="cannot be lagged"):
+        ok.ols(f"y ~ {term}", DATA | {"arm": ["new", "old"] * 20}, time=ok.ROW_ORDER)

@@ -17,7 +17,7 @@ from olskit.data.chunk import Chunk
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source
 from olskit.design.evaluate import as_numbers, lag_key
-from olskit.design.kinds import conformed
+from olskit.design.kinds import conformed, kind_of
 from olskit.design.learned.levels import Levels, Tally, tally
 from olskit.design.selection import ROW_ORDER_NAME, Roles
 from olskit.design.time.calendar import Calendar
@@ -255,6 +255,13 @@ def rows_before(before: dict[int, S], chunk: Chunk) -> S:
 
 
 def _sources(chunk: Chunk, lags: Sequence[tuple[str, int]], rows: Indices) -> Matrix:
+    for name, _ in lags:
+        column: Any = chunk.values[name]
+        if kind_of(column) == "text" and (column.codes >= 0).any():
+            raise OlskitError(
+                f"`{name}` holds text, which cannot be lagged, even in a comparison. Make a column "
+                "of numbers from it, such as 0 and 1, and lag that."
+            )
     columns = [as_numbers(name, chunk.values[name][rows]) for name, _ in lags]
     return np.array(columns, np.float64).reshape(len(lags), len(rows)).T
 
