@@ -190,7 +190,7 @@ import sys, numpy as np, olskit as ok
 from olskit.linalg import compiled
 compiled.PATIENCE = -1
 x, y = np.load(sys.argv[1]).T
-fit = ok.ols(x, y, cluster=np.arange(len(y)) % 300)
+fit = ok.ols(x, y, cluster=np.arange(len(y)) % 300, vcov="CR1")
 print(ok.__file__, "numba" in sys.modules, fit.se[1])
 """
 
@@ -208,7 +208,7 @@ def test_a_read_only_install_compiles_its_loops_without_a_cache(tmp_path):
     before = set(tmp_path.rglob("*"))
     where, compiled, se = run(COMPILE_AND_FIT, "rows.npy", env=environment, cwd=tmp_path).split()
     assert (Path(where).parent, compiled) == (package, "True")
-    assert float(se) == ok.ols(X[:, 0], Y, cluster=COLUMNS["id"]).se[1]
+    assert float(se) == ok.ols(X[:, 0], Y, cluster=COLUMNS["id"], vcov="CR1").se[1]
     assert set(tmp_path.rglob("*")) == before
 
 

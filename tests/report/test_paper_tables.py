@@ -31,7 +31,7 @@ def test_keep_orders_and_drop_hides_by_coefficient_term_column_or_pattern():
 
 def test_a_label_serves_in_products_and_levels():
     labels = {"x": "Size", "g": "Group", "y": "Price", "unused": "?"}
-    assert shown(keep=["g[T.b]", "x:g[T.b]"], labels=labels) == ["Group: b", "Size × Group: b"]  # noqa: RUF001
+    assert shown(keep=["g[T.b]", "x:g[T.b]"], labels=labels) == ["Group: b", "Size × Group: b"]
     assert ok.compare(*FITS, labels=labels).head[1] == ["", "Price", "Price"]
 
 

@@ -30,6 +30,9 @@ def test_a_small_fit_is_shown_in_full():
         "R² 0.9888, adjusted 0.9832; residual sd 0.3873 on 2 df",
         "F = 176.3 on 1 and 2 df, p = 0.0056",
         "Log-likelihood -0.5, AIC 7.0, BIC 5.1",
+        "",
+        "Notes",
+        "- Missing values cost 1 row (20%): 1 for `x`. To keep them, write impute(x).",
     ]
 
 

@@ -206,7 +206,7 @@ def test_a_smaller_formula_is_fitted_to_the_same_rows(as_matrix):
     arrays = data[["x", "z"]].to_numpy(), data.y.to_numpy()
     fit = ok.ols(*arrays, names=["x", "z"]) if as_matrix else ok.ols("y ~ x + z", data)
     smaller = fit.refit("y ~ x")
-    assert smaller.dropped == fit.dropped
+    assert smaller.dropped == {"missing z": 5}
     assert smaller.coef["x"] == pytest.approx(np.polyfit(data.x[5:], data.y[5:], 1)[0])
 
 

@@ -146,7 +146,9 @@ def test_resampling_is_that_of_the_columns_written_out(absorbed):
         lambda fit: fit.placebo("treated", time="year"),
     ):
         found, expected = map(call, fits)
-        close([found.p, found.lower, found.upper], [expected.p, expected.lower, expected.upper], 1e-6)
+        close(
+            [found.p, found.lower, found.upper], [expected.p, expected.lower, expected.upper], 1e-6
+        )
 
 
 def test_the_audit_takes_no_work_of_the_trends_for_dependence():

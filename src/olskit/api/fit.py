@@ -88,7 +88,7 @@ class Fit(ReadByVariable):
     deviance: ClassVar[float | None] = _extra("deviance", "Twice a GLM's shortfall in loglik.")
     null_deviance: ClassVar[float | None] = _extra("null_deviance", "That of a constant alone.")
     dispersion: ClassVar[float | None] = _extra("dispersion", "Pearson's for a gamma; else 1.")
-    theta: ClassVar[float | None] = _extra("theta", "In a negative binomial's variance, μ + μ²/θ.")
+    theta: ClassVar[float | None] = _extra("theta", "Negative binomial: Var = mean + mean²/theta.")
     ar_coef: ClassVar[Vector | None] = _extra("ar_coef", "The coefficients of the AR errors.")
     variance_coef: ClassVar[dict[str, float] | None] = _extra(
         "variance_coef", "The slopes of feasible WLS's model for the log variance."

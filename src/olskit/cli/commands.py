@@ -149,7 +149,7 @@ def audit(
                 raise unknown_name("--fail-on status", status, STATUSES)
         check_outputs([data, model.sigma], {"--save": save, "--report": report})
         result = only_fit(fit_model(data, formula, model, reading), "audit")
-        found, mended = result.audit(terms or None), []
+        found, mended = result.audit(terms or None), list[str]()
         if mend:
             found, mended = mended_audit(found, data, model, reading)
             result = found.fit

@@ -75,7 +75,7 @@ class Projection:
         return self.to_dense() - np.asarray(other, np.float64)
 
     def __rsub__(self, other: Any) -> Matrix:
-        return -(self - other)
+        return np.asarray(-(self - other))
 
     def __mul__(self, other: Any) -> Matrix:
         return self.to_dense() * np.asarray(other, np.float64)

@@ -30,7 +30,9 @@ def finding_text(finding: Verdict, text: str, earlier: Mapping[str, str] | None 
     lines = [f"{finding.key}: {_status(finding)}", *wrap(text, _INDENT, _INDENT)]
     for place, remedy in enumerate(finding.remedies, 1):
         under = (earlier or {}).get(code(remedy))
-        words = f"As under {under}." if under and not remedy.changes_question else description(remedy)
+        words = (
+            f"As under {under}." if under and not remedy.changes_question else description(remedy)
+        )
         lines += wrap(words, f"{_INDENT}{place}. ", _INDENT + "   ")
         lines.append(f"{_INDENT}   {printable(code(remedy))}")  # unwrapped, to be pasted
     for change in finding.withheld:

@@ -81,7 +81,7 @@ def _contrasts(fit: Estimate, found: Answer) -> Contrasts:
         return {name: {name: (coef, se)} for name, coef, se in pairs}
     contrasts = {}
     for effect in found.effects:
-        names = [f"{effect.name}: {label} − {effect.reference}" for label in effect.levels]
+        names = [f"{effect.name}: {label} - {effect.reference}" for label in effect.levels]
         numbers = zip(effect.table["estimate"], effect.table["se"], strict=True)
         contrasts[effect.study or effect.name] = dict(
             zip(names or [effect.name], numbers, strict=True)

@@ -136,7 +136,7 @@ def _measures(estimate: Estimate) -> list[str]:
         lines.append(f"{line}; residual sd {number(fit.sigma)} on {degrees(estimate.df_resid)} df")
     if joint.df_resid == math.inf and not math.isnan(joint.p):
         lines.append(
-            spelt(("Wald χ² = ", joint.statistic * joint.df, f" on {joint.df:,} df, ", joint))
+            spelt(("Wald chi² = ", joint.statistic * joint.df, f" on {joint.df:,} df, ", joint))
         )
     elif not math.isnan(joint.p):
         df = f" on {joint.df:,} and {degrees(joint.df_resid)} df, "

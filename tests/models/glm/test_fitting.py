@@ -181,7 +181,7 @@ def test_counts_that_vary_less_than_a_poissons_give_the_poisson_fit():
 
 def test_theta_is_printed_with_its_meaning():
     text = str(ok.glm("spread ~ x", outcomes(), family="negative_binomial"))
-    assert "μ + μ²/θ" in text and "take it as known" in text
+    assert "mean + mean²/theta" in text and "taken as known" in text
 
 
 def test_classical_errors_of_overdispersed_counts_are_warned_of():

@@ -95,7 +95,8 @@ class Bench:
             raise OlskitError("It leaves a column without an estimate.")
         outcome = Outcome(self.base.estimate.nobs, self.sampled, new.estimate.parameters)
         if change.aim == "errors":
-            outcome = _compared(outcome, *map(self._coefficients, (self.base, new)), by_error=True)
+            before, later = map(self._coefficients, (self.base, new))
+            outcome = _compared(outcome, before, later, by_error=True)
         else:
             outcome = _compared(
                 outcome, *self._effects(new, change.aim == "precision"), by_error=False

@@ -8,7 +8,6 @@ import numpy as np
 
 from olskit.data.source import merge_all
 from olskit.design.block import Block
-from olskit.design.parts import multiply
 from olskit.errors import counted
 from olskit.inference.covariance import Covariance
 from olskit.inference.leverage import AbsorbedLeverage, absorbed_leverage
@@ -30,7 +29,7 @@ LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 def omega(residual: Vector, one_minus_h: Vector | float, kind: str) -> Vector:
     """Row weights ω in the meat Qᵀ diag(ω) Q. HC1 then scales the whole by n/(n − k)."""
-    return residual**2 / one_minus_h ** LEVERAGE_POWER[kind]
+    return np.asarray(residual**2 / one_minus_h ** LEVERAGE_POWER[kind])
 
 
 def heteroscedastic(model: Linearised, kind: str, adjusted: bool = False) -> Covariance:
@@ -94,7 +93,8 @@ class _Meats:
             rotated = projector.rotated(block)
             rows, residual = rotated[:, :-1], rotated[:, -1]
         one_minus_h, extreme, heavy = self._leverage(block, rows) if leveraged else (1.0, [], None)
-        weights = omega(multiply(residual, block.precision), one_minus_h, self.kind)
+        residual = residual if block.precision is None else residual * block.precision
+        weights = omega(residual, one_minus_h, self.kind)
         weights = weights if block.freq is None else weights * block.freq
         if rows is None:
             return block.gram(weights), None, extreme, heavy

@@ -83,7 +83,10 @@ class GLMDetails(Details):
         if trials:
             facts["Trials"] = (f"{public_name(trials)}; predictions are the chance in one trial",)
         if isinstance(family, NegativeBinomial) and family.theta < np.inf:
-            facts["Theta"] = (family.theta, ", in the variance μ + μ²/θ; errors take it as known")
+            facts["Theta"] = (
+                family.theta,
+                ", in Var = mean + mean²/theta; taken as known",
+            )
         return facts
 
     def lines(self, estimate: Estimate) -> list[Phrase]:
