@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from scipy import sparse
+from scipy.signal import lfilter
 from statsmodels.tsa.arima_process import arma_acf
 
 import olskit as ok
@@ -170,3 +171,20 @@ def test_iteration_that_does_not_converge_is_an_error(monkeypatch):
 def test_bad_description_of_the_errors_is_refused(options, words):
     with pytest.raises(ok.OlskitError, match=words):
         ok.gls("y ~ x", PANEL, **options)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ar_errors_with_gaps_reach_the_higher_of_two_maxima(seed):
+    """Nearly all rows are two periods apart, so ρ and −ρ are nearly as likely as each other."""
+    rng = np.random.default_rng(seed)
+    t = np.union1d(np.arange(0, 120, 2), [31, 77])
+    y = lfilter([1], [1, -0.7], rng.normal(size=120))[t] + rng.normal(size=len(t)) / 2
+
+    def loglik(rho):
+        root = np.linalg.cholesky(rho ** np.abs(t[:, None] - t))
+        one, white = np.linalg.solve(root, np.column_stack([np.ones(len(t)), y])).T
+        rss = white @ white - (one @ white) ** 2 / (one @ one)
+        return -len(t) * (np.log(2 * np.pi * rss / len(t)) + 1) / 2 - np.log(root.diagonal()).sum()
+
+    fit = ok.gls("y ~ 1", {"y": y, "t": t}, ar=1, time="t")
+    assert fit.loglik >= max(map(loglik, np.linspace(-0.95, 0.95, 39))) - 1e-9

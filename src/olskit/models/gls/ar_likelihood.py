@@ -27,6 +27,8 @@ from olskit.solve.regression import Regression, regress
 # tanh(9) is 1 − 3e-8: a process that no sample could tell from a random walk.
 BOUNDARY = 9.0
 SURE_STEP = 0.2  # a longer step from the first guess might leave the nearest maximum
+# A mirror image whose −2 log L is higher by more than this lies near no rival maximum.
+RIVAL = 20.0
 PRAIS_STEPS = 1_000
 
 
@@ -210,19 +212,31 @@ def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
                 return angles
         return None
 
-    products = likelihood.lagged[:, -1, :, -1]
-    start = np.zeros(order)
-    start[0] = np.arctanh(
-        np.clip(products[0, 1] / max(products[:2, :2].max(), 1e-300), -0.99, 0.99)
-    )
-    angles = newton(start, SURE_STEP) if order == 1 else None
-    if angles is None:
+    def climb(start: Vector) -> Vector | None:
+        if order == 1 and (angles := newton(start, SURE_STEP)) is not None:
+            return angles
         from scipy.optimize import minimize
 
         limit = [(-BOUNDARY, BOUNDARY)] * order
         search = {"ftol": 1e-14, "gtol": 1e-7 / np.sqrt(likelihood.count), "maxiter": 500}
         near = minimize(value_and_gradient, start, jac=True, bounds=limit, options=search).x
-        angles = newton(near, np.inf)
+        return newton(near, np.inf)
+
+    products = likelihood.lagged[:, -1, :, -1]
+    start = np.zeros(order)
+    start[0] = np.arctanh(
+        np.clip(products[0, 1] / max(products[:2, :2].max(), 1e-300), -0.99, 0.99)
+    )
+    angles = climb(start)
+    if angles is not None and (likelihood.gaps > 1).any():
+        # Rows an even number of periods apart cannot tell a process from its mirror image, whose
+        # odd lags have the other sign. So with gaps there may be a second, higher maximum there.
+        mirrored = angles * (-1.0) ** np.arange(1, order + 1)
+        height = likelihood.deviance(angles, restricted).real
+        if likelihood.count * (likelihood.deviance(mirrored, restricted).real - height) < RIVAL:
+            other = climb(mirrored)
+            if other is not None and likelihood.deviance(other, restricted).real < height - 1e-12:
+                angles = other
     if angles is None:
         raise OlskitError(
             f"The AR({order}) likelihood did not converge. Try a lower order, or ols() with "
