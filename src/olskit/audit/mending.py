@@ -40,7 +40,10 @@ def _choice(proven: list[Change]) -> Change:
     """The first, unless it leads to a clearly worse place than another kind of remedy does.
 
     A plain logarithm is judged with the curves that would follow it, since it is not undone.
+    Clusters come before all: until whole groups are held out, a curve gains by tracing each one.
     """
+    if clusters := [change for change in proven if change.kind == "cluster_errors"]:
+        return clusters[0]
     aim = min((change.aim for change in proven), key=AIMS.index)
     rivals = [change for change in proven if change.aim == aim]
     reach = {change.kind: 1.0 for change in rivals}

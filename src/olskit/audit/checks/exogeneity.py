@@ -69,6 +69,11 @@ def exogeneity(audited: AuditedFit | None, measured: Measurements | None) -> Exo
     return Exogeneity("exogeneity", "untestable", "sensitivity", measures, subject=audited.names[0])
 
 
+def has_weak_instruments(audited: AuditedFit) -> bool:
+    tests = audited.facts.instrument_tests
+    return tests is not None and _instrumented(tests).case == "weak"
+
+
 def _moved(audited: AuditedFit, at: int, after: float) -> Move:
     solution = audited.regression.solution
     before = float(solution.coef[at])

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.checks.exogeneity import has_weak_instruments
 from olskit.audit.findings import (
     LEVEL,
     Move,
@@ -70,9 +71,10 @@ def influence(
     measures = dict(alone.measures)
     measures |= {"coef_shift_se": move.shift, "coef_with": move.before, "coef_without": move.after}
     measures |= {"sigma_ratio": widening, "rows": deleted.count, "p": float(deleted.p)}
-    explained_by = _explanation(measured, deleted, curved, uneven, omitted)
+    explained_by = _explanation(audited, measured, deleted, curved, uneven, omitted)
     first = (np.abs(audited.directions @ deleted.first_shift) / errors).max()
-    gross = first >= GROSS_SHIFT and explained_by != "curve"  # which the other rows confirm
+    # The other rows confirm a curve, and under weak instruments any rows move the estimate far.
+    gross = first >= GROSS_SHIFT and explained_by not in ("curve", "instruments")
     large = move.shift >= WORTHWHILE_SHIFT or widening >= WIDENING
     clump, natural = deleted.clump, measured.outcome is not None or audited.facts.family is not None
     mild = not clump and np.abs(deleted.t).max() < (
@@ -155,10 +157,20 @@ def _without_codes(audited: AuditedFit, clump: Clump) -> Change:
 
 
 def _explanation(
-    measured: Measurements, deleted: Deleted, curved: bool, uneven: bool, omitted: float
+    audited: AuditedFit,
+    measured: Measurements,
+    deleted: Deleted,
+    curved: bool,
+    uneven: bool,
+    omitted: float,
 ) -> str | None:
     """Another fault, under whose mend the outliers would be ordinary rows."""
     sums, weighting, logged = measured.sums, measured.weighting, measured.curves.logged
+    # A wild slope puts every row with an unusual regressor far from the fit.
+    if deleted.clump and has_weak_instruments(audited):
+        return "instruments"
+    if measured.curve_chases_clump(audited.df):
+        return None
     if curved and are_ordinary(sums.outliers_if_curved):
         return "curve"
     if deleted.clump and omitted and 1 - omitted < FITS_AS_WELL * deleted.sigma**2:

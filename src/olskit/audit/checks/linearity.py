@@ -70,25 +70,27 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
     size = max(abs(move.before), abs(move.after))
     displaced = move.shift >= 1 and abs(move.after - move.before) >= WORTHWHILE_MOVE * size
     large = displaced or (relevant and best.gain >= WORTHWHILE_GAIN)
+    of_outliers = measured.cleaner.curvature is None or measured.curve_chases_clump(audited.df)
     if large and serial is not None and serial.own.unit_root and serial.clean.rho > 0.5:
         status, case = "inconclusive", "random_walk"
-    elif large and curves.suspected and measured.cleaner.curvature is None:
+    elif large and curves.suspected and of_outliers:
         status, case = "inconclusive", "outliers"
     elif large and p < LEVEL:
         status, case = "matters", "curved"
     elif fit_curves and not audited.focus:
         status, case = "matters", "fit_curves"
     elif large and min(p, curves.path[0].test.p * curves.searched) < SUGGESTIVE:
-        status, case = "inconclusive", "maybe_noise"
+        status, case = "inconclusive", "shared" if dependence.of_shocks > 1 else "maybe_noise"
     elif p < LEVEL:
         status, case = "minor", "small" if relevant else "outside_focus"
     else:
         status, case = "inconclusive" if few else "ok", "clear"
     logged, remedies = curves.logged, list[Change]()
-    advantage = logged.advantage if logged and case != "random_walk" else -math.inf
+    traced = case in ("random_walk", "shared")  # by dependent errors
+    advantage = logged.advantage if logged and not traced else -math.inf
     outliers = measured.cleaner.outliers  # one high row is enough to favour the logarithm
     lone = outliers is not None and len(outliers.positions) == 1
-    bends = case not in ("random_walk", "outliers", "clear")
+    bends = not traced and case not in ("outliers", "clear")
     if logged and advantage > (0 if bends else DECISIVE_LOG):
         remedies += [log_response(measured)]
         remedies += [log_response(measured, logged.curve.leads)] * bends

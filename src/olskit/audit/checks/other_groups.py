@@ -9,6 +9,9 @@ from olskit.audit.findings import LEVEL, SUGGESTIVE, WRONG_SE, Status, Verdict, 
 from olskit.audit.measurements.shocks import Shocks
 from olskit.audit.remedies.change import Change, other_errors
 
+# A standard error is needlessly large if clustering halves it, with too many groups for luck.
+HALVED, ENOUGH_GROUPS = 0.5, 15
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OtherGroups(Verdict):
@@ -22,6 +25,9 @@ def other_groups(audited: AuditedFit, shocks: Shocks) -> OtherGroups | None:
     status: Status
     if ratio >= WRONG_SE and shocks.p < 2 * SUGGESTIVE:
         status, case = "matters" if shocks.p < LEVEL else "inconclusive", "shared"
+    elif shocks.p < LEVEL and _cancels(audited, shocks):
+        worst = largest(-shocks.ratio)
+        status, case, ratio = "matters", "cancels", float(shocks.ratio[worst])
     elif shocks.p < LEVEL:
         # Few groups can give a small clustered error by luck.
         status, case = ("inconclusive", "lucky") if shocks.regressor_shared else ("minor", "cheap")
@@ -30,6 +36,12 @@ def other_groups(audited: AuditedFit, shocks: Shocks) -> OtherGroups | None:
     measures = {"se_ratio": ratio, f"shock_ratio[{shocks.name}]": ratio, "p": shocks.p}
     remedies, subject = [_remedy(audited, shocks)], audited.names[worst]
     return OtherGroups("independence", status, case, measures, {}, remedies, subject, shocks=shocks)
+
+
+def _cancels(audited: AuditedFit, shocks: Shocks) -> bool:
+    """Whether a slope compares rows within groups, so that what they share drops out of it."""
+    within = not (audited.roles.cluster or audited.roles.time or shocks.regressor_shared)
+    return within and shocks.count >= ENOUGH_GROUPS and bool(shocks.ratio.min() <= HALVED)
 
 
 def lasting(audited: AuditedFit, rho: float, p: float) -> OtherGroups | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import LEVEL, WRONG_SE
 from olskit.audit.measurements.clusters import Clusters, examine_clusters, grouping
 from olskit.audit.measurements.passes import Measurements
 from olskit.audit.measurements.serial import Serial, examine_serial
@@ -28,7 +29,13 @@ class Dependence:
             spare = max(clusters.count - 1 - test.df, 1)
             factor = max(factor, clusters.curvature_inflation * clusters.count / spare)
             df = min(df, spare)
-        return f_test(test.statistic / factor, test.df, df)
+        return f_test(test.statistic / max(factor, self.of_shocks), test.df, df)
+
+    @property
+    def of_shocks(self) -> float:
+        """What groups that the fit ignores do to a slope's variance, and so to a curve's."""
+        ratios = (float(each.ratio.max()) for each in self.shocks if each.p < LEVEL)
+        return max((ratio**2 for ratio in ratios if ratio >= WRONG_SE), default=1.0)
 
     @property
     def of_means(self) -> float:

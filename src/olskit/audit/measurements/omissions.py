@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import LEVEL
 from olskit.audit.measurements.excerpt import Added, Excerpt, Regressed, quasi_differences
 from olskit.audit.measurements.other_columns import DataColumn, DataColumns
 from olskit.audit.measurements.variables import Screening
@@ -21,6 +23,8 @@ MOSTLY_PRESENT = 0.7
 WRITTEN_LEVELS = 12
 # A column that leaves less than this share of the errors was used to compute the response.
 RESTATES = 0.01
+# Columns add up to the response if they leave this share of its variance, with so many rows each.
+ROUNDING, ROWS_PER_PART = 1e-4, 3
 #: The lengths of a season that are tried, where times are numbers.
 CYCLES = (4, 7, 12, 24, 52)
 # A break leaves this share of the rows on each side (Andrews, 1993). The search over the dates
@@ -48,13 +52,18 @@ def other_columns(
     unit = audited.roles.unit if audited.roles.unit in audited.table.names else None
     spelt = {node.value for each in formula.variables for node in each.walk()}
     units = [columns.roles[unit]] if unit in columns.roles and unit not in spelt else []
-    for column in [*columns.unused, *units]:
+    tried = [
+        column
+        for column in [*columns.unused, *units]
+        if not column.is_date
+        and column.present.mean() >= MOSTLY_PRESENT
+        and column.distinct > 1
+        and (column.is_label or column in units or not _restates(column, screening))
+    ]
+    parts = _parts(tried, excerpt.response)
+    for column in (column for column in tried if column not in parts):
         present, values = column.present, column.values
-        if column.is_date or present.mean() < MOSTLY_PRESENT or column.distinct < 2:
-            continue
         labels = column.is_label or column in units
-        if not labels and _restates(column, screening):
-            continue
         own = whole if present.all() else Regressed.of(excerpt[present], whole.directions, absorbed)
         codes, term = column.codes[present], quote(column.name)
         many = labels and column.distinct > WRITTEN_LEVELS
@@ -81,6 +90,21 @@ def _restates(column: DataColumn, screening: Screening) -> bool:
         return True
     regressors = (screening.drawn(v)[at] for v in screening.numbers if not v.range.binary)
     return column.distinct > 2 and any(_in_step(values, each) for each in regressors)
+
+
+def _parts(columns: list[DataColumn], response: Vector) -> list[DataColumn]:
+    """The columns that add up to the response, as a test's sections do to its score."""
+    numbers = [c for c in columns if c.values.dtype.kind == "f" and c.present.all()]
+    if len(numbers) < 2 or len(response) < ROWS_PER_PART * len(numbers) or not np.ptp(response):
+        return []
+    z = np.column_stack([*(column.values for column in numbers), response])
+    correlations = np.corrcoef(z, rowvar=False)
+    if not np.isfinite(correlations).all():
+        return []
+    slopes = np.linalg.lstsq(correlations[:-1, :-1], correlations[:-1, -1], rcond=None)[0]
+    if 1 - slopes @ correlations[:-1, -1] > ROUNDING:
+        return []
+    return list(compress(numbers, slopes**2 > RESTATES))
 
 
 def _in_step(a: Vector, b: Vector) -> bool:
@@ -138,12 +162,18 @@ def over_time(audited: AuditedFit, screening: Screening, columns: DataColumns) -
 
 
 def _seasons(series: _Series) -> Iterator[Omission]:
+    """Once a cycle is found, a longer one must beat it by BIC: 24 months fit whatever 12 do."""
+    count, best = len(series.periods), np.inf
     for name, term, phases in _cycles(series):
         codes = np.unique(phases, return_inverse=True)[1]
         # A cycle must come round at least three times to be told from a wander.
         rounds = np.count_nonzero(np.diff(phases) < 0)
         if rounds >= 2 and (found := series.tried(np.eye(codes.max() + 1)[codes])):
-            yield Omission("season", name, (term,) if series.term else (), *found)
+            added, p = found
+            bic = count * np.log(added.residuals @ added.residuals) + added.test.df * np.log(count)
+            if bic < best or series.times.dtype.kind == "M":
+                best = bic if p < LEVEL else best
+                yield Omission("season", name, (term,) if series.term else (), added, p)
 
 
 def _cycles(series: _Series) -> Iterator[tuple[str, str, Indices]]:

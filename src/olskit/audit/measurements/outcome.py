@@ -65,6 +65,8 @@ def _is_piled(values: Vector, shares: Vector, rows: int) -> bool:
     """At the first of the distinct values. A count's zeros are no pile: its ones are common too."""
     if len(shares) < CONTINUOUS or shares[0] < max(PILE, FEWEST_IN_PILE / rows):
         return False
+    if values[:2].tolist() == [0, 1] and not (values % 1).any() and shares[1] > shares[2:].max():
+        return False  # a count of something rare
     if values[0] and abs(values[1] - values[0]) > values[1:].std():
         return False  # the others do not come up to it, so it is a clump and no limit
     return bool(shares[0] >= PILE_OVER_NEIGHBOURS * shares[1:4].sum())

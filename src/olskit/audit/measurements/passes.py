@@ -43,6 +43,8 @@ NOMINAL = 0.95
 ORDINARY = 4.5
 # A curve through all the rows may leave this many times the variance of a line through most.
 FITS_AS_WELL = 1.5
+# One that leaves this many times, or five times the typical error, has not explained the others.
+FITS_FAR_WORSE = 25.0
 #: Cuts, in standard deviations, that put a fifth of a normal variable in each band.
 BANDS = special.ndtri([0.2, 0.4, 0.6, 0.8])
 
@@ -137,6 +139,13 @@ class Measurements:
     def curve(self) -> Curve:
         """The curve, or failing that the shape that one would have: RESET's."""
         return self.cleaner.curvature or self.curves.reset
+
+    def curve_chases_clump(self, df: float) -> bool:
+        """Whether the curve hides a clump by bending toward it, and so misses the other rows."""
+        outliers = self.cleaner.outliers
+        if outliers is None or not outliers.clump or not are_ordinary(self.sums.outliers_if_curved):
+            return False
+        return bool(self.cleaner.variance(df) > FITS_FAR_WORSE * outliers.sigma**2)
 
     def hc1(self, audited: AuditedFit) -> Vector:
         """The variances along `audited.directions` that allow for heteroscedasticity alone."""

@@ -7,9 +7,11 @@ from olskit.audit.checks.independence import Independence, Part
 from olskit.audit.checks.other_groups import OtherGroups
 from olskit.audit.checks.over_time import OverTime
 from olskit.audit.checks.within_groups import WithinGroups
+from olskit.audit.findings import LEVEL, SUGGESTIVE
 from olskit.audit.input import ModelFacts
 from olskit.audit.measurements.other_columns import Hints
 from olskit.report.findings.phrases import WRONG_ERRORS, chance, compared, factor, named, percent
+from olskit.report.findings.remedies import SAME_ERROR
 
 ALLOWED = "This fit's standard errors allow for that."
 
@@ -39,12 +41,17 @@ def _part(part: Part, facts: ModelFacts) -> str:
 
 def _over_time(found: OverTime, facts: ModelFacts) -> str:
     measures, gain = found.measures, found.measures["gls_se_ratio"]
+    rho, p = measures["autocorrelation"], chance(measures["p"])
     seen = (
         f"Each error{', after the fit allows for its past,' * facts.whitened} has a correlation of "
-        f"{measures['autocorrelation']:.2f} with the one before ({chance(measures['p'])})."
+        f"{rho:.2f} with the one before"
     )
+    first = found.tests.get("durbin_watson")
+    further = first and measures["p"] < LEVEL and SUGGESTIVE < first.p < 1 - SUGGESTIVE
+    seen += f", but is related to earlier ones ({p})." if further else f" ({p})."
     size = compared(measures["hac_ratio"])
-    cost = f" That makes the true standard error of `{found.subject}` {size} one that ignores it."
+    cost = f" A rough standard error for `{found.subject}` is {size} one that ignores it."
+    cost *= abs(measures["hac_ratio"] - 1) >= SAME_ERROR
     lost = f" Modelling it would cut standard errors by about {percent(1 - gain)}." * (gain < 0.9)
     wrong = "Classical standard errors would be wrong" if facts.shrinkage else WRONG_ERRORS
     unbiased = "The estimates are not biased by it"
@@ -121,6 +128,8 @@ def _other_groups(found: OtherGroups) -> str:
         return f"{seen}, but that leaves the standard errors much as they are."
     if found.case == "lucky":
         return f"{lead} {seen} and a regressor, and this fit does not allow for it."
+    if found.case == "cancels":
+        lead = "The slopes' intervals are too wide, and those of averages too narrow."
     size = compared(found.measures["se_ratio"])
     return f"{lead} {seen}. The standard error of `{found.subject}` should be {size} what it is."
 

@@ -8,6 +8,7 @@ from olskit.report.findings.phrases import change, factor, named, percent
 CAUSES = {
     "curve": "the curve in the mean",
     "variance": "the errors' uneven spread",
+    "instruments": "the instruments' weakness",
     "omitted": "what the model leaves out",
     "log": "a response that is better taken in logarithms",
 }
@@ -44,7 +45,7 @@ def message(found: InfluentialRows, audit: Verdicts) -> str:
         "maybe_noise": f"{effect}. But errors with a long tail could do as much by chance.",
         "natural": f"{effect}. Such values are natural for this kind of response, so keep {them}.",
         "resisted": f"This fit resists {rows} that would sway least squares. {effect}.",
-        "clear": f"No few rows decide the fit. {effect}.",
+        "clear": f"No outliers were found to decide the fit. {effect}.",
     }[found.case]
     return text + alone
 

@@ -39,7 +39,10 @@ def message(found: Linearity, audit: Verdicts) -> str:
         f"which could be noise.{moved}",
         "random_walk": f"There are signs of {terms}, but errors that wander trace such curves by "
         "chance. Mend independence first, and audit again.",
-        "outliers": f"There are signs of {terms}, but only in a few outlying rows. See influence.",
+        "outliers": f"There are signs of {terms}, but mostly in a few outlying rows. See "
+        "influence.",
+        "shared": f"There are signs of {terms}, but groups that share their errors trace such "
+        "curves by chance. Mend independence first, and audit again.",
         "small": f"Little is lost. The model lacks {what}, but allowing for that would cut the "
         f"typical error by only {gain}.{moved}",
         "outside_focus": f"This leaves {named(audit.focus)} much as it is, though it matters for "

@@ -35,7 +35,9 @@ def _sentence(found: Weighed) -> str:
     }[omission.kind]
     effects = []
     if move.shift >= NOTABLE_SHIFT and not (omission.kind == "break" and omission.name):
-        verb = "reverse" if move.before * move.after < 0 else "move"
+        # An estimate that ends within a standard error of zero has no sign to speak of.
+        signed = abs(move.after) * move.shift >= abs(move.after - move.before)
+        verb = "reverse" if move.before * move.after < 0 and signed else "move"
         effects.append(f"{verb} `{move.name}`, {change(move)}")
     if omission.added.gain >= 0.01 or not effects:
         effects.append(f"explain {percent(max(omission.added.gain, 0))} of what is now error")
