@@ -76,3 +76,14 @@ def test_penalised_fits_refuse_inference(estimator):
     for ask in (fit.conf_int, lambda: fit.test("x1"), lambda: fit.predict(x, "confidence")):
         with pytest.raises(ok.OlskitError, match="biased on purpose"):
             ask()
+
+
+def test_robust_errors_of_a_wide_sparse_ridge_need_no_matrix_over_its_columns():
+    """That matrix would take 13 GB. The errors are those of the same columns held densely."""
+    from scipy import sparse
+
+    x = sparse.random(40, 40_000, 0.01, format="csr", random_state=0)
+    y = np.random.default_rng(0).normal(size=40)
+    fits = [ok.ridge(held, y, alpha=5, standardize=False) for held in (x, x.toarray())]
+    assert np.isfinite(fits[0].se).all()
+    np.testing.assert_allclose(fits[0].se, fits[1].se, 1e-8, 1e-14)

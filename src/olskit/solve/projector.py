@@ -16,6 +16,8 @@ from olskit.solve.solution import Solution
 DIRECT_INFLATION = 1e6
 PLAIN_INFLATION = 1e11
 PLAIN_CANCELLATION = 1e5
+# With more columns than this, and far more than Q has, a matrix over the columns is too large.
+WIDE_COLUMNS = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Projector:
         both = Extended(*np.empty((2, len(residual.hi), solution.rank + 1)))
         both[:, :-1], both[:, -1] = basis, residual
         exact = cls.needs_exact(solution)
-        direct = not exact and solution.inflation <= DIRECT_INFLATION
+        wide = len(residual.hi) > max(2 * solution.rank, WIDE_COLUMNS)
+        direct = not exact and not wide and solution.inflation <= DIRECT_INFLATION
         return cls(both, exact, direct, basis.hi @ basis.hi.T if direct and with_bread else None)
 
     @staticmethod
