@@ -35,10 +35,12 @@ def chart(rows, path):
     figure = Figure((8, 0.26 * len(shown) + 1), layout="constrained")
     axes = figure.subplots()
     names = [f"{row['labels'][0]}, {row['labels'][2]}" for row in shown]
-    bars = axes.barh(names, [row["ratio"] - 1 for row in shown], left=1, color="#2a6f97")
-    labels = [f"{row['ratio']:,.1f}× {row['peer']}" for row in shown]
-    axes.bar_label(bars, labels, padding=3, fontsize=8)
-    axes.set(xscale="log", xlim=(0.8, 10 * shown[-1]["ratio"]), ylim=(-0.7, len(shown) - 0.3))
+    axes.barh(names, [row["ratio"] - 1 for row in shown], left=1, color="#2a6f97")
+    for at, row in enumerate(shown):
+        label = f" {row['ratio']:,.1f}× {row['peer']}"
+        axes.text(max(row["ratio"], 1), at, label, va="center", fontsize=8)
+    least, most = 0.8 * min(shown[0]["ratio"], 1), 10 * shown[-1]["ratio"]
+    axes.set(xscale="log", xlim=(least, most), ylim=(-0.7, len(shown) - 0.3))
     axes.set_xlabel("Times as fast as the quickest peer timed, from the slowest interface timed")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params("y", length=0, labelsize=8)
