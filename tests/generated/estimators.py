@@ -79,8 +79,10 @@ def ar1_errors(p):
         e = _whitened(p, whiten).e
         return len(e) * np.log(e @ e) - 2 * np.log(np.diag(whiten)).sum()
 
-    best = minimize_scalar(deviance, bounds=(-0.95, 0.99), options={"xatol": 1e-8})
-    return _whitened(p, root(best.x))
+    # With gaps the likelihood may have a maximum of each sign.
+    halves = (-0.99, 0), (0, 0.99)
+    found = [minimize_scalar(deviance, bounds=half, options={"xatol": 1e-8}) for half in halves]
+    return _whitened(p, root(min(found, key=lambda peak: peak.fun).x))
 
 
 def _penalised(slopes_of):
