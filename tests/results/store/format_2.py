@@ -26,6 +26,11 @@ def _with_far_row():
     return data.with_columns(z=pl.when(pl.int_range(len(data)) == 2).then(400).otherwise("z"))
 
 
+def _with_empty_level():
+    data = kinds.faulty()
+    return data.with_columns(y=pl.when(pl.col("g") == data["g"][0]).then(0).otherwise("y"))
+
+
 def _with_new_rows(kind, make_data=kinds.faulty):
     return lambda: kind.fit(make_data()), lambda: kind.new_rows(make_data())
 
@@ -39,6 +44,8 @@ CASES = {
     **{name.replace(" ", "_"): _with_new_rows(kind) for name, kind in kinds.KINDS.items()},
     "logged": _with_new_rows(kinds.Kind(ok.ols, "log(y) ~ a + g")),
     "far_row": _with_new_rows(kinds.Kind(ok.gls, "y ~ a", {"variance": "z"}), _with_far_row),
+    "separated": _with_new_rows(kinds.Kind(ok.poisson, "floor(y) ~ a + g"), _with_empty_level),
+    "groups": _with_new_rows(kinds.Kind(ok.ols, "y ~ a", {"by": "g"})),
 }
 
 
