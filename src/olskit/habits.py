@@ -78,7 +78,7 @@ HABITS = {
         Habit("r2|rsquared|r2_adj|nobs|sigma|aic|bic|loglik", "fits.glance()"),
     ),
     "keyword of a method": (
-        Habit("alpha", "level=0.95", "That is the coverage, 1 − alpha."),
+        Habit("alpha", "level=0.95", "That is the coverage, 1 - alpha."),
         Habit("newdata|exog|data|X", "fit.predict(new)"),
         Habit("type|which|linear", 'fit.predict(new, scale="link")', "The default is the mean."),
         Habit("se_fit|return_std", 'fit.predict(new, interval="confidence")'),
