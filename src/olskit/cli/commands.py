@@ -81,8 +81,7 @@ def fit(
         from olskit.cli.many import overview
         from olskit.data.output.writing import write_frames
 
-        if as_json and output == "-":
-            raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
+        _check_one_prints(as_json, output)
         check_outputs([data, model.sigma], {"--save": save, "-o": _file(output)})
         if resampling.asked and output == "-":
             raise ok.OlskitError("A resampling test and -o - would both print. Give -o a file.")
@@ -197,8 +196,7 @@ def effects(
         from olskit.results.tables import frame
 
         asked.question()
-        if as_json and output == "-":
-            raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
+        _check_one_prints(as_json, output)
         saved = formula if formula.lower().endswith(".json") else None
         check_outputs([data, saved, model.sigma], {"-o": _file(output)})
         if saved and any(v not in (None, False, []) for v in vars(model).values()):
@@ -399,3 +397,8 @@ def completion(
 
 def _file(output: str | None) -> str | None:
     return None if output == "-" else output
+
+
+def _check_one_prints(as_json: bool, output: str | None) -> None:
+    if as_json and output == "-":
+        raise ok.OlskitError("--json and -o - would both print. Give -o a file.")
