@@ -62,7 +62,7 @@ def _for_maketables(name: str) -> Any:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(ReadByVariable):
-    """A fitted model, as `ols`, `gls`, `ridge`, `lasso`, `iv` and `load` return it.
+    """A fitted model, as an estimator or `load` returns it.
 
     It holds nothing that grows with the rows. Values for each row are computed from the data on
     request, so a fit that was loaded or unpickled does not have them.
