@@ -69,6 +69,10 @@ def as_numbers(name: str, column: Any) -> Vector:
     )
 
 
+def floats_of(name: str, chunk: Chunk) -> Vector:
+    return as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
+
+
 def _in_days(column: Any) -> bool:
     return _kind(column) == "M" and not isinstance(column, InSeconds)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from olskit.data.chunk import Chunk, Request, missing
-from olskit.design.evaluate import as_numbers, evaluate, lag_key
+from olskit.design.evaluate import evaluate, floats_of, lag_key
 from olskit.errors import OlskitError, public_name
 from olskit.formula.syntax import Node
 from olskit.linalg.arrays import Indices, Mask, Vector
@@ -161,7 +161,7 @@ def _weights(
 ) -> Vector | None:
     if name is None:
         return None
-    values = as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
+    values = floats_of(name, chunk)
     if noun != "frequency" and values.min(initial=1) > 0 and values.max(initial=1) < np.inf:
         return values
     values = values if outside is None else np.where(outside, 1, values)

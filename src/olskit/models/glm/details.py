@@ -8,6 +8,7 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.design import Design
+from olskit.design.evaluate import floats_of
 from olskit.design.learned.levels import Levels, label_text
 from olskit.errors import OlskitError, counted, listing, public_name
 from olskit.inference.wald import chi_squared_test
@@ -16,7 +17,6 @@ from olskit.models.estimate import Details, Estimate, Feature, Measures, Phrase
 from olskit.models.glm.families import FAMILIES, Binomial, Family, Gamma, NegativeBinomial, Poisson
 from olskit.models.glm.linear import Linear
 from olskit.models.glm.outcomes import outcome_interval
-from olskit.models.glm.response import trials_of
 from olskit.models.glm.separation import MOVED, SEPARATED
 from olskit.models.records import declare, require
 
@@ -175,7 +175,7 @@ class GLMDetails(Details):
     def observed(self, design: Design, trials: str | None, chunk: Chunk) -> Vector:
         y = design.response(chunk)
         with np.errstate(all="ignore"):
-            return y / trials_of(trials, chunk) if trials and self.in_counts else y
+            return y / floats_of(trials, chunk) if trials and self.in_counts else y
 
     @property
     def without_estimate(self) -> tuple[str, ...]:

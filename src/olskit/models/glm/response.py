@@ -9,7 +9,7 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.design import Design
-from olskit.design.evaluate import as_numbers
+from olskit.design.evaluate import floats_of
 from olskit.design.parts import multiply
 from olskit.design.sample import Sample
 from olskit.design.selection import no_rows_error
@@ -32,7 +32,7 @@ class Response:
 
     def sizes(self, block: Block) -> Any:
         """Each row's trials, or None."""
-        return None if self.trials is None else block.of(trials_of(self.trials, block.chunk))
+        return None if self.trials is None else block.of(floats_of(self.trials, block.chunk))
 
     def prior(self, block: Block) -> Vector | None:
         """The prior weight: a row's variance is φ·V(μ) over this."""
@@ -46,12 +46,8 @@ class Response:
         return block.of(self.design.offset(block.chunk)) if self.design.formula.offsets else None
 
 
-def trials_of(name: str, chunk: Chunk) -> Vector:
-    return as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
-
-
 def no_trials(name: str, chunk: Chunk) -> Mask:
-    return trials_of(name, chunk) == 0  # type: ignore[no-any-return]
+    return floats_of(name, chunk) == 0  # type: ignore[no-any-return]
 
 
 def total(values: Vector, weight: Vector | None) -> float:

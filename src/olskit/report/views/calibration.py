@@ -8,6 +8,7 @@ import numpy as np
 
 from olskit.data.chunk import Chunk
 from olskit.design.block import Block
+from olskit.design.evaluate import floats_of
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.design.learned.quantiles import quantiles
 from olskit.design.sample import Blocks
@@ -17,7 +18,6 @@ from olskit.inference.prediction.retransformation import Retransformation
 from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Estimate
-from olskit.models.glm.response import trials_of
 from olskit.report.views.cloud import SAME_VALUE, Scatter
 from olskit.report.views.curves import observed
 from olskit.report.views.input import PlotInput
@@ -137,7 +137,7 @@ def _add(
         on_the_fit = np.abs(up - across) <= ROUNDING * np.abs(across)
         up, expected = np.where(on_the_fit, 0.5, up < across), np.full(len(up), q)
     own = np.ones(block.size) if block.precision is None else block.precision
-    trials = block.of(trials_of(estimate.roles.trials, block.chunk)) if estimate.roles.trials else 1
+    trials = block.of(floats_of(estimate.roles.trials, block.chunk)) if estimate.roles.trials else 1
     weight, gap = count * own * trials, up - expected
     square = weight * own * trials
     binomial = square / trials * expected * (1 - expected) * _is_share(estimate)

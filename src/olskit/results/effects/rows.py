@@ -12,7 +12,7 @@ from olskit import limits
 from olskit.data.chunk import Chunk, Request
 from olskit.data.source import Source, merge_all
 from olskit.design.building import arrange, read, select
-from olskit.design.evaluate import evaluate_labels
+from olskit.design.evaluate import evaluate_labels, floats_of
 from olskit.design.kinds import conform
 from olskit.design.learned.levels import Levels, tally
 from olskit.design.parts import multiply
@@ -24,7 +24,6 @@ from olskit.formula.functions import column_name
 from olskit.formula.syntax import Node, column
 from olskit.linalg.arrays import Indices, Vector
 from olskit.models.estimate import Estimate
-from olskit.models.glm.response import trials_of
 from olskit.results.effects.variables import ByVariable
 from olskit.results.predict.new_data import open_new
 from olskit.results.result import DataLink, Result
@@ -64,7 +63,7 @@ class Batching:
         used, trials = self.selection.rows(chunk), self.selection.roles.trials
         chunk = self.model.split(chunk if used.kept is None else chunk.take(used.kept))
         weight = multiply(used.weight, used.freq)
-        weight = multiply(weight, trials_of(trials, chunk) if trials else None)
+        weight = multiply(weight, floats_of(trials, chunk) if trials else None)
         batch = Batch(chunk, np.ones(chunk.size) if weight is None else weight, None)
         if self.where is not None:
             batch = _only(batch, Selection(Request(), where=self.where).rows(chunk).kept)

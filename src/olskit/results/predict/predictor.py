@@ -9,6 +9,7 @@ from olskit.data.chunk import Chunk
 from olskit.data.source import merge
 from olskit.design.block import Block
 from olskit.design.design import unseen_error
+from olskit.design.evaluate import floats_of
 from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
@@ -19,7 +20,6 @@ from olskit.inference.wald import margins
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate
-from olskit.models.glm.response import trials_of
 from olskit.results.predict.interval import Errors, MeanError, prediction_interval
 from olskit.solve.absorbing.trends import entries
 from olskit.solve.projector import Projector
@@ -117,7 +117,7 @@ class Predictor:
         estimate, details = self.estimate, self.estimate.details
         if self.interval == "prediction":
             prior, trials = self._precision(block), self.selection.roles.trials
-            prior = prior * block.of(trials_of(trials, block.chunk)) if trials else prior
+            prior = prior * block.of(floats_of(trials, block.chunk)) if trials else prior
             if q is None:
                 variance = details.extras(estimate)["dispersion"] * self._absorbed_leverage(block)
             else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from olskit.data.chunk import Chunk
 from olskit.data.source import Source
-from olskit.design.evaluate import as_numbers
+from olskit.design.evaluate import floats_of
 from olskit.design.parts import multiply
 from olskit.design.selection import Roles, Selection
 from olskit.errors import OlskitError, public_name, warn
@@ -67,7 +67,7 @@ class _Reader:
         return by_position(self.source, partial(_observed, self.estimate, self.roles.trials))
 
     def column(self, name: str) -> Vector:
-        return by_position(self.source, partial(_numbers, name))
+        return by_position(self.source, partial(floats_of, name))
 
 
 @serial_blas()
@@ -222,10 +222,6 @@ def _scored(
 
 def _observed(estimate: Estimate, trials: str | None, chunk: Chunk) -> Vector:
     return observed_original(estimate, trials, chunk).astype(np.float64, copy=False)
-
-
-def _numbers(name: str, chunk: Chunk) -> Vector:
-    return as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
 
 
 def _used(selection: Selection, chunk: Chunk) -> Mask:

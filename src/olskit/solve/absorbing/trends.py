@@ -13,7 +13,7 @@ import numpy as np
 from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.data.source import Source
-from olskit.design.evaluate import as_numbers
+from olskit.design.evaluate import floats_of
 from olskit.design.learned.groups import Groups, Trend
 from olskit.design.parts import multiply
 from olskit.design.sample import Sample
@@ -30,7 +30,7 @@ def entries(factor: Groups, chunk: Chunk, kept: Indices | None) -> list[Entries]
     levels, trend = factor.codes(chunk)[rows], factor.trend
     if trend is None:
         return [(levels, None)]
-    times = _times(trend.time, chunk)[rows] - trend.origin[levels] - trend.centre[levels]
+    times = floats_of(trend.time, chunk)[rows] - trend.origin[levels] - trend.centre[levels]
     return [(levels, None), (levels + factor.count, times)]
 
 
@@ -67,10 +67,6 @@ def centred(sample: Sample, factor: Groups, weights: Vector) -> Groups:
     return replace(factor, trend=replace(trend, squares=squares))
 
 
-def _times(name: str, chunk: Chunk) -> Vector:
-    return as_numbers(name, chunk.values[name]).astype(np.float64, copy=False)
-
-
 @dataclass(frozen=True)
 class _Span:
     first: Vector
@@ -82,7 +78,7 @@ class _Span:
 
 def _span(selection: Selection, factor: Groups, time: str, chunk: Chunk) -> _Span:
     rows = selection.rows(chunk)
-    levels, times = rows.of(factor.codes(chunk)), rows.of(_times(time, chunk))
+    levels, times = rows.of(factor.codes(chunk)), rows.of(floats_of(time, chunk))
     if (far := np.abs(times) > limits.MAGNITUDE).any():
         row = int(rows.of(np.arange(chunk.size))[far.argmax()])
         raise not_finite_error(time, times[far.argmax()], chunk.locate(row))
