@@ -85,8 +85,11 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
     def __getattr__(name):
         for home, names in _HOMES.items():
             if name in names:
-                globals()[name] = getattr(import_module(f"olskit.{home}"), name)
-                return globals()[name]
+                module = import_module(f"olskit.{home}")
+                found = getattr(module, name)
+                if home == "api.estimators" and name in module.MODELS:
+                    found = module.with_keywords(found)
+                return globals().setdefault(name, found)
         raise import_module("olskit.habits").no_attribute("estimator", "module 'olskit'", name)
 
     def __dir__():

@@ -7,23 +7,24 @@ from typing import Any, TypeVar
 import numpy as np
 
 from olskit.api.fit import Fit, present
-from olskit.api.fits import fit_many
 from olskit.errors import OlskitError
 from olskit.habits import advising
 from olskit.models.catalogue import MODELS
 from olskit.results.fitting import fit
-from olskit.results.many import rolling as windows
 from olskit.results.many.responses import response_specs
-from olskit.results.many.splitting import split
 from olskit.results.spec import Spec, keywords
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _with_keywords(function: F) -> F:
-    """Show the model's options in the signature, for `help` and for completion."""
+def with_keywords(function: F) -> F:
+    """Show the model's options in the signature, for `help` and for completion.
+
+    That imports the model, so `olskit` does it when an estimator is first asked for.
+    Two threads may both do so, which gives the same signature.
+    """
     declared = signature(function)
-    named = [p for p in declared.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
+    named = [p for p in declared.parameters.values() if p.kind is Parameter.POSITIONAL_OR_KEYWORD]
     for name, default in (keywords(MODELS[function.__name__]) | {"by": None}).items():
         named.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
     function.__signature__ = declared.replace(parameters=named)  # type: ignore[attr-defined]
@@ -36,10 +37,16 @@ def _fit(model: str, formula: Any, data: Any, options: dict[str, Any]) -> Fit | 
     spec = Spec.of(MODELS[model], formula, data, options)
     if by is None and not response_specs(spec):
         return present(fit(spec))
-    return fit_many(split(spec, by, {}))
+    return _fit_many(spec, by, {})
 
 
-@_with_keywords
+def _fit_many(spec: Spec, by: Any, models: dict[str, Any]) -> Any:
+    from olskit.api.fits import fit_many
+    from olskit.results.many.splitting import split
+
+    return fit_many(split(spec, by, models))
+
+
 def ols(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Ordinary or weighted least squares, from `(formula, data)` or `(X, y)`.
 
@@ -53,7 +60,6 @@ def ols(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("ols", formula, data, options)
 
 
-@_with_keywords
 def iv(formula: str, data: Any, **options: Any) -> Fit | Any:
     """Two-stage least squares: `y ~ x | educ ~ nearc4`, or `y ~ x | firm | educ ~ nearc4`.
 
@@ -66,7 +72,6 @@ def iv(formula: str, data: Any, **options: Any) -> Fit | Any:
     return _fit("iv", formula, data, options)
 
 
-@_with_keywords
 def gls(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Generalised least squares, by one of three descriptions of the errors.
 
@@ -79,7 +84,6 @@ def gls(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("gls", formula, data, options)
 
 
-@_with_keywords
 def ridge(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Minimise RSS + alpha·‖w‖². `alpha` is a number, a list to choose from, "loo" or "gcv".
 
@@ -90,7 +94,6 @@ def ridge(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("ridge", formula, data, options)
 
 
-@_with_keywords
 def lasso(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Minimise RSS/(2n) + alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖²/2).
 
@@ -104,7 +107,6 @@ def lasso(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("lasso", formula, data, options)
 
 
-@_with_keywords
 def glm(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """A GLM, whose `family` is "binomial", "poisson", "negative_binomial" or "gamma".
 
@@ -118,7 +120,6 @@ def glm(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("glm", formula, data, options)
 
 
-@_with_keywords
 def logit(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Logistic regression, of 0 and 1, text with two levels, a share, or a count with `trials`.
 
@@ -129,7 +130,6 @@ def logit(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("logit", formula, data, options)
 
 
-@_with_keywords
 def poisson(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Poisson regression, of counts or of any response that is not negative.
 
@@ -140,7 +140,6 @@ def poisson(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("poisson", formula, data, options)
 
 
-@_with_keywords
 def robust(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """A fit that outliers cannot drag. `robust_weights` shows which rows it set aside.
 
@@ -154,7 +153,6 @@ def robust(formula: Any, data: Any, **options: Any) -> Fit | Any:
     return _fit("robust", formula, data, options)
 
 
-@_with_keywords
 def quantile(formula: Any, data: Any, **options: Any) -> Any:
     """The `q` quantile of the response: the exact optimum, as R's `rq`. A list gives `Fits`.
 
@@ -170,7 +168,7 @@ def quantile(formula: Any, data: Any, **options: Any) -> Any:
     models = {float(each): spec.model for each, spec in zip(q, specs, strict=True)}
     if not specs or len(models) < len(specs):
         raise OlskitError("q must list at least one quantile, and each only once.")
-    return fit_many(split(specs[0], by, {"q": models}))
+    return _fit_many(specs[0], by, {"q": models})
 
 
 @advising("keyword of rolling")
@@ -193,6 +191,8 @@ def rolling(
     >>> rolling("y ~ t", data, window=3, time="t")["coef[t]"].round(9).to_list()
     [nan, nan, 2.5, 1.0]
     """
+    from olskit.results.many import rolling as windows
+
     spec = Spec.of(MODELS["ols"], formula, data, {"time": time, "unit": unit, "weights": weights})
     if response_specs(spec):
         raise OlskitError("rolling takes one response. Stack them, and name the stacks by unit=.")

@@ -1,4 +1,7 @@
-"""`Fit`: the front of a fitted model. Each method hands over to the module that does the work."""
+"""`Fit`: the front of a fitted model. Each method hands over to the module that does the work.
+
+Modules that a plain fit does not need are imported by the methods that do, to keep start-up short.
+"""
 
 import os
 from dataclasses import dataclass
@@ -10,7 +13,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, overload
 import numpy as np
 
 from olskit.api.by_variable import ReadByVariable
-from olskit.api.first_stage import FirstStage
 from olskit.diagnostics import projection, rows
 from olskit.diagnostics.collinearity import condition_number, term_inflation
 from olskit.diagnostics.projection import Projection
@@ -22,26 +24,20 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
 from olskit.models.catalogue import MODELS
 from olskit.models.estimate import Estimate, Feature
-from olskit.models.glm.residuals import residuals
-from olskit.models.iv.anderson_rubin import anderson_rubin
-from olskit.models.iv.model import tests_of
-from olskit.models.penalised.details import penalty_path
-from olskit.models.robust.model import robust_weights
 from olskit.report import describing
 from olskit.report.notes import alarms, all_notes
-from olskit.results import coefficients, deviances, hypotheses, revising, stages, updating
-from olskit.results.fixed_effects import fixed_effects
-from olskit.results.predict import prediction
-from olskit.results.predict.learning import Learner
+from olskit.results import coefficients, hypotheses, revising
 from olskit.results.refitting import refit
 from olskit.results.result import DataLink, Result
-from olskit.results.store import saving
 from olskit.results.tables import NamedVector, frame
 
 if TYPE_CHECKING:
     from olskit.api.audit import Audit
+    from olskit.api.first_stage import FirstStage
     from olskit.api.resampled import Resampled
+    from olskit.models.iv.instrument_tests import InstrumentTests
     from olskit.report.summary import Summary
+    from olskit.results.predict.learning import Learner
 
 
 def _from_estimate(path: str, doc: str) -> Any:
@@ -159,6 +155,8 @@ class Fit(ReadByVariable):
     @property
     def path(self) -> Any:
         """For each alpha tried: `alpha`, `df`, `score`, and the coefficients."""
+        from olskit.models.penalised.details import penalty_path
+
         path = penalty_path(self._estimate)
         return path and frame(path, self._estimate.pandas)
 
@@ -214,11 +212,15 @@ class Fit(ReadByVariable):
 
     def residuals_of(self, kind: str = "deviance", *, seed: int = 0) -> Vector:
         """A GLM's "deviance", "pearson", "working", "response" or (seeded) "quantile" residuals."""
+        from olskit.models.glm.residuals import residuals
+
         return residuals(self._estimate, self._result.verified().fitted, kind, seed)
 
     @property
     def robust_weights(self) -> Vector:
         """The weight that `robust` gave each row, from 0 for an outlier to 1."""
+        from olskit.models.robust.model import robust_weights
+
         return robust_weights(self._result.verified().fitted)
 
     @property
@@ -256,6 +258,8 @@ class Fit(ReadByVariable):
     def test(self, hypothesis: "str | list[str] | Fit") -> Test:
         """An F test of equations such as "x1 = x2, x3 = 0", or against a nested smaller fit."""
         if isinstance(hypothesis, Fit):
+            from olskit.results import deviances
+
             return deviances.nested_test(self._result, hypothesis._estimate)
         equations = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
         if not all(isinstance(equation, str) for equation in equations):
@@ -299,6 +303,8 @@ class Fit(ReadByVariable):
     @serial_blas()
     def lr_test(self, smaller: "Fit") -> Test:
         """A GLM's likelihood-ratio test against a nested fit. It trusts the family's variance."""
+        from olskit.results import deviances
+
         if not isinstance(smaller, Fit):
             raise OlskitError("lr_test takes a smaller fit. For equations, use test().")
         return deviances.lr_test(self._result, smaller._estimate)
@@ -310,6 +316,8 @@ class Fit(ReadByVariable):
         A GLM's has `term`, `df`, `deviance`, `statistic`, `p` and the `test` that gave them.
         """
         if self._estimate.supports(Feature.DEVIANCE):
+            from olskit.results import deviances
+
             return deviances.anova(self._result, type)
         return hypotheses.anova(self._estimate, type)
 
@@ -354,20 +362,24 @@ class Fit(ReadByVariable):
         cluster: Any = None,
     ) -> "Fit":
         """The OLS or WLS fit to the earlier rows and these, with levels and knots as they were."""
+        from olskit.results.updating import update
+
         given = {
             "weights": weights,
             "sampling_weights": sampling_weights,
             "freq": freq,
             "cluster": cluster,
         }
-        return present(updating.update(self._result, new, y, given))
+        return present(update(self._result, new, y, given))
 
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
         """Factor → level → effect, and slopes under `firm[year]`. The largest has the constant."""
+        from olskit.results.fixed_effects import fixed_effects
+
         return fixed_effects(self._estimate)
 
     @overload
-    def first_stage(self) -> dict[str, FirstStage]: ...
+    def first_stage(self) -> "dict[str, FirstStage]": ...
 
     @overload
     def first_stage(self, name: str) -> "Fit": ...
@@ -377,28 +389,35 @@ class Fit(ReadByVariable):
 
         Given a column's `name`, that regression as a `Fit`, for tables.
         """
+        from olskit.api.first_stage import FirstStage
+        from olskit.results import stages
+
         if name is not None:
             return present(stages.first_stage(self._result, name))
-        return {k: FirstStage.of(v) for k, v in tests_of(self._estimate).strength.items()}
+        return {k: FirstStage.of(v) for k, v in self._instrument_tests.strength.items()}
 
     def reduced_form(self) -> "Fit":
         """The response on the instruments and the exogenous terms, on this fit's rows."""
+        from olskit.results import stages
+
         return present(stages.reduced_form(self._result))
 
     @property
     def wu_hausman(self) -> Test:
         """The test that the instrumented columns are exogenous after all."""
-        return tests_of(self._estimate).wu_hausman
+        return self._instrument_tests.wu_hausman
 
     @property
     def overidentification(self) -> Test | None:
         """Sargan's test under classical errors, else Hansen's J. None if exactly identified."""
-        return tests_of(self._estimate).overidentification
+        return self._instrument_tests.overidentification
 
     @serial_blas()
     def anderson_rubin(self, level: float = 0.95) -> list[tuple[float, float]]:
         """A confidence set that holds however weak the instruments; maybe unbounded or empty."""
-        names, vcov = list(tests_of(self._estimate).strength), self._estimate.covariance
+        from olskit.models.iv.anderson_rubin import anderson_rubin
+
+        names, vcov = list(self._instrument_tests.strength), self._estimate.covariance
         if len(names) != 1 or vcov is None:
             raise OlskitError("Anderson-Rubin intervals are for one endogenous column.")
         critical_t(level, 1)
@@ -423,6 +442,8 @@ class Fit(ReadByVariable):
 
         `scale="original"` gives the mean of y itself after `log(y)`, `sqrt(y)` or `asinh(y)`.
         """
+        from olskit.results.predict import prediction
+
         given = {"weights": weights, "time": time, "unit": unit}
         if new is None:
             own = prediction.prepare_own(self._learner, given, interval, level, unseen, scale)
@@ -444,6 +465,8 @@ class Fit(ReadByVariable):
         unseen: str = "error",
     ) -> float:
         """R² on new rows, about their own mean. It is negative if that mean would do better."""
+        from olskit.results.predict import prediction
+
         given = {"weights": weights, "sampling_weights": sampling_weights}
         prepared = prediction.prepare(
             self._learner, new, given, unseen=unseen, y=y, scoring=True, scale=scale
@@ -475,6 +498,8 @@ class Fit(ReadByVariable):
 
     @serial_blas()
     def save(self, path: str | os.PathLike[str]) -> None:
+        from olskit.results.store import saving
+
         saving.save(savable(self), path)
 
     if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
@@ -501,12 +526,20 @@ class Fit(ReadByVariable):
         return Fit, (Result(self._learner.completed()),)
 
     @cached_property
-    def _learner(self) -> Learner:
+    def _learner(self) -> "Learner":
+        from olskit.results.predict.learning import Learner
+
         return Learner(self._estimate, self._result.link)
 
     @property
     def _estimate(self) -> Estimate:
         return self._result.estimate
+
+    @property
+    def _instrument_tests(self) -> "InstrumentTests":
+        from olskit.models.iv.model import tests_of
+
+        return tests_of(self._estimate)
 
     def _geometry(self, what: str) -> DataLink:
         if self._estimate.effects:

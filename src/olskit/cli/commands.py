@@ -78,7 +78,6 @@ def fit(
     with reported(warn=as_json or output == "-" or several):
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model, only_fit
-        from olskit.cli.many import overview
         from olskit.data.output.writing import write_frames
 
         _check_one_prints(as_json, output)
@@ -86,7 +85,12 @@ def fit(
         if resampling.asked and output == "-":
             raise ok.OlskitError("A resampling test and -o - would both print. Give -o a file.")
         result = fit_model(data, formula, resampling.left_for_model(model), reading)
-        summary = result.summary(level) if isinstance(result, ok.Fit) else overview(result, level)
+        if isinstance(result, ok.Fit):
+            summary: Any = result.summary(level)
+        else:
+            from olskit.cli.many import overview
+
+            summary = overview(result, level)
         tests = {}
         if resampling.asked:
             tests = resampling.run(only_fit(result, "A resampling test"), model.seed, level)

@@ -1,11 +1,10 @@
 """From flags to a call of one estimator."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from olskit.api import estimators
 from olskit.api.fit import Fit
-from olskit.api.fits import Fits
 from olskit.cli.files import data_of, read_sigma
 from olskit.cli.options import ModelFlags, ScanFlags, declared_flags, items
 from olskit.errors import OlskitError, listing
@@ -14,8 +13,11 @@ from olskit.models.catalogue import MODELS
 from olskit.options import OWN_OPTIONS, Flag, Options
 from olskit.results.roles import ROW_ORDER
 
+if TYPE_CHECKING:
+    from olskit.api.fits import Fits
 
-def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) -> Fit | Fits:
+
+def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) -> "Fit | Fits":
     if "~" not in formula and "~" in data[1:]:
         raise OlskitError("The data comes first, as in: olskit fit homes.csv 'price ~ sqft'")
     given = {
@@ -37,8 +39,8 @@ def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) ->
     return getattr(estimators, name)(formula, data_of(data, reading), **options)  # type: ignore[no-any-return]
 
 
-def only_fit(result: Fit | Fits, command: str) -> Fit:
-    if isinstance(result, Fits):
+def only_fit(result: "Fit | Fits", command: str) -> Fit:
+    if not isinstance(result, Fit):
         raise OlskitError(f"{command} takes one fit, but these flags make {len(result):,}.")
     return result
 
@@ -56,12 +58,12 @@ def time_of(column: str | None, row_order: bool) -> Any:
 
 
 def _choosers(name: str) -> list[str]:
-    return [flag.words[0] for _, flag in flags_of(name).values() if flag.chooses]
+    return [flag.words[0] for _, flag in declared_flags(OWN_OPTIONS[name]).values() if flag.chooses]
 
 
 def _chosen_model(formula: str, given: dict[str, Any]) -> tuple[str, str]:
     """The model's name, and what chose it."""
-    chosen = {flag: name for name in MODELS for flag in _choosers(name) if flag[2:] in given}
+    chosen = {flag: name for name in OWN_OPTIONS for flag in _choosers(name) if flag[2:] in given}
     if parse_formula(formula)[1] is not None:
         chosen["instruments"] = "iv"
     if len(chosen) > 1:

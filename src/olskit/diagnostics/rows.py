@@ -13,7 +13,6 @@ from olskit.diagnostics.influence import MEASURES, Influence
 from olskit.errors import counted, warn
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
-from olskit.models.glm.residuals import standardised
 from olskit.results.result import DataLink
 from olskit.results.tables import frame
 from olskit.solve.projector import Projector
@@ -66,6 +65,8 @@ def influence(estimate: Estimate, link: DataLink) -> Any:
     influence = Influence.of(regression)
     at, values = regression.sample.collect(influence.measures, influence.projector.exact)
     if estimate.supports(Feature.DEVIANCE):
+        from olskit.models.glm.residuals import standardised
+
         values[:, 1], values[:, 2] = standardised(estimate, link.fitted, values[:, 0])
     if lost := int(np.isnan(values[:, : len(MEASURES)]).any(axis=1).sum()):
         warn(

@@ -98,11 +98,11 @@ def quote(name: str) -> str:
 
 
 @cache
-def _parser() -> Any:
+def _parser(start: str) -> Any:
+    """One for each start, since most runs need only one, and the tables take time to build."""
     from lark import Lark
 
-    starts = ["formula", "equations", "expression"]
-    return Lark(_GRAMMAR, parser="lalr", start=starts, propagate_positions=True)
+    return Lark(_GRAMMAR, parser="lalr", start=start, propagate_positions=True)
 
 
 def parse_formula(text: str) -> tuple[list[Node], Node | None]:
@@ -130,7 +130,7 @@ def _parse(text: str, start: str, what: str) -> Any:
     if len(text) > limits.FORMULA_LENGTH:
         raise OlskitError(f"The {what} is longer than {limits.FORMULA_LENGTH:,} characters.")
     try:
-        return _parser().parse(text, start=start)
+        return _parser(start).parse(text)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         at = len(text.rstrip()) if ended else error.pos_in_stream or 0

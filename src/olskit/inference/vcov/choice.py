@@ -1,4 +1,7 @@
-"""The covariances by name: which one a call means, and what each needs."""
+"""The covariances by name: which one a call means, and what each needs.
+
+Those for clusters and time are imported when they are chosen, to keep a plain fit's start-up short.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -10,11 +13,7 @@ from olskit.design.selection import Roles
 from olskit.errors import OlskitError, check_whole, unknown_name
 from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
-from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
-from olskit.inference.vcov.cluster_jackknife import cluster_jackknife
-from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.vcov.clustered import OneClusterError, clustered
-from olskit.inference.vcov.cosines.meat import cosine_covariance
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
 from olskit.inference.vcov.rival import with_rival
 from olskit.options import COVARIANCES
@@ -100,11 +99,17 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
         result = replace(_automatic(model), automatic=True)
     elif kind.startswith("HC"):
         result = heteroscedastic(model, kind)
+    elif kind == "CR1":
+        result = clustered(model)
     elif kind.startswith("CR"):
-        result = clustered(model) if kind == "CR1" else leverage_adjusted(model, kind)
+        from olskit.inference.vcov.cluster_leverage import leverage_adjusted
+
+        result = leverage_adjusted(model, kind)
     elif lags is None:
         result = _over_time(model, kind)
     else:
+        from olskit.inference.vcov.autocorrelated import driscoll_kraay, newey_west
+
         result = (newey_west if kind == "HAC" else driscoll_kraay)(model, lags)
     if not dispersion:  # the residuals are rounding, and so is any meat made from them
         return replace(result, meat=np.zeros(rank), unknown=None, spikes=None, one_way=())
@@ -118,6 +123,8 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
 def _automatic(model: Linearised) -> Covariance:
     roles = model.sample.selection.roles
     if roles.cluster:
+        from olskit.inference.vcov.cluster_jackknife import cluster_jackknife
+
         try:
             return cluster_jackknife(model)
         except OneClusterError:
@@ -129,6 +136,9 @@ def _automatic(model: Linearised) -> Covariance:
 
 
 def _over_time(model: Linearised, kind: str) -> Covariance:
+    from olskit.inference.vcov.cluster_jackknife import cluster_jackknife
+    from olskit.inference.vcov.cosines.meat import cosine_covariance
+
     if (result := cosine_covariance(model, kind)) is not None:
         return result
     # Clustering by unit allows for any dependence within one, and needs no smoothing.

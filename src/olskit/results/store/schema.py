@@ -1,6 +1,5 @@
 """The records that all models share. A model declares its details in its own file."""
 
-import olskit.models.catalogue  # noqa: F401 (so that every model has declared its records)
 from olskit.design.design import Design
 from olskit.design.kinds import Kinds
 from olskit.design.learned.filling import Filling
@@ -21,6 +20,7 @@ from olskit.inference.vcov.cosines.moments import AnchoredDf
 from olskit.inference.vcov.jackknife import JackknifeAdjustment
 from olskit.inference.wald import Test
 from olskit.linalg.extended import Extended
+from olskit.models.catalogue import MODELS
 from olskit.models.estimate import Estimate
 from olskit.models.records import declare
 from olskit.results.store.consistency import (
@@ -104,3 +104,6 @@ declare(
 declare(Spread, "spread", "features coef bounds")
 declare(Features, "spread_features", "knots columns ranges log_weight")
 declare(Shape, "noise_shape", "edges sd df")
+
+# Looking a model up imports its file, which declares its records.
+list(MODELS.values())
