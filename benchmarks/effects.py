@@ -1,4 +1,7 @@
-"""Average slopes with their standard errors, given a fit."""
+"""Average slopes with their standard errors, given a fit.
+
+R's marginaleffects is left out: it takes a minute, 200 times as long as statsmodels.
+"""
 
 from functools import partial
 
@@ -8,7 +11,6 @@ import statsmodels.api as sm
 
 import olskit as ok
 from benchmarks.glm import simulated
-from benchmarks.outside import R
 from benchmarks.race import Race
 
 
@@ -21,16 +23,7 @@ def races(wanted):
     formula = f"y ~ {' + '.join(terms)}"
     fit = ok.logit(formula, frame, vcov="classical")
     theirs = sm.Logit(columns["y"], sm.add_constant(frame.drop("y").to_numpy())).fit(disp=0)
-    code = (
-        f"s <- avg_slopes(m); s <- s[match(paste0('x', 1:{len(terms)}), s$term), ]; "
-        "c(s$estimate, s$std.error)"
-    )
-    setup = f"library(marginaleffects); m <- glm({formula}, binomial(), d)"
-    peers = {
-        "statsmodels": partial(by_statsmodels, theirs),
-        "marginaleffects": R(columns, code, setup),
-    }
-    yield Race(labels, partial(by_olskit, fit), peers, {"statsmodels": 5, "marginaleffects": 20})
+    yield Race(labels, partial(by_olskit, fit), {"statsmodels": partial(by_statsmodels, theirs)}, 5)
 
 
 def by_olskit(fit):

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks import peers
+from benchmarks.inputs import ARRAYS
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Feature:
     needs_formula: bool = False
     rtol: float = 1e-6
     most_cells: float = np.inf  # beyond this the peers take minutes
+    most_columns: float = np.inf  # beyond this the job makes no sense, or no peer can do it
+    response: str = "number"  # or another kind that `inputs.with_response` draws
+    #: Peers that are raced only up to 20,000 × 12. Beyond, they are far behind the others.
+    slow_peers: tuple[str, ...] = ()
 
 
 def both(fit):
@@ -30,6 +35,54 @@ def first_slope(fit):
 
 def plain(ok, inputs):
     return inputs.fit(ok.ols, vcov="classical")
+
+
+def with_p(fit):
+    """The default errors' degrees of freedom are found when p is first read."""
+    return np.concatenate([fit.coef, fit.se, fit.p])
+
+
+def slope_with_p(fit):
+    return *first_slope(fit), fit.p["x1"]
+
+
+def of_x1(fits):
+    """Each fit's slope on x1, from the whole report."""
+    report = fits.tidy()
+    return np.asarray(report["coef"])[np.asarray(report["term"] == "x1")]
+
+
+def responses(ok, inputs):
+    if inputs.interface not in ARRAYS:
+        return of_x1(ok.ols(f"c(y, z, w) ~ {inputs.terms}", inputs.held, vcov="classical"))
+    ys = np.column_stack([inputs.vectors[name] for name in "yzw"])
+    return of_x1(ok.ols(inputs.held, ys, vcov="classical"))
+
+
+def rolling(ok, inputs):
+    found = ok.rolling(inputs.formula, inputs.held, window=peers.WINDOW, time="t")
+    return [np.asarray(found[f"coef[{name}]"])[-1] for name in inputs.names]
+
+
+def average_slopes(ok, inputs):
+    found = inputs.fit(ok.logit, vcov="classical").effects()
+    return np.append(found["estimate"], found["se"])
+
+
+def bootstrap(ok, inputs):
+    """1 + p, so that the tolerance is on p itself. olskit also finds the interval."""
+    return 1 + ok.ols(f"{inputs.formula} + w", inputs.held, cluster="state").bootstrap("w = 0").p
+
+
+def glm(family, response, **more_peers):
+    return Feature(
+        lambda ok, i: both(i.fit(ok.glm, family=family, vcov="classical")),
+        peers.glm_peers(family) | more_peers,
+        flags=f"--family {family} --vcov classical",
+        rtol=1e-4,
+        response=response,
+        slow_peers=("statsmodels",),
+    )
 
 
 def influence(fit):
@@ -61,6 +114,7 @@ FEATURES = {
         lambda ok, i: both(plain(ok, i)),
         {"polars-ds": peers.polars_ds, "statsmodels": peers.statsmodels},
         flags="--vcov classical",
+        slow_peers=("statsmodels",),
     ),
     "HC3": Feature(
         lambda ok, i: both(i.fit(ok.ols, vcov="HC3")),
@@ -68,7 +122,37 @@ FEATURES = {
             "polars-ds": partial(peers.polars_ds, std_err="hc3"),
             "statsmodels": partial(peers.statsmodels, cov_type="HC3"),
         },
-        flags="--vcov HC3",
+        slow_peers=("statsmodels",),
+    ),
+    "default errors": Feature(
+        lambda ok, i: with_p(i.fit(ok.ols)),
+        {
+            "polars-ds": partial(peers.polars_ds, std_err="hc3"),
+            "statsmodels": partial(peers.statsmodels, cov_type="HC3"),
+        },
+        flags="",
+        slow_peers=("statsmodels",),
+    ),
+    # In the next three the peers give the textbook's errors, which cost less and differ.
+    "default errors, clusters": Feature(
+        lambda ok, i: slope_with_p(i.fit(ok.ols, cluster="g")),
+        {"statsmodels": lambda i: peers.statsmodels(i, "g")[1]},
+        {"fixest": "coef(feols(y ~ {terms}, d, cluster = ~g))['x1']"},
+    ),
+    "default errors, time": Feature(
+        lambda ok, i: slope_with_p(i.fit(ok.ols, time="t")),
+        {
+            "statsmodels": lambda i: peers.statsmodels(
+                i, cov_type="HAC", cov_kwds={"maxlags": peers.LAGS}
+            )[1]
+        },
+    ),
+    "default errors, fixed effects": Feature(
+        lambda ok, i: slope_with_p(ok.ols(i.formula + " | g + p", i.held)),
+        {},
+        {"fixest": "coef(feols(y ~ {terms} | g + p, d, cluster = ~g))['x1']"},
+        needs_formula=True,
+        rtol=1e-5,
     ),
     "WLS": Feature(
         lambda ok, i: both(i.fit(ok.ols, weights="w", vcov="classical")),
@@ -77,6 +161,7 @@ FEATURES = {
             "statsmodels": partial(peers.statsmodels, weights=True),
         },
         flags="--weights w --vcov classical",
+        slow_peers=("statsmodels",),
     ),
     "CR1": Feature(
         lambda ok, i: first_slope(i.fit(ok.ols, cluster="g", vcov="CR1")),
@@ -211,6 +296,88 @@ FEATURES = {
         needs_formula=True,
         rtol=0.25,  # the folds differ, which shows at 100 rows
         most_cells=1e7,
+    ),
+    "logit": glm("binomial", "event", **{"polars-ds": peers.polars_ds_logit}),
+    "logit, default errors": Feature(
+        lambda ok, i: slope_with_p(i.fit(ok.logit)),
+        {"statsmodels": lambda i: peers.fitted_glm(i, "binomial", cov_type="HC0").params[1]},
+        {"fixest": "coef(feglm(y ~ {terms}, d, 'binomial', vcov = 'hetero'))['x1']"},
+        rtol=1e-4,
+        response="event",
+    ),
+    "poisson": glm("poisson", "count"),
+    "gamma": glm("gamma", "amount"),
+    "negative binomial": Feature(
+        lambda ok, i: both(i.fit(ok.glm, family="negative_binomial", vcov="classical")),
+        {"statsmodels": lambda i: peers.fitted_glm(i, "negative").params[:-1]},
+        {"fixest": "coef(fenegbin(y ~ {terms}, d))[1:2]"},
+        rtol=1e-3,
+        response="count",
+    ),
+    "poisson, fixed effects": Feature(
+        lambda ok, i: first_slope(ok.poisson(i.formula + " | g + p", i.held, vcov="CR1")),
+        {
+            "pyfixest": lambda i: peers.pyfixest(
+                i, i.formula + " | g + p", "g", "p", estimator="fepois", vcov={"CRV1": "g"}
+            )[0]
+        },
+        {"fixest": "m <- fepois(y ~ {terms} | g + p, d, cluster = ~g); coef(m)['x1']"},
+        needs_formula=True,
+        rtol=1e-4,
+        response="count",
+        slow_peers=("pyfixest",),
+    ),
+    "Huber": Feature(
+        lambda ok, i: both(i.fit(ok.robust, method="huber")),
+        {"statsmodels": partial(peers.resistant, name="RLM")},
+        {"rlm": "coef(MASS::rlm(y ~ {terms}, d))"},
+        "--robust huber",
+        rtol=1e-3,
+        response="outliers",
+        slow_peers=("statsmodels",),
+    ),
+    "MM": Feature(
+        lambda ok, i: both(i.fit(ok.robust)),
+        {},
+        {"lmrob": "coef(robustbase::lmrob(y ~ {terms}, d))"},
+        rtol=1e-4,
+        most_cells=1e6,
+        response="outliers",
+    ),
+    "quantile": Feature(
+        lambda ok, i: both(i.fit(ok.quantile)),
+        {"statsmodels": partial(peers.resistant, name="QuantReg")},
+        {
+            "rq": "coef(quantreg::rq(y ~ {terms}, data = d, "
+            "method = if (nrow(d) > 100 * ncol(d)) 'pfn' else 'fn'))"
+        },
+        "--quantile 0.5",
+        rtol=1e-2,  # statsmodels stops early
+        response="outliers",
+        slow_peers=("statsmodels",),
+    ),
+    "groups of 100": Feature(
+        lambda ok, i: of_x1(i.fit(ok.ols, by="store", vcov="classical")),
+        {"polars-ds": peers.groups},
+        needs_formula=True,
+        most_columns=50,
+    ),
+    "three responses": Feature(
+        responses, {"polars-ds": peers.polars_ds_responses, "scikit-learn": peers.responses}
+    ),
+    "rolling": Feature(rolling, {"polars-ds": peers.rolling}, needs_formula=True, most_columns=50),
+    "effects of a logit": Feature(
+        average_slopes,
+        {"statsmodels": peers.average_slopes},
+        rtol=1e-4,
+        most_columns=50,  # the peer holds rows × columns² numbers
+        response="event",
+    ),
+    "bootstrap": Feature(
+        bootstrap,
+        {"pyfixest": peers.bootstrap},
+        needs_formula=True,
+        rtol=0.03,  # the draws differ
     ),
     "audit": Feature(
         lambda ok, i: i.fit(ok.ols).audit()["homoscedasticity"].tests["breusch_pagan"].statistic,

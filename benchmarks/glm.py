@@ -1,6 +1,5 @@
 """Logit and Poisson, with standard errors, beside peers that may give none."""
 
-import importlib.util
 import os
 import sys
 import tempfile
@@ -10,19 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy.special import expit
 
 import olskit as ok
-from benchmarks.features import both, first_slope
+from benchmarks import peers
+from benchmarks.features import FEATURES, both, first_slope
 from benchmarks.headline import panel
+from benchmarks.inputs import Inputs
 from benchmarks.outside import REFERENCE, R, process
 from benchmarks.race import Race
 
 ESTIMATORS = {"binomial": ok.logit, "poisson": ok.poisson}
-THEIR_FAMILIES = {"binomial": sm.families.Binomial, "poisson": sm.families.Poisson}
-FIXEST = "library(fixest); setFixest_nthreads(0); setFixest_notes(FALSE)"
 FIRST_CALL = """
 import json, sys, pandas as pd
 d = pd.read_csv(sys.argv[1])
@@ -57,58 +55,25 @@ def simulated(family, rows, width):
     return {"y": 1.0 * y} | columns
 
 
-def glum(family, *data, **options):
-    """The intercept and the slopes, if glum is installed."""
-    if importlib.util.find_spec("glum") is None:
-        return None
-    from glum import GeneralizedLinearRegressor
-
-    fit = GeneralizedLinearRegressor(family=family, alpha=0, gradient_tol=1e-7, **options)
-    return np.append(fit.fit(*data).intercept_, fit.coef_)
-
-
-def polars_ds(frame):
-    import polars_ds
-
-    job = polars_ds.logistic_reg(*frame.columns[1:], target="y", add_bias=True, tol=1e-7)
-    return np.roll(frame.select(job).item().to_numpy(), 1)
-
-
-def scikit_learn(family, x, y):
-    from sklearn.linear_model import LogisticRegression, PoissonRegressor
-
-    if family == "binomial":
-        fit = LogisticRegression(C=np.inf, tol=1e-7).fit(x, y)
-    else:
-        fit = PoissonRegressor(alpha=0, tol=1e-7).fit(x, y)
-    return np.append(fit.intercept_, fit.coef_)
-
-
-def statsmodels(family, x, y):
-    fit = sm.GLM(y, x, THEIR_FAMILIES[family]()).fit()
-    return np.append(fit.params, fit.bse)
-
-
 def dense():
     for family, estimator in ESTIMATORS.items():
         for width, target in ((10, 3), (50, 2)):
             columns = simulated(family, 1_000_000, width)
             frame, terms = pl.DataFrame(columns), " + ".join(list(columns)[1:])
             x, y = frame.drop("y").to_numpy(), columns["y"]
+            ready = Inputs("F array", width, x, {"y": y})
             others = {
-                "glum": partial(glum, family, x, y),
-                "scikit-learn": partial(scikit_learn, family, x, y),
-                "fastglm": R(
-                    columns,
-                    f"m <- fastglm::fastglm(x, d$y, {family}(), method = 2); c(coef(m), m$se)",
-                    f"x <- model.matrix(~ {terms}, d)",
-                ),
-                "fixest": R(columns, f"coef(feglm(y ~ {terms}, d, '{family}'))", FIXEST),
+                name: partial(job, ready)
+                for name, job in FEATURES[estimator.__name__].peers.items()
+                if name != "statsmodels"  # which is over five times behind the others
             }
+            others["fastglm"] = R(
+                columns,
+                f"m <- fastglm::fastglm(x, d$y, {family}(), method = 2); c(coef(m), m$se)",
+                f"x <- model.matrix(~ {terms}, d)",
+            )
             if family == "binomial":
-                others["polars-ds"] = partial(polars_ds, frame)
-            if width == 10:  # beyond which it takes a minute
-                others["statsmodels"] = partial(statsmodels, family, sm.add_constant(x), y)
+                others["polars-ds"] = partial(peers.polars_ds_logit, Inputs.of("polars", columns))
             ours = partial(estimator, f"y ~ {terms}", frame, vcov="classical")
             labels = f"{estimator.__name__}, classical", "polars", f"1M × {width}"
             yield Race(labels, lambda ours=ours: both(ours()), others, target, 1e-4)
@@ -123,23 +88,16 @@ def flights():
     coded = {name: data[name].cat.codes.to_numpy(int) for name in factors}
     coded |= {name: data[name].to_numpy() for name in ("y", "x1", "x2")}
     code = f"coef(feglm({formula}, d, 'binomial'))['x2']"
-    setup = FIXEST + "".join(f"; d${name} <- factor(d${name})" for name in factors)
+    setup = "; ".join(f"d${name} <- factor(d${name})" for name in factors)
 
     def by_glum():
-        found = glum("binomial", data.drop(columns="y"), data.y, drop_first=True)
-        return None if found is None else found[1]
+        return peers.glum("binomial", data.drop(columns="y"), data.y, drop_first=True)[1]
 
     def ours():
         fit = ok.logit(formula, data, vcov="classical")
         return fit.coef["x2"], fit.se["x2"]
 
-    others = {
-        "glum": by_glum,
-        "fixest": R(coded, code, setup),
-        "statsmodels": lambda: (
-            smf.glm(formula, data, family=sm.families.Binomial()).fit().params.x2
-        ),
-    }
+    others = {"glum": by_glum, "fixest": R(coded, code, setup)}
     yield Race(("logit, four factors", "pandas", "flights"), ours, others, 10, 1e-4)
 
 
@@ -154,7 +112,7 @@ def absorbed():
     code = f"m <- fepois({formula}, d, cluster = ~worker); c(coef(m)['x1'], se(m)['x1'])"
     ours = partial(ok.poisson, formula, pd.DataFrame(columns), vcov="CR1")
     labels = "poisson, three effects, CR1", "pandas", "1M × 2"
-    yield Race(labels, lambda: first_slope(ours()), {"fixest": R(columns, code, FIXEST)}, 2, 1e-5)
+    yield Race(labels, lambda: first_slope(ours()), {"fixest": R(columns, code)}, 2, 1e-5)
 
 
 def small():
@@ -186,5 +144,6 @@ def parquet():
             os.link(first, first.with_stem(str(copy)))
         ours = partial(process, [sys.executable, "-c", FROM_PARQUET, folder])
         ours.repeats_itself = True
-        peer = {"polars-ds, on one copy in memory": partial(polars_ds, frame)}
-        yield Race(("logit", "Parquet", "50M × 10"), ours, peer, 0, 1e-4)
+        one = Inputs("polars", 10, frame, {})
+        peer = {"polars-ds, on one copy in memory": partial(peers.polars_ds_logit, one)}
+        yield Race(("logit, larger than memory", "Parquet", "50M × 10"), ours, peer, 0, 1e-4)

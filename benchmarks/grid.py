@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -9,15 +10,24 @@ import numpy as np
 import olskit as ok
 from benchmarks import peers
 from benchmarks.features import FEATURES
-from benchmarks.inputs import ARRAYS, FILES, FRAMES, Inputs, generate
+from benchmarks.inputs import FILES, FRAMES, Inputs, generate, with_response
 from benchmarks.outside import OLSKIT, R, process
 from benchmarks.race import Race
 
 SIZES = {"100": (100, 4), "20,000": (20_000, 12), "1M": (1_000_000, 9), "wide": (20_000, 300)}
+LARGE = ("1M", "wide")
+# Columns come first, since the time that a peer takes on them may stand for its other times.
+IN_MEMORY = ("F array", "polars", "pandas", "C array", "float32", "sparse")
 SPARSE_DENSITY = {"100": 0.5, "20,000": 0.1, "1M": 0.1, "wide": 0.02}
 # The peers round their arithmetic to float32, or stop iterating early on a sparse matrix.
 LOOSE = {"float32": 2e-2, "sparse": 1e-4}
+IN_FLOAT32 = ("scikit-learn", "polars-ds", "glum")  # the others convert it to float64
 USUAL = ("statsmodels", "scikit-learn")  # the peers to match at 100 rows
+# Reading a large file takes most of any fit's time, so one feature of each kind stands for all.
+FROM_LARGE_FILES = (
+    *("OLS", "default errors", "default errors, clusters", "ridge", "IV", "fixed effects"),
+    *("logit", "groups of 100", "rolling", "prediction intervals"),
+)
 WRAPPERS = {
     "LinearRegression": {},
     "Ridge": {"alpha": 10},
@@ -28,46 +38,80 @@ WRAPPERS = {
 }
 
 
-def table(rows, width, **options):
-    return generate(rows, width, **options) | {"fold": np.arange(rows) % 10}
+def table(rows, width, response="number", **options):
+    at = np.arange(rows)
+    labels = {"fold": at % 10, "store": at // 100, "state": at * 7 % min(rows // 5, 50)}
+    return with_response(generate(rows, width, **options), response) | labels
 
 
 def races(wanted):
+    earlier = defaultdict(dict)  # the peers' times, by job, size, arithmetic and peer
     with tempfile.TemporaryDirectory() as folder:
-        for size, (rows, width) in SIZES.items():
-            columns, target, in_r = table(rows, width), 1.0 if rows == 100 else 2.0, {}
-            for interface in (*ARRAYS, *FRAMES, *FILES, "command"):
-                chosen = {
-                    name: feature
-                    for name, feature in FEATURES.items()
-                    if wanted(name, interface, size)
-                    and rows * width <= feature.most_cells
-                    and not (feature.needs_formula and interface in ARRAYS)
-                }
-                if not chosen:
-                    continue
-                own = columns
-                if interface == "float32":
-                    own = table(rows, width, dtype=np.float32)
-                elif interface == "sparse":
-                    own = table(rows, width, density=SPARSE_DENSITY[size])
-                inputs = Inputs.of("CSV" if interface == "command" else interface, own, folder)
-                for name, feature in chosen.items():
-                    rtol = max(feature.rtol, LOOSE.get(interface, 0))
-                    ours, others = _contestants(name, interface, inputs)
-                    alone = not others or (name, size) == ("VIF", "wide")
-                    # R is timed on a frame in memory, so it meets ours; or any, if it is alone.
-                    if interface in FRAMES or (interface != "command" and alone):
-                        for peer, code in feature.r.items():
-                            key = name, peer, own is columns or interface
-                            code = code.replace("{terms}", inputs.terms)
-                            if interface not in FILES:
-                                others[peer] = in_r.setdefault(key, R(own, code))
-                    usual = {name: others[name] for name in USUAL if name in others}
-                    others = usual if usual and rows == 100 else others
-                    if others:
-                        yield Race((name, interface, size), ours, others, target, rtol)
-            yield from _wrappers(wanted, size, columns, target)
+        for interfaces in (IN_MEMORY, (*FILES, "command")):
+            for size in SIZES:
+                for response in dict.fromkeys(feature.response for feature in FEATURES.values()):
+                    yield from _features(wanted, size, response, interfaces, earlier, folder)
+                if interfaces is IN_MEMORY:
+                    yield from _wrappers(wanted, size)
+
+
+def _applies(name, interface, size):
+    feature, (rows, width) = FEATURES[name], SIZES[size]
+    if rows * width > feature.most_cells or width > feature.most_columns:
+        return False
+    if interface == "command":  # whose time at 100 rows is the same, and at 1M that of the file
+        return size == "20,000" and feature.flags is not None
+    if interface in FILES:
+        return size not in LARGE or name in FROM_LARGE_FILES
+    return interface in FRAMES or not feature.needs_formula
+
+
+def _features(wanted, size, response, interfaces, earlier, folder):
+    columns, in_r = None, {}
+    for interface in interfaces:
+        chosen = [
+            name
+            for name, feature in FEATURES.items()
+            if feature.response == response
+            and _applies(name, interface, size)
+            and wanted(name, interface, size)
+        ]
+        if not chosen:
+            continue
+        if interface == "sparse":
+            own, in_r = table(*SIZES[size], response, density=SPARSE_DENSITY[size]), {}
+        else:
+            own = columns = columns or table(*SIZES[size], response)
+        if interface == "float32":
+            own = own | {name: own[name].astype(np.float32) for name in own if name[0] in "xy"}
+        inputs = Inputs.of("CSV" if interface == "command" else interface, own, folder)
+        for name in chosen:
+            feature, (ours, others) = FEATURES[name], _contestants(name, interface, inputs)
+            if size in LARGE:
+                others = {peer: others[peer] for peer in others if peer not in feature.slow_peers}
+            if interface in IN_MEMORY:  # R is handed a frame in its own memory, for nothing
+                for peer, code in feature.r.items():
+                    code = code.replace("{terms}", inputs.terms)
+                    others[peer] = in_r.setdefault((name, peer), R(own, code))
+            if size == "100":
+                others = {peer: others[peer] for peer in USUAL if peer in others} or others
+            shared = {
+                peer: earlier[name, size, _arithmetic(interface, peer), peer]
+                for peer in others
+                if size != "100" and interface != "command" and peer not in feature.r
+            }
+            if others:
+                rtol = max(feature.rtol, LOOSE.get(interface, 0))
+                yield Race((name, interface, size), ours, others, _target(size), rtol, shared)
+
+
+def _arithmetic(interface, peer):
+    own = interface == "sparse" or (interface == "float32" and peer.startswith(IN_FLOAT32))
+    return interface if own else "dense"
+
+
+def _target(size):
+    return 1.0 if size == "100" else 2.0
 
 
 def _contestants(name, interface, inputs):
@@ -75,8 +119,6 @@ def _contestants(name, interface, inputs):
     if interface != "command":
         others = {peer: partial(job, inputs) for peer, job in feature.peers.items()}
         return partial(feature.ours, ok, inputs), others
-    if feature.flags is None:
-        return None, {}
 
     def read(fit):
         both = np.array([list(fit["coef"].values()), list(fit["se"].values())], float)
@@ -85,10 +127,12 @@ def _contestants(name, interface, inputs):
     command = [OLSKIT, "fit", inputs.held, inputs.formula, "--json", *feature.flags.split()]
     script = [sys.executable, "-m", "benchmarks.peers", name]
     others = {p: partial(process, [*script, p, inputs.width, inputs.held]) for p in feature.peers}
+    if "polars-ds" in others:  # the others take over twice as long to import
+        others = {"polars-ds": others["polars-ds"]}
     return partial(process, command, read), others
 
 
-def _wrappers(wanted, size, columns, target):
+def _wrappers(wanted, size):
     from sklearn import linear_model
 
     import olskit.sklearn
@@ -97,6 +141,7 @@ def _wrappers(wanted, size, columns, target):
         model = getattr(library, name)(**WRAPPERS[name]).fit(x, columns["y"])
         return np.append(model.intercept_, model.coef_)
 
+    columns, target = table(*SIZES[size]), _target(size)
     x = Inputs.of("C array", columns).held
     for name in WRAPPERS:
         if wanted(name, "wrapper", size):

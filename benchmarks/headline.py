@@ -15,9 +15,8 @@ from benchmarks.features import FEATURES, both, first_slope
 from benchmarks.grid import table
 from benchmarks.inputs import Inputs
 from benchmarks.outside import OLSKIT, REFERENCE, R, process
-from benchmarks.race import Once, Race
+from benchmarks.race import Race
 
-SHAPES = {"1M × 10": (1_000_000, 10), "1M × 50": (1_000_000, 50), "100k × 500": (100_000, 500)}
 FLIGHTS = "arr_delay ~ dep_delay + distance + air_time + carrier + origin + dest + C(month)"
 CALIFORNIA = """
 import json, sys, pandas as pd, statsmodels.formula.api as smf
@@ -28,35 +27,9 @@ print(json.dumps([*fit.params, *fit.bse]))
 
 
 def races(wanted):
-    for group in (dense, formulas, limits, inference, bootstrap, remedies, panels):
+    for group in (formulas, limits, inference, bootstrap, remedies, panels):
         if wanted(group.__name__):
             yield from group()
-
-
-def dense():
-    """Each peer is handed its own kind of input, ready made, and is timed once."""
-    for shape, (rows, width) in SHAPES.items():
-        columns = table(rows, width)
-        inputs = {name: Inputs.of(name, columns) for name in ("C array", "pandas", "polars")}
-        ready = sm.add_constant(inputs["C array"].held)
-
-        def statsmodels(kind, ready=ready, y=columns["y"]):
-            fit = sm.OLS(y, ready).fit(cov_type=kind)
-            return np.append(fit.params, fit.bse)
-
-        for name, kind, spelt, targets in (
-            ("OLS", "nonrobust", "se", {"polars-ds": 3, "statsmodels": 20, "lin_reg": 2}),
-            ("HC3", "HC3", "hc3", {"polars-ds": 2, "statsmodels": 15}),
-        ):
-            others = {
-                "polars-ds": partial(peers.polars_ds, inputs["polars"], std_err=spelt),
-                "statsmodels": partial(statsmodels, kind),
-                "lin_reg": partial(peers.polars_ds_coefficients, inputs["polars"]),
-            }
-            others = {peer: Once(others[peer]) for peer in targets}
-            for interface, held in inputs.items():
-                ours = partial(FEATURES[name].ours, ok, held)
-                yield Race((name, interface, shape), ours, others, targets)
 
 
 def formulas():
@@ -85,7 +58,7 @@ def formulas():
     small = pd.DataFrame(table(200, 3)).assign(f=lambda d: "level " + (d.g % 4).astype(str))
     formula = "y ~ x1 + x2 + np.log(w) + f"
     yield Race(
-        ("formula, HC3", "pandas", "200"),
+        ("formula, default errors", "pandas", "200"),
         lambda: ok.ols(formula, small).se["x1"],
         {"statsmodels": lambda: smf.ols(formula, small).fit(cov_type="HC3").bse["x1"]},
         5,

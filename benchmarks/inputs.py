@@ -1,10 +1,12 @@
 """One generated table, offered through each interface that users call."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.race import CONVERTING
 
 ARRAYS = ("C array", "F array", "float32", "sparse")
 FRAMES = ("pandas", "polars")
@@ -30,6 +32,31 @@ def generate(rows, width, seed=0, density=1.0, dtype=np.float64):
         "p": rng.permutation(rows) % min(rows // 4, 500),
         "z": x[0] + rng.standard_normal(rows),
     }
+
+
+def with_response(columns, kind):
+    """The table with y of another kind, which follows the same regressors."""
+    if kind == "number":
+        return columns
+    rng, x = np.random.default_rng(2), [v for name, v in columns.items() if name[0] == "x"]
+    linear = sum(map(np.multiply, x, rng.normal(size=len(x)).tolist())).astype(float)
+    linear = (linear - linear.mean()) / linear.std()
+    draws = {
+        "event": lambda: rng.logistic(size=len(linear)) < linear - 1,
+        "count": lambda: rng.poisson(np.exp(0.5 + linear / 2) * rng.gamma(2, 0.5, len(linear))),
+        "amount": lambda: rng.gamma(2, np.exp(3 + linear / 2)),
+        "outliers": lambda: columns["y"] + rng.standard_t(2, len(linear)),
+    }
+    return columns | {"y": draws[kind]().astype(columns["y"].dtype)}
+
+
+def _converting(method):
+    @wraps(method)
+    def timed(*arguments, **options):
+        with CONVERTING:
+            return method(*arguments, **options)
+
+    return timed
 
 
 @dataclass
@@ -77,10 +104,11 @@ class Inputs:
         """Call an olskit estimator. Options may name the table's columns."""
         if self.interface not in ARRAYS:
             return estimator(self.formula, self.held, **options)
-        for role in options.keys() & {"weights", "cluster", "time", "folds"}:
+        for role in options.keys() & {"weights", "cluster", "time", "folds", "by"}:
             options[role] = self.vectors.get(options[role], options[role])
         return estimator(self.held, self.vectors["y"], **options)
 
+    @_converting
     def polars(self, *extra):
         import polars as pl
 
@@ -93,9 +121,11 @@ class Inputs:
         x, *rest = self.arrays(*extra)
         return pl.DataFrame(dict(zip(names, [*x.T, *rest], strict=True)))
 
+    @_converting
     def pandas(self, *extra):
         return self.held if self.interface == "pandas" else self.polars(*extra).to_pandas()
 
+    @_converting
     def arrays(self, *extra, sparse=False):
         """X, y and the other columns asked for."""
         if self.interface in ARRAYS:

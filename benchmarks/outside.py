@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -51,9 +52,7 @@ class R:
     def __call__(self):
         if RSCRIPT is None:
             return Timed(None, math.nan)
-        if self.timed is None:
-            self.timed = self._run()
-            time.sleep(0.1)
+        self.timed = self.timed or self._run()
         return self.timed
 
     def _run(self):
@@ -61,6 +60,20 @@ class R:
             for name, values in self.columns.items():
                 whole = values.dtype.kind == "i"
                 values.astype(np.int32 if whole else float).tofile(f"{folder}/{name}.{'di'[whole]}")
-            script = Path(__file__).with_name("time.R")
-            done = process([RSCRIPT, script, folder, self.setup, self.code])
-        return Timed(done.answer["answer"], done.answer["seconds"][0])
+            request = {"folder": folder, "setup": self.setup, "code": self.code}
+            print(json.dumps(request), file=_session().stdin, flush=True)
+            line = _session().stdout.readline()
+        if not line:
+            _session.cache_clear()
+        reply = json.loads(line) if line else {"error": ["R stopped"]}
+        if "error" in reply:
+            raise RuntimeError(reply["error"][0])
+        time.sleep(0.05)  # for its threads to stop spinning
+        return Timed(reply["answer"], reply["seconds"][0])
+
+
+@cache
+def _session():
+    """One R for the whole run, since starting it costs more than most jobs. It ends with us."""
+    command = [RSCRIPT, Path(__file__).with_name("time.R")]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -1,11 +1,15 @@
 """Each job as a user of another library would do it. Imports are local, so that a whole process
 pays only for the library that it uses: `python -m benchmarks.peers FEATURE PEER WIDTH FILE`."""
 
+from functools import partial
+
 import numpy as np
 
 ALPHAS = np.geomspace(1e-2, 1e4, 30)
 LASSO_ALPHA = 0.05
 LAGS = 5
+WINDOW = 60
+GRADIENT_TOLERANCE = 1e-7  # for GLMs: the peers' default leaves about three digits
 
 
 def fitted(inputs, *extra, weights=False, **options):
@@ -55,10 +59,12 @@ def polars_ds_lasso(inputs):
     return polars_ds_coefficients(inputs, l1_reg=LASSO_ALPHA) if inputs.width < 100 else None
 
 
-def pyfixest(inputs, formula, *extra, **options):
+def pyfixest(inputs, formula, *extra, estimator="feols", **options):
     import pyfixest as pf
 
-    fit = pf.feols(formula, inputs.pandas(*extra), lean=True, copy_data=False, **options)
+    fit = getattr(pf, estimator)(
+        formula, inputs.pandas(*extra), lean=True, copy_data=False, **options
+    )
     return fit.coef()["x1"], fit.se()["x1"]
 
 
@@ -162,6 +168,106 @@ def diagnostics(inputs):
     vif(x), fit.HC3_se, diagnostic.het_white(fit.resid, x), fit.get_influence().cooks_distance
     diagnostic.linear_reset(fit, 3, use_f=True)
     return diagnostic.het_breuschpagan(fit.resid, x)[0]
+
+
+def glum(family, *data, **options):
+    from glum import GeneralizedLinearRegressor
+
+    options |= {"family": family, "alpha": 0, "gradient_tol": GRADIENT_TOLERANCE}
+    fit = GeneralizedLinearRegressor(**options).fit(*data)
+    return np.append(fit.intercept_, fit.coef_)
+
+
+def glm_peers(family):
+    """None but statsmodels gives standard errors."""
+    name, options = {
+        "binomial": ("LogisticRegression", {"C": np.inf}),
+        "poisson": ("PoissonRegressor", {"alpha": 0}),
+        "gamma": ("GammaRegressor", {"alpha": 0}),
+    }[family]
+    learn = partial(scikit_learn, name=name, tol=GRADIENT_TOLERANCE, max_iter=1000, **options)
+    return {
+        "scikit-learn": learn,
+        "scikit-learn, Newton": partial(learn, solver="newton-cholesky"),
+        "glum": lambda inputs: glum(family, *inputs.arrays(sparse=True)),
+        "statsmodels": lambda inputs: _with_errors(fitted_glm(inputs, family)),
+    }
+
+
+def _with_errors(fit):
+    return np.append(fit.params, fit.bse)
+
+
+def with_constant(inputs):
+    from statsmodels.api import add_constant
+
+    x, y = inputs.arrays()
+    return y, add_constant(x)
+
+
+def fitted_glm(inputs, family, **options):
+    import statsmodels.api as sm
+
+    if family == "gamma":
+        return sm.GLM(*with_constant(inputs), sm.families.Gamma(sm.families.links.Log())).fit()
+    model = {"binomial": sm.Logit, "poisson": sm.Poisson, "negative": sm.NegativeBinomial}[family]
+    return model(*with_constant(inputs)).fit(disp=0, maxiter=500, **options)
+
+
+def polars_ds_logit(inputs):
+    import polars_ds as pds
+
+    job = pds.logistic_reg(*inputs.names, target="y", add_bias=True, tol=GRADIENT_TOLERANCE)
+    return np.roll(inputs.polars().select(job).item().to_numpy(), 1)
+
+
+def resistant(inputs, name):
+    import statsmodels.api as sm
+
+    return _with_errors(getattr(sm, name)(*with_constant(inputs)).fit())[: inputs.width + 1]
+
+
+def groups(inputs):
+    """Whole reports. The slopes on x1 are compared."""
+    import polars_ds as pds
+
+    each = pds.lin_reg_report(*inputs.names, target="y", add_bias=True).alias("report")
+    reports = inputs.polars("store").group_by("store").agg(each).sort("store")["report"]
+    return reports.list.first().struct.field("beta")
+
+
+def responses(inputs):
+    from sklearn.linear_model import LinearRegression
+
+    x, *ys = inputs.arrays("z", "w")
+    return LinearRegression().fit(x, np.column_stack(ys)).coef_[:, 0]
+
+
+def polars_ds_responses(inputs):
+    import polars_ds as pds
+
+    job = pds.lin_reg(*inputs.names, target=["y", "z", "w"], add_bias=True, singular_x_tol=0)
+    return [coef[0] for coef in inputs.polars("z", "w").select(job).item().values()]
+
+
+def rolling(inputs):
+    """Without errors or R². The last window's slopes are compared."""
+    import polars_ds as pds
+
+    job = pds.rolling_lin_reg(*inputs.names, target="y", window_size=WINDOW, add_bias=True)
+    return inputs.polars().select(job).to_series()[-1]["coeffs"][:-1]
+
+
+def average_slopes(inputs):
+    found = fitted_glm(inputs, "binomial").get_margeff()
+    return np.append(found.margeff, found.margeff_se)
+
+
+def bootstrap(inputs):
+    import pyfixest as pf
+
+    fit = pf.feols(f"{inputs.formula} + w", inputs.pandas("w", "state"), vcov={"CRV1": "state"})
+    return 1 + fit.wildboottest(param="w", reps=9999, seed=0)["Pr(>|t|)"]
 
 
 if __name__ == "__main__":

@@ -6,25 +6,30 @@ import math
 import re
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-BUDGET = 0.15  # seconds of repeats for each contestant
+BUDGET = 0.04  # seconds of repeats for each contestant, if five calls take less
 PAUSE = 0.15  # at most, for the last contestant's BLAS threads to stop spinning
 SLOW = 0.5  # seconds: a call this long is steady enough to need no repeat
-FAR_BEHIND = 3  # a peer this many times slower than another is not timed again for that job
+# A peer is not timed again from a further interface if, without its conversions, it took this many
+# times as long as olskit or another peer now takes with theirs.
+BEHIND_US, BEHIND_A_PEER = 3, 1.5
 
 
 @dataclass(frozen=True)
 class Timed:
-    """A contestant in another process, which says how long it took and its peak memory."""
+    """A contestant in another process returns one, to say how long it took and its peak memory."""
 
     answer: object
     seconds: float
     megabytes: float = math.nan
+    converting: float = 0.0  # the part of the seconds spent in getting data into its own form
+    carried: bool = False  # from another interface, less the converting
 
 
 @dataclass(frozen=True)
@@ -36,33 +41,8 @@ class Race:
     peers: dict[str, Callable]
     target: float | dict[str, float] = 2.0  # over the fastest peer, or over each named one
     rtol: float = 1e-6  # relative to the largest number in the answer
-
-
-@dataclass(frozen=True)
-class Result:
-    race: Race
-    ours: Timed
-    peers: dict[str, Timed] = field(default_factory=dict)
-
-    def rows(self):
-        """One for each peer that has a target."""
-        targets = self.race.target
-        if not self.peers:
-            return
-        if not isinstance(targets, dict):
-            targets = {min(self.peers, key=lambda name: self.peers[name].seconds): targets}
-        for name, target in targets.items():
-            if peer := self.peers.get(name):
-                yield {
-                    "labels": self.race.labels,
-                    "seconds": self.ours.seconds,
-                    "megabytes": self.ours.megabytes,
-                    "peer": name,
-                    "peer_seconds": peer.seconds,
-                    "peer_megabytes": peer.megabytes,
-                    "ratio": peer.seconds / self.ours.seconds,
-                    "target": target,
-                }
+    #: Of each peer, the times without conversions, shared with races that do the same arithmetic.
+    earlier: dict[str, dict] = field(default_factory=dict)
 
 
 class Once:
@@ -78,33 +58,84 @@ class Once:
         return self.timed
 
 
-_warm = set()  # peers whose imports and compilation are behind them, by job
-_behind = set()
+class Stopwatch:
+    """Adds up the time inside its outermost `with` blocks."""
+
+    seconds, depth = 0.0, 0
+
+    def __enter__(self):
+        self.seconds -= 0 if self.depth else time.perf_counter()
+        self.depth += 1
+
+    def __exit__(self, *_):
+        self.depth -= 1
+        self.seconds += 0 if self.depth else time.perf_counter()
+
+
+CONVERTING = Stopwatch()
+_warm = defaultdict(set)  # for each job, the contestants whose imports are behind them
 
 
 def run(race):
-    job, _, size = race.labels
-    first = first_call(race.ours)
-    ours, peers = best_of(race.ours, first), {}
-    for name, peer in race.peers.items():
-        if (job, size, name) in _behind and len(race.peers) > 1:
-            continue
-        if (first := first_call(peer)).answer is not None:
-            check(race, name, ours.answer, first.answer)
-            steady = first.seconds > (SLOW if (job, name) in _warm else 16 * SLOW)
-            peers[name] = first if steady else best_of(peer, first)
-            _warm.add((job, name))
-    if peers and not isinstance(race.target, dict):
-        best = min(peer.seconds for peer in peers.values())
-        slow = (n for n, peer in peers.items() if peer.seconds > max(FAR_BEHIND * best, SLOW))
-        _behind.update((job, size, name) for name in slow if _always_there(race, peers, best))
-    return Result(race, ours, peers)
+    """A row for each peer that has a target, or one that says why the race failed."""
+    try:
+        ours = _timed(race, "olskit", race.ours)
+        return list(_rows(race, ours, _peers(race, ours)))
+    except Exception as error:
+        return [failure(race.labels, error)]
 
 
-def _always_there(race, peers, best):
-    """Whether the winner will be there for the other interfaces too. R is not."""
-    winner = next(name for name, peer in peers.items() if peer.seconds == best)
-    return not getattr(race.peers[winner], "repeats_itself", False)
+def failure(labels, error):
+    return {"labels": labels, "failed": " ".join(f"{type(error).__name__}: {error}".split())[:200]}
+
+
+def _timed(race, name, contestant):
+    first, warm = first_call(contestant), _warm[race.labels[0]]
+    steady = first.seconds > (SLOW if name in warm else 16 * SLOW)
+    warm.add(name)
+    return first if steady or first.answer is None else best_of(contestant, first)
+
+
+def _peers(race, ours):
+    def known(name):
+        return race.earlier.get(name, {}).get("best")
+
+    peers = {}
+    for name in sorted(race.peers, key=lambda name: known(name).seconds if known(name) else 0):
+        best, found = min((peer.seconds for peer in peers.values()), default=math.inf), known(name)
+        if not found or found.seconds < min(BEHIND_US * ours.seconds, BEHIND_A_PEER * best):
+            try:
+                found = _timed(race, name, race.peers[name])
+            except Exception as error:
+                raise RuntimeError(f"{name} raised {error!r}") from error
+            if found.answer is None:
+                continue
+            bare = replace(found, seconds=found.seconds - found.converting, carried=True)
+            if name in race.earlier and (not known(name) or bare.seconds < known(name).seconds):
+                race.earlier[name]["best"] = bare
+        check(race, name, ours.answer, found.answer)
+        peers[name] = found
+    return peers
+
+
+def _rows(race, ours, peers):
+    targets = race.target
+    if peers and not isinstance(targets, dict):
+        targets = {min(peers, key=lambda name: peers[name].seconds): targets}
+    for name, peer in peers.items():
+        if name in targets:
+            yield {
+                "labels": race.labels,
+                "seconds": ours.seconds,
+                "megabytes": ours.megabytes,
+                "peer": name,
+                "peer_seconds": peer.seconds,
+                "peer_megabytes": peer.megabytes,
+                "ratio": peer.seconds / ours.seconds,
+                "target": targets[name],
+                "carried": peer.carried,
+                "all_peers": {other: timed.seconds for other, timed in peers.items()},
+            }
 
 
 def _settle():
@@ -122,37 +153,45 @@ def check(race, name, ours, theirs):
     ours = np.asarray(ours, float).ravel()[: len(theirs)]
     error = np.abs(ours - theirs).max() / np.abs(theirs).max()
     if not error <= race.rtol:
-        raise AssertionError(f"{race.labels}: {name} differs by {error:.2g}\n{ours}\n{theirs}")
+        raise AssertionError(f"{name} differs by {error:.2g}: {ours[:3]} and {theirs[:3]}")
 
 
 def first_call(contestant):
-    """The answer, and on Linux how far the call raised the resident memory."""
     gc.collect()
     gc.freeze()  # or each collection would walk every peer's modules
     _settle()
+    return _with_memory(contestant)
+
+
+def _with_memory(contestant):
+    """A call, and on Linux how far it raised the resident memory."""
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-    before, began = _megabytes("VmRSS"), time.perf_counter()
+    before, timed = _megabytes("VmRSS"), _call(contestant)
+    if isinstance(timed.answer, Timed):
+        return timed.answer
+    return replace(timed, megabytes=_megabytes("VmHWM") - before)
+
+
+def _call(contestant):
+    converting, began = CONVERTING.seconds, time.perf_counter()
     answer = contestant()
-    seconds = time.perf_counter() - began
-    if isinstance(answer, Timed):
-        return answer
-    return Timed(answer, seconds, _megabytes("VmHWM") - before)
+    return Timed(answer, time.perf_counter() - began, converting=CONVERTING.seconds - converting)
 
 
 def best_of(contestant, first):
     """The best of at least five calls, or of fewer if they take long."""
     if getattr(contestant, "repeats_itself", False):
         return first
-    second = first_call(contestant)  # with imports and compilation behind it
-    best, spent, calls = min(first.seconds, second.seconds), second.seconds, 1
-    while spent < BUDGET or (calls < 4 and spent < SLOW):
-        began = time.perf_counter()
-        answer = contestant()
-        seconds = answer.seconds if isinstance(answer, Timed) else time.perf_counter() - began
-        best, spent, calls = min(best, seconds), spent + seconds, calls + 1
-    return Timed(first.answer, best, second.megabytes)
+    calls = [first, _with_memory(contestant)]  # with imports and compilation behind it
+    spent = calls[-1].seconds
+    while spent < BUDGET or (len(calls) < 5 and spent + calls[-1].seconds < SLOW):
+        timed = _call(contestant)
+        calls.append(replace(timed.answer if isinstance(timed.answer, Timed) else timed, answer=0))
+        spent += calls[-1].seconds
+    best = min(calls, key=lambda call: call.seconds)
+    return replace(best, answer=first.answer, megabytes=calls[1].megabytes)
 
 
 def _megabytes(key):

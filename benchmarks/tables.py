@@ -15,9 +15,13 @@ def ratio(row):
     return f"**{text}**" if value < row["target"] else text
 
 
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.0f}" if seconds > 0.1 else f"{seconds * 1e3:.3g}"
+
+
 def cells(row):
-    def milliseconds(seconds):
-        return f"{seconds * 1e3:,.0f}" if seconds > 0.1 else f"{seconds * 1e3:.3g}"
+    if "failed" in row:
+        return [*row["labels"], *[""] * 5, "**failed**", "", row["failed"].replace("|", "/")]
 
     def megabytes(value):
         return "" if math.isnan(value) else f"{max(value, 0):,.0f}"
@@ -31,7 +35,20 @@ def cells(row):
         megabytes(row["peer_megabytes"]),
         ratio(row),
         f"{row['target']:g}" if row["target"] else "",
+        "peer's time without reading or converting" * row["carried"],
     ]
 
 
-HEADER = ["Job", "From", "Size", "ms", "MB", "Peer", "ms", "MB", "Ratio", "Target"]
+HEADER = [
+    "Job",
+    "From",
+    "Size",
+    "ms",
+    "MB",
+    "Peer",
+    "Peer ms",
+    "Peer MB",
+    "Ratio",
+    "Target",
+    "Note",
+]
