@@ -12,7 +12,6 @@ class ReadByVariable:
     """Its modules are imported on first use, which keeps `import olskit` quick."""
 
     _result: Result
-    _learner: Any
 
     @serial_blas()
     def effects(
@@ -45,7 +44,6 @@ class ReadByVariable:
                 scale=scale,
                 level=level,
                 data=data,
-                learner=self._learner,
             )
         )
 
@@ -75,7 +73,6 @@ class ReadByVariable:
                 scale=scale,
                 level=level,
                 data=data,
-                learner=self._learner,
             )
         )
 

@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from olskit.api.resampled import Resampled
     from olskit.models.iv.instrument_tests import InstrumentTests
     from olskit.report.summary import Summary
-    from olskit.results.predict.learning import Learner
 
 
 def _from_estimate(path: str, doc: str) -> Any:
@@ -442,16 +441,10 @@ class Fit(ReadByVariable):
 
         `scale="original"` gives the mean of y itself after `log(y)`, `sqrt(y)` or `asinh(y)`.
         """
-        from olskit.results.predict import prediction
+        from olskit.results.predict.prediction import predict
 
         given = {"weights": weights, "time": time, "unit": unit}
-        if new is None:
-            own = prediction.prepare_own(self._learner, given, interval, level, unseen, scale)
-            return prediction.predict(*own, self._learner)
-        prepared = prediction.prepare(
-            self._learner, new, given, interval, level, unseen, scale=scale
-        )
-        return prediction.predict(*prepared, new, self._learner)
+        return predict(self._result, new, given, interval, level, unseen, scale)
 
     @serial_blas()
     def score(
@@ -465,13 +458,10 @@ class Fit(ReadByVariable):
         unseen: str = "error",
     ) -> float:
         """R² on new rows, about their own mean. It is negative if that mean would do better."""
-        from olskit.results.predict import prediction
+        from olskit.results.predict.scoring import score
 
         given = {"weights": weights, "sampling_weights": sampling_weights}
-        prepared = prediction.prepare(
-            self._learner, new, given, unseen=unseen, y=y, scoring=True, scale=scale
-        )
-        return prediction.score(*prepared)
+        return score(self._result, new, y, given, unseen, scale)
 
     @advising("keyword of a method")
     def summary(self, level: float = 0.95) -> "Summary":
@@ -523,13 +513,7 @@ class Fit(ReadByVariable):
 
     @serial_blas()
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (Result(self._learner.completed()),)
-
-    @cached_property
-    def _learner(self) -> "Learner":
-        from olskit.results.predict.learning import Learner
-
-        return Learner(self._estimate, self._result.link)
+        return Fit, (Result(self._result.learner.completed()),)
 
     @property
     def _estimate(self) -> Estimate:
@@ -556,7 +540,7 @@ def present(result: Result) -> Fit:
 
 def savable(fit: Fit) -> Estimate:
     """The estimate, with all that it needs to predict without its data."""
-    estimate = fit._learner.completed()
+    estimate = fit._result.learner.completed()
     if estimate.noise_lost and fit._result.link is not None:
         warn(
             "The data has changed or gone since the fit, so the saved model has no prediction "

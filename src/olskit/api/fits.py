@@ -22,7 +22,7 @@ from olskit.results.many.splitting import Split
 from olskit.results.result import Result
 from olskit.results.store import saving
 from olskit.results.store.collection import Collection
-from olskit.results.tables import frame
+from olskit.results.tables import columns_in, frame
 
 #: The columns of `glance`, after the keys. One that no fit defines is left out.
 MEASURES = (
@@ -120,7 +120,7 @@ class Fits(Mapping[Any, Fit]):
                 raise OlskitError(
                     "Several fits do not predict a lazy frame together. Use fits[key].predict(new)."
                 )
-            return {name: found[name].to_numpy() for name in found.columns}
+            return columns_in(found)
 
         index = new.index if is_instance(new, "pandas", "DataFrame") else None
         if self._by:

@@ -195,7 +195,6 @@ def effects(
         from olskit.cli.files import check_outputs, data_of
         from olskit.cli.fitting import fit_model, only_fit
         from olskit.data.output.writing import write_frames
-        from olskit.linalg.threads import serial_blas
         from olskit.report.effects import table_data, table_text
         from olskit.results.tables import frame
 
@@ -210,8 +209,7 @@ def effects(
             if saved
             else only_fit(fit_model(data, formula, model, reading), "effects")
         )
-        with serial_blas():
-            title, columns = asked.answer(result, data_of(data, reading) if saved else None, level)
+        title, columns = asked.answer(result, data_of(data, reading) if saved else None, level)
         if output is not None:
             write_frames([frame(columns, pandas=False)], output)
         if as_json:
@@ -303,12 +301,9 @@ def predict(
     with reported():
         from olskit.cli.files import check_outputs, data_of
         from olskit.cli.fitting import time_of
-        from olskit.cli.many import routed_frames
-        from olskit.cli.predicting import meaning, predicted_frames, with_columns
-        from olskit.data.opening import open_table
+        from olskit.cli.predicting import meaning, predicted_frames
         from olskit.data.output.writing import write_frames
         from olskit.linalg.threads import serial_blas
-        from olskit.results.predict.prediction import prepare
 
         check_outputs([model, data], {"-o": _file(output)})
         saved, new = load_any(model), data_of(data, reading)
@@ -316,22 +311,10 @@ def predict(
         with suppress(ValueError):
             given["weights"] = float(weights or "")
         kept = list(dict.fromkeys(items(keep)))
-        if isinstance(saved, ok.Fits):
-            given |= {"interval": interval, "level": level, "scale": scale, "unseen": unseen}
-            write_frames(routed_frames(saved, new, kept, given), output)
-            if said := meaning(next(iter(saved.values()))._estimate, scale):
-                complain("note", said)
-            return
-        learner = saved._learner
-        # A model of (X, y) takes the columns as one matrix, which has none to keep.
-        named = open_table(new, kept) if kept and learner.estimate.design.matrix_names else None
+        options = {"interval": interval, "level": level, "scale": scale, "unseen": unseen}
         with serial_blas():
-            table, predictor = prepare(
-                learner, named or new, given, interval, level, unseen, scale=scale
-            )
-            frames = predicted_frames(table, predictor, learner)
-            write_frames(with_columns(frames, named or table, kept) if kept else frames, output)
-        if said := meaning(learner.estimate, scale):
+            write_frames(predicted_frames(saved, new, kept, given, options), output)
+        if said := meaning(saved, scale):
             complain("note", said)
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
+import olskit as ok
 from olskit.cli.options import Text, Texts, items
 from olskit.errors import OlskitError
 from olskit.options import Flag
@@ -64,45 +65,34 @@ class EffectFlags:
                 raise OlskitError(f"--{name} has no meaning {other}.")
         return asked
 
-    def answer(self, fit: Any, data: Any, level: float) -> tuple[str, dict[str, Any]]:
+    def answer(self, fit: "ok.Fit", data: Any, level: float) -> tuple[str, dict[str, Any]]:
         """A title, and the table's columns."""
-        from olskit.results.effects import functions, importance, marginal
-        from olskit.results.predict.original import original_name
+        from olskit.report.effects import table_title
+        from olskit.results.tables import columns_in
 
-        asked, result, scale = self.question(), fit._result, self.scale or "response"
-        response = result.estimate.design.response_name
-        response = original_name(result.estimate) if scale == "original" else response
-        intervals = f"with {100 * level:.4g}% intervals"
-        if asked == "importance":
-            return f"What the fit of {response} loses without each variable", importance.importance(
-                result
-            )
+        asked, scale = self.question(), self.scale or "response"
         if asked == "pretrends":
             test = fit.pretrend_test()
-            numbers = {
-                "statistic": test.statistic,
-                "df": test.df,
-                "df_resid": test.df_resid,
-                "p": test.p,
-            }
             title = "F test of the periods before the event" + f" ({test.note})" * bool(test.note)
-            return title, {name: [value] for name, value in numbers.items()}
-        if asked == "estimate":
-            found = functions.estimate(result, self.estimate, level=level)
-            return f"Functions of the coefficients, {intervals}", found
-        response += ", on the link's scale" * (scale == "link")
+            return title, {
+                key: [getattr(test, key)] for key in ("statistic", "df", "df_resid", "p")
+            }
         shared: dict[str, Any] = {"at": self._at(fit), "scale": scale, "level": level, "data": data}
-        if asked == "means":
-            found = marginal.means(result, items(self.means), pairwise=self.pairwise, **shared)
-            what = (
-                "Differences in the average prediction" if self.pairwise else "Average predictions"
+        if asked == "importance":
+            found = fit.importance()
+        elif asked == "estimate":
+            found = fit.estimate(self.estimate or [], level=level)
+        elif asked == "means":
+            found = fit.means(items(self.means), pairwise=self.pairwise, **shared)
+        else:
+            shared |= {"by": items(self.within), "where": self.among}
+            found = fit.effects(
+                items(self.variables) or None, kind=self.kind or "difference", **shared
             )
-            return f"{what} of {response}, {intervals}" + " (Tukey's)" * self.pairwise, found
-        shared |= {"by": items(self.within), "where": self.among, "kind": self.kind or "difference"}
-        found = marginal.effects(result, items(self.variables) or None, **shared)
-        return f"Average effects on {response}, {intervals}", found
+        title = table_title(fit._estimate, "pairs" if self.pairwise else asked, scale, level)
+        return title, columns_in(found)
 
-    def sentences(self, fit: Any, level: float) -> str:
+    def sentences(self, fit: "ok.Fit", level: float) -> str:
         """The report's own, unless a flag asks a question other than theirs."""
         from olskit.linalg.threads import serial_blas
         from olskit.report.sentences import answer_text
@@ -115,20 +105,21 @@ class EffectFlags:
         with serial_blas():
             return answer_text(answer(PlotInput(fit._result), names, level, only=bool(names)))
 
-    def _at(self, fit: Any) -> dict[str, list[Any]]:
+    def _at(self, fit: "ok.Fit") -> dict[str, list[Any]]:
         """Text is a number where the variable held numbers."""
+        from olskit.report.views.variables import held
         from olskit.results.effects.variables import ByVariable
 
+        if not self.at:
+            return {}
         model, found = ByVariable.of(fit._estimate), {}
-        for text in self.at or ():
+        for text in self.at:
             name, equals, values = text.rpartition("=")
             if not equals:
                 raise OlskitError(f"--at takes NAME=VALUES, such as age=30,50, not {text!r}.")
             variable = model.named(name.strip())
             given: list[Any] = items([values])
-            if variable.levels is None and variable.key not in (
-                model.kinds.held if model.kinds else ()
-            ):
+            if variable.levels is None and held(model, variable) == "numbers":
                 with suppress(ValueError):
                     given = [*map(float, given)]
             found[variable.name] = given

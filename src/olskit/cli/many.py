@@ -1,6 +1,6 @@
-"""Several fits in the terminal, and their predictions and windows as frames."""
+"""Several fits in the terminal, and rolling windows as frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -33,20 +33,6 @@ def overview(fits: Fits, level: float) -> str:
     return text + "\nFor all the rows, add -o FILE." * (len(table) > SHOWN_ROWS)
 
 
-def routed_frames(
-    fits: Fits, new: Any, kept: Sequence[str], options: dict[str, Any]
-) -> Iterator[pl.DataFrame]:
-    table = open_table(new, [*kept, *mentioned(next(iter(fits.values())).formula)])
-    found = fits.predict(table, **options)
-    names = getattr(found, "columns", None)  # of pandas, if the model was fitted to that
-    frame = pl.DataFrame(
-        {"fit": found} if names is None else {n: found[n].to_numpy() for n in names}
-    )
-    if kept and options["interval"] and "row" in frame.columns:
-        raise OlskitError("This table has several lines for each `row`, so leave out --keep.")
-    return with_columns(iter([frame]), table, kept) if kept else iter([frame])
-
-
 def rolled_frames(
     formula: str, data: Any, window: str | None, options: dict[str, Any]
 ) -> Iterator[pl.DataFrame]:
@@ -56,4 +42,4 @@ def rolled_frames(
     kept = [name for name in (options["unit"], options["time"]) if isinstance(name, str)]
     table = open_table(data, [*mentioned(formula), *kept])
     frame = rolling(formula, table, window=int(window) if window.isdecimal() else window, **options)
-    return with_columns(iter([frame]), table, kept) if kept else iter([frame])
+    return with_columns([frame], table, kept)

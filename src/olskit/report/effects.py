@@ -7,9 +7,24 @@ import numpy as np
 
 from olskit.design.learned.levels import label_text
 from olskit.errors import printable
+from olskit.models.estimate import Estimate
 from olskit.report.describing import plain
 from olskit.report.numbers import number, p_value, precise_digits
 from olskit.report.text import aligned, on_the_point
+from olskit.results.predict.original import original_name
+
+
+def table_title(estimate: Estimate, question: str, scale: str, level: float) -> str:
+    response = original_name(estimate) if scale == "original" else estimate.design.response_name
+    response += ", on the link's scale" * (scale == "link")
+    intervals = f"with {100 * level:.4g}% intervals"
+    return {
+        "effects": f"Average effects on {response}, {intervals}",
+        "means": f"Average predictions of {response}, {intervals}",
+        "pairs": f"Differences in the average prediction of {response}, {intervals} (Tukey's)",
+        "estimate": f"Functions of the coefficients, {intervals}",
+        "importance": f"What the fit of {response} loses without each variable",
+    }[question]
 
 
 def table_text(title: str, columns: Mapping[str, Any]) -> str:

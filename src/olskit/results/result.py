@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from olskit.data.chunk import Request
 from olskit.data.source import Table
@@ -12,6 +14,9 @@ from olskit.errors import VECTOR_NAMES, OlskitError
 from olskit.inference.linearised import Linearised
 from olskit.models.estimate import Estimate, Feature, Fitted
 from olskit.results.spec import Spec
+
+if TYPE_CHECKING:
+    from olskit.results.predict.learning import Learner
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,13 @@ class Result:
 
     estimate: Estimate
     link: DataLink | None = None
+
+    @cached_property
+    def learner(self) -> "Learner":
+        """What predictions learn from the rows, once for all who ask."""
+        from olskit.results.predict.learning import Learner
+
+        return Learner(self.estimate, self.link)
 
     def linked(self) -> DataLink:
         if self.link is None:

@@ -95,3 +95,8 @@ def frame(columns: Mapping[str, Any], pandas: bool, index: Any = None) -> Any:
     import polars as pl
 
     return pl.DataFrame(dict(columns))
+
+
+def columns_in(table: Any) -> dict[str, Vector]:
+    """A pandas or polars frame as the columns that `frame` takes."""
+    return {name: table[name].to_numpy() for name in table.columns}

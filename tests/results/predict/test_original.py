@@ -76,7 +76,7 @@ def test_confidence_intervals_hold_the_true_mean():
 @pytest.mark.parametrize("response", ["log(y)", "sqrt(y)", "asinh(y)"])
 def test_the_derivative_is_the_limit_of_differences(response):
     fit, new = ok.ols(f"{response} ~ z + I(x + x^3 / 9)", draw(20_000, response)), draw(40, seed=1)
-    back, design = fit._learner.retransformation, fit._estimate.design
+    back, design = fit._result.learner.retransformation, fit._estimate.design
     block = next(fit._result.link.plain.blocks.of(fit._result.link.plain.source.head()))[:40]
     linear, move = fit.fitted[: len(new)], np.eye(design.width)[2]
     up, down = (

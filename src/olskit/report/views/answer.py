@@ -131,7 +131,7 @@ def _by_variable(
     plotted: PlotInput, variables: list[Variable], scale: str, level: float
 ) -> list[Effect]:
     model, of = plotted.by_variable, predicted(plotted.estimate, scale)
-    options: dict[str, Any] = {"scale": scale, "level": level, "learner": plotted.learner}
+    options: dict[str, Any] = {"scale": scale, "level": level}
     table = effects(plotted.checked, [variable.name for variable in variables], **options)
     spreads = dispersions(plotted.population, [v for v in variables if v.levels is None])
     found = []

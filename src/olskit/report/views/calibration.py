@@ -60,7 +60,7 @@ def pairing(plotted: PlotInput, scale: str) -> Pairing:
             f"A {plotted.facts.name} fit's errors move with its regressors, so it would look "
             'miscalibrated even if it were right. Use plot("residuals").'
         )
-    back = plotted.learner.retransformation if scale == "original" else None
+    back = plotted.result.learner.retransformation if scale == "original" else None
     return Pairing(plotted.estimate, scale, back, plotted.by_family)
 
 

@@ -102,7 +102,7 @@ def _means(
     if estimate.effects:
         return None
     with warnings.catch_warnings(record=True, action="always", category=OlskitWarning) as raised:
-        table = means(plotted.checked, at, scale=scale, level=level, learner=plotted.learner)
+        table = means(plotted.checked, at, scale=scale, level=level)
     linear = not undone and (scale == "link" or not plotted.by_family)
     if linear and np.isnan(table["lower"]).all() and estimate.supports(Feature.TESTS):
         return None

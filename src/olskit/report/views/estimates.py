@@ -19,7 +19,7 @@ def column_spreads(plotted: PlotInput) -> Vector | None:
     gram = plotted.estimate.moments.gram.hi
     details = plotted.estimate.details
     if not gram.size or details.whitens or details.estimates_weights:
-        ranges = plotted.learner.ranges
+        ranges = plotted.result.learner.ranges
         return None if ranges is None else ranges.sd[plotted.estimate.solution.columns]
     variances = gram.diagonal() / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2
     spreads: Vector = np.sqrt(np.maximum(variances, 0))

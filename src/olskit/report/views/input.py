@@ -16,7 +16,6 @@ from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.effects.rows import Population, population
 from olskit.results.effects.variables import ByVariable
-from olskit.results.predict.learning import Learner
 from olskit.results.result import DataLink, Result
 
 S = TypeVar("S")
@@ -38,15 +37,12 @@ class PlotInput:
 
     @cached_property
     def link(self) -> DataLink:
-        return self.result.verified()
+        return self.checked.linked()
 
     @cached_property
     def checked(self) -> Result:
-        return Result(self.estimate, self.link)
-
-    @cached_property
-    def learner(self) -> Learner:
-        return Learner(self.estimate, self.result.link)
+        self.result.verified()
+        return self.result
 
     @cached_property
     def by_variable(self) -> ByVariable:

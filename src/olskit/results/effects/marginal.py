@@ -65,7 +65,6 @@ def effects(
     scale: str = "response",
     level: float = 0.95,
     data: Any = None,
-    learner: Learner | None = None,
 ) -> Columns:
     """Each variable's average slope, or its average change from the reference level."""
     estimate, model = result.estimate, ByVariable.of(result.estimate)
@@ -74,7 +73,7 @@ def effects(
     fixed, wanted = chosen(model, at), _wanted(model, variables)
     if variables is None:
         wanted, by, where = _beside_events(estimate.design, wanted, by, where)
-    on = _scale(learner or Learner(estimate, result.link), scale, kind)
+    on = _scale(result.learner, scale, kind)
     rows = population(result, model, data, _names("by", by), where)
     two_valued = binary(result, wanted, rows, own=data is None)
     quantities, contrasts = _contrasts(wanted, two_valued, kind)
@@ -113,7 +112,6 @@ def means(
     scale: str = "response",
     level: float = 0.95,
     data: Any = None,
-    learner: Learner | None = None,
 ) -> Columns:
     """The average prediction were every row at each level or value; or the pairs' differences."""
     estimate, model = result.estimate, ByVariable.of(result.estimate)
@@ -122,7 +120,7 @@ def means(
     if not varied:
         raise OlskitError('Name the variable to take means over, as in means("group").')
     given = chosen(model, at) | chosen(model, over if isinstance(over, Mapping) else None)
-    on = _scale(learner or Learner(estimate, result.link), scale, "difference")
+    on = _scale(result.learner, scale, "difference")
     if (estimate.effects and not (pairwise and on.is_linear)) or any(v.absorbed for v in varied):
         raise _absorbed_error("A mean", 'ask for pairwise=True with scale="link"')
     rows = population(result, model, data)

@@ -1,9 +1,7 @@
-"""New rows checked against a fit, then predicted, streamed or scored."""
+"""Predictions for prepared rows: all at once, lazily, or a chunk at a time."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,217 +10,15 @@ from olskit.data.chunk import Chunk
 from olskit.data.memory.columns import is_instance
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source, Table, merge
-from olskit.data.text.units import check_units
-from olskit.design.building import check_columns, read, select
-from olskit.design.kinds import conform
-from olskit.design.learned.polynomials import Recurrence
-from olskit.design.parts import multiply
-from olskit.design.selection import ROW_ORDER_NAME, Roles, not_finite_error
-from olskit.errors import OlskitError, check_choice, listing, public_name
+from olskit.errors import OlskitError
 from olskit.inference.prediction.ranges import Extremes, Ranges
-from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.extrapolation import warn_if_far
-from olskit.results.predict.interval import Errors
-from olskit.results.predict.learning import Learner, has_textbook_interval
-from olskit.results.predict.new_data import open_new
-from olskit.results.predict.original import SCALES, observed_original
+from olskit.results.predict.learning import Learner
 from olskit.results.predict.predictor import Predictor
+from olskit.results.predict.preparing import conformer, prepare, prepare_own, read_new
 from olskit.results.result import Result
-from olskit.results.roles import attach
 from olskit.results.tables import frame
-from olskit.solve.projector import Projector
-
-
-def prepare(
-    learner: Learner,
-    new: Any,
-    given: dict[str, Any],
-    interval: str | None = None,
-    level: float = 0.95,
-    unseen: str = "error",
-    y: Any = None,
-    scoring: bool = False,
-    own_rows: bool = False,
-    scale: str = "response",
-) -> tuple[Table, Predictor]:
-    """`given` holds the new rows' weights, time and unit, where the fit's names do not serve.
-
-    Under ROW_ORDER new rows follow the fit's, unless they are its `own_rows`.
-    """
-    estimate = learner.estimate
-    _check_options(estimate, interval, unseen, scale)
-    if own_rows:  # a level that the fit did not see is one whose rows it dropped
-        unseen = "nan"
-    design, roles = estimate.design, estimate.roles
-    formulas, factors = (design.formula,), design.factors
-    for other in estimate.details.designs if interval == "prediction" else ():
-        formulas, factors = (*formulas, other.formula), factors + other.factors  # type: ignore[assignment]
-    if design.formula.instruments:
-        formulas, design = _without_instruments(estimate)
-    where = roles.where if own_rows else None  # outside it, the formula may have no value
-    plain = select(formulas, Roles(where=where), scoring, factors)
-    carried = (roles.weights, roles.time, roles.unit, roles.trials)
-    optional = [name for name in carried if name and name[0] != "<"]
-    table = open_new(design, new, [*plain.request.names, *optional], y)
-    precision = given.get("weights")
-    if roles.sampling and precision is not None and not scoring:
-        raise OlskitError(
-            "This fit's sampling weights say nothing of a row's variance, so a prediction needs "
-            "none. Leave weights= out."
-        )
-    if isinstance(precision, Real):
-        if not 0 < float(precision) < np.inf:
-            raise OlskitError(f"A weight must be positive and finite, not {precision}.")
-        given["weights"] = None
-    table, own = attach(table, given)
-
-    def carried_over(name: str | None) -> str | None:
-        return name if name == ROW_ORDER_NAME or (name and table.has(name)) else None
-
-    named = roles.weights if scoring else roles.precisions
-    weights = own.weights or (None if precision is not None else carried_over(named))
-    weighted = roles.precisions is not None or estimate.details.given_variances
-    time, unit = own.time or carried_over(roles.time), own.unit or carried_over(roles.unit)
-    timed = time is not None and (roles.unit is None or unit is not None)
-    if plain.lags and not timed:
-        needed = listing(f"`{public_name(name)}`" for name in (roles.time, roles.unit) if name)
-        raise OlskitError(f"The formula has lags, so the new rows need {needed}.")
-    forecast = timed and estimate.supports(Feature.FORECAST)
-    forecast = forecast and not (own_rows and time == ROW_ORDER_NAME)
-    if (
-        weighted
-        and weights is None
-        and precision is None
-        and (forecast or interval == "prediction")
-    ):
-        what = "a forecast" if forecast else "a prediction interval"
-        raise OlskitError(
-            f"The rows of this fit differ in variance, so {what} needs the new rows' "
-            "weights (1/variance, on the fit's scale). Pass weights= with a column or a number."
-        )
-    timed = forecast or bool(plain.lags)
-    wanted = Roles(
-        weights if interval == "prediction" or scoring or forecast else None,
-        carried_over(roles.freq) if scoring else None,
-        time=time if timed else None,
-        unit=unit if timed else None,
-        where=where,
-        trials=carried_over(roles.trials) if interval == "prediction" or scoring else None,
-    )
-    if roles.trials and not wanted.trials and (interval == "prediction" or scoring):
-        raise OlskitError(
-            f"This needs the new rows' trials, in a column `{public_name(roles.trials)}` that is "
-            "also the fit's trials=."
-        )
-    selection = select(formulas, wanted, scoring, factors)
-    check_columns(table, selection)
-    if interval:
-        critical_t(level, 1)  # a bad level is refused now, though the rows may be lazy or none
-    weight = float(precision) if isinstance(precision, Real) else 1.0
-    additive = estimate.supports(Feature.ADDITIVE_ERRORS)
-    errors = _errors(learner, level) if interval == "prediction" and additive else None
-    estimate = estimate if design is estimate.design else replace(estimate, design=design)
-    projector = Projector.of(estimate.solution)
-    return table, Predictor(
-        estimate,
-        projector,
-        selection,
-        unseen,
-        interval,
-        level,
-        weight,
-        forecast,
-        errors,
-        scale=scale,
-        back=learner.retransformation if scale == "original" else None,
-    )
-
-
-def prepare_own(
-    learner: Learner,
-    given: dict[str, Any],
-    interval: str | None,
-    level: float,
-    unseen: str,
-    scale: str = "response",
-) -> tuple[Table, Predictor, Any]:
-    """As `prepare`, for the fit's own data, which is returned last."""
-    link = Result(learner.estimate, learner.link).verified()
-    if link.spec.data is None:
-        raise OlskitError("An updated fit's rows came from several tables. Pass those to predict.")
-    data = link.spec.data.x if link.spec.formula is None else link.spec.data
-    passed = [f"<{role}>" for role, value in given.items() if value is not None]
-    given = {k: link.spec.options.roles[k] if v is None else v for k, v in given.items()}
-    table, predictor = prepare(
-        learner, data, given, interval, level, unseen, own_rows=True, scale=scale
-    )
-    link.verify_reopened(table, predictor.selection.request, passed)
-    return table, predictor, data
-
-
-def _errors(learner: Learner, level: float) -> Errors:
-    estimate, noise = learner.estimate, learner.noise
-    if noise is not None:
-        return Errors.at(level, estimate.measures.sigma, noise.shape.df, noise)
-    if not has_textbook_interval(estimate):
-        raise OlskitError(
-            "This model's prediction intervals are learned from its residuals, "
-            + (
-                "and it was saved without them. Fit it again."
-                if learner.link is None and estimate.measures.sigma > 0
-                else "but it fits every row exactly."
-            )
-        )
-    return Errors.at(
-        level,
-        estimate.measures.sigma,
-        estimate.sampling_covariance("an interval").fewest_df(),
-        None,
-    )
-
-
-def _without_instruments(estimate: Estimate) -> tuple[Any, Any]:
-    """New rows need no instruments, so their columns of a block are left at zero."""
-    design = estimate.design
-    formula, layout = replace(design.formula, instruments=()), design.layout
-    runs = tuple(run for run in layout.runs if run.first not in layout.instruments)
-    return (formula,), replace(design, formula=formula, layout=replace(layout, runs=runs))
-
-
-def _check_options(estimate: Estimate, interval: str | None, unseen: str, scale: str) -> None:
-    check_choice("scale", scale, SCALES)
-    if interval not in (None, "confidence", "prediction"):
-        raise OlskitError(f'interval must be "confidence" or "prediction", not {interval!r}.')
-    if unseen not in ("error", "nan"):
-        raise OlskitError(f'unseen must be "error" or "nan", not {unseen!r}.')
-    if interval == "prediction" and estimate.supports(Feature.DEVIANCE):
-        if scale == "link":
-            raise OlskitError("An outcome has no link scale, so leave scale= out of its interval.")
-    elif interval == "prediction":
-        estimate.require(Feature.ADDITIVE_ERRORS, "a prediction interval")
-    if interval == "confidence":
-        estimate.require(Feature.TESTS, "a confidence interval")
-    if interval == "confidence" and estimate.effects:
-        raise OlskitError(
-            "Absorbed effects have no standard errors, so a confidence interval would be too "
-            "narrow. Write the factor as a C() term."
-        )
-
-
-def _conformer(predictor: Predictor) -> Callable[[Chunk], Chunk]:
-    estimate, time = predictor.estimate, predictor.selection.roles.time
-    kinds = estimate.kinds and estimate.kinds.renamed(estimate.roles.time, time)
-    return partial(conform, kinds, time)
-
-
-def read_new(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
-    selection, calendar = predictor.selection, predictor.estimate.calendar
-    ordered = selection.roles.time is not None
-    source, timeline = read(table, selection, calendar, ordered, _conformer(predictor))
-    check_units(predictor.estimate.data_notes, table.notes)
-    return source, replace(predictor, timeline=timeline)
 
 
 def _source(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
@@ -232,9 +28,23 @@ def _source(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
     return source, predictor
 
 
-def predict(table: Table, predictor: Predictor, new: Any, learner: Learner) -> Any:
+def predict(
+    result: Result,
+    new: Any,
+    given: dict[str, Any],
+    interval: str | None,
+    level: float,
+    unseen: str,
+    scale: str,
+) -> Any:
+    """Without `new`, for the fit's own data."""
+    if new is None:
+        table, predictor, new = prepare_own(result, given, interval, level, unseen, scale)
+    else:
+        table, predictor = prepare(result, new, given, interval, level, unseen, scale=scale)
+    learner = result.learner
     if predictor.selection.roles.time is None and table.is_lazy:
-        request, change = predictor.selection.request, _conformer(predictor)
+        request, change = predictor.selection.request, conformer(predictor)
         each = partial(_checked, predictor, learner.ranges_at_hand())
         lazy = table.lazy_map(request, predictor.names, lambda chunk: each(change(chunk)))  # type: ignore[arg-type, return-value]
         if lazy is not None:
@@ -286,33 +96,3 @@ def _gather(source: Source, predictor: Predictor, learner: Learner) -> Matrix:
     columns = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     positions = source.head().positions
     return columns if positions is None else columns[:, np.argsort(positions)]
-
-
-def score(table: Table, predictor: Predictor) -> float:
-    """1 − Σw(y − ŷ)²/Σw(y − ȳ)² over the new rows, about their own mean."""
-    source, predictor = read_new(table, predictor)
-    estimate, trials = predictor.estimate, predictor.selection.roles.trials
-    design, observed = estimate.design, partial(estimate.details.observed, estimate.design)
-    if predictor.scale == "original":
-        observed = partial(observed_original, estimate)
-    elif predictor.scale == "link" and estimate.supports(Feature.DEVIANCE):
-        raise OlskitError("An outcome has no link scale, so leave scale= out of its score.")
-
-    def sums(chunk: Chunk) -> tuple[float, Any] | None:
-        fit, rows = predictor(chunk)[0][0], predictor.selection.rows(chunk)
-        y, at = observed(trials, chunk), rows.of(np.arange(chunk.size))
-        weight = multiply(rows.weight, rows.freq)
-        used = ~np.isnan(fit[at])
-        at, weight = at[used], np.ones(used.sum()) if weight is None else weight[used]
-        if not len(at):
-            return None
-        if not np.isfinite(y[at]).all():
-            row = at[np.isfinite(y[at]).argmin()]
-            raise not_finite_error(design.layout.names[-1], y[row], chunk.locate(row))
-        return weight @ (y[at] - fit[at]) ** 2, Recurrence.of(y[at], weight, 1)
-
-    found = source.reduce(sums)
-    if found is None:
-        raise OlskitError("No new row has every column, so there is nothing to score.")
-    errors, spread = found[0], found[1].recurrence
-    return float(1 - errors / (spread.count * spread.beta[0] ** 2)) if len(spread.beta) else np.nan

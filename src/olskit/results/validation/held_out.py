@@ -18,10 +18,9 @@ from olskit.inference.losses import Measure, Outcomes, measure_all
 from olskit.linalg.arrays import Mask, Vector
 from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Estimate
-from olskit.results.predict.learning import Learner
 from olskit.results.predict.original import has_original, observed_original, original_name
-from olskit.results.predict.prediction import prepare, read_new
 from olskit.results.predict.predictor import Predictor
+from olskit.results.predict.preparing import prepare, read_new
 from olskit.results.result import Result
 from olskit.results.validation.folds import (
     Folds,
@@ -125,8 +124,7 @@ def on_test_rows(results: Sequence[Result], rows: Any, y: Any = None) -> HeldOut
     """`y` is for models that were fitted to `(X, y)`."""
     scale, readers, predictions, models = _scale(results), [], [], []
     for result in results:
-        learner = Learner(result.estimate, result.link)
-        table, predictor = prepare(learner, rows, {}, unseen="nan", y=y, scoring=True, scale=scale)
+        table, predictor = prepare(result, rows, {}, unseen="nan", y=y, scoring=True, scale=scale)
         source, predictor = read_new(table, predictor)
         readers.append(_Reader(result.estimate, source, predictor.selection.roles))
         roles = result.estimate.roles
