@@ -12,6 +12,7 @@ import numpy as np
 from olskit.inference.adjustment import Adjustment
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.products import row_dots
+from olskit.linalg.tiles import product, quadratic_forms, sandwich
 
 AUTO = "auto"
 # The share of a contrast, in squares, that may lie along a direction of unknown variance.
@@ -60,38 +61,54 @@ class Covariance:
         return float(np.fmin.reduce(self.coef_df[involved], initial=self.df))
 
     def on_scores(self, r_inverse: Matrix) -> Matrix:
-        return r_inverse if self.inverse_bread is None else r_inverse @ self.inverse_bread
+        return r_inverse if self.inverse_bread is None else product(r_inverse, self.inverse_bread)
 
     def between(self, inverse_bread: Matrix) -> "Covariance":
         """B⁻¹·meat·B⁻¹, for a model whose bread in Q is not the identity."""
-        unknown = None if self.unknown is None else inverse_bread @ self.unknown @ inverse_bread
+        unknown = None if self.unknown is None else sandwich(inverse_bread, self.unknown)
         spikes = None if self.spikes is None else self.spikes @ inverse_bread
-        meat, *one_way = (inverse_bread @ m @ inverse_bread for m in (self.meat, *self.one_way))
+        meat, *one_way = (sandwich(inverse_bread, m) for m in (self.meat, *self.one_way))
         result = replace(self, meat=meat, unknown=unknown, spikes=spikes, one_way=tuple(one_way))
         return replace(result, inverse_bread=inverse_bread) if self.adjustments else result
 
-    def times(self, r_inverse: Matrix) -> Matrix:
-        product = r_inverse * self.meat if self.meat.ndim == 1 else r_inverse @ self.meat
-        return product if self.spikes is None else product + r_inverse @ self.spikes.T @ self.spikes
+    def joint_variance(self, r_inverse: Matrix) -> Matrix:
+        """As the meat gives it, with no regard to `one_way` or to what is unknown."""
+        if self.meat.ndim == 1:
+            scaled = r_inverse * np.sqrt(self.meat)
+            return product(scaled, scaled.T, symmetric=True)
+        result = sandwich(r_inverse, self.meat)
+        if self.spikes is not None:
+            along = r_inverse @ self.spikes.T
+            result += along @ along.T
+        return result
+
+    def _plain_variances(self, r_inverse: Matrix) -> Vector:
+        """The diagonal of `joint_variance`."""
+        if self.meat.ndim == 1:
+            return row_dots(r_inverse * self.meat, r_inverse)
+        result = quadratic_forms(r_inverse, self.meat)
+        if self.spikes is not None:
+            result += ((r_inverse @ self.spikes.T) ** 2).sum(axis=1)
+        return result
 
     def variances(self, r_inverse: Matrix) -> Vector:
         """NaN where the variance is unknown, is only rounding, or (two-way) is negative."""
-        variances = row_dots(self.times(r_inverse), r_inverse)
+        variances = self._plain_variances(r_inverse)
         for meat in self.one_way:
-            variances = np.maximum(variances, row_dots(r_inverse @ meat, r_inverse))
+            variances = np.maximum(variances, quadratic_forms(r_inverse, meat))
         floor = self.floor * row_dots(r_inverse, r_inverse) if self.floor else 0
         return np.where(self.undefined(r_inverse) | (variances < floor), np.nan, variances)
 
     def undefined(self, r_inverse: Matrix) -> Mask:
         if self.unknown is None:
             return np.zeros(len(r_inverse), bool)
-        along = row_dots(r_inverse @ self.unknown, r_inverse)
+        along = quadratic_forms(r_inverse, self.unknown)
         return along > UNDEFINED_SHARE * row_dots(r_inverse, r_inverse)
 
     def why_undefined(self, r_inverse: Matrix) -> list[tuple[Mask, str]]:
         """Each cause of a NaN among `variances`, with the rows of `r_inverse` that it explains."""
         lost, unknown = np.isnan(self.variances(r_inverse)), self.undefined(r_inverse)
-        plain = row_dots(self.times(r_inverse), r_inverse)
+        plain = self._plain_variances(r_inverse)
         negative = lost & ~unknown & (plain < -self.floor * row_dots(r_inverse, r_inverse))
         cancelled = lost & ~unknown & ~negative
         causes = [
@@ -109,7 +126,7 @@ class Covariance:
         return combinations[:, shares <= UNDEFINED_SHARE].T
 
     def matrix(self, r_inverse: Matrix) -> Matrix:
-        matrix = self.times(r_inverse) @ r_inverse.T
+        matrix = self.joint_variance(r_inverse)
         if self.one_way:
             np.fill_diagonal(matrix, self.variances(r_inverse))
-        return (matrix + matrix.T) / 2  # type: ignore[no-any-return]
+        return matrix

@@ -10,6 +10,7 @@ from scipy.linalg import lapack, qr, solve_triangular
 from olskit.errors import OlskitError
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.tiles import sandwich
 from olskit.solve.solution import Solution
 
 # A constraint's variance, given the others, is rounding when it is this small a share of its own.
@@ -106,10 +107,10 @@ def subspace_test(
         groups = min(covariance.clusters)
         noun = "periods" if covariance.kind in ("HAC", "DK") else "clusters"
         return undefined(f"{groups} {noun} can test at most {groups - 1} constraints, not {count}")
-    variance = covariance.times(directions) @ directions.T
+    variance = covariance.joint_variance(directions)
     if not np.isfinite(variance).all() or not variance.any():
         return undefined("there is no residual variation")
-    variances = [variance, *(directions @ meat @ directions.T for meat in covariance.one_way)]
+    variances = [variance, *(sandwich(directions, meat) for meat in covariance.one_way)]
     found = [_wald(covariance, directions, values, each, df) for each in variances]
     usable = [each for each in found if each is not None]
     if not usable:
@@ -131,23 +132,21 @@ def _wald(
     (η − q + 1)/η times the Wald statistic, on η − q + 1 (Tipton and Pustejovsky, 2015).
     """
     count = len(values)
-    if (statistic := _quadratic(variance, values, covariance.floor)) is None:
+    root, failed = lapack.dpotrf(variance.T, lower=1, clean=0)
+    least = np.maximum(SINGULAR * variance.diagonal(), covariance.floor)
+    if failed or (root.diagonal() ** 2 <= least).any():
         return None
+
+    def statistic(z: Vector) -> float:
+        standardised = solve_triangular(root, z, lower=True, check_finite=False)
+        return float(standardised @ standardised) / count
+
     if not covariance.adjustments:
-        return statistic / count, df
-    joint = [a.joint(covariance.on_scores(directions), variance) for a in covariance.adjustments]
-    statistic = min(_quadratic(unbiased, values, 0.0) or 0.0 for unbiased, _ in joint)
+        return statistic(values), df
+    contrasts = covariance.on_scores(directions)
+    joint = [each.joint(contrasts, values[:, None]) for each in covariance.adjustments]
     eta = min(df, *(eta for _, eta in joint))
-    return statistic / count * (eta - count + 1) / eta, eta - count + 1
-
-
-def _quadratic(variance: Matrix, values: Vector, floor: float) -> float | None:
-    """zᵀV⁻¹z."""
-    root, failed = lapack.dpotrf(variance, lower=1)
-    if failed or (root.diagonal() ** 2 <= np.maximum(SINGULAR * variance.diagonal(), floor)).any():
-        return None
-    standardised = solve_triangular(root, values, lower=True, check_finite=False)
-    return float(standardised @ standardised)
+    return min(statistic(z[:, 0]) for z, _ in joint) * (eta - count + 1) / eta, eta - count + 1
 
 
 def slopes(solution: Solution) -> Matrix:

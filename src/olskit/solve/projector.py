@@ -9,6 +9,7 @@ from olskit.linalg import extended
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import Extended
 from olskit.linalg.products import empty_columns, row_dots
+from olskit.linalg.tiles import product, sandwich
 from olskit.solve.solution import Solution
 
 # A meat built from the columns as they are loses log10(inflation) digits, and one built from
@@ -35,7 +36,8 @@ class Projector:
         exact = cls.needs_exact(solution)
         wide = len(residual.hi) > max(2 * solution.rank, WIDE_COLUMNS)
         direct = not exact and not wide and solution.inflation <= DIRECT_INFLATION
-        return cls(both, exact, direct, basis.hi @ basis.hi.T if direct and with_bread else None)
+        bread = product(basis.hi, basis.hi.T, symmetric=True) if direct and with_bread else None
+        return cls(both, exact, direct, bread)
 
     @staticmethod
     def needs_exact(solution: Solution) -> bool:
@@ -63,14 +65,7 @@ class Projector:
 
     def to_basis(self, meat: Matrix) -> Matrix:
         """A meat over the columns of `regressors`, as one over Q."""
-        basis = self.both.hi[:, :-1]
-        if not self.direct:
-            return meat
-        # Rounding leaves the two triangles unequal, and a model file would then hold both.
-        product: Matrix = basis.T @ meat @ basis
-        product += product.T
-        product /= 2
-        return product
+        return sandwich(self.both.hi[:, :-1].T, meat) if self.direct else meat
 
     def sums_to_basis(self, sums: Vector) -> Vector:
         """Sums of the columns of `regressors`, as those of Q."""

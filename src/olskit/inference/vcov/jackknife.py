@@ -3,28 +3,35 @@
 They depend on the regressors alone, through T_g = Q_gᵀ(I − H_g)⁻¹Q_g for each row or cluster g.
 Only sums over the groups are kept, so that a saved model has them and holds no rows. *Heavy* groups
 are counted one by one. The *light* rest count as if each had their mean leverage.
+
+In a wide model the heavy rows span few of Q's directions, and all the others are alike. The sums
+are then kept over that span alone.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.linalg import cholesky, qr, solve_triangular
 from scipy.special import stdtrit
 
 from olskit.inference.adjustment import Adjustment
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.satterthwaite import Stack, batch_times, traces
 from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.linalg.blas import serial_blas
 from olskit.linalg.extended import EPS
 from olskit.linalg.products import row_dots
+from olskit.linalg.tiles import product, quadratic_forms
 
 HEAVY_CELLS = 4_000_000  # of the rows that are held to count degrees of freedom: 32 MB
 # The meat's covariance has about k⁴/4 entries, and takes k²K² to make with K − k effects.
 EXACT_RANK, EXACT_CELLS = 16, 2000
 SHARP = 10.0  # with a larger tr T_g, a group's products with itself would swamp those with others
 THIN_DF = 6.0  # with fewer, a variance estimate is too often near zero for Hotelling's T²
+WIDE_RANK = 200  # with fewer columns, finding the span costs more than it saves
 PARALLEL = 1 - 1e-12  # the squared cosine at which a contrast is a coefficient
 
 
@@ -45,6 +52,10 @@ class JackknifeAdjustment(Adjustment):
     )  # of the upper triangle of V, halved. None if wide, or if all is light.
     #: The least `coef_df` of the slopes. The intercept is left out, since it depends on the origin.
     fewest: float = field(default_factory=float)
+    #: Orthonormal rows, over which `mean` and `thinness` are given. None stands for the identity.
+    span: Matrix | None = field(default_factory=lambda: None)
+    #: What `mean` and `thinness` are in each direction outside the span.
+    outside: tuple[float, float] = field(default_factory=lambda: (0.0, 0.0))
 
     if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
@@ -61,62 +72,123 @@ class JackknifeAdjustment(Adjustment):
     def of(self, contrasts: Matrix) -> tuple[Vector, Vector]:
         lengths = np.sqrt(row_dots(contrasts, contrasts))
         unit = contrasts / np.where(lengths > 0, lengths, 1)[:, None]
-        mean, df = row_dots(unit @ self.mean, unit), np.full(len(unit), np.nan)
-        if self.coefficients.size:
-            cosines = (unit @ self.coefficients.T) ** 2
-            rows, matches = np.nonzero(cosines > PARALLEL)
-            df[rows] = self.coef_df[matches]
+        mean, df = _diagonal(unit, self.span, self.mean, self.outside[0]), self._matching_df(unit)
         if (other := np.isnan(df) & (mean > 0)).any():
             df[other] = self._df(unit[other], mean[other])
         mean += ((unit @ self.spikes.T) ** 2).sum(axis=1)
         return np.sqrt(np.where(mean > 0, self.scale * mean, 1)), np.fmax(df, 1)
 
+    def _matching_df(self, unit: Matrix) -> Vector:
+        """That of the coefficient to which each contrast is parallel, or else NaN."""
+        df, left = np.full(len(unit), np.nan), np.arange(len(unit))
+        if unit.shape == self.coefficients.shape:  # most likely the coefficients, in order
+            same = row_dots(unit, self.coefficients) ** 2 > PARALLEL
+            df[same], left = self.coef_df[same], left[~same]
+        if len(left) and self.coefficients.size:
+            rows, matches = np.nonzero(product(unit[left], self.coefficients.T) ** 2 > PARALLEL)
+            df[left[rows]] = self.coef_df[matches]
+        return df
+
     def _df(self, unit: Matrix, mean: Vector) -> Vector:
         """Exact for a narrow model. For a wide one, the better of two cautious figures."""
         if self.covariance is None:
-            return np.maximum(mean / row_dots(unit @ self.thinness, unit), self.fewest)
+            thinness = _diagonal(unit, self.span, self.thinness, self.outside[1])
+            return np.maximum(mean / thinness, self.fewest)
         i, j = np.triu_indices(unit.shape[1])
         pairs = unit[:, i] * unit[:, j] * np.where(i == j, 1, 2)
         rounding = EPS * np.abs(self.covariance).max()
         return mean**2 / np.maximum(row_dots(pairs @ self.covariance, pairs), rounding)  # type: ignore[no-any-return]
 
-    def joint(self, directions: Matrix, variance: Matrix) -> tuple[Matrix, float]:
+    def joint(self, directions: Matrix, values: Matrix) -> tuple[Matrix, float]:
         """The Wishart that matches the total variance (Tipton and Pustejovsky, 2015)."""
         count = len(directions)
         if count == 1:
-            return super().joint(directions, variance)
+            return super().joint(directions, values)
+        overlap = product(directions, directions.T, symmetric=True)
+        if np.count_nonzero(overlap) == count and (overlap.diagonal() == 1).all():
+            return self._orthonormal_joint(directions, values)
         # Through a model's bread the directions are no longer orthonormal, as they must be here.
-        root = np.linalg.cholesky(directions @ directions.T)
-        inverse = np.linalg.inv(root)
-        directions, variance = inverse @ directions, inverse @ variance @ inverse.T
-        mean, spikes = directions @ self.mean @ directions.T, directions @ self.spikes.T
-        values, vectors = np.linalg.eigh(mean + spikes @ spikes.T)
-        whiten = vectors / np.sqrt(np.maximum(values, EPS * values[-1])) @ vectors.T
-        standard, unbiased = whiten @ directions, whiten @ variance @ whiten / self.scale
-        thinness = standard @ self.thinness @ standard.T
-        df = self._wishart_df(standard, thinness.trace())
-        if np.abs(thinness).sum(axis=1).max() > 1 / THIN_DF:
-            # A direction that rests on a few rows would swamp a test of many whenever those rows
-            # happen to agree. It is scaled to have the others' critical value.
-            odds, axes = np.linalg.eigh(thinness)
-            thin = self.of(axes.T @ standard)[1] < min(THIN_DF, df / 2)
-            if thin.any() and not thin.all():
-                df = self._wishart_df(axes.T[~thin] @ standard, odds[~thin].sum()) + thin.sum()
-                own = 1 / np.clip(odds, 1 / df, 1)
-                ratio = np.where(thin, stdtrit(own, 0.975) / stdtrit(df, 0.975), 1)
-                widen = axes * ratio @ axes.T
-                unbiased = widen @ unbiased @ widen
-        return root @ unbiased @ root.T, df
+        root = cholesky(overlap, lower=True, check_finite=False)
+        directions, values = (
+            solve_triangular(root, each, lower=True, check_finite=False)
+            for each in (directions, values)
+        )
+        values, df = self._orthonormal_joint(directions, values)
+        return root @ values, df
 
-    def _wishart_df(self, standard: Matrix, thinness: float) -> float:
-        """For directions along which `mean` is the identity, and `thinness` has this trace."""
-        count = len(standard)
+    def _orthonormal_joint(self, directions: Matrix, values: Matrix) -> tuple[Matrix, float]:
+        """Only the combinations that reach the span, or the values, need be told apart."""
+        along = directions if self.span is None else product(directions, self.span.T)
+        if self.span is None or len(directions) <= len(self.span) + values.shape[1]:
+            return self._corrected(directions, along, values, 0)
+        mix, parts = _tall_qr(np.hstack([along, values]))
+        along, values = np.hsplit(parts, [len(self.span)])
+        values, df = self._corrected(
+            product(mix.T, directions), along, values, len(mix) - len(parts)
+        )
+        return mix @ values, df
+
+    def _corrected(
+        self, directions: Matrix, along: Matrix, values: Matrix, others: int
+    ) -> tuple[Matrix, float]:
+        """`along` is `directions` over the span. So many `others` lie wholly outside it."""
+
+        def between(inside: Matrix, outside: float) -> Matrix:
+            excess = inside - outside * np.eye(len(inside))
+            return along @ excess @ along.T + outside * np.eye(len(along))
+
+        spikes = directions @ self.spikes.T
+        sizes, vectors = np.linalg.eigh(between(self.mean, self.outside[0]) + spikes @ spikes.T)
+        roots = np.sqrt(np.maximum(sizes, EPS * sizes[-1]))
+        whiten = vectors / roots @ vectors.T
+        values = vectors @ (vectors.T @ values * roots[:, None]) * np.sqrt(self.scale)
+        thinness = whiten @ between(self.thinness, self.outside[1]) @ whiten
+        other_odds = self.outside[1] / self.outside[0] if others else 0.0
+        count = len(directions) + others
+        df = self._wishart_df(whiten, directions, count, thinness.trace() + others * other_odds)
+        if np.abs(thinness).sum(axis=1).max() <= 1 / THIN_DF:
+            return values, df
+        # A direction that rests on a few rows would swamp a test of many whenever those rows
+        # happen to agree. It is scaled to have the others' critical value.
+        odds, axes = np.linalg.eigh(thinness)
+        least = min(THIN_DF, df / 2)
+        thin = (odds > 1 / THIN_DF) | (self.covariance is not None)  # those that may be
+        thin[thin] = self.of(product(axes.T[thin] @ whiten, directions))[1] < least
+        firm_others = others if others and max(1 / other_odds, self.fewest) >= least else 0
+        if 0 < (firm := int((~thin).sum()) + firm_others) < count:
+            total = odds[~thin].sum() + firm_others * other_odds
+            df = self._wishart_df(axes.T[~thin] @ whiten, directions, firm, total) + count - firm
+            own = 1 / np.clip(odds, 1 / df, 1)
+            ratio = np.where(thin, stdtrit(own, 0.975) / stdtrit(df, 0.975), 1)
+            values = axes @ (axes.T @ values / ratio[:, None])
+        return values, df
+
+    def _wishart_df(self, mix: Matrix, directions: Matrix, count: int, thinness: float) -> float:
+        """For `count` directions, along which `mean` is the identity and `thinness` has this trace.
+
+        In a narrow model they are all among mix·directions.
+        """
         if self.covariance is None:
             df = count * (count + 1) / (1 + min(count, self.group_rows)) / thinness
             return float(max(df, self.fewest))
+        standard = mix @ directions
         place, metric = _triangle_places(len(self.mean)), standard.T @ standard
         total = (self.covariance[np.ix_(place, place)] * np.kron(metric, metric)).sum()
         return float(count * (count + 1) / (2 * max(total, EPS)))
+
+
+def _diagonal(rows: Matrix, span: Matrix | None, inside: Matrix, outside: float) -> Vector:
+    """That of rows·M·rowsᵀ, where M is `inside` over the span, and `outside`·I beyond it."""
+    if span is None:
+        return quadratic_forms(rows, inside)
+    along = product(rows, span.T)
+    beyond = row_dots(rows, rows) - row_dots(along, along)
+    return quadratic_forms(along, inside) + outside * beyond
+
+
+def _tall_qr(matrix: Matrix) -> tuple[Matrix, Matrix]:
+    with serial_blas():  # its steps are short, and threads would mostly wait for one another
+        return qr(matrix, mode="economic", check_finite=False)  # type: ignore[no-any-return]
 
 
 def _triangle_places(size: int) -> Any:
@@ -171,13 +243,42 @@ class _Groups:
     def stacks(self) -> list[Stack]:
         return [Stack.of(q, 1, repeats) for q, repeats in self.heavy if len(q)]
 
+    @cached_property
+    def span(self) -> Matrix | None:
+        """The eigenvectors of QᵀQ over the heavy rows, which show no more than that sum does."""
+        count = sum(q.shape[0] * q.shape[1] for q, _ in self.heavy)
+        if self.rank <= WIDE_RANK or count >= self.rank or not self.light_leverage:
+            return None
+        if not count:
+            return np.zeros((0, self.rank))
+        rows = np.vstack([s.q[:, :, : self.rank].reshape(-1, self.rank) for s in self.stacks])
+        basis, triangle = _tall_qr(rows.T)
+        return product(np.linalg.eigh(triangle @ triangle.T)[1].T, basis.T)
+
+    @property
+    def outside(self) -> tuple[float, float]:
+        bias = 0.0 if self.span is None else self.light_bias
+        return bias, bias * self.light_leverage
+
+    @cached_property
+    def _over_span(self) -> list[Stack]:
+        """The stacks, without any columns of absorbed effects."""
+
+        def moved(q: Matrix) -> Matrix:
+            if self.span is None:
+                return q
+            return (q.reshape(-1, self.rank) @ self.span.T).reshape(*q.shape[:2], -1)
+
+        return [replace(stack, q=moved(stack.q[:, :, : self.rank])) for stack in self.stacks]
+
     def _sum(self, middle: Callable[[Stack], Matrix]) -> Matrix:
         """Σ Q_gᵀ·middle·Q_g."""
-        total = np.zeros((self.rank, self.rank))
-        for stack in self.stacks:
-            q, flat = stack.q[:, :, : self.rank], (stack.q.shape[0] * stack.q.shape[1], self.rank)
+        size = self.rank if self.span is None else len(self.span)
+        total = np.zeros((size, size))
+        for stack in self._over_span:
+            q, flat = stack.q, (stack.q.shape[0] * stack.q.shape[1], size)
             right = batch_times(middle(stack) * stack.repeats[:, None, None], q)
-            total += q.reshape(flat).T @ right.reshape(flat)
+            total += product(q.reshape(flat).T, right.reshape(flat), symmetric=True)
         return total
 
     @cached_property
@@ -186,7 +287,7 @@ class _Groups:
         if not self.light_leverage:
             return np.zeros((self.rank, self.rank))
         heavy = self._sum(lambda stack: np.eye(stack.q.shape[1]))
-        return (np.eye(self.rank) - heavy) * self.light_bias
+        return (np.eye(len(heavy)) - heavy) * self.light_bias
 
     @cached_property
     def mean(self) -> Matrix:
@@ -217,7 +318,7 @@ class _Groups:
     def coef_df(self) -> Vector:
         first, second = traces(self.stacks, self.coefficients, enough_df=0)
         if self.light_leverage:
-            light = row_dots(self.coefficients @ self.light, self.coefficients)
+            light = _diagonal(self.coefficients, self.span, self.light, self.light_bias)
             first, second = first + light, second + light**2 * self.light_leverage
         return np.where(
             first > np.sqrt(EPS), first**2 / np.where(second > 0, second, np.nan), np.nan

@@ -45,7 +45,7 @@ def stage_covariance(regression: Regression, kind: str, lags: int | None) -> Cov
 def instrument_qty(stage: Regression, vcov: Covariance) -> tuple[Vector, Matrix, Matrix]:
     """The effects of the excluded instruments, their covariance, and their directions in Q."""
     directions = _excluded_directions(stage)
-    return directions @ stage.solution.qty, vcov.times(directions) @ directions.T, directions
+    return directions @ stage.solution.qty, vcov.joint_variance(directions), directions
 
 
 def _excluded_directions(stage: Regression) -> Matrix:
@@ -158,7 +158,7 @@ def _overidentification(
             return subspace_test(vcov, directions, moments)
         if vcov.clusters and min(vcov.clusters) <= stage.solution.rank:
             return Test(np.nan, np.nan, surplus, note="there are more instruments than clusters")
-        variance = vcov.times(directions) @ directions.T / vcov.correction
+        variance = vcov.joint_variance(directions) / vcov.correction
     if np.linalg.eigvalsh(variance)[0] <= 0:
         return Test(
             np.nan, np.nan, surplus, note="the moments' covariance is not positive definite"

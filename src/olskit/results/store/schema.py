@@ -89,7 +89,8 @@ declare(
 declare(
     JackknifeAdjustment,
     "jackknife",
-    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance",
+    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance "
+    "span outside",
 )
 declare(AnchoredDf, "anchored_df", "anchors df")
 declare(Test, "test", "statistic p df df_resid note estimate se lower upper")
