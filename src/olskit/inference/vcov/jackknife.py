@@ -141,13 +141,13 @@ class JackknifeAdjustment(Adjustment):
         sizes, vectors = np.linalg.eigh(between(self.mean, self.outside[0]) + spikes @ spikes.T)
         roots = np.sqrt(np.maximum(sizes, EPS * sizes[-1]))
         whiten = vectors / roots @ vectors.T
-        values = vectors @ (vectors.T @ values * roots[:, None]) * np.sqrt(self.scale)
+        colour = vectors * (roots * np.sqrt(self.scale))
         thinness = whiten @ between(self.thinness, self.outside[1]) @ whiten
         other_odds = self.outside[1] / self.outside[0] if others else 0.0
         count = len(directions) + others
         df = self._wishart_df(whiten, directions, count, thinness.trace() + others * other_odds)
         if np.abs(thinness).sum(axis=1).max() <= 1 / THIN_DF:
-            return values, df
+            return colour @ (vectors.T @ values), df
         # A direction that rests on a few rows would swamp a test of many whenever those rows
         # happen to agree. It is scaled to have the others' critical value.
         odds, axes = np.linalg.eigh(thinness)
@@ -161,7 +161,7 @@ class JackknifeAdjustment(Adjustment):
             own = 1 / np.clip(odds, 1 / df, 1)
             ratio = np.where(thin, stdtrit(own, 0.975) / stdtrit(df, 0.975), 1)
             values = axes @ (axes.T @ values / ratio[:, None])
-        return values, df
+        return colour @ (vectors.T @ values), df
 
     def _wishart_df(self, mix: Matrix, directions: Matrix, count: int, thinness: float) -> float:
         """For `count` directions, along which `mean` is the identity and `thinness` has this trace.
