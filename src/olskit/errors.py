@@ -7,7 +7,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from olskit.habits import advice
@@ -36,6 +36,13 @@ _METHODS = ("formula function", "vcov", "family", "link")
 
 class OlskitError(ValueError):
     """Bad input. The message names the cause and the mend."""
+
+
+class UnknownKey(OlskitError, KeyError):
+    """A look-up by name that fails. Its message is shown without `KeyError`'s quotes."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class OlskitWarning(UserWarning):
@@ -123,6 +130,11 @@ def check_whole(option: str, value: Any, least: int, most: int) -> None:
         raise OlskitError(
             f"{option} must be a whole number from {least} to {most:,}, not {value!r}."
         )
+
+
+def check_level(level: Any) -> None:
+    if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise OlskitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:

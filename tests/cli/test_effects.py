@@ -45,3 +45,8 @@ def test_the_table_names_its_scale(olskit):
 )
 def test_flags_that_mean_nothing_are_refused(olskit, flags):
     assert "error" in olskit(f"effects data.csv 'y ~ x' {flags}", status=2).stderr
+
+
+def test_a_saved_model_takes_no_flag_of_a_fit_even_at_zero(olskit):
+    olskit("fit data.csv 'y ~ x' --save m.json")
+    assert "fitted already" in olskit("effects data.csv m.json --lags 0", 2).stderr

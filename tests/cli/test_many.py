@@ -39,3 +39,15 @@ def test_rolling(olskit, panel):
     assert (
         "number of periods" in olskit("rolling data.csv 'y ~ x' --window a --row-order", 2).stderr
     )
+
+
+@pytest.mark.filterwarnings("default::olskit.OlskitWarning")
+@pytest.mark.parametrize(
+    "model", ["'y ~ x + I(2*x)' --quantile 0.2,0.5", "'c (y, d) ~ x + I(2*x)'"]
+)
+def test_the_warnings_of_several_fits_are_shown(olskit, model):
+    assert "aliased" in olskit(f"fit data.csv {model}").stderr
+
+
+def test_a_bad_level_is_refused_though_no_interval_is_shown(olskit):
+    assert "between 0 and 1" in olskit("fit data.csv 'y ~ x' --by firm --level 95", 2).stderr

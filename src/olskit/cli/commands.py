@@ -13,21 +13,25 @@ from olskit.cli.options import (
     ARGUMENTS,
     OUTPUT,
     READING,
+    ROW_ORDER_FLAG,
+    SCALE_HELP,
     Data,
     Formula,
     Json,
     Level,
     ModelFlags,
+    Output,
     Save,
     ScanFlags,
     Text,
     Texts,
+    given_flags,
     items,
 )
 from olskit.cli.resampling import ResamplingFlags
 from olskit.cli.tables import TableFlags
 from olskit.cli.terminal import FINDING, complain, reported, show, show_json
-from olskit.errors import listing, unknown_name
+from olskit.errors import check_level, listing, unknown_name
 from olskit.options import ORDER, ROWS, Flag
 
 STATUSES = ("matters", "minor", "inconclusive", "handled", "ok", "not_checked")
@@ -73,13 +77,12 @@ def fit(
     level: Level = 0.95,
 ) -> None:
     """Fit a model and print its summary."""
-    # A summary holds every warning among its notes.
-    several = bool(model.by) or formula.lstrip().startswith("c(")
-    with reported(warn=as_json or output == "-" or several):
+    with reported() as warned:
         from olskit.cli.files import check_outputs
         from olskit.cli.fitting import fit_model, only_fit
         from olskit.data.output.writing import write_frames
 
+        check_level(level)
         _check_one_prints(as_json, output)
         check_outputs([data, model.sigma], {"--save": save, "-o": _file(output)})
         if resampling.asked and output == "-":
@@ -102,6 +105,8 @@ def fit(
             show_json(result.to_dict() | {name: test.to_dict() for name, test in tests.items()})
         elif output != "-":
             show("\n\n".join(map(str, [summary, *tests.values()])))
+            if isinstance(result, ok.Fit):  # its summary holds every warning among its notes
+                warned.clear()
 
 
 @command(
@@ -198,11 +203,12 @@ def effects(
         from olskit.report.effects import table_data, table_text
         from olskit.results.tables import frame
 
+        check_level(level)
         asked.question()
         _check_one_prints(as_json, output)
         saved = formula if formula.lower().endswith(".json") else None
         check_outputs([data, saved, model.sigma], {"-o": _file(output)})
-        if saved and any(v not in (None, False, []) for v in vars(model).values()):
+        if saved and given_flags(model):
             raise ok.OlskitError("A saved model is fitted already, so leave out the fit's flags.")
         result = (
             load_model(saved)
@@ -231,17 +237,13 @@ def rolling(
     *,
     window: Annotated[Text, Flag(ORDER, "--window N", "A number of periods, or expanding.")] = None,
     time: Annotated[Text, Flag(ORDER, "--time COLUMN", "Periods or dates.")] = None,
-    row_order: Annotated[
-        bool, Flag(ORDER, "--row-order", "In place of --time: the rows are consecutive periods.")
-    ] = False,
+    row_order: Annotated[bool, ROW_ORDER_FLAG] = False,
     unit: Annotated[Text, Flag(ORDER, "--unit COLUMN", "Which series of a panel it is.")] = None,
     min_rows: Annotated[
         int | None, Flag(ROWS, "--min-rows N", "Fit any window with this many rows.")
     ] = None,
     weights: Annotated[Text, Flag(ROWS, "--weights COLUMN", "Precisions: 1/variance.")] = None,
-    output: Annotated[
-        Text, Flag(OUTPUT, "-o --output FILE", "CSV, TSV, Parquet or XLSX. Default: print CSV.")
-    ] = None,
+    output: Output = None,
     reading: ScanFlags,
 ) -> None:
     """Fit the window that ends at each row of DATA."""
@@ -267,18 +269,14 @@ def predict(
     model: Annotated[str, Flag(ARGUMENTS, "MODEL", "A file that --save or Fit.save wrote.")],
     data: Data,
     *,
-    output: Annotated[
-        Text,
-        Flag(OUTPUT, "-o --output FILE", "CSV, TSV, Parquet or XLSX. Default: print CSV."),
-    ] = None,
+    output: Output = None,
     interval: Annotated[
         Literal["confidence", "prediction", None],
         Flag(OUTPUT, "--interval KIND", "confidence or prediction: adds se, lower and upper."),
     ] = None,
     level: Level = 0.95,
     scale: Annotated[
-        Literal["response", "original", "link"],
-        Flag(OUTPUT, "--scale NAME", "response (default), link, or original: y after log(y)."),
+        Literal["response", "original", "link"], Flag(OUTPUT, "--scale NAME", SCALE_HELP)
     ] = "response",
     keep: Annotated[
         Texts, Flag(OUTPUT, "--keep COLUMNS", "Copy these columns of DATA, such as an ID.")

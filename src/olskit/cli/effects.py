@@ -1,11 +1,11 @@
 """The flags of `olskit effects`, and the question that they put to a fit."""
 
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import olskit as ok
-from olskit.cli.options import Text, Texts, items
+from olskit.cli.options import SCALE_HELP, Text, Texts, given_flags, items
 from olskit.errors import OlskitError
 from olskit.options import Flag
 
@@ -37,8 +37,7 @@ class EffectFlags:
         Flag(_EFFECTS, "--kind NAME", "difference (default), ratio or elasticity."),
     ] = None
     scale: Annotated[
-        Literal["response", "original", "link", None],
-        Flag(_EFFECTS, "--scale NAME", "response (default), link, or original: y after log(y)."),
+        Literal["response", "original", "link", None], Flag(_EFFECTS, "--scale NAME", SCALE_HELP)
     ] = None
     means: Annotated[
         Texts, Flag(_INSTEAD, "--means NAMES", "The average prediction at each level or value.")
@@ -57,7 +56,7 @@ class EffectFlags:
     ] = False
 
     def question(self) -> str:
-        given = [field.name for field in fields(self) if getattr(self, field.name)]
+        given = given_flags(self)
         asked = next((name for name in given if name in _TAKES), "effects")
         for name in given:
             if name != asked and name not in _TAKES[asked]:
@@ -99,7 +98,7 @@ class EffectFlags:
         from olskit.report.views.answer import answer
         from olskit.report.views.input import PlotInput
 
-        if any(getattr(self, field.name) for field in fields(self) if field.name != "variables"):
+        if given_flags(self).keys() - {"variables"}:
             return ""
         names = items(self.variables)
         with serial_blas():

@@ -1,12 +1,11 @@
 """From flags to a call of one estimator."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from olskit.api import estimators
 from olskit.api.fit import Fit
 from olskit.cli.files import data_of, read_sigma
-from olskit.cli.options import ModelFlags, ScanFlags, declared_flags, items
+from olskit.cli.options import ModelFlags, ScanFlags, declared_flags, flag_for, given_flags, items
 from olskit.errors import OlskitError, listing
 from olskit.formula.syntax import parse_formula
 from olskit.models.catalogue import MODELS
@@ -20,18 +19,14 @@ if TYPE_CHECKING:
 def fit_model(data: str, formula: str, model: ModelFlags, reading: ScanFlags) -> "Fit | Fits":
     if "~" not in formula and "~" in data[1:]:
         raise OlskitError("The data comes first, as in: olskit fit homes.csv 'price ~ sqft'")
-    given = {
-        name: value
-        for name, value in asdict(model).items()
-        if value is not None and value is not False and value != []
-    }
+    given = given_flags(model)
     name, chosen_by = _chosen_model(formula, given)
     flags, options = flags_of(name), {}
     for key, value in given.items():
         if key in flags:
             options[flags[key][0]] = _value(flags[key][1], value)
         elif key not in ("row_order", "by"):
-            raise OlskitError(f"--{key.replace('_', '-')} {_misplaced(key, chosen_by)}.")
+            raise OlskitError(f"{flag_for(key)} {_misplaced(key, chosen_by)}.")
     if model.by:
         options["by"] = list(dict.fromkeys(items(model.by)))
     if model.row_order:

@@ -32,6 +32,11 @@ Formula = Annotated[
 ]
 Json = Annotated[bool, Flag(OUTPUT, "--json", "Print JSON, and nothing else, on standard output.")]
 Save = Annotated[Text, Flag(OUTPUT, "--save MODEL", "Save the model, for `olskit predict`.")]
+Output = Annotated[
+    Text, Flag(OUTPUT, "-o --output FILE", "CSV, TSV, Parquet or XLSX. Default: print CSV.")
+]
+ROW_ORDER_FLAG = Flag(ORDER, "--row-order", "In place of --time: the rows are consecutive periods.")
+SCALE_HELP = "response (default), link, or original: y after log(y)."
 Level = Annotated[float, Flag(OUTPUT, "--level P", "The intervals' coverage. Default 0.95.")]
 
 
@@ -41,9 +46,17 @@ def declared_flags(options: type) -> dict[str, tuple[str, Flag]]:
     return {flag.words[0][2:].replace("-", "_"): (name, flag) for name, flag in flags}
 
 
+def flag_for(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def given_flags(flags: Any) -> dict[str, Any]:
+    """Those of a record that the command line has. A value of 0 counts."""
+    return {k: v for k, v in vars(flags).items() if v is not None and v is not False and v != []}
+
+
 def _model_flags() -> Any:
     """A record with a field for every model's flags. Models that share a flag share its help."""
-    order = Flag(ORDER, "--row-order", "In place of --time: the rows are consecutive periods.")
     found: dict[str, tuple[Any, Flag]] = {}
     for options in (Options, *OWN_OPTIONS.values()):
         for key, (name, flag) in declared_flags(options).items():
@@ -54,7 +67,7 @@ def _model_flags() -> Any:
                     kind,
                     Flag(first.heading, *words, *first.suggestions, *flag.suggestions),
                 )
-    found["row_order"] = bool, order
+    found["row_order"] = bool, ROW_ORDER_FLAG
     found["by"] = Any, Flag(ROWS, "--by COLUMNS", "For fit: one fit for each group of these.")
     declared = [(key, Annotated[kind, flag], None) for key, (kind, flag) in found.items()]
     return make_dataclass("ModelFlags", declared, frozen=True)

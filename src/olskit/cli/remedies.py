@@ -12,7 +12,7 @@ from olskit.api.audit import Audit, Remedy
 from olskit.audit.auditing import kept_focus
 from olskit.audit.remedies.change import Change, changed_spec_of
 from olskit.cli.fitting import flags_of
-from olskit.cli.options import ModelFlags, ScanFlags
+from olskit.cli.options import ModelFlags, ScanFlags, flag_for
 from olskit.errors import printable
 from olskit.options import Options
 from olskit.results.roles import ROW_ORDER
@@ -52,7 +52,7 @@ def with_flags(text: str) -> str:
 def _as_flag(found: re.Match[str]) -> str:
     keyword = found["keyword"]
     if keyword in _KEYWORDS:
-        return f"--{keyword.replace('_', '-')}{' ' * bool(found['value'])}"
+        return flag_for(keyword) + " " * bool(found["value"])
     return _SPELLINGS.get(found[0], found[0])
 
 
@@ -98,7 +98,7 @@ def _command(remedy: Remedy, data: str, model: ModelFlags, reading: ScanFlags) -
 def _flag(name: str, value: Any) -> Iterator[str]:
     if value is None or value is False:
         return
-    yield "--" + name.replace("_", "-")
+    yield flag_for(name)
     if isinstance(value, list | tuple | np.ndarray) or name == "cluster":
         each = [value] if isinstance(value, str) else map(str, value)
         yield ",".join(f"`{item}`" if "," in item else item for item in each)

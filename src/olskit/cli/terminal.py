@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import click
 
-from olskit.cli.options import ModelFlags, ScanFlags
+from olskit.cli.options import ModelFlags, ScanFlags, flag_for
 from olskit.errors import OlskitError, listing, printable
 
 FINDING, BAD_INPUT, OWN_FAULT = 1, 2, 3
@@ -19,7 +19,7 @@ INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports a program ended by SIG
 
 _FLAGS = {
     **{
-        f"{name}=": "--" + name.replace("_", "-")
+        f"{name}=": flag_for(name)
         for name in (*ModelFlags.__annotations__, *ScanFlags.__annotations__, "unseen", "focus")
     },
     "ok.ROW_ORDER": "--row-order",
@@ -49,12 +49,15 @@ def complain(kind: str, message: str) -> None:
 
 
 @contextmanager
-def reported(warn: bool = True) -> Iterator[None]:
-    """Turn warnings and failures into lines on standard error, and an exit status."""
+def reported() -> Iterator[list[Any]]:
+    """Turn warnings and failures into lines on standard error, and an exit status.
+
+    It gives the list of warnings, for a command to clear if its own output holds them.
+    """
     try:
         with warnings.catch_warnings(record=True) as caught:
-            yield
-        for message in dict.fromkeys(str(warning.message) for warning in caught if warn):
+            yield caught
+        for message in dict.fromkeys(str(warning.message) for warning in caught):
             complain("warning", message)
         sys.stdout.flush()
     except KeyboardInterrupt:
