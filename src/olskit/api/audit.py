@@ -14,9 +14,9 @@ from olskit.audit.remedies.change import Change
 from olskit.errors import OlskitError, OlskitWarning, unknown_name
 from olskit.inference.wald import Test
 from olskit.report.audit_text import audit_html, audit_text, finding_text
-from olskit.report.describing import plain
 from olskit.report.findings import TITLES, message
 from olskit.report.findings.remedies import code, description, mending_notes, outcome
+from olskit.report.plain_data import plain
 
 if TYPE_CHECKING:
     from olskit.api.fit import Fit

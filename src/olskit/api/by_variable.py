@@ -2,17 +2,13 @@
 
 from typing import Any
 
+from olskit.api.front import Front
 from olskit.inference.wald import Test
 from olskit.linalg.threads import serial_blas
-from olskit.results.result import Result
 from olskit.results.tables import frame
 
 
-class ReadByVariable:
-    """Its modules are imported on first use, which keeps `import olskit` quick."""
-
-    _result: Result
-
+class ReadByVariable(Front):
     @serial_blas()
     def effects(
         self,
@@ -65,15 +61,7 @@ class ReadByVariable:
         from olskit.results.effects.marginal import means
 
         return self._table(
-            means(
-                self._result,
-                over,
-                at=at,
-                pairwise=pairwise,
-                scale=scale,
-                level=level,
-                data=data,
-            )
+            means(self._result, over, at=at, pairwise=pairwise, scale=scale, level=level, data=data)
         )
 
     @serial_blas()
@@ -95,7 +83,7 @@ class ReadByVariable:
         """An event study's joint test that the periods before the event have no effects."""
         from olskit.results.effects.pretrends import pretrend_test
 
-        return pretrend_test(self._result.estimate, before)
+        return pretrend_test(self._estimate, before)
 
     def _table(self, columns: dict[str, Any]) -> Any:
-        return frame(columns, self._result.estimate.pandas)
+        return frame(columns, self._estimate.pandas)

@@ -50,9 +50,9 @@ def _fit_many(spec: Spec, by: Any, models: dict[str, Any]) -> Any:
 def ols(formula: Any, data: Any, **options: Any) -> Fit | Any:
     """Ordinary or weighted least squares, from `(formula, data)` or `(X, y)`.
 
-    `weights` are precisions and `freq` counts of repeated rows. Standard errors are HC3, or CR1
-    with `cluster`. `y ~ x | firm + year` absorbs fixed effects, and clusters on the first. As in
-    every estimator, `by` or several responses, `c(y1, y2) ~ x`, give `Fits`.
+    `weights` are precisions and `freq` counts of repeated rows. Standard errors are the jackknife,
+    over clusters or else rows. `y ~ x | firm + year` absorbs fixed effects, and clusters on the
+    first. As in every estimator, `by` or several responses, `c(y1, y2) ~ x`, give `Fits`.
 
     >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 7, 10]}).coef["x"]
     2.3
@@ -63,7 +63,7 @@ def ols(formula: Any, data: Any, **options: Any) -> Fit | Any:
 def iv(formula: str, data: Any, **options: Any) -> Fit | Any:
     """Two-stage least squares: `y ~ x | educ ~ nearc4`, or `y ~ x | firm | educ ~ nearc4`.
 
-    Standard errors are HC1, or CR1 with `cluster` or absorbed effects.
+    Standard errors are chosen as for `ols`.
 
     >>> data = {"z": [0, 0, 0, 1, 1, 1], "x": [1, 2, 3, 5, 6, 7], "y": [2, 5, 5, 9, 13, 14]}
     >>> round(iv("y ~ 1 | x ~ z", data).coef["x"], 9)  # the rise in y over that in x

@@ -10,7 +10,7 @@ import numpy as np
 from olskit.api.fit import Fit, savable
 from olskit.data.memory.columns import is_instance
 from olskit.design.learned.levels import label_text
-from olskit.errors import OlskitError, counted, listing, printable, warn
+from olskit.errors import OlskitError, UnknownKey, counted, listing, printable, warn
 from olskit.habits import advice, no_attribute
 from olskit.linalg.threads import serial_blas
 from olskit.report.comparison import Comparison, side_by_side
@@ -30,11 +30,6 @@ MEASURES = (
     *("loglik", "aic", "bic"),
 )
 MOST_WARNINGS = 3  # from one call, however many groups it has
-
-
-class UnknownKey(OlskitError, KeyError):
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 class Fits(Mapping[Any, Fit]):

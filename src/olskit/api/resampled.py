@@ -1,11 +1,11 @@
 """`Resampled`: the front of a bootstrap or placebo test."""
 
-import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from olskit.errors import warn
 from olskit.report import resampling as wording
+from olskit.report.plain_data import plain
 from olskit.results.resampling import Resampling
 
 
@@ -25,10 +25,7 @@ class Resampled(Resampling):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for NaN and for an end that is unbounded."""
-        return {
-            key: None if isinstance(value, float) and not math.isfinite(value) else value
-            for key, value in asdict(self).items()
-        } | {"notes": self.notes}
+        return dict(plain(asdict(self)), notes=self.notes)
 
     def __repr__(self) -> str:
         return wording.text(self)

@@ -8,8 +8,8 @@ import numpy as np
 from olskit.design.learned.levels import label_text
 from olskit.errors import printable
 from olskit.models.estimate import Estimate
-from olskit.report.describing import plain
 from olskit.report.numbers import number, p_value, precise_digits
+from olskit.report.plain_data import plain
 from olskit.report.text import aligned, on_the_point
 from olskit.results.predict.original import original_name
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from olskit.models.estimate import Estimate
-from olskit.report.describing import whole
+from olskit.report.plain_data import whole
 from olskit.report.wording import cluster_names
 from olskit.results.coefficients import coefficient_table, slopes_test
 

@@ -10,7 +10,7 @@ from olskit.data.chunk import Chunk
 from olskit.design.learned.groups import Groups, learn_groups
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.time.timeline import survey
-from olskit.errors import OlskitError, check_whole, unknown_name
+from olskit.errors import OlskitError, check_level, check_whole, unknown_name
 from olskit.formula.hypothesis import parse_hypothesis
 from olskit.inference.resampling.inversion import Draws
 from olskit.inference.resampling.placebo import find_treatment, placebo_draws
@@ -19,7 +19,6 @@ from olskit.inference.vcov.choice import CANCELLED
 from olskit.inference.vcov.cluster_scores import Grouping
 from olskit.inference.vcov.clustered import check_cluster_count
 from olskit.inference.vcov.cosines.cells import Grid
-from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Indices, Vector
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.hypotheses import check_estimable
@@ -143,7 +142,7 @@ def _prepared(
     result.estimate.require(Feature.PROJECTION, what.capitalize())
     check_whole("reps", reps, 1, limits.REPS)
     check_whole("seed", seed, 0, 2**63)
-    critical_t(level, 1)
+    check_level(level)
     if not result.estimate.measures.sigma > 0:
         raise OlskitError(f"The model fits every row exactly, which leaves nothing for {what}.")
     if any(value is not None for value in given.values()):

@@ -7,13 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from olskit.errors import OlskitError, printable, unknown_name
+from olskit.errors import UnknownKey, printable, unknown_name
 from olskit.linalg.arrays import Vector
-
-
-class UnknownCoefficient(OlskitError, KeyError):
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 class _Values(np.ndarray[Any, Any]):
@@ -40,7 +35,7 @@ class NamedVector(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             if key not in self.names:
-                raise UnknownCoefficient(unknown_name("coefficient", key, self.names).args[0])
+                raise UnknownKey(unknown_name("coefficient", key, self.names).args[0])
             key = self.names.index(key)
         elif isinstance(key, list) and key and isinstance(key[0], str):
             return np.array([self[name] for name in key])

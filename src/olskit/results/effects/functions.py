@@ -7,11 +7,10 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.design.derivatives import derivative
 from olskit.design.evaluate import evaluate
-from olskit.errors import OlskitError, unknown_name
+from olskit.errors import OlskitError, check_level, unknown_name
 from olskit.formula.functions import FUNCTIONS
 from olskit.formula.hypothesis import quote_coefficients
 from olskit.formula.syntax import Node, column, parse_equations
-from olskit.inference.wald import critical_t
 from olskit.results.effects.delta import Linearisation, inference
 from olskit.results.result import Result
 
@@ -23,7 +22,7 @@ def estimate(result: Result, expressions: Any, *, level: float = 0.95) -> dict[s
     texts = expressions if isinstance(expressions, list | tuple) else [expressions]
     if not texts or not all(isinstance(text, str) for text in texts):
         raise OlskitError('estimate takes a function of coefficients as text, such as "a / b".')
-    critical_t(level, 1)
+    check_level(level)
     solution = result.estimate.solution
     places = {name.replace("`", "'"): at for at, name in enumerate(solution.names)}
     point = Chunk({name: solution.coef[at : at + 1] for name, at in places.items()}, {}, 1)

@@ -12,10 +12,9 @@ from olskit import limits
 from olskit.design.design import Design
 from olskit.design.events import event_studies
 from olskit.design.learned.levels import label_text
-from olskit.errors import OlskitError, check_choice, listing, warn
+from olskit.errors import OlskitError, check_choice, check_level, listing, warn
 from olskit.formula.functions import column_name
 from olskit.formula.transforms import INVERTIBLE, transform_of
-from olskit.inference.wald import critical_t
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Feature
 from olskit.results.effects.averaging import (
@@ -69,7 +68,7 @@ def effects(
     """Each variable's average slope, or its average change from the reference level."""
     estimate, model = result.estimate, ByVariable.of(result.estimate)
     check_choice("kind", kind, KINDS)
-    critical_t(level, 1)
+    check_level(level)
     fixed, wanted = chosen(model, at), _wanted(model, variables)
     if variables is None:
         wanted, by, where = _beside_events(estimate.design, wanted, by, where)
@@ -115,7 +114,7 @@ def means(
 ) -> Columns:
     """The average prediction were every row at each level or value; or the pairs' differences."""
     estimate, model = result.estimate, ByVariable.of(result.estimate)
-    critical_t(level, 1)
+    check_level(level)
     varied = list(dict.fromkeys(map(model.named, _names("over", over))))
     if not varied:
         raise OlskitError('Name the variable to take means over, as in means("group").')

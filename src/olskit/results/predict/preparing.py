@@ -15,9 +15,8 @@ from olskit.design.building import check_columns, read, select
 from olskit.design.design import Design
 from olskit.design.kinds import conform
 from olskit.design.selection import ROW_ORDER_NAME, Roles
-from olskit.errors import OlskitError, check_choice, listing, public_name
+from olskit.errors import OlskitError, check_choice, check_level, listing, public_name
 from olskit.formula.terms import Formula
-from olskit.inference.wald import critical_t
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.interval import Errors
 from olskit.results.predict.learning import Learner, has_textbook_interval
@@ -115,7 +114,7 @@ def prepare(
     selection = select(formulas, wanted, scoring, factors)
     check_columns(table, selection)
     if interval:
-        critical_t(level, 1)  # a bad level is refused now, though the rows may be lazy or none
+        check_level(level)  # a bad level is refused now, though the rows may be lazy or none
     weight = float(precision) if isinstance(precision, Real) else 1.0
     additive = estimate.supports(Feature.ADDITIVE_ERRORS)
     errors = _errors(learner, level) if interval == "prediction" and additive else None

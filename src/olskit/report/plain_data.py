@@ -26,7 +26,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def describe(estimate: Estimate) -> dict[str, Any]:
+def fit_data(estimate: Estimate) -> dict[str, Any]:
     solution, vcov, joint = estimate.solution, estimate.covariance, slopes_test(estimate)
     result: dict[str, Any] = {
         "method": estimate.details.method,
