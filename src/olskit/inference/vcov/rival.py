@@ -32,12 +32,12 @@ def with_rival(
     assert model.rival is not None
     identity = np.eye(model.solution.rank)
     by_row = default if default.kind == "HC3" else covariance(model, "HC3")
-    variances, directions = np.linalg.eigh(by_row.times(identity))
+    variances, directions = np.linalg.eigh(by_row.joint_variance(identity))
     uneven = directions[:, variances > UNEVEN * model.dispersion]
     if not uneven.size or (rival := model.rival()) is None:
         return default
     change, difference = _compared(model.solution, rival.solution)
-    own, other = default.times(identity), covariance(rival, default.name).matrix(change)
+    own, other = default.joint_variance(identity), covariance(rival, default.name).matrix(change)
     chi_squared = difference @ np.linalg.lstsq(own + _positive(other - own), difference)[0]
     if chdtrc(len(identity), chi_squared) < CHANCE:
         return default
