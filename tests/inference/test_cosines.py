@@ -7,8 +7,8 @@ from scipy import linalg, signal
 
 import olskit as ok
 from olskit.inference.vcov.cosines import meat
-from olskit.inference.vcov.cosines.shocks import Shocks
-from olskit.inference.vcov.cosines.working import Working
+from olskit.inference.vcov.cosines.shocks import ShockCovariance
+from olskit.inference.vcov.cosines.working import WorkingCovariance
 
 
 def autoregressive(rng, rho, *shape, lag=1):
@@ -53,7 +53,7 @@ def test_estimate_and_df_are_those_of_the_dense_formula(periods, units, weights,
     noise = 0.0 if units == 1 else 0.7
 
     def known(cells, positions, *_):
-        return Working(Shocks(positions, cells.size, rho=0.5), noise)
+        return WorkingCovariance(ShockCovariance(positions, cells.size, rho=0.5), noise)
 
     monkeypatch.setattr(meat, "fit_working", known)
     fit = ok.ols("y ~ x + z", data, time="t", vcov="DK", **({weights: "w"} if weights else {}))
@@ -75,7 +75,10 @@ def test_shocks_act_as_their_dense_covariance_does(runs):
     means /= np.linalg.norm(means, axis=1, keepdims=True)
     centre = np.eye(runs) - means[:, :, None] * means[:, None]
     omega = 2 * (-0.8) ** abs(positions[:, None] - positions) * size[:, :, None] * size[:, None]
-    omega, shocks = centre @ omega @ centre, Shocks(positions, size, means, -0.8, variance=2)
+    omega, shocks = (
+        centre @ omega @ centre,
+        ShockCovariance(positions, size, means, -0.8, variance=2),
+    )
     columns, at = rng.normal(size=(3, runs, 2)), np.arange(runs - 1)
     np.testing.assert_allclose(shocks @ columns, omega @ columns, atol=1e-12)
     assert shocks.total(at, at + 1) == pytest.approx(omega[:, at, at + 1].sum())

@@ -115,3 +115,10 @@ def test_names_stay_text_in_latex_and_in_a_terminal(hostile):
 def test_bad_arguments_are_refused(call):
     with pytest.raises(ok.OlskitError, match="fits"):
         call(ok.ols("y ~ x", LINE))
+
+
+def test_a_separated_coefficient_is_not_called_aliased():
+    data = {"d": [0, 0, 0, 0, 0, 0, 1, 1], "y": [0, 1, 0, 1, 1, 0, 1, 1]}
+    with pytest.warns(ok.OlskitWarning):
+        fit = ok.logit("y ~ d", data)
+    assert ["d", "not finite"] in ok.compare(fit).coefficients

@@ -47,6 +47,7 @@ def amend(old: Formula, text: str) -> str:
 
 
 def spelt(formula: Formula) -> str:
+    """The formula as text, with its algebra carried out."""
     zero, offsets = ["0"] * (not formula.intercept), [o.text for o in formula.offsets]
     return _joined(
         formula.response.text,

@@ -42,14 +42,14 @@ _SPELLINGS = {"factor": "C", "as.factor": "C", "absolute": "abs", "standardize":
 _SPELLINGS |= {"arcsinh": "asinh"}
 _TRUTH = {"True": 1.0, "TRUE": 1.0, "False": 0.0, "FALSE": 0.0}
 
-Kind = Literal["name", "number", "text", "dot", "call", "list", "chain", "negative", "trend"]
+NodeKind = Literal["name", "number", "text", "dot", "call", "list", "chain", "negative", "trend"]
 
 
 @dataclass(frozen=True)
 class Node:
     """One expression. Two nodes are equal when they mean the same, however they were spaced."""
 
-    kind: Kind
+    kind: NodeKind
     value: Any = None  # a name, number or string; a call's function; a chain's operators
     args: tuple["Node", ...] = ()
     keywords: tuple[tuple[str, "Node"], ...] = ()
@@ -105,10 +105,11 @@ def _parser(start: str) -> Any:
     return Lark(_GRAMMAR, parser="lalr", start=start, propagate_positions=True)
 
 
-def parse_formula(text: str) -> tuple[list[Node], Node | None]:
+@lru_cache(maxsize=256)
+def parse_formula(text: str) -> tuple[tuple[Node, ...], Node | None]:
     """The response and each part between bars, and the instruments if there are any."""
     *parts, instruments = _parse(text, "formula", "formula").children
-    nodes = [_node(part, text) for part in parts]
+    nodes = tuple(_node(part, text) for part in parts)
     return nodes, None if instruments is None else _node(instruments.children[0], text)
 
 

@@ -90,27 +90,28 @@ def term_text(term: Term) -> str:
 
 
 @lru_cache(maxsize=256)
-def _syntax(text: str) -> tuple[list[Node], Node | None, tuple[str, ...], bool]:
+def _names(text: str) -> tuple[tuple[str, ...], bool]:
+    """The names that a formula spells out, and whether it has a `.`."""
     parts, instruments = parse_formula(text)
     nodes = [n for part in (*parts, instruments) if part is not None for n in part.walk()]
     names = dict.fromkeys(name for name in map(column_name, nodes) if name is not None)
-    return parts, instruments, tuple(names), any(node.kind == "dot" for node in nodes)
+    return tuple(names), any(node.kind == "dot" for node in nodes)
 
 
 def mentioned(text: str) -> tuple[str, ...]:
     """The names that a formula spells out."""
-    return _syntax(text)[2]
+    return _names(text)[0]
 
 
 def term_syntax(text: str) -> list[Node]:
     """The trees of the parts that hold terms: the regressors, and both sides of any instruments."""
-    (_, main, *rest), instruments, _, _ = _syntax(text)
+    (_, main, *rest), instruments = parse_formula(text)
     return [main] if instruments is None else [main, rest[-1], instruments]
 
 
 def parse(text: str, columns: Iterable[str] = (), constants: Iterable[str] = ()) -> Formula:
     """`columns` are those that `.` may stand for, and `constants` come from `constants_in`."""
-    return _expand(text, tuple(columns) if _syntax(text)[3] else (), tuple(constants))
+    return _expand(text, tuple(columns) if _names(text)[1] else (), tuple(constants))
 
 
 def constants_in(names: Iterable[str], has_column: Callable[[str], bool]) -> tuple[str, ...]:
@@ -130,7 +131,7 @@ def with_constants(node: Node, constants: tuple[str, ...], inside: bool = False)
 
 @lru_cache(maxsize=256)
 def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> Formula:
-    parts, instruments, _, _ = _syntax(text)
+    parts, instruments = parse_formula(text)
     response, main, *rest = (with_constants(part, constants) for part in parts)
     instruments = instruments and with_constants(instruments, constants)
     _check_response(response)

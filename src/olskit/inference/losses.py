@@ -19,7 +19,7 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 SETTLED, MOST_STEPS = 1e-8, 50
 
 #: A measure's value, and each row's influence on it.
-Scored = tuple[float, Vector]
+WithInfluence = tuple[float, Vector]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def measure_all(rows: Outcomes, predictions: Sequence[Vector]) -> dict[str, Meas
     return {name: _compare(rows, [f(rows, p) for p in predictions]) for name, f in measures.items()}
 
 
-def _compare(rows: Outcomes, scored: list[Scored]) -> Measure:
+def _compare(rows: Outcomes, scored: list[WithInfluence]) -> Measure:
     count = len(scored)
     se = np.zeros((count, count))
     for one, other in zip(*np.triu_indices(count, 1), strict=True):
@@ -79,19 +79,19 @@ def _se_of_mean(rows: Outcomes, values: Vector) -> float:
     return float(np.sqrt(np.max(variances)) / total)
 
 
-def _squared_error(rows: Outcomes, predicted: Vector) -> Scored:
+def _squared_error(rows: Outcomes, predicted: Vector) -> WithInfluence:
     squares = rows.y - predicted
     np.square(squares, out=squares)
     return rows.mean(squares), squares
 
 
-def _rmse(rows: Outcomes, predicted: Vector) -> Scored:
+def _rmse(rows: Outcomes, predicted: Vector) -> WithInfluence:
     mean, squares = _squared_error(rows, predicted)
     squares /= 2 * mean**0.5 or 1
     return mean**0.5, squares
 
 
-def _mae(rows: Outcomes, predicted: Vector) -> Scored:
+def _mae(rows: Outcomes, predicted: Vector) -> WithInfluence:
     sizes = rows.y - predicted
     np.abs(sizes, out=sizes)
     return rows.mean(sizes), sizes
@@ -103,13 +103,13 @@ def as_chances(predicted: Vector) -> Vector:
     return np.where(predicted <= 0, edge, np.where(predicted >= 1, 1 - edge, predicted))
 
 
-def _log_loss(rows: Outcomes, predicted: Vector) -> Scored:
+def _log_loss(rows: Outcomes, predicted: Vector) -> WithInfluence:
     chance = as_chances(predicted)
     losses = -np.log(np.where(rows.y == 1, chance, 1 - chance))
     return rows.mean(losses), losses
 
 
-def _auc(rows: Outcomes, predicted: Vector) -> Scored:
+def _auc(rows: Outcomes, predicted: Vector) -> WithInfluence:
     """The chance that an event is ranked above a non-event, with ties counted as half."""
     rate, event = rows.mean(rows.y), rows.y == 1
     if event.all() or not event.any():
@@ -125,12 +125,12 @@ def _auc(rows: Outcomes, predicted: Vector) -> Scored:
     return auc, np.where(event, (beats - auc) / rate, (beaten - auc) / (1 - rate))
 
 
-def _calibration_gap(rows: Outcomes, predicted: Vector) -> Scored:
+def _calibration_gap(rows: Outcomes, predicted: Vector) -> WithInfluence:
     """The share of events, less the average prediction."""
     return rows.mean(rows.y - predicted), rows.y - predicted
 
 
-def _calibration_slope(rows: Outcomes, predicted: Vector) -> Scored:
+def _calibration_slope(rows: Outcomes, predicted: Vector) -> WithInfluence:
     """Of a logistic regression on the predicted log odds (Cox, 1958). Below 1 is overconfident."""
     odds, weights = logit(as_chances(predicted)), rows.weights
     x, coef = np.stack([np.ones(len(odds)), odds - rows.mean(odds)]), np.zeros(2)
@@ -147,7 +147,7 @@ def _calibration_slope(rows: Outcomes, predicted: Vector) -> Scored:
     return np.nan, np.full(len(odds), np.nan)
 
 
-Scorer = Callable[[Outcomes, Vector], Scored]
+Scorer = Callable[[Outcomes, Vector], WithInfluence]
 NUMERIC: dict[str, Scorer] = {"rmse": _rmse, "mae": _mae}
 BINARY: dict[str, Scorer] = {
     "log_loss": _log_loss,

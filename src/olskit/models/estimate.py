@@ -291,8 +291,27 @@ class Estimate:
     @property
     def arbitrary(self) -> Mask:
         """The coefficients that could be changed without changing the fit."""
+        return (self.dependencies != 0).any(axis=1)  # type: ignore[no-any-return]
+
+    @property
+    def dependencies(self) -> Matrix:
+        """For each aliased column (across), a change of coefficients that leaves the fit as it is.
+
+        Parts that are only rounding are zero.
+        """
         solution = self.solution
         assert self.design.shift is not None
-        shares = np.abs(solution.null_space(self.design.shift)) * solution.norms[:, None]
-        involved = (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)).any(axis=1)
-        return involved | self.is_aliased  # type: ignore[no-any-return]
+        null = solution.null_space(self.design.shift)
+        shares = np.abs(null) * solution.norms[:, None]
+        own = np.array(
+            [[name == lost for lost in solution.aliased] for name in solution.names], bool
+        )
+        return np.where(own | (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)), null, 0)
+
+    def column_moments(self) -> tuple[Vector, Vector] | None:
+        """Each shifted column's weighted mean and sd, if the data's own cross-products are kept."""
+        gram = self.moments.gram.hi
+        if not gram.size or self.details.whitens:
+            return None
+        mean = gram[0] / gram[0, 0]
+        return mean, np.sqrt(np.maximum(gram.diagonal() / gram[0, 0] - mean**2, 0))

@@ -8,10 +8,10 @@ from typing import Any
 from olskit.errors import OlskitError, listing
 from olskit.models.estimate import Estimate
 from olskit.report import held_out, layouts
-from olskit.report.layouts import Rows
+from olskit.report.layouts import TableRows
 from olskit.report.numbers import precise_digits, share
 from olskit.report.table_style import TableStyle
-from olskit.report.wording import cluster_names, spelt, weights_name
+from olskit.report.wording import cluster_names, phrase_text, weights_name, why_no_value
 from olskit.results.coefficients import p_values
 from olskit.results.hypotheses import rows_differ
 from olskit.results.tables import frame
@@ -24,9 +24,9 @@ PLAIN = TableStyle()
 class Comparison:
     """A table with a column for each fit. Each row starts with its label."""
 
-    head: Rows
-    coefficients: Rows  # each followed by a row of standard errors, if any fit has one
-    statistics: Rows
+    head: TableRows
+    coefficients: TableRows  # each followed by a row of standard errors, if any fit has one
+    statistics: TableRows
     notes: list[str]
     #: With `cv` or `test`, a table of `model`, `measure`, `value`, and the `difference` from the
     #: first model with its `se`.
@@ -76,10 +76,12 @@ def side_by_side(
     )
 
 
-def _coefficients(fits: Sequence[Estimate], style: TableStyle) -> Rows:
+def _coefficients(fits: Sequence[Estimate], style: TableStyle) -> TableRows:
     columns = [
         {
-            name: _cells(coef, se, p, fit.covariance is not None, style)
+            name: (why_no_value(fit, name), "")
+            if math.isnan(coef)
+            else _cells(coef, se, p, fit.covariance is not None, style)
             for name, coef, se, p in zip(
                 fit.solution.names, fit.coef, fit.se, p_values(fit), strict=True
             )
@@ -96,15 +98,13 @@ def _coefficients(fits: Sequence[Estimate], style: TableStyle) -> Rows:
 def _cells(
     coef: float, se: float, p: float, has_errors: bool, style: TableStyle
 ) -> tuple[str, str]:
-    if math.isnan(coef):
-        return "aliased", ""
-    shown = style.number(coef, precise_digits(coef, se))
-    return shown + "*" * sum(
-        p < level for level in style.stars
-    ), f"({style.number(se)})" * has_errors
+    stars = "*" * sum(p < level for level in style.stars)
+    return style.number(
+        coef, precise_digits(coef, se)
+    ) + stars, f"({style.number(se)})" * has_errors
 
 
-def _statistics(fits: Sequence[Estimate], style: TableStyle) -> Rows:
+def _statistics(fits: Sequence[Estimate], style: TableStyle) -> TableRows:
     def tenths(value: float) -> str:
         return "-" if math.isnan(value) else f"{value:z,.1f}"
 
@@ -134,7 +134,7 @@ def _statistics(fits: Sequence[Estimate], style: TableStyle) -> Rows:
     rows += [[label, *map(measure, fits)] for label, measure in measures.items()]
     cells = [fit.details.cells(fit) for fit in fits]
     for label in dict.fromkeys(label for own in cells for label in own):
-        rows.append([label, *(spelt(own.get(label, ("-",))) for own in cells)])
+        rows.append([label, *(phrase_text(own.get(label, ("-",))) for own in cells)])
     return rows
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from olskit.errors import counted, listing
-from olskit.report.layouts import Rows
+from olskit.report.layouts import TableRows
 from olskit.results.validation.held_out import HeldOut
 
 TITLES = {
@@ -32,7 +32,7 @@ def columns(held: HeldOut, labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def rows(held: HeldOut, labels: Sequence[str], show: Callable[[float], str]) -> Rows:
+def rows(held: HeldOut, labels: Sequence[str], show: Callable[[float], str]) -> TableRows:
     """Calibration is judged against its ideal, and not against the first model."""
     found = [["Held-out rows", *[f"{held.tested.sum():,}"] * len(labels)]]
     for name, measure in held.measures.items():

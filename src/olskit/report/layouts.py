@@ -7,10 +7,10 @@ from olskit.errors import printable
 from olskit.report.markup import NOTEBOOK_DIV, escape, escape_latex, escape_markdown
 from olskit.report.text import aligned, centred, on_the_point, width, wrap
 
-Rows: TypeAlias = list[list[str]]
+TableRows: TypeAlias = list[list[str]]
 
 
-def text(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
+def text(head: TableRows, body: TableRows, foot: TableRows, notes: list[str]) -> str:
     names, *columns = (list(map(printable, c)) for c in zip(*head, *body, *foot, strict=True))
     numbers = slice(len(head), len(head) + len(body))
     for column in columns:
@@ -22,7 +22,7 @@ def text(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
     return "\n".join([*lines, *(line for note in notes for line in wrap(note, "", "  "))])
 
 
-def markdown(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
+def markdown(head: TableRows, body: TableRows, foot: TableRows, notes: list[str]) -> str:
     """Markdown has one row of headings, so the others go into the body."""
     rows = [[escape_markdown(cell) for cell in row] for row in head + body + foot]
     rows.insert(1, [":--"] + ["--:"] * (len(rows[0]) - 1))
@@ -30,8 +30,8 @@ def markdown(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
     return "\n\n".join(["\n".join(f"| {line}" for line in lines), *map(escape_markdown, notes)])
 
 
-def html(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
-    def section(tag: str, rows: Rows, style: str = "") -> str:
+def html(head: TableRows, body: TableRows, foot: TableRows, notes: list[str]) -> str:
+    def section(tag: str, rows: TableRows, style: str = "") -> str:
         cell = "th" if tag == "thead" else "td"
         lines = (
             f'<tr><th style="text-align:left;font-weight:normal">{escape(label)}</th>'
@@ -56,7 +56,7 @@ def html(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
     )
 
 
-def latex(head: Rows, body: Rows, foot: Rows, notes: list[str]) -> str:
+def latex(head: TableRows, body: TableRows, foot: TableRows, notes: list[str]) -> str:
     def line(row: list[str], numbers: bool) -> str:
         cells = map(_latex_number if numbers else escape_latex, row[1:])
         return " & ".join([escape_latex(row[0]), *cells]) + r" \\"

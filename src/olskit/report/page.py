@@ -30,11 +30,11 @@ from olskit.report.findings.remedies import code, description, withheld
 from olskit.report.numbers import number, p_value
 from olskit.report.plots import effects
 from olskit.report.plots.findings import BADGES, checked_input, panels_of
-from olskit.report.plots.panels import prepare
+from olskit.report.plots.panels import drawings_of
 from olskit.report.plots.style import PANEL, new_figure
 from olskit.report.sentences import caveats, sentences
 from olskit.report.summary import Summary
-from olskit.report.views.answer import Answer, Effect, answer
+from olskit.report.views.answer import Answer, VariableEffect, answer
 from olskit.report.views.events import studies_by_name
 from olskit.report.views.input import PlotInput
 from olskit.report.views.outcomes import predicted
@@ -66,7 +66,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Told:
+class Statement:
     """One variable's part of the answer."""
 
     sentences: list[str]
@@ -127,7 +127,7 @@ def render(
         titles=TITLES,
         data=data_name or _data_name(plotted),
         outcome=predicted(plotted.estimate, found.scale),
-        told=[_told(plotted, found, effect) for effect in found.effects],
+        told=[_statement(plotted, found, effect) for effect in found.effects],
         caveats=caveats(found),
         references=[f"{name} = {level}" for name, level in found.references.items()],
         commands=command is not None,
@@ -157,7 +157,7 @@ def _prose(text: str) -> Markup:
 
 def _pictures(plotted: PlotInput, findings: list[Verdict]) -> list[list[Image]]:
     panels = [panels_of(plotted, finding) for finding in findings]
-    drawings = iter(prepare(plotted, [panel for own in panels for panel in own]))
+    drawings = iter(drawings_of(plotted, [panel for own in panels for panel in own]))
     return [[_picture(next(drawings)) for _ in own] for own in panels]
 
 
@@ -173,7 +173,7 @@ def _picture(draw: Callable[[Axes], None], height: float = PANEL[1]) -> Image:
     return Image(source, f"{ax.get_title('left')}. {up} against {across}.")
 
 
-def _told(plotted: PlotInput, found: Answer, effect: Effect) -> Told:
+def _statement(plotted: PlotInput, found: Answer, effect: VariableEffect) -> Statement:
     picture = None
     # The answer's own notes say why a number or an interval is lacking.
     with suppress(OlskitError), warnings.catch_warnings(action="ignore", category=OlskitWarning):
@@ -184,8 +184,8 @@ def _told(plotted: PlotInput, found: Answer, effect: Effect) -> Told:
             variable = plotted.by_variable.named(effect.name)
             panel = effects.effect(plotted, variable, found.scale, found.level)
         few = not effect.study and 0 < len(effect.levels) <= FEW_LEVELS
-        picture = _picture(prepare(plotted, [panel])[0], LOW_PANEL if few else PANEL[1])
-    return Told(sentences(effect, found.level), picture)
+        picture = _picture(drawings_of(plotted, [panel])[0], LOW_PANEL if few else PANEL[1])
+    return Statement(sentences(effect, found.level), picture)
 
 
 def _variables_of(plotted: PlotInput, coefficients: Collection[str]) -> list[str]:

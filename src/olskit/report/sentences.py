@@ -10,7 +10,7 @@ from olskit.errors import counted, listing
 from olskit.linalg.arrays import Vector
 from olskit.report.numbers import number, precise_digits
 from olskit.report.text import wrap
-from olskit.report.views.answer import Answer, Effect
+from olskit.report.views.answer import Answer, VariableEffect
 
 MOST_LEVELS = 4  # with more, a sentence gives only the lowest and the highest
 _SPANS = {
@@ -39,7 +39,7 @@ def caveats(answer: Answer) -> list[str]:
     return notes + answer.troubles
 
 
-def sentences(effect: Effect, level: float) -> list[str]:
+def sentences(effect: VariableEffect, level: float) -> list[str]:
     """One for a slope or for many levels, and one for each of a few levels or stretches."""
     name, table = f"`{effect.name}`", effect.table
     if effect.stretches:
@@ -70,7 +70,7 @@ def sentences(effect: Effect, level: float) -> list[str]:
     return found
 
 
-def _increase(effect: Effect) -> str:
+def _increase(effect: VariableEffect) -> str:
     step = f"{effect.step:,.0f}" if effect.step >= 1 else f"{effect.step:g}"
     if effect.held not in _SPANS:
         return f"A rise of {step} in `{effect.name}`"
@@ -87,7 +87,7 @@ def _value(value: Any) -> str:
     return f"{value:z,.12g}" if abs(value) >= 1e4 else f"{value:z.12g}"
 
 
-def _in_units(effect: Effect, change: float) -> float:
+def _in_units(effect: VariableEffect, change: float) -> float:
     """A change in a logarithm is read in per cent, and one in a chance in percentage points."""
     if effect.of.log_of:
         with np.errstate(over="ignore"):
@@ -95,17 +95,17 @@ def _in_units(effect: Effect, change: float) -> float:
     return float(change * (100 if effect.of.is_chance else 1))
 
 
-def _amount(effect: Effect, value: float, signed: bool = False, digits: int = 3) -> str:
+def _amount(effect: VariableEffect, value: float, signed: bool = False, digits: int = 3) -> str:
     return "+" * (signed and value > 0) + number(value, digits) + "%" * bool(effect.of.log_of)
 
 
-def _outcome(effect: Effect) -> tuple[str, str]:
+def _outcome(effect: VariableEffect) -> tuple[str, str]:
     """What changes, and the unit that follows an amount."""
     return effect.of.log_of or effect.of.phrase, " percentage points" * effect.of.is_chance
 
 
 def _finding(
-    effect: Effect, table: dict[str, Vector], at: int, level: float, step: float = 1.0
+    effect: VariableEffect, table: dict[str, Vector], at: int, level: float, step: float = 1.0
 ) -> str:
     value, lower, upper = (
         _in_units(effect, step * table[key][at]) for key in ("estimate", "lower", "upper")
@@ -125,7 +125,7 @@ def _finding(
     return f"a {'rise' if value > 0 else 'fall'} of {size}{unit} in {of} ({bounds})"
 
 
-def _range(effect: Effect, among: Sequence[int]) -> str:
+def _range(effect: VariableEffect, among: Sequence[int]) -> str:
     values, (of, unit) = effect.table["estimate"], _outcome(effect)
     known = [at for at in among if np.isfinite(values[at])]
     if not known:
@@ -137,7 +137,7 @@ def _range(effect: Effect, among: Sequence[int]) -> str:
     return f"a change in {of} of between {low} and {high}"
 
 
-def _event(effect: Effect, level: float) -> str:
+def _event(effect: VariableEffect, level: float) -> str:
     among = effect.after or range(len(effect.levels))
     periods = counted(len(among), "period") + f" of `{effect.name}`"
     if effect.reference:

@@ -10,7 +10,7 @@ from olskit.report.markup import NOTEBOOK_DIV, escape
 from olskit.report.notes import all_notes
 from olskit.report.numbers import degrees, number, p_value, precise_digits, share
 from olskit.report.text import aligned, centred, on_the_point, width, wrap
-from olskit.report.wording import short_formula, spelt, weights_name
+from olskit.report.wording import phrase_text, short_formula, weights_name, why_no_value
 from olskit.results.coefficients import coefficient_table, degrees_of_freedom, slopes_test
 
 FEW_EFFECTIVE = 10  # rows or clusters: with fewer, an interval is over 15% wider than ±1.96·se
@@ -95,7 +95,9 @@ def _facts(estimate: Estimate) -> list[tuple[str, str]]:
     if estimate.effects:
         each = (f"{e.groups.term} ({counted(e.groups.count, 'level')})" for e in estimate.effects)
         facts.append(("Absorbed", ", ".join(each)))
-    facts += [(label, spelt(phrase)) for label, phrase in estimate.details.facts(estimate).items()]
+    facts += [
+        (label, phrase_text(phrase)) for label, phrase in estimate.details.facts(estimate).items()
+    ]
     if estimate.covariance:
         facts.append(("Standard errors", estimate.covariance.label))
     return facts + _effective_counts(estimate)
@@ -120,7 +122,7 @@ def _table(estimate: Estimate, level: float) -> list[list[str]]:
         cells = [number(coef, precise_digits(coef, se)), number(se)]
         cells += [f"{t:z.2f}" if abs(t) < 1e5 else number(t, 3), p_value(p)]
         cells += [number(end, precise_digits(end, se)) for end in ends]
-        why = "not finite" if name in estimate.details.without_estimate else "aliased"
+        why = why_no_value(estimate, name)
         rows.append([name, *(cells if not math.isnan(coef) else [why, *[""] * 5])])
     shown = 7 if estimate.supports(Feature.TESTS) else 3 if estimate.covariance else 2
     return [row[:shown] for row in rows]
@@ -136,12 +138,14 @@ def _measures(estimate: Estimate) -> list[str]:
         lines.append(f"{line}; residual sd {number(fit.sigma)} on {degrees(estimate.df_resid)} df")
     if joint.df_resid == math.inf and not math.isnan(joint.p):
         lines.append(
-            spelt(("Wald chi² = ", joint.statistic * joint.df, f" on {joint.df:,} df, ", joint))
+            phrase_text(
+                ("Wald chi² = ", joint.statistic * joint.df, f" on {joint.df:,} df, ", joint)
+            )
         )
     elif not math.isnan(joint.p):
         df = f" on {joint.df:,} and {degrees(joint.df_resid)} df, "
-        lines.append(spelt(("F = ", joint.statistic, df, joint)))
+        lines.append(phrase_text(("F = ", joint.statistic, df, joint)))
     if not math.isnan(fit.loglik):
         name = estimate.details.likelihood_name()
         lines.append(f"{name} {fit.loglik:,.1f}, AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}")
-    return lines + [spelt(phrase) for phrase in estimate.details.lines(estimate)]
+    return lines + [phrase_text(phrase) for phrase in estimate.details.lines(estimate)]

@@ -10,7 +10,7 @@ from typing import Any
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.terms import term_label
 from olskit.models.estimate import Estimate
-from olskit.report.layouts import Rows
+from olskit.report.layouts import TableRows
 from olskit.report.numbers import number
 
 STAR_LEVELS = (0.05, 0.01, 0.001)
@@ -93,7 +93,7 @@ class TableStyle:
                 return f"{self.labels[variable]}: {found[3]}"
         return self.labels.get(part, part)
 
-    def statistics(self, rows: Rows, count: int) -> Rows:
+    def statistics(self, rows: TableRows, count: int) -> TableRows:
         """The user's own rows, and then the chosen ones of `rows`, for `count` fits."""
         if self.shown is not None:
             known = {row[0].casefold(): row for row in rows}

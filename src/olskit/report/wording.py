@@ -25,7 +25,7 @@ def cluster_names(estimate: Estimate) -> list[str]:
     return [":".join(public_name(name) for name in names) for names in clusters]
 
 
-def spelt(phrase: Phrase) -> str:
+def phrase_text(phrase: Phrase) -> str:
     """A model's phrase, with its numbers and p-values in the usual style."""
 
     def text(part: str | float | Test) -> str:
@@ -34,3 +34,8 @@ def spelt(phrase: Phrase) -> str:
         return part if isinstance(part, str) else number(part)
 
     return "".join(map(text, phrase))
+
+
+def why_no_value(estimate: Estimate, name: str) -> str:
+    """What a table shows for a coefficient that is NaN."""
+    return "not finite" if name in estimate.details.without_estimate else "aliased"

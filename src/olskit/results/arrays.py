@@ -20,7 +20,7 @@ from olskit.design.design import Design
 from olskit.design.evaluate import as_numbers
 from olskit.design.kinds import Kinds, conform
 from olskit.errors import OlskitError, unknown_name
-from olskit.formula.terms import RESPONSE
+from olskit.formula.terms import RESPONSE, Formula, parse
 
 ARRAY_OPTIONS: dict[str, Any] = {"intercept": True, "names": None}
 #: The columns of the table that hold X and y.
@@ -152,3 +152,8 @@ def columns_of(matrix: Any, names: Sequence[str]) -> MemoryTable:
 
 def default_names(count: int) -> list[str]:
     return [f"x{j + 1}" for j in range(count)]
+
+
+def named_formula(design: Design) -> Formula:
+    """The formula, over the columns of `named_table` if it was made for `(X, y)`."""
+    return parse(design.formula_text) if design.formula.from_arrays else design.formula

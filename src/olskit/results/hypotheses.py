@@ -19,7 +19,6 @@ from olskit.results.coefficients import joint_df
 from olskit.results.result import DataLink
 from olskit.results.tables import frame
 from olskit.solve.projector import Projector
-from olskit.solve.solution import NEGLIGIBLE_SHARE
 
 
 def hypothesis_test(estimate: Estimate, link: DataLink | None, text: str) -> Test:
@@ -44,11 +43,7 @@ def broken_relations(estimate: Estimate, matrix: Matrix) -> Mask:
         return np.zeros((len(matrix), 0), bool)
     if not solution.aliased:
         return np.ones((len(matrix), 1), bool)
-    assert estimate.design.shift is not None
-    null = solution.null_space(estimate.design.shift)
-    shares = np.abs(null) * solution.norms[:, None]
-    own = np.array([[name == lost for lost in solution.aliased] for name in solution.names], bool)
-    null = np.where(own | (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)), null, 0)
+    null = estimate.dependencies
     return np.abs(matrix @ null) > 1e-7 * (np.abs(matrix) @ np.abs(null))  # type: ignore[no-any-return]
 
 
@@ -152,20 +147,13 @@ def _not_nested() -> OlskitError:
 
 
 def anova(estimate: Estimate, kind: int) -> Any:
-    vcov, solution = estimate.sampling_covariance("an ANOVA"), estimate.solution
+    estimate.require(Feature.TESTS, "an ANOVA")
+    solution = estimate.solution
     if solution.minimum_norm:
         raise OlskitError('An ANOVA needs columns taken in order. Fit with solver="auto".')
     positions, rows = term_positions(estimate.design, solution), []
     for term, directions in term_directions(estimate.design, solution, kind).items():
-        values = directions @ solution.qty
-        if (
-            solution.constant is not None
-            and np.abs(directions @ solution.constant).max(initial=0) > 1e-9
-        ):
-            directions, values = without_constant(directions, solution.constant, solution.qty)
-        test = subspace_test(
-            vcov, directions, values, joint_df(estimate, np.array(positions[term], int))
-        )
+        test, values = term_test(estimate, directions, positions[term])
         for note in shortfall(f"The F test of `{term_label(term)}`", test):
             warn(note)
         rows.append((term_label(term), len(values), float(values @ values), test.statistic, test.p))
@@ -177,7 +165,13 @@ def anova(estimate: Estimate, kind: int) -> Any:
     return frame(table, estimate.pandas)
 
 
-def without_constant(directions: Matrix, constant: Vector, qty: Vector) -> tuple[Matrix, Vector]:
-    """A factor that stands in for the intercept is tested for its differences alone."""
-    directions = np.linalg.svd((directions @ constant)[None])[2][1:] @ directions
-    return directions, directions @ qty
+def term_test(estimate: Estimate, directions: Matrix, positions: list[int]) -> tuple[Test, Vector]:
+    """That the coefficients at `positions` add nothing along `directions`, and y along those.
+
+    A factor that stands in for the intercept is tested for its differences alone.
+    """
+    vcov, constant = estimate.sampling_covariance("a test"), estimate.solution.constant
+    if constant is not None and np.abs(directions @ constant).max(initial=0) > 1e-9:
+        directions = np.linalg.svd((directions @ constant)[None])[2][1:] @ directions
+    values, df = directions @ estimate.solution.qty, joint_df(estimate, np.array(positions, int))
+    return subspace_test(vcov, directions, values, df), values

@@ -7,10 +7,9 @@ from typing import Any
 from olskit.design.leaving_out import incomplete_rows, left_out_by_user
 from olskit.errors import VECTOR_NAMES, OlskitError, public_name
 from olskit.formula.amending import amend
-from olskit.formula.terms import parse
 from olskit.inference.vcov.choice import kept_kind, wants_clusters
 from olskit.models.model import Model
-from olskit.results.arrays import ARRAY_COLUMNS, named_table
+from olskit.results.arrays import ARRAY_COLUMNS, named_formula, named_table
 from olskit.results.fitting import fit
 from olskit.results.result import DataLink, Result
 from olskit.results.spec import Spec, keywords
@@ -51,9 +50,7 @@ def changed_spec(
     if "drop_rows" in options:  # the user's list may have been edited since
         options["drop_rows"] = left_out_by_user(link.plain.selection)
     if isinstance(formula, str):
-        design = estimate.design
-        old = parse(design.formula_text) if design.formula.from_arrays else design.formula
-        formula = amend(old, formula)
+        formula = amend(named_formula(estimate.design), formula)
     if spec.formula is not None:
         first = spec.formula if formula is None else formula
         return Spec.of(model, first, spec.data, {**options, **changes})

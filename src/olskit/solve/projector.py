@@ -52,6 +52,12 @@ class Projector:
         """[Q, e], unweighted."""
         return block.exact_times(self.both) if self.exact else block.times(self.both.hi)
 
+    def along(self, block: Block, direction: Vector) -> Vector:
+        """Q·direction, unweighted."""
+        if self.exact:
+            return self.rotated(block)[:, :-1] @ direction
+        return block.times(self.both.hi[:, :-1] @ direction)
+
     def regressors(self, block: Block) -> tuple[Block, Vector]:
         """The columns to sum a meat over, and the residuals."""
         if self.direct:

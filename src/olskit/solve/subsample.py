@@ -15,7 +15,7 @@ from olskit.data.chunk import Chunk
 from olskit.design.block import Block
 from olskit.design.sample import Sample
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.hashing import splitmix64
+from olskit.linalg.hashing import uniform
 from olskit.linalg.products import row_dots
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
@@ -61,12 +61,6 @@ def draw(regression: Regression, size: int, seed: int) -> Subsample:
     return Subsample(uneven, False)
 
 
-def uniform(block: Block, seed: int) -> Vector:
-    """A number in [0, 1) for each row, which its position and the seed fix."""
-    bits = splitmix64(block.positions(), seed * 0xD1342543DE82EF95) >> np.uint64(11)
-    return bits.view(np.int64) * 2.0**-53
-
-
 def stacked(parts: Sequence[Matrix]) -> Matrix:
     """Runs of rows end to end, with each column contiguous."""
     return np.concatenate([part.T for part in parts], axis=-1).T
@@ -85,7 +79,7 @@ def _some_rows(
     rate: Any = base + by_leverage * projector.leverage(block) if by_leverage else base
     freq = 1.0 if block.freq is None else block.freq
     chance = np.minimum(rate * freq, 1)
-    kept = np.flatnonzero(uniform(block, seed) < chance)
+    kept = np.flatnonzero(uniform(block.positions(), seed) < chance)
     stands_for = np.broadcast_to(freq / chance, block.size)[kept]
     return _rows(replace(block[kept], freq=stands_for)) if len(kept) else []
 

@@ -14,9 +14,9 @@ from olskit.diagnostics.added_columns import SPANNED, added_test, orthonormal
 from olskit.diagnostics.row_values import RowValues
 from olskit.inference.wald import Test, f_test
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.hashing import uniform
 from olskit.linalg.loops import add_rows
 from olskit.linalg.products import row_dots
-from olskit.solve.subsample import uniform
 
 # Enough to see a column that explains 1% of the errors, or a clump of 1% of the rows.
 ROWS = 5_000
@@ -46,7 +46,7 @@ class Excerpt:
         """Each row is kept by a hash of its position, so chunks and backends make no difference."""
         raw, rate = rows.raw, min(ROWS / nobs, 1)
         chance = np.minimum(rate * rows.count, 1)
-        at = np.flatnonzero(uniform(raw, 0) < chance)
+        at = np.flatnonzero(uniform(raw.positions()) < chance)
         narrow = rows.solved.width <= ROBUST_COLUMNS + 2 and len(at)
         return cls(
             raw.positions()[at],

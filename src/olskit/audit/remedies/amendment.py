@@ -4,6 +4,7 @@ from olskit.formula.amending import amend
 from olskit.formula.syntax import Node, substitute
 from olskit.formula.terms import Formula, parse, term_text
 from olskit.models.estimate import Estimate
+from olskit.results.arrays import named_formula
 
 # A formula of no more characters than this is clearer whole.
 SHORT = 60
@@ -13,8 +14,7 @@ def as_amendment(estimate: Estimate, text: str | None) -> str | None:
     """`text` itself, unless the amendment is shorter and says the same."""
     if text is None or len(text) <= SHORT:
         return text
-    design = estimate.design
-    old = parse(design.formula_text) if design.formula.from_arrays else design.formula
+    old = named_formula(estimate.design)
     new = parse(text, (), old.constants)
     if old.response not in new.response.walk() or Node("dot") in new.response.walk():
         return text

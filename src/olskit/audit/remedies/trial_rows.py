@@ -16,7 +16,7 @@ from olskit.design.selection import Selection
 from olskit.errors import OlskitError
 from olskit.formula.terms import RESPONSE
 from olskit.linalg.arrays import Indices
-from olskit.linalg.hashing import splitmix64
+from olskit.linalg.hashing import uniform
 from olskit.results.arrays import columns_of
 from olskit.results.fitting import columns_named, fit
 from olskit.results.result import Result
@@ -43,7 +43,7 @@ class _Draw:
 
     def __call__(self, chunk: Chunk) -> list[Chunk]:
         keys = self.groups.codes(chunk) if self.groups else chunk.row_positions() // self.run
-        rows = np.flatnonzero((splitmix64(keys) >> np.uint64(11)) * 2.0**-53 < self.share)
+        rows = np.flatnonzero(uniform(keys) < self.share)
         drawn = chunk.take(rows)
         used = self.selection.rows(drawn).kept if self.selection and len(rows) else None
         return [drawn if used is None else drawn.take(used)]

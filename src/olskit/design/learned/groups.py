@@ -71,6 +71,10 @@ class Groups:
         codes = np.unravel_index(keys, [len(levels) for levels in self.levels])
         return [levels.labels[at] for levels, at in zip(self.levels, codes, strict=True)]
 
+    def texts(self, groups: Indices) -> list[str]:
+        """Their labels as text, joined by colons."""
+        return [":".join(map(label_text, each)) for each in zip(*self.labels(groups), strict=True)]
+
     def only(self, groups: Indices) -> "Groups":
         """These groups alone, renumbered in the same order, and tied to no data."""
         if (trend := self.trend) is not None:

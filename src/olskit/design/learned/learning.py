@@ -29,13 +29,13 @@ from olskit.linalg.arrays import Mask, Vector
 LEARNING_ROWS = 1 << 16  # at a time, so that temporaries stay in cache
 
 # An expression that learns, how far it is lagged, and whether it is a factor.
-_Learner = tuple[Node, int, bool]
+_Expression = tuple[Node, int, bool]
 
 
 def learn_state(formula: Formula, source: Source, selection: Selection) -> State:
     """One pass for each depth of nesting, and none if there is nothing to learn."""
     head = source.head()
-    rounds: dict[int, dict[str, _Learner]] = {}
+    rounds: dict[int, dict[str, _Expression]] = {}
     for variable in (formula.response, *formula.offsets, *formula.variables):
         name = column_name(variable)
         if variable.is_call(*CYCLES, "missing"):  # these learn only where they stand alone
@@ -50,12 +50,12 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
                 rounds.setdefault(0, {})[variable.text] = (variable, 0, True)
     state: dict[str, Any] = {}
     for depth in sorted(rounds):
-        learners = list(rounds[depth].values())
-        found = source.reduce(partial(_summarise, learners, selection, dict(state)))
+        expressions = list(rounds[depth].values())
+        found = source.reduce(partial(_summarise, expressions, selection, dict(state)))
         summaries, dropped = found or (None, {})
         if summaries is None:
             raise no_rows_error(dropped)
-        for (node, _, is_factor), summary in zip(learners, summaries, strict=True):
+        for (node, _, is_factor), summary in zip(expressions, summaries, strict=True):
             if is_factor:
                 state[node.text] = learn_levels(node, summary[0].ordered(), summary[1])
             elif mends(node):
@@ -68,8 +68,8 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
     return state
 
 
-def _schedule(node: Node, lag: int, rounds: dict[int, dict[str, _Learner]]) -> int:
-    """Put each learner in a later round than those inside it. Returns the first free round."""
+def _schedule(node: Node, lag: int, rounds: dict[int, dict[str, _Expression]]) -> int:
+    """Put each expression in a later round than those inside it. Returns the first free round."""
     function = FUNCTIONS[node.value] if node.kind == "call" else None
     below = lag + function.steps[0] * options(node)["k"] if function and function.steps else lag
     inner: Iterable[Node] = node.args[:1] if node.kind == "call" else node.args
@@ -80,12 +80,16 @@ def _schedule(node: Node, lag: int, rounds: dict[int, dict[str, _Learner]]) -> i
     return depth + 1
 
 
-def _summarise(learners: list[_Learner], selection: Selection, state: State, chunk: Chunk) -> Any:
+def _summarise(
+    expressions: list[_Expression], selection: Selection, state: State, chunk: Chunk
+) -> Any:
     def summarise(part: Chunk) -> Any:
         rows = selection.rows(part)
         if rows.kept is not None and not len(rows.kept):
             return None, rows.dropped
-        return tuple(_summary(learner, part, rows, state) for learner in learners), rows.dropped
+        return tuple(
+            _summary(expression, part, rows, state) for expression in expressions
+        ), rows.dropped
 
     # A tally costs as much as the labels number, so parts must not be shorter than that.
     columns = (*chunk.values.values(), *chunk.labels.values())
@@ -94,8 +98,8 @@ def _summarise(learners: list[_Learner], selection: Selection, state: State, chu
         return merge_all(summarise(chunk.slice(at, at + step)) for at in range(0, chunk.size, step))
 
 
-def _summary(learner: _Learner, chunk: Chunk, rows: UsedRows, state: State) -> Any:
-    node, lag, is_factor = learner
+def _summary(expression: _Expression, chunk: Chunk, rows: UsedRows, state: State) -> Any:
+    node, lag, is_factor = expression
     absent = 0.0
     if mends(node):
         rows, absent = _with_values(rows, rows.of(gaps(node.args[0], chunk, lag)), chunk.size)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from olskit.data.time.zones import DAY, SECOND, microseconds
-from olskit.design.time.times import Times, decode
+from olskit.design.time.times import Times, coded_dates
 from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Vector
 
@@ -48,7 +48,7 @@ class Calendar:
         """The times on the scale of `origin` and `step`."""
         values = times.wall if self.local else times.instants
         if self.code:
-            values = microseconds(decode(values, self.code))
+            values = microseconds(coded_dates(values, self.code))
         if self.kind == "months":
             return months(values + self.shift)
         return (values + self.shift) // DAY * DAY if self.daily else values
@@ -95,7 +95,7 @@ class Calendar:
         held = "dates" if self.dates else "durations" if self.durations else "numbers"
         if times.kind != held and (self.gaps is not None or "dates" in (times.kind, held)):
             raise OlskitError(f"The time `{name}` held {held} in the fit, so it must in new rows.")
-        if self.code and np.isnat(decode(times.instants, self.code)).any():
+        if self.code and np.isnat(coded_dates(times.instants, self.code)).any():
             raise OlskitError(f"The time `{name}` was {self.code} in the fit, so it must be again.")
         distinct = np.unique(self.positions(times))
         if self.kind == "steps" or (self.kind == "months" and self.gaps is not None):

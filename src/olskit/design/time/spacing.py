@@ -20,7 +20,7 @@ from olskit.design.time.calendar import (
     duration_text,
     months,
 )
-from olskit.design.time.times import CODED_YEARS, CODES, Times, decode
+from olskit.design.time.times import CODED_YEARS, CODES, Times, coded_dates
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Indices, Vector
 
@@ -45,7 +45,7 @@ def learn_calendar(name: str, times: Times) -> Calendar:
     if times.kind == "durations":
         return replace(_grid(values) or _consecutive(name, times), durations=True)
     if code := _code(name, values):
-        dates = np.unique(microseconds(decode(values, code)))
+        dates = np.unique(microseconds(coded_dates(values, code)))
         return replace(_of_days(name, dates, 0), code=code)
     if (values == np.floor(values)).all() and abs(values).max() < 2.0**63:
         whole = values.astype(np.int64)
@@ -61,7 +61,7 @@ def _code(name: str, numbers: Vector) -> str | None:
     """How the numbers spell dates, if they all do."""
     for code, (scale, sizes) in CODES.items():
         size = prod(sizes.values())
-        if not _in_coded_years(numbers, size / scale) or np.isnat(decode(numbers, code)).any():
+        if not _in_coded_years(numbers, size / scale) or np.isnat(coded_dates(numbers, code)).any():
             continue
         years, parts = np.divmod(np.rint(numbers * scale), size)
         several, seen = years[0] < years[-1], set(parts.tolist())

@@ -16,7 +16,7 @@ from olskit.design.time.spacing import HALF_MONTH, day_of_month
 from olskit.design.time.times import Times, read_times
 from olskit.linalg.arrays import Indices
 
-Measure: TypeAlias = Callable[[Times], Indices]
+Count: TypeAlias = Callable[[Times], Indices]
 
 EARLY_ROWS = 4096  # enough to show most panels' period without a pass
 FIRST_MONDAY = 4 * DAY
@@ -47,7 +47,7 @@ class Stride:
 
 
 def _within_units(
-    calendar: Calendar, divisor: Callable[[Measure], int], repeats: Callable[[Measure], bool]
+    calendar: Calendar, divisor: Callable[[Count], int], repeats: Callable[[Count], bool]
 ) -> Calendar:
     """A longer period, if units keep one but start apart, as firms' years end in different months.
 
@@ -77,19 +77,19 @@ def panel_calendar(source: Source, roles: Roles, units: Levels, calendar: Calend
     """The calendar of all the times, or a coarser one that every unit keeps."""
     time, unit = str(roles.time), str(roles.unit)
 
-    def measured(measure: Measure, chunk: Chunk) -> tuple[Indices, Indices]:
+    def measured(measure: Count, chunk: Chunk) -> tuple[Indices, Indices]:
         times, absent = read_times(time, chunk.values[time])
         codes = units.codes(chunk.labels[unit])
         known = codes >= 0 if absent is None else (codes >= 0) & ~absent
         return codes[known], measure(times)[known]
 
-    def divisor(measure: Measure) -> int:
+    def divisor(measure: Count) -> int:
         if Stride.of(*measured(measure, early)).divisor == 1:  # as it nearly always is
             return 1
         found = source.reduce(lambda chunk: Stride.of(*measured(measure, chunk)))
         return found.divisor if found else 1
 
-    def repeats(measure: Measure) -> bool:
+    def repeats(measure: Count) -> bool:
         def count(chunk: Chunk) -> int:
             pairs = np.array(measured(measure, chunk))
             return int((~np.diff(pairs[:, np.lexsort(pairs)]).any(axis=0)).sum())

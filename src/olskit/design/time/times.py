@@ -85,7 +85,7 @@ def _sort_as_counted(cells: list[str]) -> bool:
     return not others and (len(numbers) <= 1 or numbers[0] == "0000")
 
 
-def decode(numbers: Vector, code: str) -> Vector:
+def coded_dates(numbers: Vector, code: str) -> Vector:
     """Codes such as 202401 as datetime64, or NaT where a number is not such a code."""
     scale, sizes = CODES[code]
     rest = np.rint(numbers * float(scale))

@@ -28,7 +28,7 @@ from olskit.solve.regression import Regression
 MOST_FURTHER_LEVELS = 4000
 
 #: Some columns of values for a block's rows.
-Values = Callable[[Block], Sequence[Vector]]
+ValueColumns = Callable[[Block], Sequence[Vector]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Pieces:
 
 
 def cut(
-    regression: Regression, clusters: Grouping, values: Values, count: int, factors: list[Groups]
+    regression: Regression,
+    clusters: Grouping,
+    values: ValueColumns,
+    count: int,
+    factors: list[Groups],
 ) -> tuple[list[Pieces], Indices]:
     """The pieces of `count` columns, and which clusters have rows. `factors` are the absorbed ones,
     or none where the pieces are known to be orthogonal to them."""
@@ -58,7 +62,7 @@ def cut(
     if isinstance(clusters, Groups):  # by label, so that the order of the rows changes no draw
         for at in reversed(range(len(clusters.names))):
             seen = seen[np.argsort(clusters.labels(seen)[at], kind="stable")]
-    q = sums[:, seen] @ projector.both.hi[:, :-1] if projector.direct else sums[:, seen]
+    q = projector.sums_to_basis(sums[:, seen])
     effects = [sparse.csr_array((size, 0))] * count
     if factors:
         _check_levels(factors)
@@ -68,7 +72,7 @@ def cut(
 
 
 def _add_pieces(
-    projector: Projector, clusters: Grouping, values: Values, summary: Any, whole: Block
+    projector: Projector, clusters: Grouping, values: ValueColumns, summary: Any, whole: Block
 ) -> None:
     sums, squares, rows = summary
     for block in [whole] if projector.direct else whole.pieces():
@@ -90,7 +94,7 @@ def _check_levels(factors: list[Groups]) -> None:
 
 
 def _level_sums(
-    clusters: Grouping, values: Values, factors: list[Groups], block: Block
+    clusters: Grouping, values: ValueColumns, factors: list[Groups], block: Block
 ) -> tuple[Any, ...]:
     """For each column, its sums by cluster and absorbed level."""
     layout = block.of(clusters.codes(block.chunk)), np.arange(block.size + 1)

@@ -77,10 +77,7 @@ def scores_by_cluster(
 
 def _residuals_and_weights(projector: Projector, direction: Vector, block: Block) -> list[Vector]:
     """e, and the weights u = Q·direction that a contrast puts on the rows."""
-    if projector.exact:
-        rows = projector.rotated(block)
-        return [rows[:, -1], rows[:, :-1] @ direction]
-    return [projector.residuals(block), block.times(projector.both.hi[:, :-1] @ direction)]
+    return [projector.residuals(block), projector.along(block, direction)]
 
 
 def wild_draws(residuals: Pieces, weights: Pieces, direction: Vector, scheme: Scheme) -> Draws:

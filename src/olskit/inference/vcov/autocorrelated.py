@@ -52,8 +52,7 @@ def driscoll_kraay(regression: Regression, lags: int) -> Covariance:
     timeline = sample.timeline or survey(sample.source, sample.selection.roles)
     periods = _Periods.of(sample, timeline)
     ((sums, seen),) = score_sums(replace(regression, sample=sample), projector, [periods])
-    clock, sums = periods.distinct[seen], sums[seen]
-    sums = sums @ projector.both.hi[:, :-1] if projector.direct else sums
+    clock, sums = periods.distinct[seen], projector.sums_to_basis(sums[seen])
     count = len(clock)
     if count < 2:
         raise OlskitError("Driscoll-Kraay errors need at least 2 periods, but the rows have 1.")

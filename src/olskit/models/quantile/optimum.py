@@ -18,10 +18,11 @@ from olskit.design.sample import Sample
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import EPS
+from olskit.linalg.hashing import uniform
 from olskit.models.quantile.simplex import Simplex, Vertex
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
-from olskit.solve.subsample import Subsample, draw, stacked, uniform
+from olskit.solve.subsample import Subsample, draw, stacked
 
 # Up to this many rows, or this many for each coefficient, the simplex takes them all.
 ALL_ROWS, ALL_ROWS_EACH = 5_000, 100
@@ -134,7 +135,7 @@ def _plane(projector: Projector, step: Vector, drawn: Subsample) -> Plane:
 
 
 def _noise(plane: Plane, block: Block) -> Vector:
-    return (uniform(block, 1) - 0.5) * plane.jitter
+    return (uniform(block.positions(), 1) - 0.5) * plane.jitter
 
 
 def _band(plane: Plane, block: Block, share: float) -> Band:

@@ -19,12 +19,12 @@ from olskit.report.plots.style import PANEL, caption, short
 from olskit.report.views import calibration as calibrating
 from olskit.report.views import curves
 from olskit.report.views.cloud import Cloud
-from olskit.report.views.curves import Line, Profile
+from olskit.report.views.curves import EffectCurves, Line
 from olskit.report.views.events import EventPath, event_path, studies_by_name
 from olskit.report.views.input import PlotInput
 from olskit.report.views.outcomes import Predicted, predicted, quantile_of
 from olskit.report.views.variables import held
-from olskit.report.wording import spelt
+from olskit.report.wording import phrase_text
 from olskit.results.effects.pretrends import pretrend_test
 from olskit.results.effects.variables import Variable
 
@@ -36,10 +36,10 @@ def _intervals(level: float, lower: Vector, what: str = "intervals") -> str:
     return f"{100 * level:g}% {what}" if np.isfinite(lower).any() else "no intervals"
 
 
-def _height_name(found: Profile) -> str:
+def _height_name(found: EffectCurves) -> str:
     name = found.of.label
     if found.base is not None:
-        name = f"Change in {found.of.phrase.replace('`', '')}"
+        name = f"Change in {found.of.plain}"
     return short(name, LONGEST_LABEL)
 
 
@@ -57,13 +57,13 @@ def _as_percent(axis: Any, of: Predicted) -> None:
         axis.set_major_formatter(_percent)
 
 
-def _bounds(found: Profile, line: Line) -> tuple[Vector, Vector]:
+def _bounds(found: EffectCurves, line: Line) -> tuple[Vector, Vector]:
     """A chance's interval is cut at 0 and 1."""
     limits = (0, 1) if found.of.is_chance else (-np.inf, np.inf)
     return np.clip(line.lower, *limits), np.clip(line.upper, *limits)
 
 
-def _draw_curve(ax: Axes, found: Profile, line: Line, colour: str) -> Any:
+def _draw_curve(ax: Axes, found: EffectCurves, line: Line, colour: str) -> Any:
     band = {"color": colour, "alpha": 0.2, "linewidth": 0, "zorder": 3, "gid": "band"}
     ax.fill_between(found.x, *_bounds(found, line), **band)  # type: ignore[arg-type]
     if found.dated:
@@ -94,7 +94,7 @@ def _draw_means(
 
 
 def fit(plotted: PlotInput, variable: Variable, scale: str, level: float) -> Subplot:
-    found = curves.profile(plotted, variable, scale, level)
+    found = curves.effect_curves(plotted, variable, scale, level)
     (line,), adjusted = found.lines, curves.is_adjusted(plotted, found, scale)
 
     def draw(ax: Axes, cloud: Cloud) -> None:
@@ -127,7 +127,7 @@ def fit(plotted: PlotInput, variable: Variable, scale: str, level: float) -> Sub
 def effect(
     plotted: PlotInput, variable: Variable, scale: str, level: float, by: str | None = None
 ) -> Subplot:
-    found = curves.profile(plotted, variable, scale, level, by)
+    found = curves.effect_curves(plotted, variable, scale, level, by)
     in_rows = 0 < len(found.levels) <= MOST_ROWS
 
     def draw(ax: Axes, _: None) -> None:
@@ -158,7 +158,7 @@ def effect(
     return Subplot(draw, height=max(PANEL[1], 1.2 + 0.135 * rows))
 
 
-def _base_name(found: Profile) -> str:
+def _base_name(found: EffectCurves) -> str:
     assert found.base is not None
     if found.levels:
         return short(found.levels[found.base], 16)
@@ -166,7 +166,7 @@ def _base_name(found: Profile) -> str:
     return style.day(value) if found.dated else number(value, 3)
 
 
-def _side_by_side(ax: Axes, found: Profile, places: Vector, across: bool) -> list[Any]:
+def _side_by_side(ax: Axes, found: EffectCurves, places: Vector, across: bool) -> list[Any]:
     count = len(found.lines)
     shifts = (np.arange(count) - (count - 1) / 2) * 0.6 / count
     return [
@@ -175,7 +175,7 @@ def _side_by_side(ax: Axes, found: Profile, places: Vector, across: bool) -> lis
     ]
 
 
-def _level_rows(ax: Axes, found: Profile) -> list[Any]:
+def _level_rows(ax: Axes, found: EffectCurves) -> list[Any]:
     handles = _side_by_side(ax, found, found.x, across=True)
     names = [short(name, 22) for name in found.levels]
     names[found.reference] = short(names[found.reference], 16) + " (ref.)"
@@ -183,7 +183,7 @@ def _level_rows(ax: Axes, found: Profile) -> list[Any]:
     return handles
 
 
-def _many_levels(ax: Axes, found: Profile) -> tuple[list[Any], str]:
+def _many_levels(ax: Axes, found: EffectCurves) -> tuple[list[Any], str]:
     """Numbers and dates keep their order. Names are sorted by height, and the ends are named."""
     assert found.variable.levels is not None
     labels, heights = found.variable.levels.labels, found.lines[0].estimate
@@ -216,7 +216,7 @@ def event(plotted: PlotInput, studies: list[EventStudy], level: float) -> Subplo
     path, estimate = event_path(plotted.result, studies, level), plotted.estimate
     try:
         test = pretrend_test(estimate)
-        before = f"; pre-trend test: {spelt((test,))}" * bool(np.isfinite(test.p))
+        before = f"; pre-trend test: {phrase_text((test,))}" * bool(np.isfinite(test.p))
     except OlskitError:  # there is no earlier period, or the model has no tests
         before = ""
     if len(studies_by_name(estimate)) > 1:
@@ -246,9 +246,7 @@ def event(plotted: PlotInput, studies: list[EventStudy], level: float) -> Subplo
         title = "Event study" + (f": {short(path.treated, 16)}" if path.treated else "")
         title += ", over cohorts" * path.averaged
         hint = _intervals(level, lower).capitalize() + before
-        up = short(
-            f"Change in {predicted(estimate, 'link').phrase.replace('`', '')}", LONGEST_LABEL
-        )
+        up = short(f"Change in {predicted(estimate, 'link').plain}", LONGEST_LABEL)
         caption(ax, title, hint, short(path.period, 48), up)
 
     return Subplot(draw)
@@ -298,7 +296,7 @@ def calibration(
         _as_percent(ax.xaxis, of)
         if not with_rows:
             ax.yaxis.set_major_formatter(_percent)
-        name = of.phrase.replace("`", "").removeprefix("the ")
+        name = of.plain.removeprefix("the ")
         up = f"Observed {name}" if with_rows else "Observed share"
         up = up if q is None else "Share of rows below the prediction"
         hint = f"Each bin's {100 * level:g}% interval should meet the line"

@@ -10,12 +10,13 @@ from matplotlib.patheffects import withStroke
 
 from olskit.errors import counted
 from olskit.linalg.arrays import Vector
+from olskit.linalg.hashing import uniform
 from olskit.report.numbers import number
 from olskit.report.plots import style
 from olskit.report.views.cloud import Cloud
 from olskit.report.views.input import PlotInput
-from olskit.report.views.points import Points, scrambled
-from olskit.report.views.smoother import Trend
+from olskit.report.views.points import Points
+from olskit.report.views.smoother import LocalMean
 
 NAMED_ROWS = 3
 # More points than this are stored as pixels in vector formats, to keep the file small.
@@ -84,7 +85,7 @@ def say_undefined(ax: Axes, rows: int) -> None:
 
 def _across(points: Points, levels: Sequence[str]) -> Vector:
     """The rows of one level are spread sideways, so that they can be seen."""
-    return points.x + (scrambled(points.position) / 2.0**53 - 0.5) * STRIP if levels else points.x
+    return points.x + (uniform(points.position) - 0.5) * STRIP if levels else points.x
 
 
 def name_levels(ax: Axes, levels: Sequence[str]) -> None:
@@ -97,7 +98,7 @@ def name_levels(ax: Axes, levels: Sequence[str]) -> None:
     ax.grid(False, axis="x")
 
 
-def draw_trend(ax: Axes, trend: Trend | None, band: bool = False) -> None:
+def draw_trend(ax: Axes, trend: LocalMean | None, band: bool = False) -> None:
     """The local mean, and with `band` two local standard deviations on each side."""
     if trend is None:
         return

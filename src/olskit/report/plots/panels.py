@@ -20,7 +20,7 @@ class Subplot:
     height: float = PANEL[1]
 
 
-def prepare(plotted: PlotInput, panels: Sequence[Subplot]) -> list[Callable[[Axes], None]]:
+def drawings_of(plotted: PlotInput, panels: Sequence[Subplot]) -> list[Callable[[Axes], None]]:
     """Run the passes. What is returned only draws."""
     found = iter(clouds(plotted, [panel.scatter for panel in panels if panel.scatter]))
 
@@ -41,7 +41,7 @@ def compose(
 ) -> Figure:
     if ax is not None:
         return _on_own_axes(plotted, panels, ax)
-    drawings = prepare(plotted, panels)
+    drawings = drawings_of(plotted, panels)
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
     scale = 1.3 if len(panels) == 1 else 1
@@ -60,7 +60,7 @@ def _on_own_axes(plotted: PlotInput, panels: Sequence[Subplot], given: Any) -> F
             f"ax= must be {len(panels)} matplotlib Axes, one for each panel. For one panel, name "
             'the kind and any term, as in plot("residuals", ax=ax).'
         )
-    for ax, draw in zip(axes, prepare(plotted, panels), strict=True):
+    for ax, draw in zip(axes, drawings_of(plotted, panels), strict=True):
         draw(ax)
     figure: Figure = axes[0].figure.figure
     return figure

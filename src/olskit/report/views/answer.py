@@ -17,7 +17,13 @@ from olskit.models.estimate import Estimate
 from olskit.report.views.events import COLUMNS, event_path, studies_by_name
 from olskit.report.views.input import PlotInput
 from olskit.report.views.outcomes import Predicted, predicted
-from olskit.report.views.variables import Dispersion, as_given, dispersions, held, percentiles
+from olskit.report.views.variables import (
+    VariableSpread,
+    as_given,
+    held,
+    percentiles,
+    variable_spreads,
+)
 from olskit.results.coefficients import t_values
 from olskit.results.effects.marginal import effects, means
 from olskit.results.effects.variables import ByVariable, Variable, event_keys, keys_of
@@ -39,7 +45,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Effect:
+class VariableEffect:
     """A number's average slope, or the change from the reference to each other level or period."""
 
     name: str
@@ -59,7 +65,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class Answer:
-    effects: list[Effect]
+    effects: list[VariableEffect]
     references: dict[str, str]  # of every factor and event study
     scale: str
     level: float
@@ -129,18 +135,18 @@ def _clearest(
 
 def _by_variable(
     plotted: PlotInput, variables: list[Variable], scale: str, level: float
-) -> list[Effect]:
+) -> list[VariableEffect]:
     model, of = plotted.by_variable, predicted(plotted.estimate, scale)
     options: dict[str, Any] = {"scale": scale, "level": level}
     table = effects(plotted.checked, [variable.name for variable in variables], **options)
-    spreads = dispersions(plotted.population, [v for v in variables if v.levels is None])
+    spreads = variable_spreads(plotted.population, [v for v in variables if v.levels is None])
     found = []
     for variable in variables:
         own = [at for at, name in enumerate(table["variable"]) if name == variable.name]
         if not own:
             continue
         numbers = {key: table[key][own] for key in COLUMNS}
-        effect = Effect(variable.name, of, numbers, partners=_partners(model, variable))
+        effect = VariableEffect(variable.name, of, numbers, partners=_partners(model, variable))
         if variable.levels is not None:
             labels = list(map(_label, variable.levels.labels))
             reference = labels.pop(variable.levels.reference)
@@ -158,7 +164,7 @@ def _by_variable(
 
 
 def _stretches(
-    plotted: PlotInput, variable: Variable, spread: Dispersion, options: dict[str, Any]
+    plotted: PlotInput, variable: Variable, spread: VariableSpread, options: dict[str, Any]
 ) -> tuple[Stretch, ...]:
     """From the 10th percentile to the median, and on to the 90th, each rounded to be read."""
     stops = percentiles(plotted.population, variable, STOPS)
@@ -174,11 +180,13 @@ def _stretches(
     )
 
 
-def _event(plotted: PlotInput, name: str, studies: list[EventStudy], level: float) -> Effect:
+def _event(
+    plotted: PlotInput, name: str, studies: list[EventStudy], level: float
+) -> VariableEffect:
     path = event_path(plotted.checked, studies, level)
     ordered = path.periods.dtype.kind in "iufM" and len(path.references)
     after = np.flatnonzero(path.periods > path.references.max()) if ordered else np.zeros(0, int)
-    return Effect(
+    return VariableEffect(
         path.period,
         predicted(plotted.estimate, "link"),
         path.table,
@@ -194,7 +202,7 @@ def _label(label: Any) -> str:
     return label_text(label).removesuffix(".0") if isinstance(label, float) else label_text(label)
 
 
-def _step(holds: str, spread: Dispersion) -> float:
+def _step(holds: str, spread: VariableSpread) -> float:
     if not spread.sd > 0:
         return 1.0
     if fitting := [span for span in ROUND_SPANS.get(holds, ()) if span <= spread.sd]:

@@ -14,9 +14,10 @@ import numpy as np
 from olskit.diagnostics.row_values import RowValues
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.hashing import uniform
 from olskit.report.views.input import PlotInput
-from olskit.report.views.points import Least, Placing, Points, scrambled
-from olskit.report.views.smoother import TRIMMED, Trend, bin_sums, smooth
+from olskit.report.views.points import Least, Placing, Points
+from olskit.report.views.smoother import TRIMMED, LocalMean, bin_sums, smooth
 
 # Past this many rows, single points hide each other and a density shows more.
 EVERY_ROW = 5_000
@@ -43,7 +44,7 @@ class Cloud:
     points: Points  # every row, or with a density the lonely ones
     density: Density | None
     notable: Points  # the most salient first
-    trend: Trend | None
+    trend: LocalMean | None
     undefined: int  # rows that have no place in the plot
     extent: tuple[float, float]  # of x
     window: tuple[float, float]  # the part of that to show; rows beyond it are drawn at its edge
@@ -81,7 +82,7 @@ class _Survey:
             len(placed) - len(points),
             points.values[:2].min(axis=1, initial=np.inf),
             points.values[:2].max(axis=1, initial=-np.inf),
-            Least.of(points, scrambled(points.position), EVERY_ROW),
+            Least.of(points, uniform(points.position), EVERY_ROW),
             Least.of(points, -np.nan_to_num(points.salience), NAMED),
         )
 
@@ -100,7 +101,7 @@ class _Survey:
         return max(begin - (end - begin) / 4, low), min(end + (end - begin) / 4, high)
 
     def cloud(
-        self, scatter: Scatter, points: Points, density: Density | None, trend: Trend | None
+        self, scatter: Scatter, points: Points, density: Density | None, trend: LocalMean | None
     ) -> Cloud:
         notable, window = self.notable.in_order(), self.window(scatter)
         return Cloud(points, density, notable, trend, self.undefined, self.extent, window)

@@ -129,7 +129,7 @@ def partial_residuals(plotted: PlotInput, chosen: list[Component]) -> list[Scatt
                 'the model were right. Use plot("added_variable").'
             )
     slopes = [_slopes(plotted, component.columns) for component in chosen]
-    sums = plotted.reduce(_column_sums)
+    sums = plotted.reduce(lambda rows: rows.raw.sums(rows.count))
     return [
         Scatter(
             partial(_partial, component.axis.values, own, float(own @ sums / sums[0])),
@@ -137,12 +137,6 @@ def partial_residuals(plotted: PlotInput, chosen: list[Component]) -> list[Scatt
         )
         for component, own in zip(chosen, slopes, strict=True)
     ]
-
-
-def _column_sums(rows: RowValues) -> Vector:
-    totals = np.zeros((1, rows.raw.width))
-    rows.raw.add_group_sums(totals, np.zeros(rows.raw.size, np.intp), rows.count)
-    return totals.ravel()
 
 
 def _partial(

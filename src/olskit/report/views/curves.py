@@ -16,7 +16,7 @@ from olskit.report.views.cloud import Scatter
 from olskit.report.views.input import PlotInput
 from olskit.report.views.outcomes import Predicted, predicted
 from olskit.report.views.points import Points
-from olskit.report.views.variables import as_given, dispersions, held, percentiles, positions
+from olskit.report.views.variables import as_given, held, percentiles, positions, variable_spreads
 from olskit.results.effects.averaging import GRADIENT, VALUE, WEIGHT, Prediction, sums
 from olskit.results.effects.delta import Linearisation, inference
 from olskit.results.effects.marginal import means
@@ -41,7 +41,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Profile:
+class EffectCurves:
     variable: Variable
     of: Predicted
     x: Vector  # a level's number, days since 1970, seconds, or the value
@@ -57,9 +57,9 @@ class Profile:
         return self.variable.levels.reference if self.variable.levels else 0
 
 
-def profile(
+def effect_curves(
     plotted: PlotInput, variable: Variable, scale: str, level: float, by: str | None = None
-) -> Profile:
+) -> EffectCurves:
     """Every row is given each value in turn, and keeps its other variables, as in `means`."""
     model, estimate = plotted.by_variable, plotted.estimate
     if variable.absorbed:
@@ -82,7 +82,7 @@ def profile(
     parts = (np.reshape(table[key], (-1, len(x))) for key in ("estimate", "lower", "upper"))
     lines = [Line(*each) for each in zip(groups, *parts, strict=True)]
     dated = not levels and held(model, variable) == "dates"
-    return Profile(variable, predicted(estimate, scale), x, dated, levels, spread, lines, base)
+    return EffectCurves(variable, predicted(estimate, scale), x, dated, levels, spread, lines, base)
 
 
 def _means(
@@ -115,7 +115,7 @@ def _grid(plotted: PlotInput, variable: Variable, spread: Vector) -> Vector:
     """Values that the variable can take: whole numbers and whole days stay whole."""
     count = STEPPED_POINTS if plotted.by_variable.steps_of(variable) else EVEN_POINTS
     x = np.append(spread, np.linspace(spread[0], spread[-1], count))
-    whole = dispersions(plotted.population, [variable])[variable].whole
+    whole = variable_spreads(plotted.population, [variable])[variable].whole
     return np.unique(x.round() + 0.0 if whole else x)
 
 
@@ -154,7 +154,7 @@ def _changes(
     return inference(plotted.checked, found, names, level)
 
 
-def is_adjusted(plotted: PlotInput, found: Profile, scale: str) -> bool:
+def is_adjusted(plotted: PlotInput, found: EffectCurves, scale: str) -> bool:
     """Whether rows are drawn net of other variables, which needs errors that add to the mean."""
     estimate = plotted.estimate
     others = len([v for v in plotted.by_variable.variables if v.step is None]) > 1
@@ -162,7 +162,7 @@ def is_adjusted(plotted: PlotInput, found: Profile, scale: str) -> bool:
     return (others or found.base is not None) and not (plotted.by_family or undone)
 
 
-def rows_about(plotted: PlotInput, found: Profile, scale: str) -> Scatter:
+def rows_about(plotted: PlotInput, found: EffectCurves, scale: str) -> Scatter:
     """The response against the variable; if adjusted, the line plus each row's residual."""
     estimate = plotted.estimate
     if estimate.supports(Feature.DEVIANCE) and (scale == "link" or estimate.effects):

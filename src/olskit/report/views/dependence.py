@@ -2,29 +2,27 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from operator import attrgetter
 
 import numpy as np
 
 from olskit import limits
+from olskit.data.time.zones import DAY
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups, learn_groups
-from olskit.design.learned.levels import label_text
 from olskit.design.sample import History, Sample
 from olskit.design.selection import ROW_ORDER_NAME
 from olskit.design.time.timeline import MARGIN
 from olskit.design.time.times import read_times
 from olskit.diagnostics.autocorrelation import Autocovariances
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, check_whole
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.report.views.cloud import Scatter
 from olskit.report.views.input import PlotInput
 from olskit.report.views.points import Points
 
 ROUNDED_TO_ZERO = 1e-6  # standard errors
-DAY = 86_400e6  # microseconds
 
 
 def autocorrelation(plotted: PlotInput, lags: int | None = None) -> Autocovariances:
@@ -33,8 +31,8 @@ def autocorrelation(plotted: PlotInput, lags: int | None = None) -> Autocovarian
     longest = sample.timeline.span - MARGIN - 1
     if lags is None:
         lags = int(10 * np.log10(plotted.estimate.nobs))
-    elif isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 < lags <= limits.LAGS:
-        raise OlskitError(f"lags must be a whole number from 1 to {limits.LAGS:,}, not {lags!r}.")
+    else:
+        check_whole("lags", lags, 1, limits.LAGS)
     lags = max(min(lags, longest), 1)
     sample = sample.then(partial(_whitened, diagnostics))
     history = sample.history(attrgetter("dense"), lags, diagnostics.projector.exact)
@@ -86,8 +84,7 @@ class ClusterMeans:
     z: Vector  # each cluster's mean residual over its standard error under independence, rising
 
     def names(self, at: Indices) -> list[str]:
-        columns = self.groups.labels(self.codes[at])
-        return [":".join(map(label_text, labels)) for labels in zip(*columns, strict=True)]
+        return self.groups.texts(self.codes[at])
 
 
 def cluster_means(plotted: PlotInput) -> ClusterMeans:

@@ -16,14 +16,11 @@ def column_spreads(plotted: PlotInput) -> Vector | None:
     If the fit kept no cross-products, or only those of whitened or reweighted rows, it is that of
     the plain column. None if even that is not known.
     """
-    gram = plotted.estimate.moments.gram.hi
-    details = plotted.estimate.details
-    if not gram.size or details.whitens or details.estimates_weights:
+    estimate, columns = plotted.estimate, plotted.estimate.solution.columns
+    if (moments := estimate.column_moments()) is None or estimate.details.estimates_weights:
         ranges = plotted.result.learner.ranges
-        return None if ranges is None else ranges.sd[plotted.estimate.solution.columns]
-    variances = gram.diagonal() / gram[0, 0] - (gram[0] / gram[0, 0]) ** 2
-    spreads: Vector = np.sqrt(np.maximum(variances, 0))
-    return spreads[plotted.estimate.solution.columns]
+        return None if ranges is None else ranges.sd[columns]
+    return moments[1][columns]
 
 
 def slope_names(estimate: Estimate) -> list[str]:

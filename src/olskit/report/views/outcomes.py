@@ -16,9 +16,13 @@ class Predicted:
     log_of: str | None = None  # what it is the natural logarithm of, if anything
 
     @property
+    def plain(self) -> str:
+        return self.phrase.replace("`", "")
+
+    @property
     def label(self) -> str:
         """For an axis."""
-        plain = self.phrase.replace("`", "")
+        plain = self.plain
         return plain[4].upper() + plain[5:] if self.phrase.startswith("the ") else plain
 
 

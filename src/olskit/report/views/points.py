@@ -7,7 +7,6 @@ import numpy as np
 
 from olskit.diagnostics.row_values import RowValues
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
-from olskit.linalg.hashing import splitmix64
 
 
 def _field(at: int) -> "Vector":
@@ -83,8 +82,3 @@ class Least:
 
     def in_order(self) -> Points:
         return self.points[np.lexsort((self.points.position, self.keys))]
-
-
-def scrambled(positions: Vector) -> Vector:
-    """A hash of each position: the least are a simple random sample."""
-    return np.asarray(splitmix64(positions) >> np.uint64(11), np.float64)

@@ -94,7 +94,7 @@ def added_variable(plotted: PlotInput, name: str) -> Scatter:
     """The response against one column, each less its regression on all the other columns.
 
     The line through the origin has that column's coefficient as its slope (Frisch and Waugh, 1933).
-    With l its loadings, the column's own part is Q·l/‖l‖², so no regression is run again.
+    With l its row of R⁻¹, the column's own part is Q·l/‖l‖², so no regression is run again.
     """
     solution, facts = plotted.estimate.solution, plotted.facts
     if facts.shrinkage or (solution.minimum_norm and solution.rank < len(solution.names)):
@@ -113,11 +113,7 @@ def added_variable(plotted: PlotInput, name: str) -> Scatter:
 
 
 def _added(direction: Vector, slope: float, rows: RowValues) -> Points:
-    projector = rows.diagnostics.projector
-    if projector.exact:
-        own = projector.rotated(rows.solved)[:, :-1] @ direction
-    else:
-        own = rows.solved.times(projector.both.hi[:, :-1] @ direction)
+    own = rows.diagnostics.projector.along(rows.solved, direction)
     own = own if rows.root is None else own * rows.root
     line = slope * own
     return Points.of(rows, own, line + rows.whitened, np.abs(own * rows.whitened), line)

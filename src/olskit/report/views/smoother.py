@@ -21,7 +21,7 @@ VARIANCE_FLOOR = 0.15
 
 
 @dataclass(frozen=True)
-class Trend:
+class LocalMean:
     x: Vector
     mean: Vector
     spread: Vector  # the standard deviation of y about the mean
@@ -41,13 +41,13 @@ def bin_sums(points: Points, bins: Indices, size: int, origin: tuple[float, floa
     return np.array([np.bincount(bins, term, size) for term in terms])
 
 
-def smooth(sums: Matrix, origin: tuple[float, float], levels: bool = False) -> Trend | None:
+def smooth(sums: Matrix, origin: tuple[float, float], levels: bool = False) -> LocalMean | None:
     """`levels` says that x numbers the levels of a factor."""
     count, weight, *moments = sums[:, sums[0] > 0]
     x, y, squares, guide = (moment / weight for moment in moments)
     within = np.maximum(squares - y**2, 0)
     if levels or (len(x) <= FEW_VALUES and count.sum() >= 3 * len(x)):
-        return Trend(x + origin[0], y + origin[1], np.sqrt(within), guide, True)
+        return LocalMean(x + origin[0], y + origin[1], np.sqrt(within), guide, True)
     if count.sum() < FEWEST_ROWS:
         return None
     below, total = np.cumsum(count), count.sum()
@@ -63,7 +63,7 @@ def smooth(sums: Matrix, origin: tuple[float, float], levels: bool = False) -> T
     level = kernel @ squares / kernel.sum(axis=1)
     variance = np.maximum(_local_line(kernel, x, knots, squares)[0], VARIANCE_FLOOR * level)
     guide = np.interp(knots, x, guide)
-    return Trend(knots + origin[0], mean + origin[1], np.sqrt(variance), guide, False)
+    return LocalMean(knots + origin[0], mean + origin[1], np.sqrt(variance), guide, False)
 
 
 def _tricube(x: Vector, count: Vector, knots: Vector) -> Matrix:

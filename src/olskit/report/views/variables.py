@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Chunk
-from olskit.data.time.zones import Zoned, wall_time
+from olskit.data.time.zones import DAY, SECOND, Zoned, wall_time
 from olskit.design.evaluate import as_numbers, evaluate_labels
 from olskit.design.learned.quantiles import quantiles
 from olskit.formula.syntax import column
@@ -16,7 +16,7 @@ from olskit.linalg.arrays import Matrix, Vector
 from olskit.results.effects.rows import Batch, Batching, Population
 from olskit.results.effects.variables import ByVariable, Variable
 
-MICROSECONDS = {"dates": 86_400e6, "durations": 1e6}  # in a day and a second, which are the units
+MICROSECONDS = {"dates": DAY, "durations": SECOND}  # in each one's unit
 
 
 def held(model: ByVariable, variable: Variable) -> str:
@@ -55,12 +55,14 @@ def _known(batching: Batching, variable: Variable, chunk: Chunk) -> tuple[Vector
 
 
 @dataclass(frozen=True)
-class Dispersion:
+class VariableSpread:
     sd: float
     whole: bool  # every value is a whole number, or a whole day
 
 
-def dispersions(rows: Population, variables: Sequence[Variable]) -> dict[Variable, Dispersion]:
+def variable_spreads(
+    rows: Population, variables: Sequence[Variable]
+) -> dict[Variable, VariableSpread]:
     """One pass for them all."""
     if not variables:
         return {}
@@ -82,4 +84,4 @@ def dispersions(rows: Population, variables: Sequence[Variable]) -> dict[Variabl
 
     weight, total, squares, fractions = rows.reduce(summarise).T
     sd = np.sqrt(np.maximum(squares / weight - (total / weight) ** 2, 0))
-    return {v: Dispersion(float(sd[at]), not fractions[at]) for at, v in enumerate(variables)}
+    return {v: VariableSpread(float(sd[at]), not fractions[at]) for at, v in enumerate(variables)}

@@ -9,13 +9,13 @@ import numpy as np
 from olskit.errors import OlskitError, OlskitWarning, warn
 from olskit.formula.amending import spelt
 from olskit.formula.arguments import references
-from olskit.formula.terms import Term, parse
+from olskit.formula.terms import Term
 from olskit.inference.anova import only_in, term_positions
-from olskit.inference.wald import Test, shortfall, subspace_test
+from olskit.inference.wald import Test, shortfall
 from olskit.models.estimate import Estimate, Feature
 from olskit.models.glm.ratio_tests import deviance_lost
-from olskit.results.coefficients import joint_df
-from olskit.results.hypotheses import without_constant
+from olskit.results.arrays import named_formula
+from olskit.results.hypotheses import term_test
 from olskit.results.refitting import refit
 from olskit.results.result import Result
 
@@ -51,15 +51,9 @@ def importance(result: Result) -> dict[str, Any]:
 
 def _test(estimate: Estimate, own: list[int]) -> tuple[Test, float]:
     """That some coefficients are zero, and the sum of squares that only their columns explain."""
-    solution = estimate.solution
     if estimate.covariance is None or not estimate.supports(Feature.TESTS):
         return Test(np.nan, np.nan, len(own)), np.nan
-    directions = only_in(solution, own, estimate.design)
-    values, constant = directions @ solution.qty, solution.constant
-    if constant is not None and np.abs(directions @ constant).max(initial=0) > 1e-9:
-        directions, values = without_constant(directions, constant, solution.qty)
-    df = joint_df(estimate, np.array(own, int))
-    test = subspace_test(estimate.covariance, directions, values, df)
+    test, values = term_test(estimate, only_in(estimate.solution, own, estimate.design), own)
     return replace(test, df=len(values)), float(values @ values)
 
 
@@ -91,12 +85,10 @@ def _misfit(estimate: Estimate) -> float:
 
 
 def _misfit_without(result: Result, terms: list[Term]) -> float:
-    estimate, design = result.estimate, result.estimate.design
-    formula = parse(design.formula_text) if design.formula.from_arrays else design.formula
+    estimate, formula = result.estimate, named_formula(result.estimate.design)
     kept = tuple(term for term in formula.terms if term not in terms)
     if not kept and estimate.details.shrinks:  # nothing is left to penalise
         return estimate.measures.tss
     smaller = replace(formula, terms=kept, intercept=estimate.centred or not kept)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", OlskitWarning)
+    with warnings.catch_warnings(action="ignore", category=OlskitWarning):
         return _misfit(refit(result, spelt(smaller), None, {}).estimate)

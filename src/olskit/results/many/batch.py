@@ -28,7 +28,7 @@ from olskit.models.estimate import Estimate
 from olskit.models.ols import OLS
 from olskit.models.problem import Problem
 from olskit.results.coefficients import t_table
-from olskit.results.many.grouping import Grouping
+from olskit.results.many.grouping import GroupedTable
 from olskit.results.spec import Spec
 from olskit.solve.batched import Solutions, alike_in_length, solve_batch
 
@@ -80,7 +80,7 @@ def same_in_any_rows(formula: Formula) -> bool:
 def fit_batch(
     spec: Spec,
     problem: Problem,
-    grouping: Grouping | None,
+    grouping: GroupedTable | None,
     responses: Sequence[Node] | Matrix,
     penalty: float = 0.0,
 ) -> Batch | None:

@@ -38,7 +38,7 @@ def by_names(by: Any) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class GroupedTable:
     table: Table
     groups: Groups
     counts: Indices  # of the rows with no group, and then of each group's
@@ -47,7 +47,7 @@ class Grouping:
     _sources: dict[Request, Source] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table, by: Any, loads: bool = False) -> "Grouping":
+    def of(cls, table: Table, by: Any, loads: bool = False) -> "GroupedTable":
         """`loads` brings the columns of a stream into memory."""
         names = by_names(by)
         table = table.vector(BY, by) if names == (BY,) else table
@@ -85,7 +85,7 @@ class Grouping:
         plain = ([*map(label_text, c)] if c.dtype.kind in "mM" else c.tolist() for c in columns)
         return list(zip(*plain, strict=True))
 
-    def without(self, positions: Indices) -> "Grouping":
+    def without(self, positions: Indices) -> "GroupedTable":
         """With the rows of `drop_rows=` in no group."""
         if self.codes is None:
             raise OlskitError("With by= on data that is streamed, choose rows by where=.")

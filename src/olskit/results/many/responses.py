@@ -1,7 +1,6 @@
 """Several responses in one call: `c(y1, y2) ~ x`, or a matrix `y`."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,8 @@ from olskit.formula.syntax import Node, parse_formula
 from olskit.results.spec import Spec
 
 
-@lru_cache(maxsize=256)
 def listed_responses(formula: str) -> tuple[Node, ...]:
     """What `c(...)` lists before the `~`, if anything."""
-    if not formula.lstrip("( \t\n").startswith("c"):  # spares most formulas a second parse
-        return ()
     response = parse_formula(formula)[0][0]
     if response.kind != "list":
         return ()

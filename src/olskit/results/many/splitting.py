@@ -13,15 +13,12 @@ from olskit.data.rereading import changed_error
 from olskit.design.building import check_columns, select
 from olskit.errors import OlskitError
 from olskit.formula.arguments import references
-from olskit.formula.conditions import condition_names
-from olskit.formula.terms import mentioned
 from olskit.linalg.threads import serial_blas
-from olskit.results.fitting import fit, open_problem
+from olskit.results.fitting import columns_named, fit, open_problem
 from olskit.results.many.batch import Batch, fit_batch
-from olskit.results.many.grouping import BY, Grouping, by_names
+from olskit.results.many.grouping import BY, GroupedTable, by_names
 from olskit.results.many.responses import listed_responses, response_specs
 from olskit.results.result import Result
-from olskit.results.roles import named_columns
 from olskit.results.spec import Spec
 
 
@@ -29,7 +26,7 @@ from olskit.results.spec import Spec
 class Split:
     """The fits in order of group, and then of `specs`."""
 
-    grouping: Grouping | None
+    grouping: GroupedTable | None
     specs: list[Spec]
     key_names: tuple[str, ...]
     keys: list[Any]
@@ -60,9 +57,7 @@ def split(spec: Spec, by: Any, models: dict[str, dict[Any, Any]]) -> Split:
         if names and not isinstance(table, MemoryTable):
             raise OlskitError("by= takes X and y in memory. For other data, write a formula.")
     else:
-        roles = named_columns(spec.options.roles | spec.model.roles)
-        wanted = [*mentioned(spec.formula), *roles, *condition_names(spec.options.where), *names]
-        table = open_table(spec.data, [name for name in wanted if name != BY])
+        table = open_table(spec.data, [*columns_named(spec), *(n for n in names if n != BY)])
         variants = {key: replace(one, data=table) for key, one in variants.items()}
     # Neither the groups nor the other responses are among the regressors that `.` stands for.
     taken = {*names, *(name for node in nodes for name, _ in references(node))}
@@ -84,7 +79,7 @@ def split(spec: Spec, by: Any, models: dict[str, dict[Any, Any]]) -> Split:
         replace(problem.formula, response=node) for node in nodes or [problem.formula.response]
     ):
         check_columns(problem.table, select((formula,), problem.roles))
-    grouping = Grouping.of(table, by) if names else None
+    grouping = GroupedTable.of(table, by) if names else None
     if grouping is not None and not grouping.keys:
         raise OlskitError(f"No row has a value of `{key_names[0]}`, so there are no groups.")
     ungrouped = int(grouping.counts[0]) if grouping else 0

@@ -21,12 +21,9 @@ def _deviant(new: Extremes, mean: Vector, sd: Vector) -> Mask:
 
 def may_be_far(estimate: Estimate, new: Extremes) -> bool:
     """False if the fit's cross-products show that no new value is far."""
-    gram = estimate.moments.gram.hi
-    if not gram.size or estimate.details.whitens:
+    if (moments := estimate.column_moments()) is None:
         return True
-    mean = gram[0] / gram[0, 0]
-    sd = np.sqrt(np.maximum(gram.diagonal() / gram[0, 0] - mean**2, 0))
-    deviant = _deviant(new, mean, sd) & regressor_mask(estimate.design)
+    deviant = _deviant(new, *moments) & regressor_mask(estimate.design)
     for run in estimate.design.layout.runs if deviant.any() else ():
         if len(run.coding) == len(run.variables):  # a dummy cannot leave its range
             deviant[run.columns.start : run.columns.stop] = False

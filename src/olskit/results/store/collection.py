@@ -7,16 +7,16 @@ from olskit.models.estimate import Estimate
 from olskit.models.records import declare, require
 
 Label: TypeAlias = str | bool | int | float | None
-Key: TypeAlias = Label | tuple[Label, ...]
+FitKey: TypeAlias = Label | tuple[Label, ...]
 
 
 @dataclass(frozen=True)
 class Collection:
     key_names: tuple[str, ...]
-    keys: tuple[Key, ...]
+    keys: tuple[FitKey, ...]
     estimates: tuple[Estimate, ...]
     #: The keys that have no estimate, and why.
-    failed: tuple[Key, ...]
+    failed: tuple[FitKey, ...]
     reasons: tuple[str, ...]
     #: The columns whose groups make the first parts of the keys.
     by: tuple[str, ...] = ()

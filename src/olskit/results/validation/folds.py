@@ -21,7 +21,7 @@ ONLY_FITTED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class RowGroups:
     """Each row's cluster or period, numbered from 0 among the rows in use, or −1 if it has none."""
 
     name: str
@@ -42,7 +42,7 @@ class Folds:
         return among >= fold if self.kind == "time" else (among == fold) | (among == self.count)
 
 
-def clusters_of(models: Sequence[tuple[Roles, Table]], used: Mask) -> Grouping | None:
+def clusters_of(models: Sequence[tuple[Roles, Table]], used: Mask) -> RowGroups | None:
     """Those of the first model that has clusters or units, in order of appearance."""
     for roles, table in models:
         names = roles.cluster[0] if roles.cluster else (roles.unit,) if roles.unit else ()
@@ -53,11 +53,11 @@ def clusters_of(models: Sequence[tuple[Roles, Table]], used: Mask) -> Grouping |
             seen, first = np.unique(codes[used & (codes >= 0)], return_index=True)
             number = np.append(np.full(groups.count, len(seen)), -1)
             number[seen[np.argsort(first)]] = np.arange(len(seen))
-            return Grouping(groups.label, number[codes], len(seen))
+            return RowGroups(groups.label, number[codes], len(seen))
     return None
 
 
-def periods_of(models: Sequence[tuple[Roles, Table]], used: Mask) -> Grouping | None:
+def periods_of(models: Sequence[tuple[Roles, Table]], used: Mask) -> RowGroups | None:
     """Those of the first model that has a time, in order."""
     for roles, table in models:
         if roles.time == ROW_ORDER_NAME:
@@ -70,7 +70,7 @@ def periods_of(models: Sequence[tuple[Roles, Table]], used: Mask) -> Grouping | 
         seen = np.unique(times[used & ~np.isnan(times)])
         codes = np.where(np.isnan(times), -1, np.searchsorted(seen, times))
         name = "row order" if roles.time == ROW_ORDER_NAME else public_name(roles.time)
-        return Grouping(name, codes, len(seen))
+        return RowGroups(name, codes, len(seen))
     return None
 
 
@@ -80,7 +80,7 @@ def _times(name: str, chunk: Chunk) -> Vector:
 
 
 def ways_to_fold(
-    count: int, seed: int, used: Mask, clusters: Grouping | None, periods: Grouping | None
+    count: int, seed: int, used: Mask, clusters: RowGroups | None, periods: RowGroups | None
 ) -> Iterator[Folds]:
     """The strictest first. Few clusters or periods make fewer folds."""
     if periods is not None and periods.count > 1:
@@ -102,7 +102,7 @@ def ways_to_fold(
 
 
 def dependent_groups(
-    tested: Mask, clusters: Grouping | None, periods: Grouping | None
+    tested: Mask, clusters: RowGroups | None, periods: RowGroups | None
 ) -> tuple[Indices, ...]:
     """For standard errors: the clusters, and about √T runs of the T periods (batch means)."""
     ways = []

@@ -24,7 +24,7 @@ from olskit.results.predict.preparing import prepare, read_new
 from olskit.results.result import Result
 from olskit.results.validation.folds import (
     Folds,
-    Grouping,
+    RowGroups,
     clusters_of,
     dependent_groups,
     periods_of,
@@ -181,8 +181,8 @@ def _scored(
     observed: Vector,
     predictions: Sequence[Vector],
     offered: Mask,
-    clusters: Grouping | None,
-    periods: Grouping | None,
+    clusters: RowGroups | None,
+    periods: RowGroups | None,
     folds: Folds | None,
     split: tuple[str, ...] = (),
 ) -> HeldOut:

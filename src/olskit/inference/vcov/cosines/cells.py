@@ -90,7 +90,7 @@ def _ranks(distinct: Indices, values: Indices) -> Indices:
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellSums:
     """Sums over the whitened rows of each cell. The leading axes are series and time.
 
     A shock to a cell moves its whitened errors in proportion to g. That is 1, unless the weights
@@ -105,7 +105,7 @@ class Cells:
     rss: float
 
 
-def sum_cells(sample: Sample, projector: Projector, grid: Grid) -> Cells:
+def sum_cells(sample: Sample, projector: Projector, grid: Grid) -> CellSums:
     width = projector.both.hi.shape[1] + 1
     limits.check_dense(grid.count * width, width, "The periods' sums", "Give lags=.")
     sums = sample.fold(
@@ -116,7 +116,7 @@ def sum_cells(sample: Sample, projector: Projector, grid: Grid) -> Cells:
     size = np.sqrt(sums[..., -1, -1])
     along = sums[..., -1, :-1] / np.where(size > 0, size, 1)[..., None]
     gram, rss = np.ascontiguousarray(sums[..., :-2, :-2]), float(sums[..., -2, -2].sum())
-    return Cells(gram, sums[..., -2, :-2], size, along[..., :-1], along[..., -1], rss)
+    return CellSums(gram, sums[..., -2, :-2], size, along[..., :-1], along[..., -1], rss)
 
 
 def _add_cells(

@@ -10,21 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from olskit.inference.adjustment import Adjustment
-from olskit.inference.vcov.cosines.cells import Cells
-from olskit.inference.vcov.cosines.working import Working
+from olskit.inference.vcov.cosines.cells import CellSums
+from olskit.inference.vcov.cosines.working import WorkingCovariance
 from olskit.linalg.arrays import Matrix, Vector
 
 # B is formed whole up to this size. Beyond it, this many products with B give K to a few percent.
 PROBES = 24
 
 
-def true_variance(cells: Cells, working: Working) -> Matrix:
+def true_variance(cells: CellSums, working: WorkingCovariance) -> Matrix:
     """QᵀΩQ."""
     shocks = (cells.q.mT @ (working.shocks @ cells.q)).sum(axis=0)
     return shocks + working.noise * cells.gram.sum(axis=(0, 1))  # type: ignore[no-any-return]
 
 
-def expected_meat(cells: Cells, working: Working, cosines: Matrix) -> Matrix:
+def expected_meat(cells: CellSums, working: WorkingCovariance, cosines: Matrix) -> Matrix:
     """The matrix whose form in a is tr B. `cosines` is time × cosine.
 
     With C the diagonal matrix of one cosine in one series, G = QᵀCQ and H = QᵀΩCQ, it is the sum
@@ -47,7 +47,7 @@ def expected_meat(cells: Cells, working: Working, cosines: Matrix) -> Matrix:
 
 
 def degrees_of_freedom(
-    cells: Cells, working: Working, cosines: Matrix, contrasts: Matrix, means: Vector
+    cells: CellSums, working: WorkingCovariance, cosines: Matrix, contrasts: Matrix, means: Vector
 ) -> Vector:
     """K of each contrast, given its tr B.
 

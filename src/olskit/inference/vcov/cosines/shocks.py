@@ -16,7 +16,7 @@ DENSE_RUNS = 128  # with no more, a dense product is the quicker
 
 
 @dataclass(frozen=True)
-class Shocks:
+class ShockCovariance:
     """P·D·C·D·P, with C the correlations and D the sizes. P takes out absorbed means."""
 
     positions: Indices  # in time

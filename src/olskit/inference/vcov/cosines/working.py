@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from olskit.inference.vcov.cosines.cells import Cells
-from olskit.inference.vcov.cosines.shocks import Shocks
+from olskit.inference.vcov.cosines.cells import CellSums
+from olskit.inference.vcov.cosines.shocks import ShockCovariance
 from olskit.linalg.arrays import Indices, Matrix
 
 ROUNDS = 4  # of matching the autocovariances; each leaves a fraction of the last one's error
@@ -27,12 +27,14 @@ CAUTION = 0.67
 
 
 @dataclass(frozen=True)
-class Working:
-    shocks: Shocks  # the covariance of `Cells.e` that the shocks make
+class WorkingCovariance:
+    shocks: ShockCovariance  # the covariance of `CellSums.e` that the shocks make
     noise: float  # the variance of a row's own error
 
 
-def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: bool) -> Working:
+def fit_working(
+    cells: CellSums, positions: Indices, df_resid: float, demeaned: bool
+) -> WorkingCovariance:
     """`demeaned` says that each series' mean was absorbed, and so is not among the regressors."""
     e, filled = cells.e, cells.size > 0
     # The rows' spread about their cell's mean measures the noise. A cell of one row has none.
@@ -40,7 +42,7 @@ def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: boo
     within, df_within = cells.rss - (e**2).sum(), df_resid - df_cells
     noise = within / df_within if df_within >= 1 and within > 1e-9 * cells.rss else 0.0
     means = cells.size / np.linalg.norm(cells.size, axis=1, keepdims=True) if demeaned else None
-    shocks = partial(Shocks, positions, cells.size, means)
+    shocks = partial(ShockCovariance, positions, cells.size, means)
     white = replace(shocks(), size=1.0 * filled)
 
     def matched(season: int) -> tuple[float, float, float]:
@@ -68,7 +70,9 @@ def fit_working(cells: Cells, positions: Indices, df_resid: float, demeaned: boo
 
     season = _season(e, positions)
     rho, phi, variance = matched(season)
-    return Working(shocks(rho, phi, season, variance), noise if variance else noise or 1.0)
+    return WorkingCovariance(
+        shocks(rho, phi, season, variance), noise if variance else noise or 1.0
+    )
 
 
 def _pairs(positions: Indices, lag: int) -> tuple[Indices, Indices]:
@@ -78,7 +82,7 @@ def _pairs(positions: Indices, lag: int) -> tuple[Indices, Indices]:
     return earlier, later[earlier]
 
 
-def _expected(omega: Shocks, q: Matrix, pairs: list[tuple[Indices, Indices]]) -> Matrix:
+def _expected(omega: ShockCovariance, q: Matrix, pairs: list[tuple[Indices, Indices]]) -> Matrix:
     """For each set of pairs, the sum of their entries in M·Ω·M, where M = I − q·qᵀ."""
     spread = omega @ q
     half = spread - q @ (q.mT @ spread).sum(axis=0) / 2  # M·Ω·M = Ω − q·halfᵀ − half·qᵀ
