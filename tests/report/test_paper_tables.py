@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -112,6 +113,35 @@ def test_stages_agree_with_the_instrumented_fit(formula, options):
         assert_allclose([stage.coef["z"], stage.se["z"]], [strength.coef["z"], strength.se["z"]])
         implied += stage.coef["z"] * fit.coef[name]
     assert reduced.coef["z"] == pytest.approx(implied)
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "g"}, {"cluster": "g", "vcov": "CR2"}])
+def test_a_stages_p_values_are_those_of_the_same_regression(options):
+    data = DATA.with_columns(rare=pl.int_range(200) < 7)
+    stage = ok.iv("y ~ rare | d ~ z", data, **options).first_stage()["d"]
+    plain = ok.ols("d ~ rare + z", data, **options)
+    assert_allclose(stage.p, plain.p[stage.p.names], 1e-8)
+
+
+@pytest.mark.parametrize("label", ["a\\b", "it's", 7.5, True, date(2024, 1, 31)])
+def test_the_stage_of_a_level_has_that_levels_rows(label):
+    other = {str: "A", float: 0.5, bool: False, date: date(2020, 1, 1)}[type(label)]
+    data = DATA.with_columns(k=pl.Series([label if high else other for high in Z + U > 0]))
+    fit = ok.iv("y ~ x | C(k) ~ z", data)
+    (name,) = fit.first_stage()
+    expected = np.linalg.lstsq(np.c_[Z, DATA["x"], np.ones(200)], Z + U > 0)[0][0]
+    assert fit.first_stage(name).coef["z"] == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
+@pytest.mark.parametrize(
+    ("option", "few", "level"), [("min_count=40", "few", "(other)"), ('missing="none"', None, "b")]
+)
+def test_a_level_that_no_comparison_spells_has_no_stage_as_a_fit(option, few, level):
+    labels = [few if z > 1.3 else "ab"[int(z + u > 0)] for z, u in zip(Z, U, strict=True)]
+    fit = ok.iv(f"y ~ x | C(k, {option}) ~ z + I(z^2)", DATA.with_columns(k=pl.Series(labels)))
+    with pytest.raises(ok.OlskitError, match="cannot be written"):
+        fit.first_stage(f"C(k, {option})[T.{level}]")
 
 
 def test_only_an_instrumented_fit_has_stages():

@@ -25,12 +25,13 @@ class FirstStage:
     @classmethod
     def of(cls, strength: Strength) -> "FirstStage":
         t = strength.coef / np.where(strength.se > 0, strength.se, np.nan)
-        vectors = (strength.coef, strength.se, t, two_sided_p(t, strength.f.df_resid))
-        coef, se, t_values, p = (NamedVector(strength.names, vector) for vector in vectors)
         f = strength.f
-        return cls(
-            coef, se, t_values, p, f.statistic, f.p, strength.effective_f, strength.partial_r2
+        p = two_sided_p(t, f.df_resid) if strength.p is None else strength.p
+        coef, se, t_values, p_values = (
+            NamedVector(strength.names, vector) for vector in (strength.coef, strength.se, t, p)
         )
+        summary = f.statistic, f.p, strength.effective_f, strength.partial_r2
+        return cls(coef, se, t_values, p_values, *summary)
 
     def __repr__(self) -> str:
         return (

@@ -54,6 +54,11 @@ class Covariance:
         bias, df = np.min([each.of(contrasts) for each in self.adjustments], axis=0)
         return bias, np.minimum(df, self.df)
 
+    def coefficient_reference(self, r_inverse: Matrix) -> tuple[Vector, Vector]:
+        """As `reference`, for the coefficients themselves, whose own df CR2 has kept."""
+        bias, df = self.reference(r_inverse)
+        return bias, df if self.adjustments or self.coef_df is None else self.coef_df
+
     def fewest_df(self, involved: Mask | slice = slice(None)) -> float:
         """Without adjustments: `df`, or under CR2 the least of the coefficients involved."""
         if self.coef_df is None:

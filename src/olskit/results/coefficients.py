@@ -9,33 +9,21 @@ from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
 
 
-def coef_df(estimate: Estimate) -> Vector | float:
-    vcov = estimate.covariance
-    if vcov is None or not estimate.supports(Feature.TESTS):
-        return np.nan
-    if vcov.adjustments:
-        return _reference(estimate)[1]
-    return vcov.df if vcov.coef_df is None else vcov.coef_df
-
-
-def coef_bias(estimate: Estimate) -> Vector | float:
-    """The factor by which each standard error is expected to be too large."""
-    vcov = estimate.covariance
-    return _reference(estimate)[0] if vcov is not None and vcov.adjustments else 1.0
-
-
 def degrees_of_freedom(estimate: Estimate) -> Vector:
     """Of each coefficient's t test. NaN where it has no standard error."""
-    return np.where(np.isnan(estimate.se), np.nan, coef_df(estimate))
+    return np.where(np.isnan(estimate.se), np.nan, _reference(estimate)[1])
 
 
 _REFERENCES: WeakKeyDictionary[Estimate, tuple[Vector, Vector]] = WeakKeyDictionary()
 
 
 def _reference(estimate: Estimate) -> tuple[Vector, Vector]:
-    assert estimate.covariance is not None
+    """Each coefficient's bias and degrees of freedom, which are NaN if the model has no tests."""
+    vcov, count = estimate.covariance, len(estimate.solution.names)
+    if vcov is None or not estimate.supports(Feature.TESTS):
+        return np.ones(count), np.full(count, np.nan)
     if estimate not in _REFERENCES:
-        _REFERENCES[estimate] = estimate.covariance.reference(estimate.solution.r_inverse)
+        _REFERENCES[estimate] = vcov.coefficient_reference(estimate.solution.r_inverse)
     return _REFERENCES[estimate]
 
 
@@ -53,11 +41,12 @@ def t_values(estimate: Estimate) -> Vector:
 
 
 def p_values(estimate: Estimate) -> Vector:
-    return two_sided_p(t_values(estimate) * coef_bias(estimate), coef_df(estimate))
+    bias, df = _reference(estimate)
+    return two_sided_p(t_values(estimate) * bias, df)
 
 
 def coefficient_table(estimate: Estimate, level: float = 0.95) -> dict[str, Vector]:
-    reference = coef_bias(estimate), coef_df(estimate)
+    reference = _reference(estimate)
     return t_table(estimate.coef, estimate.se.copy(), t_values(estimate), *reference, level)
 
 

@@ -1,10 +1,12 @@
 """The first stages and the reduced form of an instrumented fit, as fits of their own."""
 
+from typing import Any
+
 import numpy as np
 
 from olskit.design.design import Design
 from olskit.design.learned.levels import label_text
-from olskit.errors import OlskitError, listing, unknown_name
+from olskit.errors import OlskitError, unknown_name
 from olskit.formula.syntax import parse_formula
 from olskit.formula.terms import term_text
 from olskit.models.iv.model import tests_of
@@ -12,12 +14,25 @@ from olskit.models.ols import OLS
 from olskit.results.refitting import refit
 from olskit.results.result import Result
 
+SAME_SQUARES = 1e-6  # far above the rounding of two fits to the same column
+
 
 def first_stage(result: Result, name: str) -> Result:
     names = list(tests_of(result.estimate).strength)
     if name not in names:
         raise unknown_name("endogenous column", name, names)
-    return _on_instruments(result, _as_response(result.estimate.design, name), [])
+    response = _as_response(result.estimate.design, name)
+    if response is not None:
+        stage = _on_instruments(result, response, [])
+        # A level may hold more than the rows of its label, as those of `min_count` do.
+        found, own = stage.estimate, result.linked().fitted.stages[names.index(name)]
+        gap = abs(found.solution.rss - own.solution.rss)
+        if found.nobs == own.nobs and gap <= SAME_SQUARES * (found.measures.tss + own.solution.rss):
+            return stage
+    raise OlskitError(
+        f"`{name}` is made in a way that a response cannot be written. Add it to the data as a "
+        "column, or see first_stage()."
+    )
 
 
 def reduced_form(result: Result) -> Result:
@@ -47,8 +62,8 @@ def _positions(result: Result) -> list[int]:
     return result.linked().plain.reduce(lambda block: block.positions().tolist())  # type: ignore[no-any-return]
 
 
-def _as_response(design: Design, name: str) -> str:
-    """One endogenous column, as a formula must spell it on the left."""
+def _as_response(design: Design, name: str) -> str | None:
+    """One endogenous column, as a formula must spell it on the left, if it can."""
     column = design.layout.names.index(name)
     run = next(run for run in design.layout.runs if column in run.columns)
     first, *others = run.variables
@@ -56,10 +71,15 @@ def _as_response(design: Design, name: str) -> str:
         return f"I({' * '.join(v.text for v in run.variables)})" if others else first.text
     if not others and run.coding:
         inner = first.args[0] if first.is_call("C") else first
-        for label in design.levels(first).labels.tolist():
+        for label in design.levels(first).labels:
             if name in (f"{first.label}[{mark}{label_text(label)}]" for mark in ("", "T.")):
-                return f"I({inner.text} == {label!r})"
-    raise OlskitError(
-        f"`{name}` is made from {listing(f'`{v.text}`' for v in run.variables)} in a way that a "
-        "response cannot be written. Add it to the data as a column, or see first_stage()."
-    )
+                return f"I({inner.text} == {_literal(label)})"
+    return None
+
+
+def _literal(label: Any) -> str:
+    """A formula's text has no escapes, and dates are compared with text."""
+    text = label_text(label)
+    if not isinstance(label, str | np.datetime64):
+        return text
+    return f'"{text}"' if "'" in text else f"'{text}'"

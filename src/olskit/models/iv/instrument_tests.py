@@ -10,7 +10,7 @@ from olskit.design.block import Block
 from olskit.inference.covariance import Covariance
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.choice import covariance
-from olskit.inference.wald import Test, chi_squared_test, subspace_test
+from olskit.inference.wald import Test, chi_squared_test, subspace_test, two_sided_p
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
 from olskit.models.records import declare
@@ -29,6 +29,8 @@ class Strength:
     partial_r2: float
     #: Given the other endogenous columns, if there are any (Sanderson and Windmeijer, 2016).
     conditional_f: float = np.nan
+    #: Of each coefficient. A model that was saved without them has those of `f`'s df.
+    p: Vector | None = None
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,19 @@ def instrument_tests(
         qty, variance, directions = instrument_qty(stage, vcov)
         explained, noise = float(qty @ qty), float(np.trace(variance))
         total = explained + stage.solution.rss
+        solution = stage.solution
+        coef = np.where(solution.estimated, solution.coef, np.nan)
+        se = np.sqrt(np.where(solution.estimated, vcov.variances(solution.r_inverse), np.nan))
+        bias, df = vcov.coefficient_reference(solution.r_inverse)
         strength[name] = Strength(
-            stage.solution.names,
-            np.where(stage.solution.estimated, stage.solution.coef, np.nan),
-            np.sqrt(
-                np.where(stage.solution.estimated, vcov.variances(stage.solution.r_inverse), np.nan)
-            ),
+            solution.names,
+            coef,
+            se,
             subspace_test(vcov, directions, qty),
             explained / noise if noise > 0 else np.nan if stage.solution.rss else np.inf,
             explained / total if total else np.nan,
             _conditional_f(stage, others, kind, lags) if others and name in estimated else np.nan,
+            two_sided_p(coef / np.where(se > 0, se, np.nan) * bias, df),
         )
     return InstrumentTests(
         strength,
@@ -167,4 +172,4 @@ def _overidentification(
 
 
 declare(InstrumentTests, "instrument_tests", "strength wu_hausman overidentification")
-declare(Strength, "strength", "names coef se f effective_f partial_r2 conditional_f")
+declare(Strength, "strength", "names coef se f effective_f partial_r2 conditional_f p")
