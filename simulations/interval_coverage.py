@@ -257,6 +257,8 @@ DESIGNS = [
     Design("MM: unequal variances, 200 rows", P(rows, count=200, sd=fan), estimator=ok.robust),
     Design("MM: log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs), estimator=ok.robust),
     Design("Huber: t(3) errors, unequal variances, 100 rows", P(rows, count=100, sd=fan, errors=heavy_tailed), {"method": "huber"}, estimator=ok.robust),
+    Design("Huber: log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs), {"method": "huber"}, estimator=ok.robust),
+    Design("Huber: 15 treated rows of 100, 5 times the noise", P(rows, count=100, x=treated(15), sd=lambda x: 1 + 4 * x), {"method": "huber"}, estimator=ok.robust),
     Design("Huber: 20 clusters", P(clusters, count=20), CLUSTER | {"method": "huber"}, estimator=ok.robust),
     Design("Median: unequal variances, 200 rows", P(rows, count=200, sd=fan), estimator=ok.quantile),
     Design("Median: log-normal x, sd ∝ x, 100 rows", P(rows, count=100, x=lognormal, sd=np.abs), estimator=ok.quantile),

@@ -203,3 +203,26 @@ def test_real_outliers_do_not_widen_the_errors():
     data["y"][:30] += 12
     fit = ok.robust("y ~ x", data)
     assert_allclose(fit.se, fit.with_vcov("HC3").se)
+
+
+def test_hubers_default_takes_the_slope_of_the_score_across_each_rows_interval():
+    data = noisy()
+    fit = ok.robust("y ~ x", data, method="huber")
+    x = np.column_stack([np.ones(100), data["x"]])
+    e, corner = data["y"] - x @ np.array(fit.coef), 1.345 * fit.sigma
+    scores = x.T * e.clip(-corner, corner) / (1 - (x * np.linalg.pinv(x).T).sum(axis=1))
+
+    def sandwich(slope):
+        changes = np.linalg.solve(x.T * slope @ x, scores)
+        return changes @ changes.T
+
+    textbook = sandwich(np.abs(e) <= corner)
+    reach = 2 * np.sqrt((x @ textbook * x).sum(axis=1))
+    rise = (e + reach).clip(-corner, corner) - (e - reach).clip(-corner, corner)
+    assert_allclose(fit.with_vcov("HC3").cov, textbook, 1e-7)
+    assert_allclose(fit.cov, sandwich(rise / (2 * reach)), 1e-7)
+
+
+def test_hubers_default_interval_holds_when_the_noisy_rows_have_high_leverage():
+    fits = (ok.robust("y ~ x", noisy(seed), method="huber") for seed in range(400))
+    assert np.mean([fit.p["x"] > 0.05 for fit in fits]) > 0.92

@@ -25,6 +25,8 @@ class Linearised(Regression):
     #: Under a penalty, Σ wᵢ·qᵢ·qᵢᵀ falls short of I, and is this. A vector stands for a diagonal.
     shrinkage: Matrix | None = None
     effective: float | None = None  # the degrees of freedom that a penalty leaves the fit
+    #: For a score with corners: its slope across the fit's intervals, given the covariance.
+    chord: Callable[[Matrix], Matrix] | None = None
     #: For a fit that resists outliers: makes one that resists them less, if it can.
     rival: "Callable[[], Linearised | None] | None" = None
 

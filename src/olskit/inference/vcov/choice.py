@@ -95,6 +95,10 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
         used = used if np.isnan(dispersion) else "classical"
         meat = np.full(rank, dispersion)
         return Covariance(used, used, meat, model.dispersion_df, automatic=kind == AUTO)
+    if kind == AUTO and model.chord:
+        tangent = replace(model, chord=None)
+        first = covariance(tangent, kind).joint_variance(np.eye(rank))
+        return covariance(replace(tangent, bread=model.chord(first)), kind)
     if kind == AUTO:
         result = replace(_automatic(model), automatic=True)
     elif kind.startswith("HC"):

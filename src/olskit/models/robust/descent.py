@@ -15,6 +15,7 @@ from olskit.design.parts import multiply
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.products import row_dots, times
 from olskit.models.robust.losses import Loss
 from olskit.models.robust.scales import Scale, total
 from olskit.solve.projector import Projector
@@ -36,6 +37,9 @@ LOSS_ROUNDING = 1e-13
 STEADY_RATIO = 0.02
 # A direction with less than this share of the largest curvature has none.
 FLAT = 1e-13
+# A chord spans this many standard errors each way, as a 95% interval does; and at least this many
+# scales, so that it is not lost in rounding.
+CHORD_ERRORS, SHORTEST_CHORD = 2.0, 1e-6
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,24 @@ def bread(rows: Sample, plane: Plane, loss: Loss, projector: Projector) -> Any:
     """Σ w·ψ′(u)·qqᵀ in the basis of `projector`, and the sums of ψ², ψ′, ψ′² and the weights."""
     curvature, sums = rows.reduce(partial(_bread, plane, loss, projector), projector.exact)
     return projector.to_basis(curvature), sums
+
+
+def chord(rows: Sample, plane: Plane, loss: Loss, projector: Projector, vcov: Matrix) -> Matrix:
+    """The bread, with [ψ(u + d) − ψ(u − d)]/2d for ψ′(u). The row's fit is uncertain by ±d.
+
+    Huber's ψ′ is 1 or 0. A row of high leverage draws the fit to itself, and so counts as 1 however
+    noisy it is, though a slight move of the fit would make it 0. An interval's ends depend on the
+    score's slope all the way to them. With many rows d is small, and this is the bread itself.
+    """
+
+    def summarise(block: Block) -> Matrix:
+        q, u = block.holding(projector.rotated(block)[:, :-1]), plane.standardised(block)
+        variance = multiply(row_dots(times(q.dense, vcov), q.dense).clip(0), block.precision)
+        reach = np.maximum(CHORD_ERRORS * np.sqrt(variance) / plane.scale, SHORTEST_CHORD)
+        slope = (loss.psi(u + reach) - loss.psi(u - reach)) / (2 * reach)
+        return _signed_gram(q, slope)
+
+    return rows.reduce(summarise, projector.exact)
 
 
 def _moved(plane: Plane, step: Vector) -> Plane:

@@ -11,8 +11,8 @@ from olskit.design.parts import multiply
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError, counted, listing
 from olskit.inference.linearised import Linearised
-from olskit.linalg.arrays import Vector
-from olskit.models.robust.descent import Plane, bread, converge, descend
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.models.robust.descent import Plane, bread, chord, converge, descend
 from olskit.models.robust.losses import EFFICIENT, HUBER, RESISTANT, Loss
 from olskit.models.robust.scales import MAD, Fixed, MScale, total
 from olskit.models.robust.starts import rounding_floor, s_starts
@@ -156,19 +156,26 @@ def _linearised(sample: Sample, ols: Regression, weights: Reweighting, weighted:
             0.0,
             _rejected(sample, weights),
         )
-    curvature, sums = bread(ols.sample, plane, weights.loss, Projector.of(regression.solution))
+    near_fit = ols.sample, plane, weights.loss, Projector.of(regression.solution)
+    curvature, sums = bread(*near_fit)
     squares, slope, slope_squares, weight, none = sums / nobs
     kappa = 1 + ols.solution.rank * (slope_squares - slope**2) / (nobs - 1) / slope**2
     dispersion = (plane.scale * kappa / slope) ** 2 * squares * nobs / ols.df_resid
-    values, vectors = np.linalg.eigh(curvature)
     linearised = replace(
         Linearised.of(regression),
         dispersion=dispersion * (weight if weighted else 1),
-        bread=(vectors * np.maximum(values, LEAST_CURVATURE)) @ vectors.T,
+        bread=_curving(curvature),
+        chord=None if weighted else lambda vcov: _curving(chord(*near_fit, vcov)),
         rival=partial(_rival, sample, ols, weights) if weighted else None,
     )
     rejected = _rejected(sample, weights) if weights.sampling else round(none * nobs)
-    return RobustFit(linearised, weights, float(plane.scale), rejected, bool(values[0] > LEVEL))
+    unique = bool(np.linalg.eigvalsh(curvature)[0] > LEVEL)
+    return RobustFit(linearised, weights, float(plane.scale), rejected, unique)
+
+
+def _curving(curvature: Matrix) -> Matrix:
+    values, vectors = np.linalg.eigh(curvature)
+    return (vectors * np.maximum(values, LEAST_CURVATURE)) @ vectors.T  # type: ignore[no-any-return]
 
 
 def _rival(sample: Sample, ols: Regression, weights: Reweighting) -> Linearised | None:
