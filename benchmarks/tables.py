@@ -39,16 +39,5 @@ def cells(row):
     ]
 
 
-HEADER = [
-    "Job",
-    "From",
-    "Size",
-    "ms",
-    "MB",
-    "Peer",
-    "Peer ms",
-    "Peer MB",
-    "Ratio",
-    "Target",
-    "Note",
-]
+_OURS, _THEIRS = ("ms", "MB"), ("Peer", "Peer ms", "Peer MB")
+HEADER = ["Job", "From", "Size", *_OURS, *_THEIRS, "Ratio", "Target", "Note"]
