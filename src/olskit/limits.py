@@ -8,6 +8,7 @@ TERMS = 20_000
 DEGREE = 30  # of a polynomial or a spline's pieces; beyond it float64 cannot tell powers apart
 COLUMNS = 10_000  # the cross-product of this many takes 800 MB
 WIDE_COLUMNS = 200_000  # with more columns than rows no cross-product is formed
+SPARSE_COLUMNS = 2_000_000  # of a sparse X, for ridge and the lasso; each column has a name
 RESISTANT_COLUMNS = 500  # of a robust or quantile fit, whose time grows as their cube or faster
 LEVELS = 10_000  # of a factor among the regressors; absorbed factors and clusters have no limit
 DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows

@@ -164,6 +164,11 @@ class Reading:
         if self._borrowed or self.source.passes is not None:
             self.compare(self.source)
 
+    def verify_held(self) -> None:
+        """Refuse rows in memory that were overwritten. The frame they came from may be another."""
+        if self._borrowed:
+            self.compare(self.source)
+
     def read_from(self, table: Table, but: Collection[str] = ()) -> Source:
         """The same columns, from the same data opened again."""
         values, labels = self.request.values, self.request.labels

@@ -131,7 +131,10 @@ def learn_sample(
     """`densely` makes blocks of a sparse matrix dense, so that its columns can be shifted."""
     head, state = source.head(), learn_state(formula, source, selection)
     matrix: Any = head.values.get(MATRIX)
-    sparse = hasattr(matrix, "nnz") and matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
+    sparse = hasattr(matrix, "nnz") and (
+        matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
+        or matrix.shape[1] > limits.COLUMNS
+    )
     if state:
         small = isinstance(source, MemorySource) and head.size <= SMALL_ROWS
         design = Design(formula, state, None, SMALL_LEVELS if small else DENSE_LEVELS, matrix_names)

@@ -6,6 +6,7 @@ formula order, any endogenous regressors, any instruments, and last the response
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 
@@ -47,11 +48,17 @@ class Run:
 class Layout:
     runs: tuple[Run, ...]
     names: tuple[str, ...]
-    terms: dict[Term, range]
+    formula_terms: dict[Term, range]  # all but those of a matrix
     exogenous: range
     endogenous: range
     instruments: range
     spans_constant: bool  # by construction: an intercept, or a factor with all its levels
+
+    @cached_property
+    def terms(self) -> dict[Term, range]:
+        """Each column of a matrix is a term. There may be a million, so they are made late."""
+        whole = (j for run in self.runs if run.source == MATRIX for j in run.columns)
+        return {(column(self.names[j]),): range(j, j + 1) for j in whole} | self.formula_terms
 
 
 def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None) -> Layout:
@@ -67,7 +74,6 @@ def lay_out(formula: Formula, state: State, matrix_names: tuple[str, ...] | None
             if source == MATRIX and matrix_names is not None:
                 runs.append(Run(term, term, (len(matrix_names),), {}, first, source))
                 names += matrix_names
-                terms |= {(column(n),): range(j, j + 1) for j, n in enumerate(matrix_names, first)}
             elif source is not None and term[0].text not in state:
                 runs.append(Run(term, term, (1,), {}, first, source))
                 names.append(term[0].label)

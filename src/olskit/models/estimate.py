@@ -75,6 +75,8 @@ class Details(ABC):
     supports: ClassVar[frozenset[Feature]] = frozenset()
     #: Whether a penalty biases it, so that its solution is not that of X's own columns.
     shrinks: ClassVar[bool] = False
+    #: Whether its coefficients have standard errors.
+    has_errors: ClassVar[bool] = True
     #: Whether it mixes the rows to whiten them, so that its sums of squares are not the data's.
     whitens: ClassVar[bool] = False
     #: Whether it weights the rows by what it estimated, beyond any `weights`.
@@ -206,6 +208,10 @@ class Fitted:
     linear: Callable[[Block], Vector] | None = None
     #: Leaves out of a block of `plain` the rows that say nothing of a new row's error.
     without_outliers: Callable[[Block], Block] | None = None
+    #: Why it has coefficients and predictions alone, if so.
+    withheld: str = ""
+    #: Reads the rows again for what a covariance needs, if the coefficients were found without it.
+    finish: "Callable[[], Fitted] | None" = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,13 +235,20 @@ class Estimate:
     noise: Noise | None = None
     noise_lost: bool = False  # the data had changed or gone before `noise` was learned
     retransformation: Retransformation | None = None
+    #: Why it has coefficients and predictions alone, whatever its model supports.
+    withheld: str = ""
 
     def supports(self, feature: Feature) -> bool:
-        return feature in self.details.supports
+        return feature in self.details.supports and not self.withheld
 
     def require(self, feature: Feature, what: str) -> None:
         if feature not in self.details.supports:
             raise OlskitError(self.details.refusal(feature, what))
+        self.require_whole(what)
+
+    def require_whole(self, what: str) -> None:
+        if self.withheld:
+            raise OlskitError(f"This fit cannot give {what[0].lower()}{what[1:]}. {self.withheld}")
 
     def sampling_covariance(self, purpose: str) -> Covariance:
         self.require(Feature.TESTS, purpose)

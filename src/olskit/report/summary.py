@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from olskit.design.time.timeline import describe_time
 from olskit.errors import counted, listing, printable, public_name
 from olskit.models.estimate import Estimate, Feature
@@ -13,6 +15,7 @@ from olskit.report.text import aligned, centred, on_the_point, width, wrap
 from olskit.report.wording import phrase_text, short_formula, weights_name, why_no_value
 from olskit.results.coefficients import coefficient_table, degrees_of_freedom, slopes_test
 
+LISTED = 50  # coefficients, of a fit that is too large for anything else
 FEW_EFFECTIVE = 10  # rows or clusters: with fewer, an interval is over 15% wider than ±1.96·se
 
 
@@ -117,6 +120,8 @@ def _effective_counts(estimate: Estimate) -> list[tuple[str, str]]:
 
 def _table(estimate: Estimate, level: float) -> list[list[str]]:
     columns, tail = coefficient_table(estimate, level).values(), 50 * (1 - level)
+    if estimate.withheld and len(estimate.solution.names) > LISTED:
+        return _largest(estimate)
     rows = [["", "coef", "se", "t", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
     for name, coef, se, t, p, *ends in zip(estimate.solution.names, *columns, strict=True):
         cells = [number(coef, precise_digits(coef, se)), number(se)]
@@ -128,14 +133,26 @@ def _table(estimate: Estimate, level: float) -> list[list[str]]:
     return [row[:shown] for row in rows]
 
 
+def _largest(estimate: Estimate) -> list[list[str]]:
+    """The intercept and the largest slopes, in the order of the columns."""
+    names, coef = estimate.solution.names, estimate.solution.coef
+    sizes = np.where(estimate.solution.columns == 0, np.inf, np.abs(coef))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:LISTED])
+    rows = [[names[at], number(coef[at])] for at in shown if sizes[at]]
+    return [["", "coef"], *rows, [f"{len(names) - len(rows):,} no larger: see `coef`", ""]]
+
+
 def _measures(estimate: Estimate) -> list[str]:
     """Those that the model has, and then its own lines."""
     fit, joint, lines = estimate.measures, slopes_test(estimate), []
-    if not math.isnan(fit.rss):
-        line = "Uncentred " * (not estimate.centred)
-        line += f"R² {share(fit.r2)}, adjusted {share(fit.r2_adj)}"
+    line = "Uncentred " * (not estimate.centred) + f"R² {share(fit.r2)}"
+    if math.isnan(estimate.parameters):
+        lines.append(line)
+    elif not math.isnan(fit.rss):
+        line += f", adjusted {share(fit.r2_adj)}"
         line += f", within {share(fit.r2_within)}" if estimate.effects else ""
-        lines.append(f"{line}; residual sd {number(fit.sigma)} on {degrees(estimate.df_resid)} df")
+        line += f"; residual sd {number(fit.sigma)} on {degrees(estimate.df_resid)} df"
+        lines.append(line)
     if joint.df_resid == math.inf and not math.isnan(joint.p):
         lines.append(
             phrase_text(

@@ -49,8 +49,9 @@ def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table
     table = open_matrix(x) if whole else open_table(x)
     matrix = table.fetch(MATRIX) if whole and isinstance(table, MemoryTable) else x
     count = matrix.shape[1] if whole else len(table.names)
-    if count > limits.WIDE_COLUMNS:
-        raise OlskitError(f"X has {count:,} columns, above the limit of {limits.WIDE_COLUMNS:,}.")
+    most = limits.SPARSE_COLUMNS if is_sparse(x) and not by_column else limits.WIDE_COLUMNS
+    if count > most:
+        raise OlskitError(f"X has {count:,} columns, above the limit of {most:,}.")
     chosen = None if names is None else [str(name) for name in names]
     if chosen is not None and (isinstance(names, str) or len(chosen) != count):
         raise OlskitError(f"X has {count} columns, so names= must be a list of {count} names.")

@@ -1,8 +1,13 @@
 """From a `Spec` to its estimate: open the data, let the model fit it, add the covariance."""
 
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from olskit.data.memory.tables import MemorySource
 from olskit.data.opening import open_table
+from olskit.data.rereading import COPIED_CELLS
 from olskit.data.source import Table
 from olskit.design.kinds import Kinds
 from olskit.design.time.calendar import Calendar
@@ -11,7 +16,7 @@ from olskit.errors import OlskitError
 from olskit.formula.conditions import condition_names
 from olskit.formula.slips import refuse_slips
 from olskit.formula.terms import Formula, constants_in, mentioned, parse
-from olskit.inference.covariance import Covariance
+from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.vcov.choice import choose, covariance, usual_clusters
 from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Estimate, Feature, Fitted
@@ -23,13 +28,51 @@ from olskit.results.spec import Spec
 
 
 def fit(spec: Spec) -> Result:
+    return begin(spec, may_wait=False).finished
+
+
+def begin(spec: Spec, may_wait: bool = True) -> Result:
+    """The fit, whose standard errors may wait for `finished` if they are only a by-product."""
     with serial_blas():
         model, options, problem = spec.model, spec.options, open_problem(spec)
         default = model.default_vcov
         kind = default and choose(options.vcov, options.lags, problem.roles, default)
         fitted = model.fit(problem)
-        vcov = covariance(fitted.regression, kind, options.lags) if kind else None
-        return Result(assemble(fitted, vcov, problem.table), DataLink(spec, problem.table, fitted))
+        if not kind or (fitted.withheld and not fitted.finish):
+            return _result(spec, problem.table, fitted, None)
+        if not (fitted.finish or (may_wait and kind == AUTO and _errors_can_wait(fitted))):
+            return _result(spec, problem.table, fitted, kind)
+        begun = _result(spec, problem.table, fitted, None)
+        return replace(begun, finish=partial(_finish, begun, kind))
+
+
+def _errors_can_wait(fitted: Fitted) -> bool:
+    """A shrunken fit is for prediction. Its errors wait if they are slow, and cannot be refused."""
+    sample, roles = fitted.plain, fitted.plain.selection.roles
+    return (
+        fitted.details.shrinks
+        and isinstance(sample.source, MemorySource)
+        and sample.source.whole.size * len(sample.names) > COPIED_CELLS
+        and not (roles.cluster or roles.time or np.isnan(fitted.regression.dispersion))
+    )
+
+
+@serial_blas()
+def _finish(begun: Result, kind: str) -> Result:
+    link = begun.linked()
+    try:
+        for reading in link.plain.readings:
+            reading.verify_held()
+    except OlskitError as error:
+        why = f"Standard errors are computed when they are first needed. {error}"
+        return Result(replace(begun.estimate, withheld=why, noise_lost=True), link)
+    fitted = link.fitted.finish() if link.fitted.finish else link.fitted
+    return _result(link.spec, link.table, fitted, kind)
+
+
+def _result(spec: Spec, table: Table, fitted: Fitted, kind: str | None) -> Result:
+    vcov = covariance(fitted.regression, kind, spec.options.lags) if kind else None
+    return Result(assemble(fitted, vcov, table), DataLink(spec, table, fitted))
 
 
 def columns_named(spec: Spec) -> list[str]:
@@ -98,6 +141,7 @@ def assemble(fitted: Fitted, vcov: Covariance | None, table: Table) -> Estimate:
         (*table.notes, *sample.notes),
         table.is_pandas,
         Kinds.of(sample.source.head()),
+        withheld=fitted.withheld,
     )
 
 

@@ -1,6 +1,6 @@
 """An estimate with its link to the data, through which row values are computed on request."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -70,6 +70,22 @@ class Result:
 
     estimate: Estimate
     link: DataLink | None = None
+    #: If its standard errors are still to come, what gives the result with them.
+    finish: "Callable[[], Result] | None" = None
+
+    @property
+    def finished(self) -> "Result":
+        return self if self.finish is None else self._finished
+
+    @property
+    def at_hand(self) -> "Result":
+        """The finished result, unless that is costly and nobody has asked for it."""
+        return self if self.estimate.withheld and "_finished" not in vars(self) else self.finished
+
+    @cached_property
+    def _finished(self) -> "Result":
+        assert self.finish is not None
+        return self.finish()
 
     @cached_property
     def learner(self) -> "Learner":

@@ -108,10 +108,11 @@ def name_intercept(sample: Sample, solution: Solution) -> Solution:
         return solution
     value = sample.design.constant_value
     if not sample.design.formula.intercept:
-        # The caller asked for no intercept, so new rows follow the column. Shifted, it is zero in
-        # the fit's own rows.
+        # The caller asked for no intercept, so new rows follow the column. The fit's own rows
+        # are left as they were.
         residual = solution.residual.copy()
         residual.hi[column] = -solution.coef[0] / value
+        residual.hi[0] -= residual.hi[column] * sample.design.constant_left
         solution = replace(solution, residual=residual)
     return solution.with_intercept_at(column - 1, sample.names[column], value)
 

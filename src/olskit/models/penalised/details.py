@@ -31,7 +31,7 @@ class Penalty:
     alphas: Vector
     path_df: Vector  # effective degrees of freedom, with the intercept
     scores: Vector  # the mean squared error of prediction, by the criterion
-    path_coef: Matrix  # alpha × coefficient
+    path_coef: Matrix  # alpha × coefficient; of a very large design, alpha × 0
     fold_scores: Matrix | None = None  # alpha × fold
     duality_gap: float = np.nan
 
@@ -85,14 +85,17 @@ class RidgeDetails(Penalised):
     )
 
     def lines(self, estimate: Estimate) -> list[Phrase]:
-        return [(f"Effective degrees of freedom {estimate.parameters:.4g}",)]
+        df = estimate.parameters
+        return [] if np.isnan(df) else [(f"Effective degrees of freedom {df:.4g}",)]
 
     def remarks(self, estimate: Estimate) -> list[str]:
         bias = (
             "Standard errors are the sampling spread of the shrunken estimates. They leave out "
             "the bias, so there are no p-values or intervals."
         )
-        return [*super().remarks(estimate), bias, *self._at_edge()]
+        lacks = "There are no standard errors, effective degrees of freedom or intervals. "
+        errors = lacks + estimate.withheld if estimate.withheld else bias
+        return [*super().remarks(estimate), errors, *self._at_edge()]
 
     def caveat(self, others: bool) -> str:
         return "The standard errors of {} leave out the bias of shrinkage."
@@ -100,7 +103,12 @@ class RidgeDetails(Penalised):
 
 @dataclass(frozen=True, eq=False)
 class LassoDetails(Penalised):
+    has_errors = False
     supports = frozenset({Feature.ADDITIVE_ERRORS, Feature.AUDIT})
+
+    @classmethod
+    def of(cls, tss: float, penalty: Penalty) -> "LassoDetails":
+        return cls("Lasso" if penalty.l1_ratio == 1 else "Elastic net", tss, penalty)
 
     def hat(self, estimate: Estimate, sample: Sample) -> tuple[Matrix, float]:
         penalty, kept = self.penalty, estimate.solution.residual.hi != 0
@@ -116,7 +124,10 @@ class LassoDetails(Penalised):
         choice = (
             "The lasso chose its columns from this data, so it has no standard errors or p-values."
         )
-        return [*super().remarks(estimate), choice, *self._at_edge()]
+        lacks = [f"There are no prediction intervals. {estimate.withheld}"] * bool(
+            estimate.withheld
+        )
+        return [*super().remarks(estimate), choice, *lacks, *self._at_edge()]
 
 
 def penalty_of(estimate: Estimate) -> Penalty | None:
@@ -130,6 +141,8 @@ def penalty_path(estimate: Estimate) -> dict[str, Vector] | None:
         return None
     columns = {"alpha": penalty.alphas, "df": penalty.path_df, "score": penalty.scores}
     path = penalty.path_coef
+    if not path.size:
+        return {name: values.copy() for name, values in columns.items()}
     if (at := estimate.design.constant_column) is not None:
         path = np.insert(path[:, 1:], at - 1, path[:, 0] / estimate.design.constant_value, axis=1)
     for name, values in zip(estimate.solution.names, path.T, strict=True):

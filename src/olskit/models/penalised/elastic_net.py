@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.compiled import Loop
+from olskit.models.penalised.sparse_rows import Centred
 
 GAP = 1e-10  # relative to ½·yᵀy, the objective at zero
 GUESSES = 8
@@ -180,7 +181,12 @@ _SWEEP = Loop(_sweep)
 
 
 def duality_gap(
-    problem: Quadratic, slopes: Vector, gradient: Vector, l1: float, l2: float, positive: bool
+    problem: Quadratic | Centred,
+    slopes: Vector,
+    gradient: Vector,
+    l1: float,
+    l2: float,
+    positive: bool,
 ) -> tuple[float, float]:
     """The gap, and the worst breach of the optimality conditions relative to the largest pull."""
     pull = gradient - l2 * slopes

@@ -10,34 +10,33 @@ import numpy as np
 
 from olskit import limits
 from olskit.design.block import Block
-from olskit.design.learned.groups import learn_groups
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError, check_whole
 from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.hashing import deal
 from olskit.linalg.threads import parallel_map
 from olskit.models.estimate import Fitted
 from olskit.models.model import Model
 from olskit.models.penalised.details import LassoDetails, Penalty
 from olskit.models.penalised.elastic_net import Quadratic, coast, descend, duality_gap
-from olskit.models.penalised.standardised import Standardised, alpha_choices
+from olskit.models.penalised.folds import FOLDS, assignment, check_folds, fold_codes
+from olskit.models.penalised.iterative import iterate_lasso, sparse_sample
+from olskit.models.penalised.paths import APPROACH, lasso_alphas
+from olskit.models.penalised.standardised import (
+    CONSTANT_IN_FOLD,
+    Standardised,
+    alpha_choices,
+    is_given,
+)
 from olskit.models.problem import Problem
 from olskit.options import ROW_OPTIONS, LassoOptions
 from olskit.solve.regression import Regression, name_intercept
 from olskit.solve.wide import WideRows, wide_rows
 
-PATH = 100
-# The weakest penalty on the path, beside the one that zeroes every slope. With more columns than
-# rows, weaker ones only interpolate.
-PATH_RATIO = 1e-3
-WIDE_PATH_RATIO = 1e-2
-# A single alpha is reached by halving from the top, which is quicker than a cold start.
-APPROACH = 0.5
+# A sparse design whose dense form has more cells than this is quicker by coordinate descent.
+ITERATED_CELLS = 1_000_000
 # With so few columns, any start is as good, and signs hold for many alphas together.
 FEW_COLUMNS = 64
-# With this small a share of its variance outside a fold, a column is constant there.
-CONSTANT_IN_FOLD = 1e-10
 
 
 @dataclass(frozen=True)
@@ -61,13 +60,17 @@ class Lasso(Model, LassoOptions):
         return {} if isinstance(self.folds, Real) else {"folds": self.folds}
 
     def fit(self, problem: Problem) -> Fitted:
-        return fit_lasso(problem.sample(shifted=True)[0], self)
+        alpha_choices(self.alpha, ("cv",))
+        sample, sparse = sparse_sample(problem, ITERATED_CELLS)
+        if sparse:
+            if fitted := iterate_lasso(sample, self):
+                return fitted
+            sample = problem.sample(shifted=True)[0]
+        return fit_lasso(sample, self)
 
 
 def fit_lasso(sample: Sample, settings: Lasso) -> Fitted:
-    alpha = settings.alpha
-    alphas = alpha_choices(alpha, ("cv",))
-    choosing = not isinstance(alpha, int | float | np.number)
+    choosing = not is_given(settings.alpha)
     rows, held_out = wide_rows(sample), []
     if choosing:
         sample = replace(sample, source=sample.source.numbered())
@@ -75,10 +78,7 @@ def fit_lasso(sample: Sample, settings: Lasso) -> Fitted:
     moments = sample.moments() if rows is None else rows.moments
     columns = Standardised.of(sample, rows or moments, settings.standardize)
     problem = _problem(columns, rows or moments.gram.hi, None)
-    pull = problem.correlation if settings.positive else np.abs(problem.correlation)
-    top = max(float(pull.max()), 1e-300) / max(settings.l1_ratio, 1e-3)
-    if alphas is None:
-        alphas = top * np.geomspace(1, PATH_RATIO if rows is None else WIDE_PATH_RATIO, PATH)
+    alphas, top = lasso_alphas(settings, problem.correlation, wide=rows is not None)
 
     def validate(fold: Any) -> Any:
         if fold is None:
@@ -104,9 +104,8 @@ def fit_lasso(sample: Sample, settings: Lasso) -> Fitted:
     penalty = Penalty(
         float(alphas[best]), ratio, bool(settings.standardize), criterion, *tried, gap
     )
-    method = "Lasso" if ratio == 1 else "Elastic net"
     regression = Regression(sample, name_intercept(sample, solution), moments)
-    details = LassoDetails(method, problem.squares * total, penalty)
+    details = LassoDetails.of(problem.squares * total, penalty)
     return Fitted(details, Linearised.of(regression, float(path_df[best])), sample)
 
 
@@ -189,29 +188,16 @@ def _training_scale(columns: Standardised, data: WideRows | Matrix, fold: Any) -
 
 def _held_out(sample: Sample, rows: WideRows | None, settings: Lasso) -> list[Any]:
     """Each fold's cross-products, or for a wide design which rows it has."""
-    name, count = sample.selection.roles.folds, 10 if settings.roles else int(settings.folds)
-    assign: Callable[[Block], Indices] = partial(_shuffled_folds, count, int(settings.seed))
-    if name is not None:
-        groups = learn_groups(sample.source, [name])
-        assign, count = lambda block: block.of(groups.codes(block.chunk)), groups.count
+    count, seed = FOLDS if settings.roles else int(settings.folds), int(settings.seed)
     if rows is not None:
-        codes = np.concatenate(sample.reduce(lambda block: [assign(block)]))
-        folds = [codes == fold for fold in np.unique(codes)]
-    else:
-        width = len(sample.names)
-        limits.check_dense(count * width, width, "The folds' cross-products", "Use fewer folds.")
-        found = sample.reduce(partial(_fold_grams, assign))
-        folds = [found[fold] for fold in sorted(found)]
-    if len(folds) < 2:
-        raise OlskitError(
-            "Cross-validation needs rows in at least 2 folds. Give alpha as a number."
-        )
-    return folds
+        codes = fold_codes(sample, count, seed)
+        return [codes == fold for fold in range(codes.max() + 1)]
+    (assign, count), width = assignment(sample, count, seed), len(sample.names)
+    limits.check_dense(count * width, width, "The folds' cross-products", "Use fewer folds.")
+    found = sample.reduce(partial(_fold_grams, assign))
+    check_folds(len(found))
+    return [found[fold] for fold in sorted(found)]
 
 
 def _fold_grams(assign: Callable[[Block], Indices], block: Block) -> dict[int, Matrix]:
     return block.grams_by(assign(block))
-
-
-def _shuffled_folds(count: int, seed: int, block: Block) -> Indices:
-    return deal(block.positions(), count, seed)

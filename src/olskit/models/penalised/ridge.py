@@ -18,7 +18,8 @@ from olskit.linalg.threads import parallel_map, parallel_times, thread_count
 from olskit.models.estimate import Fitted
 from olskit.models.model import Model
 from olskit.models.penalised.details import Penalty, RidgeDetails
-from olskit.models.penalised.standardised import Standardised, alpha_choices
+from olskit.models.penalised.iterative import dense_shape, iterate_ridge, sparse_sample
+from olskit.models.penalised.standardised import Standardised, alpha_choices, is_given
 from olskit.models.problem import Problem
 from olskit.options import ROW_OPTIONS, RidgeOptions
 from olskit.solve.least_squares import solve
@@ -31,6 +32,10 @@ GRID = 40
 FINE_GRID = 16
 # Forming RSS from cross-products loses a digit for each factor of 10 that the fit explains.
 SMALL_RSS = 1e-5
+# A sparse design whose dense form has more cells than this is quicker by conjugate gradients.
+ITERATED_CELLS = 60_000
+# With more, standard errors take over a second, and are not computed merely to be printed or saved.
+COSTLY_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,33 @@ class Ridge(Model, RidgeOptions):
     takes = (*ROW_OPTIONS, "vcov", "cluster")
 
     def fit(self, problem: Problem) -> Fitted:
-        return fit_ridge(problem.sample(shifted=True)[0], self.alpha, bool(self.standardize))
+        sample, sparse = sparse_sample(problem, ITERATED_CELLS)
+        standardize = bool(self.standardize)
+        if sparse and (found := iterate_ridge(sample, self.alpha, standardize)):
+            fitted, columns = found
+            if fitted.withheld:
+                return fitted
+            rows, width = dense_shape(sample)
+            costly = (
+                f"Those take a dense {rows:,} × {width:,} matrix, so they wait until asked for: "
+                "read `se` before printing or saving."
+            ) * (rows * width > COSTLY_CELLS)
+            return replace(fitted, withheld=costly, finish=partial(_finished, fitted, columns))
+        if sparse and sample.design.sparse_matrix:
+            sample = problem.sample(shifted=True)[0]
+        return fit_ridge(sample, self.alpha, standardize)
+
+
+def _finished(iterated: Fitted, columns: Standardised) -> Fitted:
+    """The same coefficients, with the basis and the degrees of freedom that cross-products give."""
+    assert isinstance(iterated.details, RidgeDetails)
+    penalty, found = iterated.details.penalty, iterated.regression.solution
+    exact = fit_ridge(columns.sample, penalty.alpha, penalty.standardize, columns).regression
+    kept = {name: getattr(found, name) for name in ("coef", "residual", "rss", "route")}
+    regression = Regression(exact.sample, replace(exact.solution, **kept), exact.moments)
+    penalty = replace(penalty, path_df=np.array([exact.parameters]))
+    linearised = Linearised.of(regression, exact.parameters, exact.shrinkage)
+    return Fitted(replace(iterated.details, penalty=penalty), linearised, exact.sample)
 
 
 @dataclass(frozen=True)
@@ -74,17 +105,17 @@ class _Spectrum:
         return floor + self.qty**2 @ (alphas / (self.squares[:, None] + alphas)) ** 2  # type: ignore[no-any-return]
 
 
-def fit_ridge(sample: Sample, alpha: Any, standardize: bool) -> Fitted:
+def fit_ridge(
+    sample: Sample, alpha: Any, standardize: bool, columns: Standardised | None = None
+) -> Fitted:
     alphas = alpha_choices(alpha, ("loo", "gcv"))
     rows = wide_rows(sample)
     moments = sample.moments() if rows is None else rows.moments
-    columns = Standardised.of(sample, rows or moments, standardize)
+    columns = columns or Standardised.of(sample, rows or moments, standardize)
     if rows is None and alphas is not None and np.ndim(alpha) == 0:
         return _without_path(columns, alphas, standardize)
     spectrum = _tall(columns, moments) if rows is None else _wide(columns, rows)
-    criterion = (
-        alpha if alphas is None else "" if isinstance(alpha, int | float | np.number) else "loo"
-    )
+    criterion = alpha if alphas is None else "" if is_given(alpha) else "loo"
 
     def score(alphas: Vector) -> Vector:
         if criterion == "gcv":

@@ -14,6 +14,9 @@ from olskit.solve.regression import regressors
 from olskit.solve.solution import Solution, unshift
 from olskit.solve.wide import WideRows
 
+# With this small a share of its variance outside a fold, a column is constant there.
+CONSTANT_IN_FOLD = 1e-10
+
 
 @dataclass(frozen=True)
 class Standardised:
@@ -28,11 +31,7 @@ class Standardised:
 
     @classmethod
     def of(cls, sample: Sample, data: Moments | WideRows, standardize: bool) -> "Standardised":
-        columns = regressors(sample)
-        intercept = columns[:1] == [0]
-        at = np.array([*columns[intercept:], len(sample.names) - 1])
-        if len(at) == 1:
-            raise OlskitError("The formula has no terms, so there is nothing to penalise.")
+        at, intercept = penalised_columns(sample)
         if isinstance(data, WideRows):
             total = data.weight.sum()
             sums = data.weight @ data.values
@@ -119,6 +118,20 @@ class Standardised:
             aliased={},
             null=np.zeros((len(self.sample.names), 0)),
         )
+
+
+def penalised_columns(sample: Sample) -> tuple[Indices, bool]:
+    """Those of a block, and last the response; and whether there is an intercept."""
+    columns = regressors(sample)
+    intercept = columns[:1] == [0]
+    if len(columns) == intercept:
+        raise OlskitError("The formula has no terms, so there is nothing to penalise.")
+    return np.array([*columns[intercept:], len(sample.names) - 1]), intercept
+
+
+def is_given(alpha: Any) -> bool:
+    """Whether `alpha` is one number, and so is not to be chosen."""
+    return isinstance(alpha, int | float | np.number)
 
 
 def alpha_choices(alpha: Any, rules: tuple[str, ...]) -> Vector | None:

@@ -36,7 +36,7 @@ declare(
     Estimate,
     "estimate",
     "details design roles solution moments covariance parameters effects calendar data_notes "
-    "pandas kinds ranges noise noise_lost retransformation",
+    "pandas kinds ranges noise noise_lost retransformation withheld",
     check=check_estimate,
 )
 
@@ -89,8 +89,7 @@ declare(
 declare(
     JackknifeAdjustment,
     "jackknife",
-    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance "
-    "span outside",
+    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance span outside",
 )
 declare(AnchoredDf, "anchored_df", "anchors df")
 declare(Test, "test", "statistic p df df_resid note estimate se lower upper")

@@ -1,0 +1,166 @@
+"""Ridge and the lasso from products with a sparse matrix, against the same columns held densely."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import olskit as ok
+from olskit import limits
+from olskit.models.penalised import coordinate, iterative, lasso, ridge
+
+TALL, WIDE = (400, 120), (90, 300)
+
+
+@pytest.fixture(autouse=True)
+def _iterate_at_any_size(monkeypatch):
+    for module in (ridge, lasso):
+        monkeypatch.setattr(module, "ITERATED_CELLS", 0)
+    monkeypatch.setattr(coordinate, "COMPILED_ENTRIES", 0)
+
+
+@pytest.fixture
+def too_large(monkeypatch):
+    monkeypatch.setattr(iterative, "is_too_large", lambda sample: True)
+
+
+def problem(shape, constant=False):
+    """Columns of unlike sizes, with an empty one, a year, and perhaps a constant."""
+    rng = np.random.default_rng(1)
+    x = rng.normal(1, 1, shape) * (rng.random(shape) < 0.025) * rng.uniform(0.3, 5, shape[1])
+    x[:, 3], x[:, 4] = 0, rng.integers(2000, 2020, len(x))
+    if constant:
+        x[:, 5] = 0.3
+    y = 7 + x[:, 6:30].sum(axis=1) + 0.1 * x[:, 4] + rng.normal(size=len(x))
+    return x, y, rng.uniform(0.2, 3, len(x)) * (rng.random(len(x)) > 0.05)
+
+
+def agree(ours, theirs, digits=9):
+    np.testing.assert_allclose(
+        ours, theirs, 10.0**-digits, 10.0**-digits * np.nanmax(np.abs(theirs))
+    )
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("constant", [True, False])
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+def test_a_sparse_fit_is_that_of_the_dense_columns(
+    estimator, shape, standardize, intercept, constant
+):
+    x, y, w = problem(shape, constant)
+    options = {"weights": w, "standardize": standardize, "intercept": intercept}
+    options |= {"alpha": 20.0} if estimator is ok.ridge else {"alpha": 0.05, "l1_ratio": 0.8}
+    ours, dense = estimator(sparse.csr_array(x), y, **options), estimator(x, y, **options)
+    assert ours.solver in ("conjugate gradients", "coordinate descent")
+    assert (ours.names, ours.dropped) == (dense.names, dense.dropped)
+    agree(ours.coef, dense.coef, 8)
+    agree(ours.predict(sparse.csr_array(x)), dense.predict(x))
+    agree([ours.rss, ours.r2, ours.rank], [dense.rss, dense.r2, dense.rank], 8)
+    if estimator is ok.ridge:
+        agree(ours.se, dense.se, 7)
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+@pytest.mark.parametrize("positive", [True, False])
+def test_a_sparse_lasso_meets_its_optimality_conditions(shape, positive):
+    x, y, _ = problem(shape)
+    x[:, 7] = x[:, 6]
+    fit = ok.lasso(sparse.csr_array(x), y, alpha=0.004, standardize=False, positive=positive)
+    slopes, errors = fit.coef[1:], y - fit.predict(x)
+    pull = errors @ (x - x.mean(axis=0)) / len(y) / 0.004
+    agree(pull[slopes != 0], np.sign(slopes[slopes != 0]), 8)
+    assert (pull if positive else np.abs(pull)).max() < 1 + 1e-8
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+def test_sparse_cross_validation_scores_as_the_dense_does(shape):
+    x, y, w = problem(shape)
+    options = {"alpha": [1, 0.3, 0.1, 0.03], "l1_ratio": 0.7, "weights": w, "folds": 4}
+    ours, dense = ok.lasso(sparse.csr_array(x), y, **options), ok.lasso(x, y, **options)
+    agree(ours.path.to_numpy(), dense.path.to_numpy(), 4)
+    agree(ours.coef, dense.coef)
+
+
+def test_factors_and_missing_values_are_fitted_from_their_entries():
+    rng = np.random.default_rng(0)
+    data = {
+        "g": rng.integers(0, 80, 900),
+        "h": rng.integers(0, 40, 900),
+        "x": rng.normal(9, 1, 900),
+    }
+    data["y"] = np.sin(data["g"]) + data["x"] + rng.normal(size=900)
+    data["x"][:5] = np.nan
+    for estimator, alpha in ((ok.ridge, 3.0), (ok.lasso, 0.01)):
+        ours = estimator("y ~ x + C(g) + x:C(h)", data, alpha=alpha)
+        dense = estimator(ours.design_matrix()[:, 1:], data["y"][5:], alpha=alpha)
+        assert ours.solver != dense.solver
+        agree(ours.coef, dense.coef, 8)
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+def test_a_very_large_ridge_scores_each_alpha_on_ten_folds(shape, too_large):
+    x, y, _ = problem(shape)
+    fit = ok.ridge(sparse.csr_array(x), y, alpha=[300, 30, 3], standardize=False)
+    folds = iterative.fold_codes(fit._result.link.plain, 10, 0)
+    for alpha, score in fit.path["alpha", "score"].iter_rows():
+        errors = [
+            y[out] - ok.ridge(x[~out], y[~out], alpha=alpha, standardize=False).predict(x[out])
+            for out in (folds == fold for fold in range(10))
+        ]
+        agree(score, np.mean(np.concatenate(errors) ** 2), 4)
+    assert "chosen by cross-validation" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-12])
+def test_a_very_large_ridge_with_no_penalty_has_the_shortest_slopes(alpha, too_large):
+    x, y, _ = problem(WIDE)
+    fit = ok.ridge(sparse.csr_array(x), y, alpha=alpha, standardize=False)
+    agree(fit.coef[1:], np.linalg.pinv(x - x.mean(axis=0), rtol=1e-12) @ (y - y.mean()), 8)
+
+
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+def test_an_unconverged_answer_is_never_returned(estimator, monkeypatch):
+    x, y, _ = problem(TALL)
+    for name in ("MOST_STEPS", "PATIENT_STEPS"):
+        monkeypatch.setattr(iterative, name, 2)
+    monkeypatch.setattr(coordinate, "MOST_ROUNDS", 1)
+    agree(estimator(sparse.csr_array(x), y, alpha=0.1).coef, estimator(x, y, alpha=0.1).coef)
+    monkeypatch.setattr(iterative, "is_too_large", lambda sample: True)
+    with pytest.raises(ok.OlskitError, match="did not converge"):
+        estimator(sparse.csr_array(x), y, alpha=0.1)
+
+
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+@pytest.mark.parametrize("value", [0.0, 2.5])
+def test_a_constant_response_or_an_empty_matrix_has_no_slopes(estimator, value, too_large):
+    x, y, _ = problem(TALL)
+    assert not estimator(sparse.csr_array(x), 0 * y + value).coef[1:].any()
+    fit = estimator(sparse.csr_array(TALL), y)
+    agree(fit.coef, np.append(y.mean(), np.zeros(TALL[1])))
+
+
+@pytest.mark.parametrize("estimator", [ok.ridge, ok.lasso])
+def test_a_very_large_fit_takes_little_memory_and_says_what_it_lacks(estimator, tmp_path):
+    x = sparse.random_array((11_000, 12_000), density=3e-4, format="csr", rng=0)
+    y = x[:, :500].sum(axis=1) + np.random.default_rng(0).normal(0, 0.1, 11_000)
+    assert x.shape[0] * x.shape[1] > limits.COLUMNS**2
+    alpha = 500 if estimator is ok.ridge else 0.003
+    estimator(x, y, alpha=alpha)  # so that imports are not counted
+    tracemalloc.start()
+    fit = estimator(x, y, alpha=alpha)
+    fit.save(tmp_path / "model.json")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+    for again in (fit, ok.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fit))):
+        assert (again.predict(x) == fit.predict(x)).all()
+        assert "11,000 × 12,000" in " ".join(again.notes)
+        assert len(str(again).splitlines()) < 80
+        with pytest.raises(ok.OlskitError, match=r"cannot give a prediction interval.*dense"):
+            again.predict(x, "prediction")
+    with pytest.raises(ok.OlskitError, match="cannot give an audit"):
+        fit.audit()
