@@ -164,3 +164,51 @@ def test_a_very_large_fit_takes_little_memory_and_says_what_it_lacks(estimator, 
             again.predict(x, "prediction")
     with pytest.raises(ok.OlskitError, match="cannot give an audit"):
         fit.audit()
+
+
+def large(kind):
+    rng = np.random.default_rng(0)
+    shape = {"tall": (9_000, 8), "wide": (40, 2_000), "sparse": (3_000, 100)}[kind]
+    x = sparse.random_array(shape, density=0.02, format="csr", rng=0)
+    return x if kind == "sparse" else rng.normal(size=shape), rng.normal(size=shape[0])
+
+
+@pytest.mark.parametrize("kind", ["tall", "wide", "sparse"])
+def test_errors_that_waited_are_those_computed_at_once(kind):
+    fit, named = (ok.ridge(*large(kind), alpha=30, vcov=vcov) for vcov in (None, "HC3"))
+    assert fit._begun.estimate.covariance is None
+    before = fit.predict(large(kind)[0])
+    assert str(fit) == str(named)
+    assert (fit.se == named.se).all()
+    assert (pickle.loads(pickle.dumps(fit)).predict(large(kind)[0]) == before).all()
+
+
+@pytest.mark.parametrize("kind", ["tall", "wide", "sparse"])
+def test_errors_are_never_computed_from_data_that_was_overwritten(kind, tmp_path):
+    x, y = large(kind)
+    fit, coef = ok.ridge(x, y, alpha=30), ok.ridge(x, y, alpha=30).coef
+    (x.data if kind == "sparse" else x)[7] += 1
+    with pytest.raises(ok.OlskitError, match=r"cannot give standard errors.*has changed"):
+        _ = fit.se
+    assert "has changed" in " ".join(str(fit).split())
+    with pytest.warns(ok.OlskitWarning, match="changed"):
+        fit.save(tmp_path / "model.json")
+    assert (ok.load(tmp_path / "model.json").coef == coef).all()
+
+
+def test_errors_that_waited_outlast_a_column_that_is_replaced():
+    import pandas as pd
+
+    x, y = large("tall")
+    data = pd.DataFrame(x, columns=list("abcdefgh")).assign(y=y)
+    fit, se = ok.ridge("y ~ .", data, alpha=30), ok.ridge("y ~ .", data, alpha=30).se
+    data["a"] = data["a"] * 2
+    assert (fit.se == se).all()
+
+
+def test_costly_errors_are_printed_only_once_they_are_asked_for(monkeypatch):
+    monkeypatch.setattr(ridge, "COSTLY_CELLS", 0)
+    fit = ok.ridge(*large("sparse"), alpha=30)
+    assert "wait until asked for" in " ".join(str(fit).split())
+    assert np.isfinite(fit.se).all()
+    assert "Effective degrees of freedom" in str(fit)

@@ -11,7 +11,7 @@ from olskit.diagnostics.collinearity import condition_number
 from olskit.errors import OlskitError
 from olskit.habits import advising
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.models.estimate import Feature
+from olskit.models.estimate import Estimate, Feature
 from olskit.report.notes import all_notes
 from olskit.report.plain_data import whole
 from olskit.results import coefficients
@@ -19,12 +19,17 @@ from olskit.results.tables import NamedVector, frame
 
 
 def _from_estimate(path: str, doc: str) -> Any:
-    return property(attrgetter(f"_result.estimate.{path}"), doc=doc)
+    return property(attrgetter(f"_begun.estimate.{path}"), doc=doc)
+
+
+def _with_df(path: str, doc: str) -> Any:
+    """A measure that needs the degrees of freedom, which a ridge may have yet to count."""
+    return property(attrgetter(f"_estimate.{path}"), doc=doc)
 
 
 def _extra(name: str, doc: str) -> Any:
     """A result that only some models have, and that is None for the others."""
-    return property(lambda fit: fit._estimate.details.extras(fit._estimate).get(name), doc=doc)
+    return property(lambda fit: (own := fit._begun.estimate).details.extras(own).get(name), doc=doc)
 
 
 class ReadByCoefficient(Front):
@@ -32,11 +37,9 @@ class ReadByCoefficient(Front):
     formula: ClassVar[str] = _from_estimate("design.formula_text", "The model, as text.")
     rss: ClassVar[float] = _from_estimate("measures.rss", "Weighted residual sum of squares.")
     tss: ClassVar[float] = _from_estimate("measures.tss", "Total sum of squares, centred as R² is.")
-    sigma: ClassVar[float] = _from_estimate("measures.sigma", "√(rss/df_resid).")
+    sigma: ClassVar[float] = _with_df("measures.sigma", "√(rss/df_resid).")
     r2: ClassVar[float] = _from_estimate("measures.r2", "Centred if the columns span a constant.")
-    r2_adj: ClassVar[float] = _from_estimate(
-        "measures.r2_adj", "R² adjusted for degrees of freedom."
-    )
+    r2_adj: ClassVar[float] = _with_df("measures.r2_adj", "R² adjusted for degrees of freedom.")
     r2_within: ClassVar[float] = _from_estimate("measures.r2_within", "R² net of absorbed effects.")
     loglik: ClassVar[float] = _from_estimate("measures.loglik", "As R's `logLik`.")
     solver: ClassVar[str] = _from_estimate("solution.route", "How it was solved in the end.")
@@ -54,15 +57,15 @@ class ReadByCoefficient(Front):
 
     @property
     def names(self) -> list[str]:
-        return list(self._estimate.solution.names)
+        return list(self._begun.estimate.solution.names)
 
     @cached_property
     def coef(self) -> NamedVector:
-        return NamedVector(self.names, self._estimate.coef)
+        return NamedVector(self.names, self._begun.estimate.coef)
 
     @cached_property
     def se(self) -> NamedVector:
-        return NamedVector(self.names, self._estimate.se)
+        return NamedVector(self.names, self._with_errors("standard errors").se)
 
     @cached_property
     def df(self) -> NamedVector:
@@ -80,7 +83,7 @@ class ReadByCoefficient(Front):
     @property
     def cov(self) -> Matrix:
         """The coefficients' covariance, NaN in the row and column of an undefined error."""
-        return coefficients.covariance_matrix(self._estimate)
+        return coefficients.covariance_matrix(self._with_errors("a covariance"))
 
     @property
     def vcov(self) -> str | None:
@@ -89,16 +92,16 @@ class ReadByCoefficient(Front):
 
     @property
     def nobs(self) -> int:
-        return int(self._estimate.nobs)
+        return int(self._begun.estimate.nobs)
 
     @property
     def rank(self) -> float:
         """Of X, without absorbed effects. For a penalised fit, its effective degrees of freedom."""
-        return whole(self._estimate.rank)
+        return whole(self._counted().rank)
 
     @property
     def df_resid(self) -> float:
-        return whole(self._estimate.df_resid)
+        return whole(self._counted().df_resid)
 
     @property
     def f_stat(self) -> float:
@@ -124,15 +127,15 @@ class ReadByCoefficient(Front):
 
     @property
     def notes(self) -> list[str]:
-        return all_notes(self._estimate)
+        return all_notes(self._begun.at_hand.estimate)
 
     @property
     def dropped(self) -> dict[str, int]:
-        return dict(self._estimate.moments.dropped)
+        return dict(self._begun.estimate.moments.dropped)
 
     @property
     def aliased(self) -> dict[str, str]:
-        return dict(self._estimate.solution.aliased)
+        return dict(self._begun.estimate.solution.aliased)
 
     @advising("keyword of a method")
     def conf_int(self, level: float = 0.95) -> Any:
@@ -157,3 +160,14 @@ class ReadByCoefficient(Front):
                 columns |= {key: np.exp(columns[key]) for key in ("coef", "lower", "upper")}
             columns["se"] = columns["se"] * columns["coef"]
         return frame({"term": self.names} | columns, self._estimate.pandas)
+
+    def _with_errors(self, what: str) -> Estimate:
+        if self._estimate.details.has_errors:
+            self._estimate.require_whole(what)
+        return self._estimate
+
+    def _counted(self) -> Estimate:
+        estimate = self._begun.estimate
+        if np.isnan(estimate.parameters):
+            return self._with_errors("its effective degrees of freedom")
+        return estimate

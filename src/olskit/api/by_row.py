@@ -18,16 +18,16 @@ class ReadByRow(Front):
     @property
     def rows(self) -> Indices:
         """The positions in the data, from 0, of the rows used. Row-level values follow these."""
-        return rows.positions(self._result.verified())
+        return rows.positions(self._begun.verified())
 
     @property
     def fitted(self) -> Vector:
-        return rows.fitted(self._result.verified())
+        return rows.fitted(self._begun.verified())
 
     @property
     def residuals(self) -> Vector:
         """The response less its fitted value, neither weighted nor whitened."""
-        return rows.residuals(self._result.verified())
+        return rows.residuals(self._begun.verified())
 
     def residuals_of(self, kind: str = "deviance", *, seed: int = 0) -> Vector:
         """A GLM's "deviance", "pearson", "working", "response" or (seeded) "quantile" residuals."""

@@ -10,7 +10,7 @@ from olskit.api.fit import Fit, present
 from olskit.errors import OlskitError
 from olskit.habits import advising
 from olskit.models.catalogue import MODELS
-from olskit.results.fitting import fit
+from olskit.results.fitting import begin
 from olskit.results.many.responses import response_specs
 from olskit.results.spec import Spec, keywords
 
@@ -36,7 +36,7 @@ def _fit(model: str, formula: Any, data: Any, options: dict[str, Any]) -> Fit | 
     by = options.pop("by", None)
     spec = Spec.of(MODELS[model], formula, data, options)
     if by is None and not response_specs(spec):
-        return present(fit(spec))
+        return present(begin(spec))
     return _fit_many(spec, by, {})
 
 

@@ -46,7 +46,7 @@ class Fit(ReadByCoefficient, ReadByRow, ReadByVariable, Tested):
     request, so a fit that was loaded or unpickled does not have them.
     """
 
-    _result: Result
+    _begun: Result
 
     @serial_blas()
     def vif(self) -> dict[str, float]:
@@ -75,7 +75,7 @@ class Fit(ReadByCoefficient, ReadByRow, ReadByVariable, Tested):
         name = getattr(estimator, "__name__", str(estimator))
         if estimator is not None:
             check_choice("estimator", name, MODELS)
-        return present(refit(self._result, formula, MODELS.get(name), options))
+        return present(refit(self._begun, formula, MODELS.get(name), options))
 
     @serial_blas()
     def update(
@@ -150,7 +150,8 @@ class Fit(ReadByCoefficient, ReadByRow, ReadByVariable, Tested):
         from olskit.results.predict.prediction import predict
 
         given = {"weights": weights, "time": time, "unit": unit}
-        return predict(self._result, new, given, interval, level, unseen, scale)
+        result = self._result if interval or scale == "original" else self._begun
+        return predict(result, new, given, interval, level, unseen, scale)
 
     @serial_blas()
     def score(
@@ -167,13 +168,15 @@ class Fit(ReadByCoefficient, ReadByRow, ReadByVariable, Tested):
         from olskit.results.predict.scoring import score
 
         given = {"weights": weights, "sampling_weights": sampling_weights}
-        return score(self._result, new, y, given, unseen, scale)
+        return score(
+            self._result if scale == "original" else self._begun, new, y, given, unseen, scale
+        )
 
     @advising("keyword of a method")
     def summary(self, level: float = 0.95) -> "Summary":
         from olskit.report.summary import summarise
 
-        return summarise(self._estimate, level)
+        return summarise(self._begun.at_hand.estimate, level)
 
     def audit(self, focus: Any = None) -> "Audit":
         """Which Gauss-Markov assumption breaks, what that costs, and how to mend it."""
@@ -219,7 +222,7 @@ class Fit(ReadByCoefficient, ReadByRow, ReadByVariable, Tested):
 
     @serial_blas()
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (Result(self._result.learner.completed()),)
+        return Fit, (Result(self._begun.at_hand.learner.completed()),)
 
 
 def present(result: Result) -> Fit:
@@ -231,8 +234,8 @@ def present(result: Result) -> Fit:
 
 def savable(fit: Fit) -> Estimate:
     """The estimate, with all that it needs to predict without its data."""
-    estimate = fit._result.learner.completed()
-    if estimate.noise_lost and fit._result.link is not None:
+    estimate = fit._begun.at_hand.learner.completed()
+    if estimate.noise_lost and fit._begun.link is not None:
         warn(
             "The data has changed or gone since the fit, so the saved model has no prediction "
             "intervals. To keep them, save while the data is as it was."

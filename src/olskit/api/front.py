@@ -5,7 +5,12 @@ from olskit.results.result import Result
 
 
 class Front:
-    _result: Result
+    #: As it was fitted. It has the coefficients, but a ridge's standard errors may be yet to come.
+    _begun: Result
+
+    @property
+    def _result(self) -> Result:
+        return self._begun.finished
 
     @property
     def _estimate(self) -> Estimate:

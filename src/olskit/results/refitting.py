@@ -10,7 +10,7 @@ from olskit.formula.amending import amend
 from olskit.inference.vcov.choice import kept_kind, wants_clusters
 from olskit.models.model import Model
 from olskit.results.arrays import ARRAY_COLUMNS, named_formula, named_table
-from olskit.results.fitting import fit
+from olskit.results.fitting import begin
 from olskit.results.result import DataLink, Result
 from olskit.results.spec import Spec, keywords
 
@@ -25,7 +25,7 @@ def refit(
     dropped = result.estimate.moments.dropped
     lacking = incomplete_rows(link.plain, dropped, ARRAY_COLUMNS if same_terms else ())
     dot = result.estimate.design.formula.dot if same_terms and same_data else ()
-    again = fit(replace(spec, left_out=replace(lacking, dot=dot)))
+    again = begin(replace(spec, left_out=replace(lacking, dot=dot)))
     if same_data:  # or else its rows are those just verified
         _check_same_data(link, again.linked(), changes)
     return again

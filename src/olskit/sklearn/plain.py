@@ -30,7 +30,7 @@ class LinearRegression(Wrapper, linear_model.LinearRegression):  # type: ignore[
         if self.positive or not problem.store_shared(self, fit, fits[0]):
             problem.store(self, [*fits, *map(fit, others)], squeeze=False)
         # Over the slopes, L·Lᵀ is the pseudoinverse of the centred cross-product.
-        solution = fits[0]._estimate.solution
+        solution = fits[0]._begun.estimate.solution
         self._r_inverse = problem.in_order(fits[0], solution.r_inverse)[1:]
         self._shape = problem.x.shape
         if not self.positive:
@@ -84,6 +84,6 @@ class Lasso(_ElasticNetFit, linear_model.Lasso):  # type: ignore[misc]
 
 def store_lasso(model: Any, problem: TrainingSet, fits: list[Fit]) -> None:
     problem.store(model, fits)
-    gaps = [penalty.duality_gap for fit in fits if (penalty := penalty_of(fit._estimate))]
+    gaps = [penalty.duality_gap for fit in fits if (penalty := penalty_of(fit._begun.estimate))]
     model.dual_gap_ = gaps[0] if len(fits) == 1 else np.array(gaps)
     model.n_iter_ = 1 if len(fits) == 1 else [1] * len(fits)

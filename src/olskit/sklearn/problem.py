@@ -112,7 +112,7 @@ class TrainingSet:
         except OlskitError:
             self.check_finite()
             raise
-        if fit._estimate.moments.dropped:
+        if fit._begun.estimate.moments.dropped:
             self.check_finite()
         return fit
 
@@ -131,7 +131,7 @@ class TrainingSet:
 
     def coefficients(self, fit: Fit) -> tuple[Vector, float]:
         """The slopes and the intercept. With an intercept, a constant column gets no slope."""
-        vectors = self.in_order(fit, fit._estimate.solution.coef[:, None])[:, 0]
+        vectors = self.in_order(fit, fit._begun.estimate.solution.coef[:, None])[:, 0]
         return vectors[1:], float(vectors[0])
 
     def in_order(self, fit: Fit, vectors: Matrix) -> Matrix:
@@ -139,7 +139,7 @@ class TrainingSet:
 
         Where columns are dependent, the slopes are made the shortest that fit as well.
         """
-        solution, design = fit._estimate.solution, fit._estimate.design
+        solution, design = fit._begun.estimate.solution, fit._begun.estimate.design
         count = vectors.shape[1]
         if solution.aliased:
             assert design.shift is not None
@@ -155,7 +155,7 @@ class TrainingSet:
         return result
 
     def _constant(self, fit: Fit) -> tuple[int, float]:
-        design = fit._estimate.design
+        design = fit._begun.estimate.design
         if design.constant_column is not None:
             return design.constant_column, design.constant_value
         assert issparse(self.x)
@@ -215,7 +215,7 @@ def _is_ready(array: Any, dimensions: tuple[int, ...]) -> bool:
 
 
 def _spares_a_column(fit: Fit) -> bool:
-    return bool(fit._estimate.details.shrinks and fit._estimate.design.constant_column)
+    return bool(fit._begun.estimate.details.shrinks and fit._begun.estimate.design.constant_column)
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -226,4 +226,4 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _quietly(model: type[Model], first: Any, data: Any, options: dict[str, Any]) -> Fit:
     """The fit, without its warnings, which are about inference. They remain in its notes."""
-    return Fit(fitting.fit(Spec.of(model, first, data, options)))
+    return Fit(fitting.begin(Spec.of(model, first, data, options)))

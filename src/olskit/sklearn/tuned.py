@@ -148,7 +148,7 @@ def _by_alpha(results: Any) -> Any:
 
 
 def _penalty(fit: Fit) -> Penalty:
-    penalty = penalty_of(fit._estimate)
+    penalty = penalty_of(fit._begun.estimate)
     assert penalty is not None
     return penalty
 
