@@ -9,7 +9,11 @@ from olskit.linalg import compiled, loops
 RNG = np.random.default_rng(0)
 X, GROUP = RNG.normal(size=(3001, 5)), RNG.integers(0, 40, 3001)
 DATA = {"y": RNG.normal(size=3001), "x": X[:, 0], "g": GROUP, "h": GROUP[::-1], "w": X[:, 1] ** 2}
+GAPPED = np.where(RNG.random(X.shape) < 0.01, np.nan, X)
+TALL = RNG.normal(size=(20_001, 5))
 FITS = {
+    "tall": lambda: ok.ols(TALL[:, 1:], TALL[:, 0]),
+    "missing": lambda: ok.ols(GAPPED, DATA["y"], weights=DATA["w"], vcov="HC2"),
     "clustered": lambda: ok.ols(X, DATA["y"], cluster=GROUP),
     "float32": lambda: ok.ols(X.astype(np.float32), DATA["y"]),
     "factor": lambda: ok.ols("y ~ x + C(g)", DATA, weights="w"),

@@ -1,6 +1,6 @@
 """Some rows of the design, and the few products that every statistic is made from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -18,11 +18,14 @@ from olskit.linalg.products import (
     LINE,
     cross,
     empty_columns,
+    gram,
     row_dots,
     scale_rows,
+    squares_and_last,
     take_rows,
     times,
 )
+from olskit.linalg.shifted import Shifted
 
 DENSE_CELLS = 1 << 20  # of a piece that is made dense: 8 MB
 # Double-double keeps a dozen temporaries alive, and longer pieces leave fewer bits to a slice.
@@ -33,7 +36,7 @@ EXTENDED_CELLS = 3 << 16
 class Block:
     """Z = [1, X − shift, y − shift] for the rows of a chunk that are used."""
 
-    dense: Matrix  # rows × columns, each column contiguous
+    cells: Matrix | Shifted  # of the dense columns
     chunk: Chunk
     kept: Indices | None = None  # which rows of the chunk, if not all
     precision: Vector | None = None
@@ -43,8 +46,13 @@ class Block:
     low: Matrix | None = None  # what rounding took from `dense`, if that was asked for
 
     @property
+    def dense(self) -> Matrix:
+        """Rows × columns, each column contiguous. The products below are quicker without it."""
+        return self.cells.written() if isinstance(self.cells, Shifted) else self.cells
+
+    @property
     def size(self) -> int:
-        return len(self.dense)
+        return self.cells.shape[0]
 
     @property
     def count(self) -> float:
@@ -53,7 +61,7 @@ class Block:
 
     @property
     def width(self) -> int:
-        return int(self.dense.shape[1] if self.at is None else self.at[-1] + 1)
+        return int(self.cells.shape[1] if self.at is None else self.at[-1] + 1)
 
     @property
     def weight(self) -> Vector | None:
@@ -107,14 +115,22 @@ class Block:
         if self.low is not None:
             low = np.zeros(columns.shape).T
             low[:, self.at] = self.low
-        return replace(self, dense=columns.T, parts=(), at=None, low=low)
+        return replace(self, cells=columns.T, parts=(), at=None, low=low)
 
     def times(self, matrix: Matrix) -> Matrix:
         """Z @ matrix."""
+        if self.at is None and isinstance(self.cells, Shifted):
+            return self.cells.times(matrix)
         result = times(self.dense, matrix if self.at is None else matrix[self.at])
         for part in self.parts:
             result += part.times(matrix[part.columns])
         return result
+
+    def squares_and_last(self, matrix: Matrix) -> Sequence[Vector]:
+        """Of Z @ matrix: the sum of squares of all columns but the last, and the last."""
+        if self.at is None and isinstance(self.cells, Shifted):
+            return self.cells.squares_and_last(matrix)
+        return squares_and_last(self.densified().dense, matrix)
 
     def exact_times(self, matrix: Extended) -> Matrix:
         """Z @ matrix, right to the last digit even where ten digits cancel."""
@@ -133,11 +149,10 @@ class Block:
 
     def gram(self, weight: Vector | None) -> Matrix:
         """Zᵀ diag(weight) Z."""
-        dense = self.dense
         if self.at is None:
-            if weight is not None:
-                dense = scale_rows(dense, np.sqrt(weight))
-            return cross(dense, dense)
+            root, cells = None if weight is None else np.sqrt(weight), self.cells
+            return cells.gram(root) if isinstance(cells, Shifted) else gram(cells, root)
+        dense = self.dense
         weighted = dense if weight is None else scale_rows(dense, weight)
         result = np.empty((self.width, self.width))
         _place(result, self.at, self.at, cross(weighted, dense))
@@ -159,7 +174,8 @@ class Block:
 
     def is_whole(self) -> bool:
         """Whether it holds only whole numbers, whose products float64 can add up exactly."""
-        if self.precision is not None or any(v % 1 for v in self.dense[0, -3:].tolist()):
+        first = self.cells.first_row() if isinstance(self.cells, Shifted) else self.cells[0]
+        if self.precision is not None or any(v % 1 for v in first[-3:].tolist()):
             return False
         values = [self.dense, *(part.values for part in self.parts if part.values is not None)]
         return all((np.rint(v) == v).all() for v in values)

@@ -1,6 +1,6 @@
 """A formula with what it learned from the data. It turns a chunk into a block."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -31,8 +31,7 @@ from olskit.formula.syntax import Node, quote
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import subtract_exactly
-from olskit.linalg.loops import subtract_columns
-from olskit.linalg.products import empty_columns, take_rows
+from olskit.linalg.shifted import Shifted
 
 # 8 MB. Smaller blocks would stay nearer the cache, but threads lose more than that gains when they
 # hand the interpreter to and fro between short calls.
@@ -42,6 +41,7 @@ FEWEST_BLOCK_ROWS = 1 << 12
 LARGEST_BLOCK_CELLS = 1 << 23
 SQUARABLE = 1e150
 _FLOAT = np.dtype(np.float64)
+_ONES = np.broadcast_to(1.0, 1 << 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,72 +154,72 @@ class Design:
         exact: bool = False,
         unseen: str | None = None,
         trusting: bool = False,
+        gapped: Collection[str] = (),
         rows: UsedRows | None = None,
     ) -> tuple[Block, dict[str, int]]:
         """The block, and the rows dropped. `exact` keeps what rounding would take.
 
         New rows pass `unseen`: their response is taken as zero, and "nan" drops unseen levels.
-        `trusting` may leave NaN or infinity in the block, for a caller that would notice.
+        `trusting` may leave NaN or infinity in the block, for a caller that would notice. Of the
+        plain columns, it looks for missing values only in those that are `gapped`.
         `rows` are those to use, if another block of this chunk has settled that.
         """
         places, at, plain = self._storage
         shift = np.zeros(self.width) if self.shift is None else self.shift
         shift = shift if at is None else shift[at]
-        columns = empty_columns(chunk.size, len(shift)).T
-        low = np.zeros(columns.shape) if exact else None
         codes: dict[Node, Indices] = {}
         with np.errstate(all="ignore"):
-            now = np.zeros(len(shift)) if exact else shift
-            parts = self._fill(places, chunk, columns, now, low, codes)
-            self._fill_response(chunk, columns[-1], now[-1], unseen is not None)
-            settled, rows = rows, rows or selection.rows(chunk, plain)
+            now = np.zeros(len(shift)) if exact else shift.copy()
+            low = np.zeros((len(shift), chunk.size)) if exact else None
+            pieces, parts = self._regressors(places, chunk, low, codes)
+            response = np.zeros(chunk.size) if unseen is not None else self.response(chunk)
+            if self.formula.offsets:
+                response, now[-1] = response - now[-1] - self.offset(chunk), 0
+            cells = Shifted([_ONES[: chunk.size], *pieces, response], now, chunk.size)
             # A level that is not known may be one whose rows all lack a number, so look for that.
-            trusting = trusting and all(found.min(initial=0) >= 0 for found in codes.values())
-            finite = (trusting and rows.kept is None) or _all_finite(columns, parts)
+            finite = trusting and all(found.min(initial=0) >= 0 for found in codes.values())
+            complete = plain.difference(gapped) if finite and gapped else plain
+            settled, rows = rows, rows or selection.rows(chunk, complete)
+            finite = finite or _all_finite(cells.written(), parts)
             if not finite:
                 rows = settled or selection.rows(chunk)
             if codes:
                 rows = self._known_levels(codes, chunk, rows, unseen)
             if rows.kept is not None:
-                columns, parts = take_rows(columns.T, rows.kept).T, [p[rows.kept] for p in parts]
+                cells.keep(rows.kept)
+                parts = [part[rows.kept] for part in parts]
                 low = None if low is None else low.take(rows.kept, axis=1)
-                finite = finite or _all_finite(columns, parts)
+                finite = finite or _all_finite(cells.written(), parts)
             if low is not None and finite:
-                subtract_exactly(columns, low, shift)
+                subtract_exactly(cells.written().T, low, shift)
                 low = low.T
-        block = Block(columns.T, chunk, rows.kept, rows.weight, rows.freq, tuple(parts), at, low)
+        block = Block(cells, chunk, rows.kept, rows.weight, rows.freq, tuple(parts), at, low)
         if not finite:
             raise self._not_finite(replace(block, low=None))
         return block, rows.dropped
 
-    def _fill(
+    def _regressors(
         self,
         places: list[tuple[Run, int]],
         chunk: Chunk,
-        columns: Matrix,
-        shift: Vector,
         low: Matrix | None,
         codes: dict[Node, Indices],
-    ) -> list[Part]:
-        columns[0] = 1
+    ) -> tuple[list[Matrix], list[Part]]:
+        """The dense columns, in pieces that may be the user's own arrays, and the other parts."""
+        pieces: list[Matrix] = []
         parts: list[Part] = []
         values: dict[Node, Matrix] = {}
         for run, place in places:
-            if run.source is not None and run.source != MATRIX:
+            if run.source is not None:
                 column: Any = chunk.values[run.source]
-                if getattr(column, "dtype", None) is not _FLOAT:
-                    column = as_numbers(run.source, column).astype(_FLOAT, copy=False)
-                np.subtract(column, shift[place, ...], columns[place])
-                continue
-            here = slice(place, place + len(run.columns))
-            if run.source == MATRIX:
-                matrix: Any = chunk.values[MATRIX]
-                if place:
-                    subtract_columns(matrix, shift[here], columns[here])
-                else:
+                if not place:
                     from scipy.sparse import csr_array
 
-                    parts.append(Compressed(np.array(run.columns), csr_array(matrix, dtype=float)))
+                    parts.append(Compressed(np.array(run.columns), csr_array(column, dtype=float)))
+                elif run.source == MATRIX or getattr(column, "dtype", None) is _FLOAT:
+                    pieces.append(column)
+                else:
+                    pieces.append(as_numbers(run.source, column).astype(_FLOAT, copy=False))
                 continue
             for variable in run.variables:
                 if variable in run.coding and variable not in codes:
@@ -233,19 +233,19 @@ class Design:
             if not run.indicators:
                 products = values[run.variables[0]]
                 if low is not None and len(run.variables) == 1 and is_raw_power(run.variables[0]):
-                    low[here] = power_errors(products)
+                    low[place : place + len(run.columns)] = power_errors(products)
                 for variable in run.variables[1:]:
                     products = (values[variable][:, None] * products).reshape(-1, chunk.size)
-                np.subtract(products, shift[here, None], out=columns[here])
+                pieces.append(products.T)
             elif place:
-                columns[here] = 0
+                dummies = np.zeros((len(run.columns), chunk.size))
                 for part in self._indicators(run, codes, values):
                     rows, at, entries = part.entries()
-                    columns[at + (place - run.first), rows] = entries
-                columns[here] -= shift[here, None]
+                    dummies[at - run.first, rows] = entries
+                pieces.append(dummies.T)
             else:
                 parts += self._indicators(run, codes, values)
-        return parts
+        return pieces, parts
 
     def _indicators(
         self, run: Run, codes: Mapping[Node, Indices], values: Mapping[Node, Matrix]
@@ -273,14 +273,6 @@ class Design:
                 scale = multiply(scale, row)
             parts.append(Indicators(offsets + sum(step for step, _ in choice), cells, scale))
         return parts
-
-    def _fill_response(self, chunk: Chunk, out: Vector, shift: float, predicting: bool) -> None:
-        if predicting:
-            out[:] = -shift
-        else:
-            np.subtract(self.response(chunk), shift, out=out)
-        if self.formula.offsets:
-            out -= self.offset(chunk)
 
     def _known_levels(
         self, codes: Mapping[Node, Indices], chunk: Chunk, rows: UsedRows, unseen: str | None
@@ -328,8 +320,8 @@ def unseen_error(
     return OlskitError(f"`{name}` is {level!r} in {where}, {why}. {mend}")
 
 
-def _all_finite(columns: Matrix, parts: list[Part]) -> bool:
-    sums = np.ones(len(columns)) @ columns
+def _all_finite(dense: Matrix, parts: list[Part]) -> bool:
+    sums = dense @ np.ones(dense.shape[1])
     total = np.dot(sums, sums)
     for part in parts:
         if part.values is not None:

@@ -3,7 +3,7 @@
 The functions given to a pass may be sent to other machines, so they must not hold the sample.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -58,8 +58,19 @@ class Blocks:
     design: Design
     selection: Selection
     steps: tuple[Step, ...] = ()
-    #: The layouts whose columns a pass has found finite in every row, and so need no more checks.
-    finite: list[Layout] = field(default_factory=list)
+    #: What whole passes have found finite in every row that they used: a layout, its selection if
+    #: that dropped rows, and the columns that cost any. These need no more checks.
+    finite: list[tuple[Layout, Selection | None, Collection[str]]] = field(default_factory=list)
+
+    def found_finite(self, dropped: dict[str, int]) -> None:
+        selection = self.selection if dropped else None
+        self.finite.append((self.design.layout, selection, self.selection.gapped(dropped)))
+
+    def _known_gaps(self) -> Collection[str] | None:
+        for layout, selection, gapped in self.finite:
+            if layout is self.design.layout and (selection is None or selection is self.selection):
+                return gapped
+        return None
 
     def parts(self, chunk: Chunk) -> Iterator[Chunk]:
         count = -(-chunk.size // self.design.block_rows)
@@ -67,11 +78,16 @@ class Blocks:
         return (chunk.slice(at, at + rows) for at in range(0, chunk.size, rows))
 
     def one(
-        self, part: Chunk, exact: bool, trusting: bool = False
+        self, part: Chunk, exact: bool, gapped: Collection[str] | None = None
     ) -> tuple[Block | None, dict[str, int]]:
-        """The block, if any rows are left, and the rows dropped."""
-        trusting = trusting or any(layout is self.design.layout for layout in self.finite)
-        block, dropped = self.design.block(part, self.selection, exact=exact, trusting=trusting)
+        """The block, if any rows are left, and the rows dropped.
+
+        Given the columns that may be `gapped`, all else is trusted to be finite.
+        """
+        gapped = self._known_gaps() if gapped is None else gapped
+        block, dropped = self.design.block(
+            part, self.selection, exact=exact, trusting=gapped is not None, gapped=gapped or ()
+        )
         for step in self.steps:
             block = step(block) if block.size else block
         return block if block.size else None, dropped
@@ -210,12 +226,11 @@ class Sample:
         gram, nobs, log_precision, dropped, rounded = found or (None, 0, 0, {}, 0)
         if gram is None:
             raise no_rows_error(dropped)
-        if not dropped:
-            self.blocks.finite.append(self.design.layout)
         if not rounded and gram.diagonal().max() < 2.0**53:
             slices = ALL_SLICES
         moments = Moments(extend(gram), slices, nobs, log_precision, dropped)
         self._check_magnitude(moments)
+        self.blocks.found_finite(dropped)
         return moments
 
     def _check_magnitude(self, moments: Moments) -> None:
@@ -251,17 +266,24 @@ def _with_history(
 
 
 def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
-    """Clean data needs no check, since NaN and infinity show in its cross-product's diagonal."""
-    trusting = whole = not slices and not blocks.steps
+    """NaN and infinity show in the cross-product's diagonal, so they are sought only once seen.
+
+    At first no column is searched. Then all are, for missing values; and last for any fault.
+    """
+    whole = not slices and not blocks.steps
+    searches = [(), blocks.selection.request.values] if whole else []
 
     def sums(part: Chunk) -> tuple[Any, float, float, dict[str, int], int]:
-        nonlocal trusting, whole
-        block, dropped = blocks.one(part, slices > 0, trusting)
+        nonlocal whole
+        block, dropped = blocks.one(part, slices > 0, searches[0] if searches else None)
+        if dropped and len(searches) == 2:  # a gap may be an earlier reason to drop those rows
+            del searches[0]
+            return sums(part)
         if block is None:
             return None, 0, 0.0, dropped, int(not whole)
         gram: Any = block.exact_gram(slices) if slices else block.gram(block.weight)
-        if trusting and not gram.trace() < np.inf:
-            trusting = False
+        if searches and not gram.trace() < np.inf:
+            del searches[0]
             return sums(part)
         logs = 0.0 if block.precision is None else _log_sum(block.precision, block.freq)
         whole = whole and block.is_whole()

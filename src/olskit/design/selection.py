@@ -107,6 +107,10 @@ class Selection:
         optional = (self.mended | self.deciding).difference(self.roles.request.names)
         return [(key, reason) for key, reason in now + shifted if key not in optional]
 
+    def gapped(self, dropped: Collection[str]) -> frozenset[str]:
+        """The columns whose missing values are among these reasons for dropping rows."""
+        return frozenset(name for name, reason in self._needed if reason in dropped)
+
     def rows(self, chunk: Chunk, complete: Collection[str] = ()) -> UsedRows:
         """Columns in `complete` are known to have no missing values."""
         reasons, outside = [], None

@@ -80,7 +80,7 @@ class RowDiagnostics:
 
 def _after(steps: tuple[Step, ...], block: Block) -> Block:
     if steps:  # which may work in place
-        block = replace(block, dense=block.dense.copy(order="K"))
+        block = replace(block, cells=block.dense.copy(order="K"))
     for step in steps:
         block = step(block)
     return block

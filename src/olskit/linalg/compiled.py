@@ -6,13 +6,44 @@ on which of them ran.
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 
 # Importing numba and loading a cached loop takes about half a second. A process that has already
 # lost this many seconds to stand-ins is likely to lose that much more.
 PATIENCE = 0.25
 
 _spent = 0.0
+
+
+def wanted() -> bool:
+    """Whether stand-ins have lost enough time that compiled loops now run."""
+    return _spent > PATIENCE
+
+
+def standing_in(saving: float, stand_in: Callable[..., R], *args: Any) -> R:
+    """Call a stand-in. `saving` is the share of its time that compiling would have saved."""
+    global _spent
+    began = time.thread_time()
+    result = stand_in(*args)
+    _spent += (time.thread_time() - began) * saving
+    return result
+
+
+def jit(**options: Any) -> Callable[[F], F]:
+    """numba's `njit`, letting other threads run, and cached on disk where that is possible."""
+
+    def compile_(loop: F) -> F:
+        import numba
+
+        try:
+            return cast(F, numba.njit(loop, nogil=True, cache=True, **options))
+        except RuntimeError:  # no folder can be written to
+            return cast(F, numba.njit(loop, nogil=True, **options))
+
+    return compile_
 
 
 class Loop:
@@ -31,22 +62,13 @@ class Loop:
         self.native: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any) -> Any:
-        global _spent
-        if _spent > PATIENCE:
+        if wanted():
             return self.compiled()(*args)
-        began = time.thread_time()
-        result = self.stand_in(*args)
-        _spent += (time.thread_time() - began) * self.saving
-        return result
+        return standing_in(self.saving, self.stand_in, *args)
 
     def compiled(self) -> Callable[..., Any]:
         if self.native is None:
-            import numba
-
-            try:
-                native = numba.njit(self.loop, nogil=True, cache=True)
-            except RuntimeError:  # no folder can be written to
-                native = numba.njit(self.loop, nogil=True)
+            native = jit()(self.loop)
             self.native = self.native or native
         return self.native
 

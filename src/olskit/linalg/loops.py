@@ -1,50 +1,9 @@
-"""Moving and adding rows: each a loop for numba, beside the NumPy call that stands in for it."""
+"""Adding up rows by group: each a loop for numba, beside the NumPy call that stands in for it."""
 
 import numpy as np
 
-from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
+from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.compiled import Loop
-from olskit.linalg.products import LINE, SHORT, runs
-
-
-def _transpose(matrix: Matrix, shift: Vector, out: Matrix) -> None:
-    rows, whole = len(matrix), len(matrix) // LINE * LINE
-    for first in range(0, whole, LINE):
-        for j in range(len(shift)):
-            middle, line = shift[j], out[j, first : first + LINE]
-            for i in range(LINE):
-                line[i] = matrix[np.uint64(first + i), j] - middle
-    for row in range(whole, rows):
-        for j in range(len(shift)):
-            out[j, row] = matrix[row, j] - shift[j]
-
-
-def _subtract_numpy(matrix: Matrix, shift: Vector, out: Matrix) -> None:
-    whole = len(matrix) // SHORT * SHORT if matrix.strides[0] > matrix.strides[1] else 0
-    with np.errstate():  # which also restores the buffer's size
-        np.setbufsize(SHORT)  # or NumPy copies short columns into its buffer and out again
-        if whole:  # rows are turned into columns a run at a time, while the run is in cache
-            source, target = runs(matrix, SHORT), runs(out.T, SHORT)
-            np.subtract(source, shift[:, None], out=target, dtype=np.float64, order="C")
-        np.subtract(matrix[whole:].T, shift[:, None], out=out[:, whole:], dtype=np.float64)
-
-
-_TRANSPOSE = Loop(_transpose, _subtract_numpy, saving=0.4)
-
-
-def subtract_columns(matrix: Matrix | Sparse, shift: Vector, out: Matrix) -> None:
-    """out[j] = matrix[:, j] − shift[j], in float64. A sparse matrix is in CSR form."""
-    if not isinstance(matrix, np.ndarray):
-        out[:] = 0.0 - shift[:, None]
-        columns = matrix.indices.astype(np.intp)
-        rows = np.repeat(np.arange(out.shape[1]), np.diff(matrix.indptr))
-        out[columns, rows] = matrix.data - shift[columns]
-    elif len(matrix) < SHORT:
-        np.subtract(matrix.T, shift[:, None], out=out, dtype=np.float64)
-    elif matrix.flags.c_contiguous and matrix.dtype in (np.float64, np.float32):
-        _TRANSPOSE(_read_only(matrix), shift, out)
-    else:
-        _subtract_numpy(matrix, shift, out)
 
 
 def _read_only(array: Matrix) -> Matrix:

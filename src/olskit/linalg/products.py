@@ -4,17 +4,22 @@ OpenBLAS multiplies small operands where they lie, without repacking them. On co
 a cache line that is twice as quick as its usual way, so tall products are cut into such pieces.
 """
 
+from functools import lru_cache
+from itertools import pairwise
+
 import numpy as np
 
-from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 
 LINE = 8  # float64s in a cache line
 SHORT = 1024  # with fewer rows, arranging them costs more than it saves
+# Rows in a piece. A dozen columns of it fit the nearest cache, where 512 would crowd a few sets.
+RUN = 520
 # What OpenBLAS counts as small: m·n·k, and for aᵀb also m·n.
 UNPACKED_WORK = 1_000_000
 UNPACKED_RESULT = 1_200
 UNLOCKED_RESULT = 600  # `@` keeps other threads waiting unless its result is this large
-NARROW = 20  # up to this many columns, cutting a symmetric product into strips saves nothing
+NARROW = 20  # up to this many columns, cutting a triangular matrix into panels saves nothing
 STRIP = 12
 WIDE = 64  # beyond this many, repacking repays itself
 PANEL = 128
@@ -52,51 +57,88 @@ def runs(rows: Matrix, step: int) -> Matrix:
     return rows[: count * step].T.reshape(rows.shape[1], count, step).swapaxes(0, 1)
 
 
-def _run_length(cells: int) -> int:
-    return min(UNPACKED_WORK // cells // LINE * LINE, SHORT)
-
-
 def cross(a: Matrix, b: Matrix) -> Matrix:
     """aᵀb."""
+    if a is b:
+        return gram(a)
     (rows, height), width = a.shape, b.shape[1]
-    cells = (STRIP if a is b and width <= WIDE else height) * width
+    cells = height * width
     if rows < SHORT or min(height, width) < 2 or cells > UNPACKED_RESULT:
         return a.T @ b
-    if a is not b:
-        step = min(_run_length(cells), max(rows * cells // UNLOCKED_RESULT // LINE, 16) * LINE)
-        rest = slice(rows - rows % step, None)
-        return (runs(a, step) @ runs(b, step).mT).sum(axis=0) + a[rest].T @ b[rest]  # type: ignore[no-any-return]
-    # Strips of the upper triangle. NumPy would hand a square one to the slow symmetric routine,
-    # so the last column is left out of them.
-    result, strip = np.empty((width, width)), STRIP if width > NARROW else width
-    for at in range(0, width - 1, strip):
-        own = slice(at, min(at + strip, width - 1))
-        result[own, at:] = product = cross(a[:, own], a[:, at:])
-        result[own.stop :, own] = product[:, own.stop - at :].T
-    result[-1, -1] = np.dot(a[:, -1], a[:, -1])
-    return result
+    longest = min(UNPACKED_WORK // cells // LINE * LINE, SHORT)
+    step = min(longest, max(rows * cells // UNLOCKED_RESULT // LINE, 16) * LINE)
+    rest = slice(rows - rows % step, None)
+    return (runs(a, step) @ runs(b, step).mT).sum(axis=0) + a[rest].T @ b[rest]  # type: ignore[no-any-return]
+
+
+def gram(rows: Matrix, root: Vector | None = None) -> Matrix:
+    """rowsᵀ diag(root²) rows."""
+    rows = rows if root is None else scale_rows(rows, root)
+    size, width = rows.shape
+    if size < SHORT or not 2 < width <= WIDE:
+        return rows.T @ rows
+    upper, pieces = np.zeros((width, width)), runs(rows, RUN)
+    for top, bottom, left in strips(width):
+        upper[top:bottom, left:] = (pieces[:, top:bottom] @ pieces[:, left:].mT).sum(axis=0)
+    return completed(upper, rows[size - size % RUN :])
+
+
+@lru_cache
+def strips(width: int) -> tuple[tuple[int, int, int], ...]:
+    """The top, bottom and left edges of strips that cover an upper triangle.
+
+    NumPy would hand a square strip to BLAS's slow symmetric routine, so the last is made wider.
+    """
+    tops = range(0, width - 1, min(STRIP, max((width - 2) // 4 * 4, 2)))
+    if len(tops) == 1:
+        return ((0, 1, 0), (1, width, 0))
+    return (*((top, below, top) for top, below in pairwise(tops)), (tops[-1], width, tops[-1] - 1))
+
+
+def completed(upper: Matrix, rest: Matrix) -> Matrix:
+    """A cross-product from the upper triangle of its whole runs, and the rest of its rows."""
+    return np.where(_above(len(upper)), upper, upper.T) + rest.T @ rest  # type: ignore[no-any-return]
+
+
+@lru_cache
+def _above(width: int) -> Mask:
+    return np.triu(np.ones((width, width), bool))
+
+
+def panels(matrix: Matrix) -> tuple[tuple[int, int, int], ...]:
+    """The left and right edges of a matrix's panels, and the depth below which each is zero."""
+    height, width = matrix.shape
+    step = max(width, 1) if width <= NARROW else 2 * LINE if height <= WIDE else PANEL
+    if width <= step:
+        return ((0, width, height),)
+    edges = pairwise([*range(0, width, step), width])
+    return tuple((a, b, height - int(matrix[::-1, a:b].any(axis=1).argmax())) for a, b in edges)
 
 
 def times(rows: Matrix, matrix: Matrix) -> Matrix:
     """rows @ matrix, with contiguous columns. Zeros below a wide matrix's diagonal are skipped."""
+    count, narrow = len(rows), len(matrix) <= WIDE
     if matrix.ndim == 1:
-        return rows @ matrix
-    count, width = len(rows), matrix.shape[1]
-    if count < SHORT and width <= PANEL:
+        return times(rows, matrix[:, None])[:, 0] if narrow and count >= SHORT else rows @ matrix
+    if count < SHORT and (narrow or matrix.shape[1] <= PANEL):
         return (matrix.T @ rows.T).T
-    result = empty_columns(count, width)
-    narrow = len(matrix) <= WIDE
-    strip = max(width, 1) if width <= NARROW else 2 * LINE if narrow else PANEL
-    for at in range(0, width, strip):
-        panel, out = matrix[:, at : at + strip], result[:, at : at + strip]
-        depth = len(panel) - int(panel[::-1].any(axis=1).argmax()) if width > strip else None
-        left, right, done = np.ascontiguousarray(panel[:depth].T), rows[:, :depth], 0
-        if narrow and left.size:
-            step = _run_length(left.size)
-            np.matmul(left, runs(right, step), out=runs(out, step))
-            done = count - count % step
-        np.matmul(left, right[done:].T, out=out[done:].T)
+    result = empty_columns(count, matrix.shape[1])
+    done = count - count % RUN if narrow and matrix.size else 0
+    for left, right, depth in panels(matrix):
+        factor, out = np.ascontiguousarray(matrix[:depth, left:right].T), result[:, left:right]
+        if done:
+            np.matmul(factor, runs(rows[:, :depth], RUN), out=runs(out, RUN))
+        else:
+            np.matmul(factor, rows[:, :depth].T, out=out.T)
+    if done:
+        result[done:] = times(rows[done:], matrix)
     return result
+
+
+def squares_and_last(rows: Matrix, matrix: Matrix) -> tuple[Vector, Vector]:
+    """Of rows @ matrix: the sum of squares of all columns but the last, and the last."""
+    product = times(rows, matrix)
+    return np.einsum("ij,ij->i", product[:, :-1], product[:, :-1]), product[:, -1]
 
 
 def row_dots(a: Matrix, b: Matrix) -> Vector:

@@ -93,9 +93,14 @@ class Projector:
         if low is not None:
             low = low.copy(order="K")
             low[:, -1] = 0
-        block = replace(block, dense=dense, low=low)
+        block = replace(block, cells=dense, low=low)
         dense[:, -1] = residuals - self.residuals(block)
         return block
+
+    def leverage_and_residuals(self, block: Block) -> tuple[Vector, Vector]:
+        """Both by one product, for a fit that is not `exact`."""
+        spread, residuals = block.squares_and_last(self.both.hi)
+        return spread if block.precision is None else spread * block.precision, residuals
 
     def leverage(self, block: Block, q: Matrix | None = None) -> Vector:
         """hᵢ = wᵢ·qᵢᵀqᵢ. With `freq`, it is that of one of the repeats."""

@@ -80,7 +80,7 @@ def test_the_derivative_is_the_limit_of_differences(response):
     block = next(fit._result.link.plain.blocks.of(fit._result.link.plain.source.head()))[:40]
     linear, move = fit.fitted[: len(new)], np.eye(design.width)[2]
     up, down = (
-        back.at(replace(block, dense=block.dense + h * move), linear + h * fit.coef[2]).mean
+        back.at(replace(block, cells=block.dense + h * move), linear + h * fit.coef[2]).mean
         for h in (1e-6, -1e-6)
     )
     found = back.derivative(block, linear, fit.coef[2], np.tile(move[back.columns], (40, 1)))

@@ -115,7 +115,7 @@ class Scaling:
     def _residuals(self, block: Block) -> tuple[Vector, Vector]:
         if self.own or self.whitening:  # steps write in place
             low = None if block.low is None else block.low.copy(order="K")
-            block = replace(block, dense=block.dense.copy(order="K"), low=low)
+            block = replace(block, cells=block.dense.copy(order="K"), low=low)
         for step in self.own:
             block = step(block)
         residual = whitened = self.projector.residuals(block)

@@ -25,6 +25,8 @@ from olskit.linalg.products import cross
 from olskit.solve.projector import Projector
 
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+# Up to this, a meat over Z keeps the solver's 11 digits, and so the rows of Q need not be kept.
+UNROTATED_INFLATION = 1e4
 
 
 def omega(residual: Vector, one_minus_h: Vector | float, kind: str) -> Vector:
@@ -38,7 +40,8 @@ def heteroscedastic(model: Linearised, kind: str, adjusted: bool = False) -> Cov
     projector = Projector.of(model.solution, with_bread=leveraged)
     effects = absorbed_leverage(model, kind) if leveraged else None
     least = least_heavy(model) if adjusted else None
-    meats = _Meats(projector, kind, effects, least, model.shrinkage is None)
+    rotating = least == 0 or model.solution.inflation > UNROTATED_INFLATION
+    meats = _Meats(projector, kind, effects, least, model.shrinkage is None, rotating)
     direct, rotated, extreme, heavy = model.sample.reduce(meats, projector.exact)
     meat: Any = rotated if direct is None else projector.to_basis(direct)
     if kind == "HC1":
@@ -80,19 +83,26 @@ class _Meats:
     effects: AbsorbedLeverage | None
     least_heavy: float | None  # None if heavy rows are not wanted
     projects: bool  # whether the hat matrix is idempotent, which a penalised one is not
+    rotating: bool  # whether dense rows with a leverage are summed as rows of Q
 
     def __call__(
         self, block: Block
     ) -> tuple[Matrix | None, Matrix | None, list[ExtremeRow], HeavyRows | None]:
         projector, leveraged = self.projector, LEVERAGE_POWER[self.kind] > 0
+        rows = leverage = None
         if projector.direct and (block.parts or not leveraged):
-            rows, residual = None, projector.residuals(block)
+            residual = projector.residuals(block)
+        elif projector.direct and not self.rotating:
+            leverage, residual = projector.leverage_and_residuals(block)
         elif block.parts and block.size > (pieces := list(block.pieces()))[0].size:
             return merge_all(map(self, pieces))  # type: ignore[return-value]
         else:
             rotated = projector.rotated(block)
             rows, residual = rotated[:, :-1], rotated[:, -1]
-        one_minus_h, extreme, heavy = self._leverage(block, rows) if leveraged else (1.0, [], None)
+        if leveraged and leverage is None:
+            leverage = projector.leverage(block, rows)
+        found = (1.0, [], None) if leverage is None else self._gaps(block, rows, leverage)
+        one_minus_h, extreme, heavy = found
         residual = residual if block.precision is None else residual * block.precision
         weights = omega(residual, one_minus_h, self.kind)
         weights = weights if block.freq is None else weights * block.freq
@@ -101,11 +111,10 @@ class _Meats:
         rows *= np.sqrt(weights)[:, None]
         return None, cross(rows, rows), extreme, heavy
 
-    def _leverage(
-        self, block: Block, rows: Matrix | None
+    def _gaps(
+        self, block: Block, rows: Matrix | None, leverage: Vector
     ) -> tuple[Vector, list[ExtremeRow], HeavyRows | None]:
         """1 − h, which is infinite for the extreme rows, since those are summed apart."""
-        leverage = self.projector.leverage(block, rows)
         leverage = leverage if self.effects is None else leverage + self.effects(block)
         one_minus_h, largest = 1 - leverage, leverage.max()
         extreme, heavy = [], None

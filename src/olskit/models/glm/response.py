@@ -89,8 +89,7 @@ def survey(sample: Sample, response: Response) -> Totals:
         dropped |= {reason: dropped.get(reason, 0) + count for reason, count in more.items()}
     if not any(sums for sums, _ in parts):
         raise no_rows_error(dropped)
-    if not dropped:
-        blocks.finite.append(sample.design.layout)
+    blocks.found_finite(dropped)
     rows, weights, means, *sums = np.array([sums for sums, _ in parts if sums]).T
     within, saturated, fractions, interior = np.sum(sums, axis=1).tolist()
     mean = float(np.dot(weights, means) / weights.sum())
