@@ -150,7 +150,10 @@ def _scale(results: Sequence[Result]) -> str:
 
 
 def _shared(readers: Sequence[_Reader], masks: Sequence[Mask | None]) -> tuple[Vector, Mask]:
-    """The response and the rows that all models have, once they are seen to agree on it."""
+    """The response and the rows that all models have, once they are seen to agree on it.
+
+    A model with no mask dropped no row, so its response must match to the end of the others'.
+    """
     first, *others = responses = [reader.observed() for reader in readers]
     size = max(map(len, responses))
     first, used = padded(first, size, np.nan), np.ones(size, bool)
@@ -159,9 +162,7 @@ def _shared(readers: Sequence[_Reader], masks: Sequence[Mask | None]) -> tuple[V
             used &= padded(mask, size, False)
     for reader, other in zip(readers[1:], others, strict=True):
         other = padded(other, size, np.nan)
-        if not np.array_equal(first, other) and not np.allclose(
-            first[used], other[used], rtol=SAME_RESPONSE, atol=0, equal_nan=True
-        ):
+        if not np.allclose(first[used], other[used], rtol=SAME_RESPONSE, atol=0, equal_nan=True):
             a, b = original_name(readers[0].estimate), original_name(reader.estimate)
             raise OlskitError(
                 f"The fits' rows differ in `{a}`, so their errors cannot be paired. Fit them all "
@@ -192,21 +193,20 @@ def _scored(
         tested &= ~np.isnan(predicted)
     if not tested.any():
         raise OlskitError("There is no held-out row that every model can predict.")
-    at = slice(None) if tested.all() else tested
     response = original_name(readers[0].estimate)
-    if np.isinf(observed[at]).any():
+    if np.isinf(observed[tested]).any():
         raise OlskitError(f"`{response}` is infinite in a held-out row. Fix or drop that row.")
 
     def first(names: list[str | None]) -> Vector | None:
         named = (r.column(name) for r, name in zip(readers, names, strict=True) if name)
-        return next((padded(values, len(tested), 0)[at] for values in named), None)
+        return next((padded(values, len(tested), 0)[tested] for values in named), None)
 
     freq = first([reader.roles.freq for reader in readers])
     weight = first([r.roles.weights if r.estimate.roles.sampling else None for r in readers])
     groupings = dependent_groups(tested, clusters, periods)
-    outcomes = Outcomes(observed[at], multiply(weight, freq), freq, groupings)
+    outcomes = Outcomes(observed[tested], multiply(weight, freq), freq, groupings)
     return HeldOut(
-        measure_all(outcomes, [predicted[at] for predicted in predictions]),
+        measure_all(outcomes, [predicted[tested] for predicted in predictions]),
         response,
         observed,
         tuple(predictions),

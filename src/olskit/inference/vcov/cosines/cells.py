@@ -64,7 +64,7 @@ class Grid:
     def codes(self, chunk: Chunk) -> Indices:
         """Each row's cell. It means nothing for a row that is not used."""
         unit, period = np.divmod(self.timeline.clock(chunk), self.timeline.span)
-        run = _ranks(self.periods, period) // self.width
+        run = np.searchsorted(self.periods, period) // self.width
         if not self.by_unit:
             return run
         series = np.zeros(self.units.max() + 1, np.intp)
@@ -82,11 +82,6 @@ class Grid:
 def _occupied(timeline: Timeline, selection: Selection, chunk: Chunk) -> tuple[Tally, Tally]:
     unit, period = np.divmod(selection.rows(chunk).of(timeline.clock(chunk)), timeline.span)
     return tally_numbers(period), tally_numbers(unit)
-
-
-def _ranks(distinct: Indices, values: Indices) -> Indices:
-    gapless = distinct[-1] - distinct[0] == len(distinct) - 1
-    return values - distinct[0] if gapless else np.searchsorted(distinct, values)
 
 
 @dataclass(frozen=True)
@@ -134,9 +129,8 @@ def _add_cells(
         if (codes[1:] > codes[:-1]).all():
             sums[codes] += rows[:, :, None] * rows[:, None, :]
             continue
-        if (codes[1:] < codes[:-1]).any():
-            order = np.argsort(codes.astype(np.int16), kind="stable")
-            codes, rows = codes[order], take_rows(rows, order)
+        order = np.argsort(codes.astype(np.int16), kind="stable")
+        codes, rows = codes[order], take_rows(rows, order)
         edges = [0, *(np.flatnonzero(np.diff(codes)) + 1).tolist(), len(codes)]
         for start, end in pairwise(edges):
             sums[codes[start]] += rows[start:end].T @ rows[start:end]
