@@ -57,6 +57,10 @@ class Request:
     def names(self) -> list[str]:
         return list(dict.fromkeys(self.values + self.labels))
 
+    def __or__(self, other: "Request") -> "Request":
+        values, labels = self.values + other.values, self.labels + other.labels
+        return Request(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(labels)))
+
 
 @dataclass(frozen=True, slots=True)
 class Chunk:

@@ -71,7 +71,7 @@ class Subset(Table):
         return replace(self, table=self.table.afresh(), sources={}, rows=None)
 
     def read(self, request: Request) -> Source:
-        wider = Request(request.values, tuple(dict.fromkeys(request.labels + self.by)))
+        wider = request | Request(labels=self.by)
         source = self.sources.get(wider) or self.table.read(wider)
         source = in_memory(source) if self.loads else source
         if not isinstance(source, MemorySource):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.linalg import lapack, qr, solve_triangular
 
-from olskit.errors import OlskitError
+from olskit.errors import OlskitError, check_level
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.tiles import sandwich
@@ -66,8 +66,7 @@ def two_sided_p(t: Vector, df: Any) -> Vector:
 
 
 def critical_t(level: float, df: Any) -> Any:
-    if isinstance(level, bool | str) or not 0 < level < 1:
-        raise OlskitError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+    check_level(level)
     return -special.stdtrit(df, (1 - level) / 2)
 
 

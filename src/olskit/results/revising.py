@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from olskit.data.chunk import Chunk, Request
+from olskit.data.chunk import Chunk
 from olskit.data.memory.tables import MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Table
@@ -45,11 +45,8 @@ def with_vcov(result: Result, vcov: Any, lags: Any, given: dict[str, Any]) -> Re
         raise OlskitError("This fit's lags or AR errors depend on `time` and `unit`. Fit again.")
     link.verify()
     given = {role: value for role, value in given.items() if value is not None}
-    before, wanted = sample.selection.request, roles.request
-    request = Request(
-        tuple(dict.fromkeys(before.values + wanted.values)),
-        tuple(dict.fromkeys(before.labels + wanted.labels)),
-    )
+    before = sample.selection.request
+    request = before | roles.request
     selection = replace(sample.selection, request=request, roles=roles)
     source, timeline, readings = sample.source, sample.timeline, link.plain.readings
     reread = request != before or table is not link.table

@@ -20,7 +20,7 @@ class Solution:
     """With Z a block, the residuals are Z·`residual` and Q = Z·`basis` is orthonormal.
 
     Inference is done on Q, which is perfectly conditioned, and mapped back last: the coefficients
-    are `base` + `r_inverse`·`qty`, and their covariance is `r_inverse`·Cov(effects)·`r_inverse`ᵀ.
+    are `base` + `r_inverse`·`qty`, and their covariance is `r_inverse`·Cov(`qty`)·`r_inverse`ᵀ.
     """
 
     names: tuple[str, ...]

@@ -20,7 +20,7 @@ from olskit.diagnostics.dickey_fuller import critical_value, dickey_fuller
 from olskit.diagnostics.durbin_watson import EXACT_ROWS, Differences, durbin_watson
 from olskit.diagnostics.row_values import RowDiagnostics, Sums
 from olskit.errors import OlskitError
-from olskit.inference.vcov.autocorrelated import andrews_lags
+from olskit.inference.vcov.bandwidth import andrews_lags
 from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Matrix, Vector

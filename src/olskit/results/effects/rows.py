@@ -173,11 +173,7 @@ def _further(by: tuple[Node, ...], where: Node | None, held: tuple[str, ...]) ->
 
 def _widened(selection: Selection, more: Request) -> Selection:
     """For reading alone: a gap in a further column must not cost a row."""
-    own = selection.request
-    values, labels = (
-        dict.fromkeys(n) for n in (own.values + more.values, own.labels + more.labels)
-    )
-    return replace(selection, request=Request(tuple(values), tuple(labels)))
+    return replace(selection, request=selection.request | more)
 
 
 def _own_rows(link: DataLink, more: Request) -> tuple[Source, Selection]:

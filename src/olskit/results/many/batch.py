@@ -99,8 +99,7 @@ def fit_batch(
     selection = select((formula,), roles, len(nodes) == 1)
     codes = None if grouping is None else grouping.codes
     by = () if grouping is None or codes is not None else grouping.groups.names
-    request = reading.request
-    source = problem.table.read(Request(request.values, (*dict.fromkeys(request.labels + by),)))
+    source = problem.table.read(reading.request | Request(labels=by))
     held = isinstance(source, MemorySource)
     if not held and (codes is not None or not nodes):
         return None

@@ -9,8 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from olskit.design.selection import ROW_ORDER_NAME
-from olskit.design.time.timeline import survey
 from olskit.errors import OlskitError, counted, public_name
 from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
@@ -23,6 +21,7 @@ from olskit.inference.vcov.cosines.moments import (
     true_variance,
 )
 from olskit.inference.vcov.cosines.working import fit_working
+from olskit.inference.vcov.periods import period_words, with_timeline
 from olskit.linalg.arrays import Matrix
 from olskit.linalg.products import row_dots
 from olskit.solve.projector import Projector
@@ -44,10 +43,8 @@ def cosine_count(periods: int) -> int:
 
 def cosine_covariance(model: Linearised, kind: str) -> Covariance | None:
     """None for HAC in a panel of so many units, or so few periods, that each unit is a cluster."""
-    sample, roles, rank = model.sample, model.sample.selection.roles, model.solution.rank
-    if sample.timeline is None and roles.time == ROW_ORDER_NAME:
-        sample = sample.ordered()
-    grid = Grid.of(sample, sample.timeline or survey(sample.source, roles))
+    sample, timeline = with_timeline(model.sample)
+    roles, rank, grid = sample.selection.roles, model.solution.rank, Grid.of(sample, timeline)
     if kind == AUTO:
         kind = "DK" if grid.repeats else "HAC"
     elif kind == "HAC" and grid.repeats and roles.unit is None:
@@ -161,8 +158,7 @@ def _lasting(model: Linearised, projector: Projector, grid: Grid, runs: int) -> 
 def _label(model: Linearised, kind: str, grid: Grid, cosines: int) -> str:
     name = "HAC" if kind == "HAC" else "Driscoll-Kraay"
     within = f" within each of {len(grid.units):,} units" * grid.by_unit
-    stated = model.sample.timeline is not None or grid.timeline.time == ROW_ORDER_NAME
-    period = "" if stated else f"; {grid.timeline.describe()}"
+    period = period_words(model.sample, grid.timeline)
     return (
         f"{name}, allowing for dependence over time{within} ({counted(cosines, 'cosine')} over "
         f"{len(grid.periods):,} periods){period}"
