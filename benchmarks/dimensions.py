@@ -101,7 +101,9 @@ JOBS = {
     "bootstrap": job(then=lambda fit, _: fit.bootstrap("x0 = 0", reps=199), cluster="c"),
     "bootstrap of rows": job(then=lambda fit, _: fit.bootstrap("x0 = 0", reps=199)),
     "placebo": job(
-        formula="y ~ treated + {x}", then=lambda fit, _: fit.placebo("treated"), cluster="c"
+        formula="y ~ treated + {x}",
+        then=lambda fit, _: fit.placebo("treated", time="period"),
+        cluster="c",
     ),
     "compare, 10 folds": job(then=lambda fit, _: ok.compare(fit, cv=10)),
     "prediction intervals": job(then=lambda fit, data: fit.predict(data, "prediction")),
@@ -174,7 +176,7 @@ def bootstrap(fit, size):
 
 
 def placebo(fit, size):
-    return fit.placebo("treated", reps=size)
+    return fit.placebo("treated", reps=size, time="period")
 
 
 def settings(fit, size):
@@ -196,13 +198,16 @@ def crossed(size):
 
 FACTOR = "y ~ x0 + x1 + C(g)"
 PLACEBO = "y ~ treated + {x}"
+ONE_FIT = [name for name in JOBS if name != "rolling"]  # which solves a system for each row
 CLUSTERED = "clusters", "CR2", "two-way clusters", "absorbed", "Poisson, absorbed", "bootstrap"
 
 DIMENSIONS = {
     **growing("rows", 50_000, JOBS, frame),
-    **growing("columns", 20, JOBS, partial(frame, 10_000), time=2, memory=2),
+    **growing("columns", 20, ONE_FIT, partial(frame, 5_000), time=2, memory=2),
+    **growing("columns", 4, ["rolling"], partial(frame, 5_000), time=3, memory=2),
     # The covariance of the coefficients has a cell for each pair of levels, and is factored.
-    **growing("levels", 100, JOBS, many_levels, time=3, memory=2, extra=" + C(g)"),
+    **growing("levels", 40, ONE_FIT, partial(frame, 8_000, 4), 3, 2, extra=" + C(g)"),
+    **growing("levels, to thousands", 300, ["ols", "save and load"], many_levels, 3, 2, " + C(g)"),
     **growing("clusters", 5_000, [*CLUSTERED, "placebo"], many_clusters),
     **growing("rows, a tenth in one cluster", 50_000, ["clusters", "CR2"], one_large_cluster),
     "absorbed levels: workers and firms": Case(

@@ -81,7 +81,7 @@ def capped(measure, name, pipe):
 
 def in_child(measure, name):
     """What happened, in words, and whether that is good enough."""
-    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"  # idle threads that spin would count as CPU time
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads spin while they wait, in CPU time
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     ours, theirs = context.Pipe()
