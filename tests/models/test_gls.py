@@ -188,3 +188,24 @@ def test_ar_errors_with_gaps_reach_the_higher_of_two_maxima(seed):
 
     fit = ok.gls("y ~ 1", {"y": y, "t": t}, ar=1, time="t")
     assert fit.loglik >= max(map(loglik, np.linspace(-0.95, 0.95, 39))) - 1e-9
+
+
+@pytest.mark.parametrize(("order", "method"), [(1, "ml"), (2, "reml"), (5, "ml")])
+@pytest.mark.parametrize("share", [0.1, 0.4])
+def test_bridged_gaps_give_the_dense_likelihood_and_the_filters_fit(
+    monkeypatch, order, method, share
+):
+    rng = np.random.default_rng(order)
+    unit, t = np.divmod(np.arange(450), 150)
+    x, y = rng.normal(size=450), lfilter([1], [1, -0.6], rng.normal(size=450))
+    kept = (rng.random(450) > share) & ((t < 60) | (t > 90) | (unit != 1))
+    data = pl.DataFrame({"unit": unit, "t": t, "x": x, "y": x + y}).filter(kept)
+    options = {"ar": order, "time": "t", "unit": "unit", "method": method, "vcov": "classical"}
+    fit = ok.gls("y ~ x", data, **options)
+    if method == "ml":
+        acf, unit, t = arma_acf(np.append(1, -fit.ar_coef), [1], 150), unit[kept], t[kept]
+        sigma = acf[np.abs(t[:, None] - t)] * (unit[:, None] == unit)
+        dense = sm.GLS(data["y"].to_numpy(), sm.add_constant(x[kept]), sigma).fit()
+        assert fit.loglik == pytest.approx(dense.llf, rel=1e-11)
+    monkeypatch.setattr(ar_errors, "bridgeable", lambda gaps, at, order: np.zeros(len(at), bool))
+    assert fit.ar_coef == pytest.approx(ok.gls("y ~ x", data, **options).ar_coef, abs=1e-9)

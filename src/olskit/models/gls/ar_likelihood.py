@@ -2,7 +2,8 @@
 
 A *regular* row follows p consecutive periods, so it is whitened by z_t − Σφⱼ·z_{t−j}, and the
 cross-products of all such rows at any φ follow from one pass over lagged columns. The others open
-a series or follow a gap. They are kept, with the rows just before them, for a Kalman filter.
+a series or follow a gap. They are kept, with the rows just before them, for a Kalman filter. While
+the likelihood is searched, `ar_gaps` takes most of those that follow a gap off the filter's hands.
 """
 
 from dataclasses import dataclass
@@ -17,9 +18,10 @@ from olskit.design.learned.levels import Levels
 from olskit.design.sample import History, Sample
 from olskit.design.time.timeline import Timeline
 from olskit.errors import OlskitError, public_name
-from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.products import cross, times
-from olskit.models.gls.ar_process import RESTART, Process, quasi_difference
+from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.products import times
+from olskit.models.gls.ar_gaps import Bridges, bridgeable
+from olskit.models.gls.ar_process import RESTART, Process, lagged_products, quasi_difference
 from olskit.models.records import declare, require_shape
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression, regress
@@ -58,19 +60,36 @@ class _Likelihood:
     gaps: Indices  # before each kept row
     rows: Matrix
     irregular: Indices  # which kept rows are not there just as predecessors
+    bridges: Bridges | None  # the irregular rows that are not among `rows`
+
+    @classmethod
+    def of(
+        cls, lagged: Matrix, regular: int, gaps: Indices, rows: Matrix, irregular: Indices
+    ) -> "_Likelihood":
+        order = len(lagged) - 1
+        if not (bridged := bridgeable(gaps, irregular, order)).any():
+            return cls(lagged, regular, gaps, rows, irregular, None)
+        bridges, left = Bridges.of(gaps, rows, irregular[bridged], order), np.zeros(len(rows), bool)
+        left[irregular[~bridged]] = True
+        at = _with_predecessors(left, order)
+        # Where rows are passed over, the filter forgets them within the predecessors that follow.
+        return cls(lagged, regular, gaps[at], rows[at], np.flatnonzero(left[at]), bridges)
 
     @property
     def count(self) -> int:
-        return self.regular + len(self.irregular)
+        return self.regular + len(self.irregular) + (self.bridges.count if self.bridges else 0)
 
     def whitened(self, process: Process) -> tuple[Matrix, Any]:
         """The whitened cross-products, and log |R|."""
-        taps = np.append(1, -process.phi)
-        gram = np.einsum("i,iajb,j->ab", taps, self.lagged, taps) / process.innovation_variance
+        taps, shock = np.append(1, -process.phi), process.innovation_variance
+        lagged = self.lagged + self.bridges.lagged if self.bridges else self.lagged
+        lost, log_det = self.bridges.correction(taps) if self.bridges else (0, 0)
+        gram = (np.einsum("i,iajb,j->ab", taps, lagged, taps) - lost) / shock
+        log_det += (self.count - len(self.irregular)) * np.log(shock)
         innovations, variances, _, _ = process.filter(self.gaps, self.rows)
         innovations, variances = innovations[self.irregular], variances[self.irregular]
         gram = gram + innovations.T @ (innovations / variances[:, None])
-        return gram, self.regular * np.log(process.innovation_variance) + np.log(variances).sum()
+        return gram, log_det + np.log(variances).sum()
 
     def deviance(self, angles: Vector, restricted: bool) -> Any:
         """−2 log L / n, with the coefficients and the variance profiled out."""
@@ -106,7 +125,7 @@ def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regres
             f"AR({order}) errors need {order + 1} consecutive periods somewhere, but "
             f"`{public_name(timeline.time)}` has none. Number the periods 1, 2, 3, …."
         )
-    likelihood = _Likelihood(lagged, regular, gaps, rows @ both, irregular)
+    likelihood = _Likelihood.of(lagged, regular, gaps, rows @ both, irregular)
     process = _prais(likelihood) if method == "prais" else _maximise(likelihood, method == "reml")
     innovations, variances, _, _ = process.filter(gaps, rows)
     opened = (innovations / np.sqrt(variances)[:, None])[irregular]
@@ -117,7 +136,7 @@ def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regres
     log_det = float(likelihood.whitened(process)[1])
     periods = clock[ends] % timeline.span + timeline.first
     units = _units(timeline, clock[ends])
-    errors = ARErrors(process.partial, method, log_det, units, periods, states[ends], spreads[ends])
+    errors = ARErrors(process.partial, method, log_det, units, periods, states, spreads)
     return final, errors
 
 
@@ -140,25 +159,22 @@ class _Last:
 
 def _summarise(history: History, both: Matrix, order: int, block: Block) -> Any:
     clock, rows = history(block)
-    total, width = len(clock), both.shape[1]
+    total = len(clock)
     regular = np.zeros(total, bool)
     regular[order:] = clock[order:] - clock[:-order] == order
-    rotated, lagged = times(rows, both), np.zeros((order + 1, width, order + 1, width))
-    if total > order:
-        lags = [rotated[order - j : total - j] for j in range(order + 1)]
-        masked = lags if regular[order:].all() else [lag * regular[order:, None] for lag in lags]
-        for i in range(order + 1):
-            for j in range(i, order + 1):
-                lagged[i, :, j] = cross(masked[i], lags[j])
-                lagged[j, :, i] = lagged[i, :, j].T
+    lagged = lagged_products(times(rows, both), regular, order)
     irregular = ~regular
     irregular[: total - block.size] = False
-    wanted = irregular.copy()
-    for j in range(1, order + 1):
-        wanted[:-j] |= irregular[j:]
-    at, end = np.flatnonzero(wanted), slice(max(total - order, 0), total)
+    at, end = _with_predecessors(irregular, order), slice(max(total - order, 0), total)
     last = _Last((clock[end], rows[end].copy(), irregular[end]))
     return lagged, int(regular.sum()), [(clock[at], rows[at], irregular[at])], last
+
+
+def _with_predecessors(marked: Mask, order: int) -> Indices:
+    wanted = marked.copy()
+    for j in range(1, order + 1):
+        wanted[:-j] |= marked[j:]
+    return np.flatnonzero(wanted)
 
 
 def _distinct(clock: Indices, rows: Matrix, irregular: Indices) -> tuple[Indices, Matrix, Indices]:
@@ -228,7 +244,7 @@ def _maximise(likelihood: _Likelihood, restricted: bool) -> Process:
         np.clip(products[0, 1] / max(products[:2, :2].max(), 1e-300), -0.99, 0.99)
     )
     angles = climb(start)
-    if angles is not None and (likelihood.gaps > 1).any():
+    if angles is not None:
         # Rows an even number of periods apart cannot tell a process from its mirror image, whose
         # odd lags have the other sign. So with gaps there may be a second, higher maximum there.
         mirrored = angles * (-1.0) ** np.arange(1, order + 1)

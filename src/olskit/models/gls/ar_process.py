@@ -8,11 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 from olskit.linalg.compiled import Loop
+from olskit.linalg.products import cross
 
 #: A gap that stands for the start of a new series.
 RESTART = 0
+# A plain loop takes microseconds for each step, so one of more steps is compiled at once.
+LONG_LOOP = 100_000
 
 
 @dataclass(frozen=True)
@@ -56,20 +59,34 @@ class Process:
     def filter(self, gaps: Indices, rows: Matrix) -> tuple[Matrix, Vector, Matrix, Matrix]:
         """Kalman's filter on each column.
 
-        Returns the innovations, their variances, and after each row the mean of the last column's
-        state and the state's covariance.
+        Returns the innovations, their variances, and at the end of each series the mean of the last
+        column's state and the state's covariance.
         """
         distinct, kinds = np.unique(gaps, return_inverse=True)
         carry, added = self.transitions(distinct)
-        count, order = len(rows), len(self.partial)
+        series, order = np.cumsum(gaps == RESTART) - 1, len(self.partial)
         innovations = np.array(rows, carry.dtype, order="C")
-        variances = np.empty(count, carry.dtype)
-        means = np.empty((count, order), carry.dtype)
-        spreads = np.empty((count, order, order), carry.dtype)
-        # The plain loop takes microseconds for each cell, so a long one is compiled at once.
-        loop = _KALMAN.compiled() if rows.size * order**2 > 100_000 else _KALMAN
-        loop(kinds, carry, added.astype(carry.dtype), innovations, variances, means, spreads)
+        variances = np.empty(len(rows), carry.dtype)
+        means = np.empty((series[-1] + 1, order), carry.dtype)
+        spreads = np.empty((len(means), order, order), carry.dtype)
+        loop = _KALMAN.compiled() if rows.size * order**2 > LONG_LOOP else _KALMAN
+        added = added.astype(carry.dtype)
+        loop(kinds, series, carry, added, innovations, variances, means, spreads)
         return innovations, variances, means, spreads
+
+
+def lagged_products(rows: Matrix, counted: Mask, order: int) -> Matrix:
+    """Σ z_{t−i}·z_{t−j}ᵀ over the `counted` rows t, as i × column × j × column."""
+    total, width = rows.shape
+    lagged = np.zeros((order + 1, width, order + 1, width))
+    if total > order:
+        lags, mask = [rows[order - j : total - j] for j in range(order + 1)], counted[order:, None]
+        for i, lag in enumerate(lags):
+            masked = lag if mask.all() else lag * mask
+            for j in range(i, order + 1):
+                lagged[i, :, j] = cross(masked, lags[j])
+                lagged[j, :, i] = lagged[i, :, j].T
+    return lagged
 
 
 def quasi_difference(rows: Matrix, phi: Vector) -> Matrix:
@@ -82,6 +99,7 @@ def quasi_difference(rows: Matrix, phi: Vector) -> Matrix:
 
 def _kalman(
     kinds: Indices,
+    series: Indices,
     carry: Matrix,
     added: Matrix,
     rows: Matrix,
@@ -93,21 +111,26 @@ def _kalman(
     state, ahead = np.zeros((order, width), rows.dtype), np.zeros((order, width), rows.dtype)
     spread, half = np.zeros((order, order), rows.dtype), np.zeros((order, order), rows.dtype)
     for t in range(len(kinds)):
-        kind = kinds[t]
+        kind, own = kinds[t], series[t]
+        # Across a short gap most of `carry` only shifts the state, so its zeros are skipped.
+        ahead[:] = 0
+        half[:] = 0
         for i in range(order):
-            for j in range(width):
-                ahead[i, j] = 0
-                for m in range(order):
-                    ahead[i, j] += carry[kind, i, m] * state[m, j]
-            for j in range(order):
-                half[i, j] = 0
-                for m in range(order):
-                    half[i, j] += carry[kind, i, m] * spread[m, j]
-        for i in range(order):
-            for j in range(order):
+            for m in range(order):
+                weight = carry[kind, i, m]
+                if weight != 0:
+                    for j in range(width):
+                        ahead[i, j] += weight * state[m, j]
+                    for j in range(order):
+                        half[i, j] += weight * spread[m, j]
+        for j in range(order):
+            for i in range(order):
                 spread[i, j] = added[kind, i, j]
-                for m in range(order):
-                    spread[i, j] += half[i, m] * carry[kind, j, m]
+            for m in range(order):
+                weight = carry[kind, j, m]
+                if weight != 0:
+                    for i in range(order):
+                        spread[i, j] += half[i, m] * weight
         variances[t] = spread[0, 0]
         for j in range(width):
             rows[t, j] -= ahead[0, j]
@@ -115,12 +138,12 @@ def _kalman(
             gain = spread[i, 0] / variances[t]
             for j in range(width):
                 state[i, j] = ahead[i, j] + gain * rows[t, j]
-            means[t, i] = state[i, width - 1]
+            means[own, i] = state[i, width - 1]
             for j in range(order):
-                spreads[t, i, j] = spread[i, j] - gain * spread[0, j]
+                spreads[own, i, j] = spread[i, j] - gain * spread[0, j]
         for i in range(order):
             for j in range(order):
-                spread[i, j] = spreads[t, i, j]
+                spread[i, j] = spreads[own, i, j]
 
 
 _KALMAN = Loop(_kalman)
