@@ -29,8 +29,12 @@ class Indicators:
 
     def times(self, matrix: Matrix) -> Matrix:
         """self @ matrix, given the rows of `matrix` for our columns."""
-        padded = np.concatenate([matrix, np.zeros((1, *matrix.shape[1:]))])
-        result = np.ascontiguousarray(padded.T).take(self.codes, axis=-1)
+        if len(self.codes) < len(matrix):  # too few rows to repay a copy of the matrix
+            result = matrix.take(self.codes, axis=0, mode="clip").T
+            result[..., self.codes == len(matrix)] = 0
+        else:
+            padded = np.concatenate([matrix, np.zeros((1, *matrix.shape[1:]))])
+            result = np.ascontiguousarray(padded.T).take(self.codes, axis=-1)
         if self.values is not None:
             result *= self.values
         return result.T

@@ -37,13 +37,16 @@ def orthogonalise(gram: Matrix, candidates: Mask) -> tuple[Matrix, Vector, Mask]
     size = len(gram)
     squares = gram.diagonal()
     norms = np.sqrt(np.where(squares > 0, squares, 1))
-    unit = gram / norms / norms[:, None]
+    unit = gram.T / norms  # by columns, as LAPACK would otherwise copy it to be
+    unit /= norms[:, None]
     if candidates.all():  # the usual case, with no gathering of rows and columns
         root, failed = lapack.dpotrf(unit)
         pivots = root.diagonal()
         if not failed and pivots.min() ** 2 > DOUBTFUL_PIVOT:
             scale = pivots * norms
-            transform = lapack.dtrtri(root)[0] * scale / norms[:, None]
+            transform = lapack.dtrtri(root, overwrite_c=1)[0]
+            transform *= scale
+            transform /= norms[:, None]
             transform.flat[:: size + 1] = 1
             return transform, scale**2, candidates
     chosen = np.flatnonzero(candidates & (squares[:-1] > 0))

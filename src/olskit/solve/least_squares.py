@@ -12,6 +12,7 @@ from olskit.linalg import extended
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import ALL_SLICES, EPS
 from olskit.linalg.orthogonal import orthogonalise
+from olskit.linalg.tiles import product
 from olskit.solve.equations import Equations
 from olskit.solve.solution import Solution, weighted_sum
 from olskit.solve.triangle import Triangle
@@ -88,8 +89,9 @@ def _excess_error(equations: Equations, solution: Solution) -> float:
     if not solution.rss:
         return np.inf if equations.norms[-1] else GRAM_ERROR * solution.inflation / TOLERANCE
     excess = GRAM_ERROR * max(solution.inflation, solution.cancellation**2) / TOLERANCE
-    scaled = solution.basis.hi[equations.at[:-1]] * equations.norms[:-1, None]
-    reach = solution.r_inverse @ scaled.T
+    scaled = solution.basis.hi[equations.at[:-1]]
+    scaled *= equations.norms[:-1, None]
+    reach = product(solution.r_inverse, scaled.T)
     error = np.vecdot(reach, reach) * (GRAM_ERROR * solution.cancellation) ** 2
     allowed = np.maximum(
         TOLERANCE**2 / solution.rss * solution.coef**2,

@@ -1,0 +1,55 @@
+"""The short cuts for thousands of columns, against the plain products that they replace."""
+
+import numpy as np
+import pytest
+
+import olskit as ok
+from olskit.inference.vcov import heavy_rows, jackknife
+from olskit.linalg import tiles
+
+pytestmark = pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
+
+
+@pytest.mark.parametrize("shape", ["full", "upper", "lower", "arrow", "zero"])
+def test_tiles_give_the_plain_products(monkeypatch, shape):
+    monkeypatch.setattr(tiles, "TILE", 4)
+    rows, half = np.random.default_rng(0).normal(size=(2, 23, 23))
+    i, j = np.indices(rows.shape)
+    kept = {"full": 1, "upper": i <= j, "lower": i >= j, "arrow": (i == j) | (j == 0), "zero": 0}
+    rows, middle = (rows * kept[shape])[1:], half + half.T
+    expected = rows @ middle @ rows.T
+    assert tiles.product(rows, half) == pytest.approx(rows @ half)
+    assert tiles.quadratic_forms(rows, middle) == pytest.approx(expected.diagonal())
+    found = tiles.sandwich(rows, middle)
+    assert found == pytest.approx(expected) and (found == found.T).all()
+
+
+def levels(sizes):
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    x, noise = rng.normal(size=(2, len(g)))
+    return {"g": g, "x": x, "y": x + noise, "count": 1 + rng.poisson(3, len(g))}
+
+
+def answers(fit):
+    some = fit.test(", ".join(f"`C(g)[T.{level}]` = 0" for level in range(10, 60)))
+    return np.hstack([fit.df, fit.p, fit.f_stat, fit.f_p, some.statistic, some.df_resid])
+
+
+@pytest.mark.parametrize(("estimator", "response"), [(ok.ols, "y"), (ok.poisson, "count")])
+@pytest.mark.parametrize(
+    "sizes",
+    [[30] * 60, [30] * 57 + [2, 3, 4], [30] * 58 + [1, 2], [3] * 60],
+    ids=["even", "some thin", "one alone", "all thin"],
+)
+def test_sums_over_the_span_give_the_answers_of_whole_matrices(
+    monkeypatch, tmp_path, sizes, estimator, response
+):
+    monkeypatch.setattr(heavy_rows, "HEAVY_CELLS", 20 * 61)
+    whole = answers(estimator(f"{response} ~ x + C(g)", levels(sizes)))
+    monkeypatch.setattr(jackknife, "WIDE_RANK", 20)
+    monkeypatch.setattr(tiles, "TILE", 8)
+    fit = estimator(f"{response} ~ x + C(g)", levels(sizes))
+    assert answers(fit) == pytest.approx(whole, rel=1e-7, nan_ok=True)
+    fit.save(tmp_path / "model.json")
+    assert '"span":{' in (tmp_path / "model.json").read_text()
+    assert ok.load(tmp_path / "model.json").f_p == pytest.approx(fit.f_p, rel=1e-12)
