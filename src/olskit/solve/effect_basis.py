@@ -1,42 +1,58 @@
 """An orthonormal basis of some factors' columns, once a larger factor is taken out of them.
 
 The projection on all the columns is that on the major factor, which is a mean or a line in each
-level, plus Q₂Q₂ᵀ. Here Q₂ = (D₂ − its means)·S^−½, and S is the cross-product of the centred D₂.
+level, plus Q₂Q₂ᵀ. Here Q₂ = (D₂ − its means)·R, where RRᵀ is the pseudo-inverse of S, the
+cross-product of the centred D₂.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial, reduce
+from itertools import product
+from operator import iadd
+from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
+from olskit.design.parts import multiply
 from olskit.design.sample import Sample
-from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
+from olskit.linalg.arrays import Matrix, Sparse, Vector
+from olskit.solve.absorbing.crosstab import cross_tabulate, fits_densely
+from olskit.solve.absorbing.schur import REDUNDANT, as_array
 from olskit.solve.absorbing.trends import Entries, entries, reciprocal
 
-# Of a dummy's own weight: a combination with less than this left is redundant.
-REDUNDANT = 1e-11
-MOST_LEVELS = 5000  # of the smaller factors together: their eigenvectors take about half a minute
+MOST_LEVELS = 5000  # of the smaller factors together: a dense matrix of them takes 200 MB
 
 
 @dataclass(frozen=True)
 class EffectBasis:
     major: Groups | None
     minors: tuple[Groups, ...]
-    root: Matrix  # S^−½
-    means: Sparse  # the coefficients of each minor column on the major factor's
-    redundant: Vector  # a combination of minor columns, at random among those that add nothing
+    root: Matrix  # R
+    means: Any  # dense or sparse: the coefficients of each minor column on the major factor's
+    redundant: Matrix  # the combinations of minor columns that add nothing
 
     @classmethod
     def of(cls, sample: Sample, major: Groups | None, minors: Sequence[Groups]) -> "EffectBasis":
-        gram, scale, means = _centred_gram(*sample.reduce(partial(_block_products, major, minors)))
-        values, vectors = np.linalg.eigh(gram)
-        kept = values > REDUNDANT
-        root = vectors[:, kept] / np.sqrt(values[kept]) * scale[:, None]
-        mixture = np.random.default_rng(0).normal(size=np.count_nonzero(~kept))
-        return cls(major, tuple(minors), root, means, vectors[:, ~kept] @ mixture * scale)
+        own, crossed, weights = sample.reduce(partial(_products, major, minors))
+        gram, means = as_array(own), None
+        scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+        if major is not None:
+            means = crossed * reciprocal(weights)[:, None]
+            means = means if isinstance(means, np.ndarray) else means.tocsr()
+            gram -= as_array(crossed.T @ means)
+        gram *= scale
+        gram *= scale[:, None]
+        root, null = _inverse_root(gram)
+        root *= scale[:, None]
+        return cls(major, tuple(minors), root, means, null * scale[:, None])
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        return self.root @ self.root.T
 
     @property
     def rank(self) -> int:
@@ -44,11 +60,14 @@ class EffectBasis:
 
     def rows(self, block: Block) -> Matrix:
         """The block's rows of Q₂, unweighted."""
-        result: Matrix = columns_of(self.minors, block) @ self.root
+        result = _times(entries_of(self.minors, block), self.root)
         if self.major is not None:
-            own = columns_of([self.major], block)
-            met = np.unique(own.indices)
-            result -= own[:, met] @ (self.means[met] @ self.root)
+            own = entries_of([self.major], block)
+            met = np.zeros(self.major.width, bool)
+            for codes, _ in own:
+                met[codes] = True
+            places, means = np.cumsum(met) - 1, self.means[np.flatnonzero(met)] @ self.root
+            result -= _times([(places[codes], values) for codes, values in own], means)
         return result
 
     def project(self, weights: Vector, sums: list[Matrix], *_: object) -> list[Matrix]:
@@ -58,67 +77,77 @@ class EffectBasis:
 
     @property
     def null(self) -> list[Vector]:
-        """Each factor's part of some effects that add up to zero in every row."""
-        return self._by_factor(np.zeros(self.means.shape[0]), self.redundant)
+        """Each factor's part of some effects, taken at random, that add up to zero in every row."""
+        mixture = np.random.default_rng(0).normal(size=self.redundant.shape[1])
+        return self._by_factor(np.zeros(self.means.shape[0]), self.redundant @ mixture)
 
     def _by_factor(self, major: Matrix, minor: Matrix) -> list[Matrix]:
         ends = np.cumsum([factor.width for factor in self.minors])
         return [major - self.means @ minor, *np.split(minor, ends[:-1])]
 
 
+def entries_of(factors: Sequence[Groups], block: Block) -> list[Entries]:
+    """The block's entries in the factors' dummies and trends, which stand side by side."""
+    found, start = [], 0
+    for factor in factors:
+        found += [(start + codes, v) for codes, v in entries(factor, block.chunk, block.kept)]
+        start += factor.width
+    return found
+
+
 def columns_of(factors: Sequence[Groups], block: Block) -> Sparse:
     """The block's rows of the factors' dummies and trends."""
-    found = [entries(factor, block.chunk, block.kept) for factor in factors]
-    return _sparse(found, [factor.width for factor in factors])
-
-
-def minor_rank(codes: tuple[Indices, ...], sizes: Sequence[int]) -> int:
-    """What the factors after the first, of these sizes, add to the rank of its dummies."""
-    major = _sparse([[(codes[0], None)]], [codes[0].max() + 1])
-    minors = _sparse([[(each, None)] for each in codes[1:]], sizes)
-    gram = _centred_gram(*_products(major, minors, None))[0]
-    return int((np.linalg.eigvalsh(gram) > REDUNDANT).sum())
-
-
-def _sparse(factors: Sequence[list[Entries]], widths: Sequence[int]) -> Sparse:
     from scipy import sparse
 
-    starts, count = np.cumsum([0, *widths]), len(factors[0][0][0])
-    at = [codes + starts[j] for j, factor in enumerate(factors) for codes, _ in factor]
-    values = [np.ones(count) if v is None else v for factor in factors for _, v in factor]
-    layout = np.column_stack(at).ravel(), np.arange(count + 1) * len(at)
-    return sparse.csr_array((np.column_stack(values).ravel(), *layout), (count, starts[-1]))
+    found, width = entries_of(factors, block), sum(factor.width for factor in factors)
+    values = np.column_stack([np.ones(block.size) if v is None else v for _, v in found]).ravel()
+    at = np.column_stack([codes for codes, _ in found]).ravel()
+    starts = np.arange(block.size + 1) * len(found)
+    return sparse.csr_array((values, at, starts), (block.size, width))
 
 
-def _block_products(
-    major: Groups | None, minors: Sequence[Groups], block: Block
-) -> tuple[Sparse, Sparse, Vector | None]:
-    own = None if major is None else columns_of([major], block)
-    return _products(own, columns_of(minors, block), block.weight)
+def _times(found: list[Entries], matrix: Matrix) -> Matrix:
+    """The rows that have these entries, times a matrix."""
+    terms = (matrix.take(at, axis=0) if v is None else matrix[at] * v[:, None] for at, v in found)
+    return reduce(iadd, terms)
 
 
-def _products(
-    major: Sparse, minors: Sparse, weight: Vector | None
-) -> tuple[Sparse, Sparse, Vector | None]:
+def _products(major: Groups | None, minors: Sequence[Groups], block: Block) -> tuple[Any, Any, Any]:
     """D₂ᵀWD₂, D₁ᵀWD₂ and the diagonal D₁ᵀWD₁."""
-    from scipy import sparse
+    right, width, weight = entries_of(minors, block), sum(f.width for f in minors), block.weight
 
-    weight = np.ones(minors.shape[0]) if weight is None else weight
-    weighted = sparse.diags_array(weight) @ minors
+    def crossed(left: list[Entries], height: int) -> Any:
+        pairs = list(product(left, right))
+        rows, columns = (np.concatenate([pair[side][0] for pair in pairs]) for side in (0, 1))
+        even = np.ones(block.size) if weight is None else weight
+        values = np.concatenate([multiply(even, multiply(a, b)) for (_, a), (_, b) in pairs])
+        dense = fits_densely((height, width), 0)  # the same in every block
+        table = cross_tabulate(rows, columns, values, (height, width), dense)
+        if not dense:
+            table.sum_duplicates()
+        return table
+
     if major is None:
-        return minors.T @ weighted, None, None
-    return minors.T @ weighted, major.T @ weighted, weight @ major.power(2)
+        return crossed(right, width), None, None
+    own = entries_of([major], block)
+    squares = (np.bincount(at, multiply(weight, multiply(v, v)), major.width) for at, v in own)
+    return crossed(right, width), crossed(own, major.width), sum(squares)
 
 
-def _centred_gram(
-    own: Sparse, crossed: Sparse, weights: Vector | None
-) -> tuple[Matrix, Vector, Sparse]:
-    """S for columns of length 1, what scales them so, and their means."""
-    from scipy import sparse
+def _inverse_root(gram: Matrix) -> tuple[Matrix, Matrix]:
+    """R with RRᵀ = gram⁺, and an orthonormal basis of the null space, by pivoted Cholesky.
 
-    gram, means = own.toarray(), None
-    scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-    if weights is not None:
-        means = sparse.csr_array(sparse.diags_array(reciprocal(weights)) @ crossed)
-        gram -= (crossed.T @ means).toarray()
-    return gram * scale * scale[:, None], scale, means
+    A pivot is up to `size` times the eigenvalue that it stands for.
+    """
+    size = len(gram)
+    least = REDUNDANT * size
+    factor, order, rank, _ = lapack.dpstrf(gram.T, least, overwrite_a=True)
+    rank *= bool(rank and factor[0, 0] ** 2 > least)  # LAPACK accepts any positive first pivot
+    kept, lost = order[:rank] - 1, order[rank:] - 1
+    root, null = np.zeros((size, rank)), np.zeros((size, size - rank))
+    if rank:
+        root[kept] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+    null[lost] = np.eye(size - rank)
+    null = np.linalg.qr(null - root @ factor[:rank, rank:])[0]
+    root -= null @ (null.T @ root)
+    return root, null

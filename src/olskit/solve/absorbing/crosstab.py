@@ -1,8 +1,9 @@
 """The cross-classification of rows by absorbed factors: singletons and connected components."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,14 @@ from olskit.design.parts import multiply
 from olskit.design.sample import Sample
 from olskit.design.selection import Selection, no_rows_error
 from olskit.linalg.arrays import Indices, Mask, Vector
+from olskit.linalg.threads import parallel_map
 
 # So many edges for each node nearly always connect whatever is connected.
 TRIAL_EDGES = 8
+# With no more cells, a product is over before another thread has woken.
+FEW_CELLS = 50_000
+# A table this small (2 MB) is filled and multiplied sooner than SciPy builds a sparse one.
+SMALL_TABLE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,14 @@ class Crosstab:
             np.concatenate([self.count, other.count]),
             np.concatenate([self.weight, other.weight]),
         ).compacted()
+
+    @property
+    def few(self) -> bool:
+        return len(self.codes[0]) <= FEW_CELLS
+
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """For jobs that each go through all the cells: on threads, unless those are few."""
+        return list(map(function, items)) if self.few else parallel_map(function, items)
 
     def compacted(self) -> "Crosstab":
         """One entry for each distinct combination."""
@@ -84,6 +98,29 @@ def reweighed(sample: Sample, factors: Sequence[Groups]) -> Crosstab:
     return sample.reduce(cells)
 
 
+def fits_densely(shape: tuple[int, int], cells: int) -> bool:
+    return shape[0] * shape[1] <= max(2 * cells, SMALL_TABLE)
+
+
+def cross_tabulate(
+    rows: Indices, columns: Indices, weight: Vector | None, shape: tuple[int, int], dense: bool
+) -> Any:
+    """The total weight of each pair of levels."""
+    if dense:
+        cells = np.bincount(rows * shape[1] + columns, weight, shape[0] * shape[1])
+        return cells.reshape(shape).astype(np.float64, copy=False)
+    from scipy import sparse
+
+    # Repeated entries are left unsummed: products add them up, and sorting them would be slower.
+    values = np.ones(len(rows)) if weight is None else weight
+    narrow = np.int32 if max(len(rows), *shape) < 2**31 else np.int64
+    table = sparse.coo_array((values, (rows.astype(narrow), columns.astype(narrow))), shape)
+    table.has_canonical_format = True
+    table = table.tocsr()
+    table.has_canonical_format = False
+    return table
+
+
 def drop_singletons(cells: Crosstab, sizes: Sequence[int]) -> tuple[Crosstab, list[Vector], bool]:
     """Drop rows that are alone in a level, until none is.
 
@@ -120,8 +157,8 @@ def components(
     partner, size = np.zeros(large_size, np.intp), len(present)
     partner[large] = small
     # Steps of the golden ratio sample the cells evenly, whatever period the rows have.
-    trial = np.arange(min(TRIAL_EDGES * max(size, 256), len(small))) * (5**0.5 - 1) / 2 % 1
-    trial = (trial * len(small)).astype(np.intp)
+    trial = np.arange(min(TRIAL_EDGES * max(size, 256), len(small))) * (5**0.5 - 1) / 2
+    trial = ((trial - np.floor(trial)) * len(small)).astype(np.intp)
     labels = _connect(partner[large[trial]], small[trial], size)
     if np.ptp(labels[present]):
         ends, starts = labels[small], labels[partner][large]
@@ -131,8 +168,17 @@ def components(
 
 
 def _connect(starts: Indices, ends: Indices, size: int) -> Indices:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    """Each node's component, numbered in the order of their first nodes.
 
-    graph = coo_array((np.ones(len(starts)), (starts, ends)), (size, size))
-    return connected_components(graph, directed=False)[1]  # type: ignore[no-any-return]
+    In each round every tree hangs from the least root beside it (Shiloach and Vishkin, 1982). A
+    tree is joined to another at least every second round, so the rounds grow as log(size).
+    """
+    nodes, roots = np.arange(size), np.arange(size)
+    while len(starts):
+        np.minimum.at(roots, np.maximum(starts, ends), np.minimum(starts, ends))
+        while ((above := roots[roots]) != roots).any():
+            roots = above
+        starts, ends = roots[starts], roots[ends]
+        across = np.flatnonzero(starts != ends)
+        starts, ends = starts[across], ends[across]
+    return (np.cumsum(roots == nodes) - 1)[roots]

@@ -1,7 +1,7 @@
 """Fixed effects, absorbed: each block has its projection on the dummies taken away."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
@@ -16,7 +16,6 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import EPS
 from olskit.linalg.loops import add_rows, subtract_rows
 from olskit.linalg.products import scale_rows
-from olskit.linalg.threads import parallel_map
 from olskit.solve.absorbing.crosstab import (
     Crosstab,
     components,
@@ -31,7 +30,7 @@ from olskit.solve.absorbing.exact_demeaning import (
 from olskit.solve.absorbing.panel import Panel
 from olskit.solve.absorbing.schur import Patterns, Schur
 from olskit.solve.absorbing.trends import centred, column_weights, entries
-from olskit.solve.effect_basis import MOST_LEVELS, EffectBasis, minor_rank
+from olskit.solve.effect_basis import MOST_LEVELS, EffectBasis
 
 # As without absorbed effects, a fit is exact only if its residuals are the response's last digit.
 RESPONSE_NOISE = 4 * EPS
@@ -65,8 +64,8 @@ class Absorbed:
         total = 0
         for turn, j in enumerate(among):
             present = self.weights[j] > 0
-            shared = (len(np.unique(self.linked[i, j][1][present])) for i in among[:turn])
-            total += int(present.sum()) - max(shared, default=0)
+            shared = (np.bincount(self.linked[i, j][1][present]) for i in among[:turn])
+            total += int(present.sum()) - int(max(map(np.count_nonzero, shared), default=0))
             if (trend := self.factors[j].trend) is not None:
                 total += int(np.count_nonzero(trend.squares))
         return max(total, 1)
@@ -94,8 +93,11 @@ def absorb(sample: Sample, panel: Panel) -> tuple[Sample, Absorbed]:
         basis = _beside_trends(sample, factors)
         project, null = partial(basis.project, totals[0]), basis.null
         rank: int | None = int(np.count_nonzero(totals[0])) + basis.rank
+    elif len(factors) > 2:
+        schur = Schur(cells, totals)
+        project, null, rank = schur.solve, None, _rank(panel, schur)
     else:
-        project, null, rank = projection(cells, totals), None, _rank(panel)
+        project, null, rank = projection(cells, totals), None, None
     effects = list(map(np.ascontiguousarray, project(sums, squares)))
     total = weights[0].sum()
     mean = sums[0][: sizes[0], -1].sum() / total
@@ -125,17 +127,14 @@ def _beside_trends(sample: Sample, factors: Sequence[Groups]) -> EffectBasis:
     return EffectBasis.of(sample, major, minors)
 
 
-def _rank(panel: Panel) -> int | None:
-    """Of all the dummies, if there are three or more factors and the smaller ones are small."""
-    if len(panel.counts) < 3:
+def _rank(panel: Panel, schur: Schur) -> int | None:
+    """Of all the dummies, if the smaller factors are small. Weights would only blur it."""
+    if sum(map(np.count_nonzero, panel.counts[1:])) > COUNTED_LEVELS:
         return None
-    present = [count > 0 for count in panel.counts]
-    largest, *sizes = (int(levels.sum()) for levels in present)
-    if sum(sizes) > COUNTED_LEVELS:
-        return None
-    pairs = zip(present, panel.cells.codes, strict=True)
-    codes = tuple((np.cumsum(levels) - 1)[codes] for levels, codes in pairs)
-    return largest + minor_rank(codes, sizes)
+    if schur.cells.weight is not None:
+        counts = [count.astype(np.float64) for count in panel.counts]
+        schur = Schur(replace(panel.cells, weight=panel.cells.count), counts)
+    return schur.rank()
 
 
 def links(cells: Crosstab, weights: list[Vector]) -> dict[tuple[int, int], tuple[Indices, Indices]]:
@@ -146,7 +145,7 @@ def links(cells: Crosstab, weights: list[Vector]) -> dict[tuple[int, int], tuple
         i, j = pair
         return components(cells.codes[i], cells.codes[j], len(weights[i]), weights[j] > 0)
 
-    return dict(zip(pairs, parallel_map(link, pairs), strict=True))
+    return dict(zip(pairs, cells.each(link, pairs), strict=True))
 
 
 def projection(

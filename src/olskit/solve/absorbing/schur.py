@@ -7,16 +7,17 @@ S = D₂ᵀWD₂ − CᵀN⁻¹C, where N holds the largest factor's weights and
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import cached_property, partial, reduce
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, compress
 from operator import iadd
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.linalg import lapack
 
 from olskit.errors import OlskitError
-from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
-from olskit.linalg.threads import parallel_map
-from olskit.solve.absorbing.crosstab import Crosstab
+from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.solve.absorbing.crosstab import Crosstab, cross_tabulate, fits_densely
+from olskit.solve.absorbing.trends import reciprocal
 
 # The error in a demeaned column, relative to what is left of it, or at best to what it was. The
 # error in a coefficient is the square of this.
@@ -29,10 +30,11 @@ MOST_STEPS = 20_000
 FEW_LEVELS = 150  # so few that factoring is quicker than any iteration
 NARROW = 24  # levels
 MANY_LEVELS = 8_000  # from here, ordering around hubs saves more than a second factoring costs
-FEW_CELLS = 50_000
 MOST_FACTOR_WORK = 2e11
 # Added to the diagonal of S, which is singular. Refinement removes its effect.
 REGULARISER = 1e-13
+# Of a dummy's own weight: a combination with less than this left is redundant.
+REDUNDANT = 1e-11
 
 #: For each two factors, a sparse table that holds the number of each of its cells.
 Patterns: TypeAlias = dict[tuple[int, int], Any]
@@ -44,9 +46,10 @@ class Schur:
 
         `patterns` is filled in, for the next system that has the same cells with other weights.
         """
-        self.sizes, self.cells = [len(weight) for weight in weights], len(cells.codes[0])
-        self.major = np.divide(1, weights[0], np.zeros(self.sizes[0]), where=weights[0] > 0)
-        self.diagonal = np.concatenate(weights[1:])
+        self.sizes, self.cells = [len(weight) for weight in weights], cells
+        # As columns, to scale the rows of a matrix of level × column.
+        self.major = reciprocal(weights[0])[:, None]
+        self.diagonal = np.concatenate(weights[1:])[:, None]
         self.jacobi = 1 / np.where(self.diagonal > 0, self.diagonal, 1)
         ends = np.cumsum([0, *self.sizes[1:]])
         self.spans = {j: slice(ends[j - 1], ends[j]) for j in range(1, len(weights))}
@@ -55,75 +58,119 @@ class Schur:
         def cross(pair: tuple[int, int]) -> Any:
             i, j = pair
             shape = self.sizes[i], self.sizes[j]
-            tabulate = partial(_cross_tabulate, cells.codes[i], cells.codes[j], shape=shape)
-            if patterns is None or cells.weight is None or _fits_densely(shape, self.cells):
-                return tabulate(cells.weight)
+            count = len(cells.codes[0])
+            dense = fits_densely(shape, count)
+            if patterns is None or cells.weight is None or dense:
+                return cross_tabulate(cells.codes[i], cells.codes[j], cells.weight, shape, dense)
             if pair not in patterns:
-                patterns[pair] = tabulate(np.arange(self.cells))
+                numbers = np.arange(count)
+                patterns[pair] = cross_tabulate(
+                    cells.codes[i], cells.codes[j], numbers, shape, dense
+                )
             table = copy(patterns[pair])
             table.data = cells.weight.take(table.data)
             return table
 
-        self.tables = dict(zip(pairs, parallel_map(cross, pairs), strict=True))
+        self.tables = dict(zip(pairs, cells.each(cross, pairs), strict=True))
         self.transposed = {pair: table.T for pair, table in self.tables.items()}
-        # A factor with few levels, such as years, has its rows of S formed once, to keep it out of
-        # the long products of each iteration.
-        few = [j for j in self.spans if self.sizes[j] <= NARROW and self._is_dense(0, j)]
-        self.long = [j for j in self.spans if j not in few]
-        self.formed = {j: self._rows_of(j) for j in few}
-
-    def _is_dense(self, i: int, j: int) -> bool:
-        return isinstance(self.tables[i, j], np.ndarray)
-
-    def _rows_of(self, j: int) -> Matrix:
-        means = self.tables[0, j] * self.major[:, None]
-
-        def block(i: int) -> Any:
-            if i == j:
-                return np.diag(self.diagonal[self.spans[j]]) - self.transposed[0, j] @ means
-            crossed = self.tables[i, j] if i < j else self.transposed[j, i]
-            return crossed - self.transposed[0, i] @ means
-
-        return np.vstack(parallel_map(block, list(self.spans))).T.copy()
+        self.formed: dict[int, Matrix] = {}
 
     def solve(self, sums: list[Matrix], squares: Vector, enough: float = 0.0) -> list[Matrix]:
         """Each factor's effects, from each level's weighted sums and each column's squares.
 
         Iteration may stop early, once the error in the equations is `enough` of what it was.
         """
+        means = sums[0] * self.major
+        left = squares - _dots(means, sums[0])
+        right = np.vstack([sums[j] - self.transposed[0, j] @ means for j in self.spans])
+        dense = all(isinstance(table, np.ndarray) for table in self.tables.values())
+        direct = len(self.diagonal) <= FEW_LEVELS and (dense or self.cells.few)
+        # Few cells leave each step to the interpreter, so all columns take their steps together.
         count = len(squares)
-        left = squares - np.einsum("g,gj,gj->j", self.major, sums[0], sums[0])
-        means = sums[0] * self.major[:, None]
-        right = np.vstack([sums[j] - self.transposed[0, j] @ means for j in self.spans]).T.copy()
-        dense = all(self._is_dense(*pair) for pair in self.tables)
-        direct = len(self.diagonal) <= FEW_LEVELS and (dense or self.cells <= FEW_CELLS)
+        batches = [slice(None)] if self.cells.few else [slice(j, j + 1) for j in range(count)]
+        minor = np.empty(right.shape)
 
-        def iterate(j: int, steps: int = QUICK_STEPS) -> Vector | None:
-            return self._conjugate_gradients(right[j], left[j], squares[j], steps, enough)
+        def unsolved(method: Callable[..., Matrix | None], among: list[slice]) -> list[slice]:
+            def fails(at: slice) -> bool:
+                effects = method(np.ascontiguousarray(right[:, at]), left[at], squares[at])
+                if effects is not None:
+                    minor[:, at] = effects
+                return effects is None
 
-        found = [None] * count if direct else parallel_map(iterate, range(count))
-        slow = [j for j, effects in enumerate(found) if effects is None]
-        if slow and self._factored is not None:
-            retried = parallel_map(lambda j: self._refine(right[j], squares[j]), slow)
-        else:
-            retried = parallel_map(lambda j: iterate(j, MOST_STEPS), slow)
-        for j, effects in zip(slow, retried, strict=True):
-            if effects is None:
-                raise OlskitError(
-                    "The fixed effects did not converge: their groups are too weakly connected. "
-                    "Absorb fewer factors, or keep to the largest connected set."
-                )
-            found[j] = effects  # type: ignore[call-overload]
-        minor = np.array(found).T
-        major = means - self._spread(minor, self.spans) * self.major[:, None]
+            return list(compress(among, self.cells.each(fails, among)))
+
+        iterate = partial(self._conjugate_gradients, enough=enough)
+        self._form(list(self.spans) if direct else self._narrow())
+        slow = batches if direct else unsolved(partial(iterate, steps=QUICK_STEPS), batches)
+        if slow and unsolved(
+            self._refine if self._factored else partial(iterate, steps=MOST_STEPS), slow
+        ):
+            raise OlskitError(
+                "The fixed effects did not converge: their groups are too weakly connected. "
+                "Absorb fewer factors, or keep to the largest connected set."
+            )
+        major = means - self._spread(minor, self.spans) * self.major
         return [major, *(minor[span] for span in self.spans.values())]
+
+    def rank(self) -> int:
+        """Of all the dummies. The smaller factors must have few levels with rows."""
+        present = np.flatnonzero(self.diagonal)
+        scale = np.sqrt(self.jacobi[present])
+        system = as_array(self._system[present][:, present]) * scale * scale.T
+        return int(np.count_nonzero(self.major) + (np.linalg.eigvalsh(system) > REDUNDANT).sum())
+
+    def _narrow(self) -> list[int]:
+        tables = ((j, self.tables[0, j]) for j in self.spans)
+        return [j for j, t in tables if isinstance(t, np.ndarray) and t.shape[1] <= NARROW]
+
+    def _form(self, factors: list[int]) -> None:
+        """Form the rows of S for factors of few levels, to keep them out of the long products."""
+        self.long = [j for j in self.spans if j not in factors]
+        for j in factors:
+            if not self.long:
+                self.formed[j] = self._system[self.spans[j]]
+            elif j not in self.formed:
+                blocks = self.cells.each(partial(self._block, j=j), list(self.spans))
+                self.formed[j] = np.vstack(list(map(as_array, blocks))).T.copy()
+
+    def _block(self, i: int, j: int) -> Any:
+        """Of S, for two factors. It is dense if either's table with the largest is."""
+        table = self.tables[0, j]
+        if isinstance(table, np.ndarray):
+            through = self.transposed[0, i] @ (table * self.major)
+        else:
+            means = copy(table)
+            means.data = table.data * np.repeat(self.major, np.diff(table.indptr))
+            through = self.transposed[0, i] @ means
+        if i != j:
+            return (self.tables[i, j] if i < j else self.transposed[j, i]) - through
+        if isinstance(through, np.ndarray):
+            return np.diag(self.diagonal[self.spans[j], 0]) - through
+        from scipy import sparse
+
+        return sparse.diags_array(self.diagonal[self.spans[j], 0]) - through
+
+    @cached_property
+    def _system(self) -> Any:
+        """S, which is dense if it has few levels."""
+        if few := len(self.diagonal) <= FEW_LEVELS:
+            convert = as_array
+        else:
+            from scipy import sparse
+
+            convert = sparse.csr_array
+        grid: Any = [[None] * len(self.spans) for _ in self.spans]
+        for i, j in combinations_with_replacement(self.spans, 2):
+            grid[i - 1][j - 1] = convert(self._block(i, j))
+            grid[j - 1][i - 1] = grid[i - 1][j - 1].T
+        return np.block(grid) if few else sparse.block_array(grid, format="csr")
 
     def _spread(self, effects: Matrix, among: Iterable[int]) -> Any:
         return reduce(iadd, (self.tables[0, j] @ effects[self.spans[j]] for j in among))
 
-    def _apply(self, effects: Vector) -> Vector:
+    def _apply(self, effects: Matrix) -> Matrix:
         """S · effects."""
-        result: Vector = self.diagonal * effects
+        result: Matrix = self.diagonal * effects
         means = self._spread(effects, self.long) * self.major if self.long else None
         for j in self.long:
             result[self.spans[j]] -= self.transposed[0, j] @ means
@@ -131,71 +178,80 @@ class Schur:
             result[self.spans[i]] += self.tables[i, j] @ effects[self.spans[j]]
             result[self.spans[j]] += self.transposed[i, j] @ effects[self.spans[i]]
         for j, rows in self.formed.items():
-            result += effects[self.spans[j]] @ rows
+            result += rows.T @ effects[self.spans[j]]
         for j, rows in self.formed.items():
             result[self.spans[j]] = rows @ effects
         return result
 
     def _conjugate_gradients(
-        self, right: Vector, left: float, squares: float, steps: int, enough: float
-    ) -> Vector | None:
-        effects, residual = np.zeros(len(right)), right.copy()
+        self, right: Matrix, left: Vector, squares: Vector, steps: int, enough: float
+    ) -> Matrix | None:
+        """Each column takes steps of its own length, and none once it has settled."""
+        effects, residual = np.zeros(right.shape), right.copy()
         direction = self.jacobi * residual
-        size: Any = residual @ direction
-        first = size
+        size = first = _dots(residual, direction)
+        floor = np.maximum(FLOOR**2 * squares, enough**2 * first)
         for step in range(steps):
-            goal = max(TOLERANCE**2 * (left - float(effects @ right)), FLOOR**2 * squares)
-            goal = max(goal, enough**2 * first)
-            if size <= goal:
+            goal = np.maximum(TOLERANCE**2 * (left - _dots(effects, right)), floor)
+            if not (live := size > goal).any():
                 return effects
-            hopeless = step >= TRIAL_STEPS and size / first > (goal / first) ** (step / steps)
-            if hopeless and steps == QUICK_STEPS:
-                break
+            if step >= TRIAL_STEPS and steps == QUICK_STEPS:
+                needed = (goal[live] / first[live]) ** (step / steps)
+                if (size[live] / first[live] > needed).any():
+                    break
             image = self._apply(direction)
-            curvature = direction @ image
-            if curvature <= 0:
+            curvature = np.where(live, _dots(direction, image), np.inf)
+            if curvature.min() <= 0:
                 break
             effects += size / curvature * direction
             residual -= size / curvature * image
-            previous, size = size, residual @ (self.jacobi * residual)
-            direction = self.jacobi * residual + size / previous * direction
+            scaled = self.jacobi * residual
+            previous, size = np.where(live, size, np.inf), _dots(residual, scaled)
+            direction = scaled + size / previous * direction
         return None
 
-    def _refine(self, right: Vector, squares: float) -> Vector | None:
-        effects, residual, size = np.zeros(len(right)), right, np.inf
-        for _ in range(100):
-            previous, size = size, float(residual @ (self.jacobi * residual))
-            if size <= (FLOOR / 100) ** 2 * squares or size > previous / 2:
+    def _refine(self, right: Matrix, _: Vector, squares: Vector) -> Matrix | None:
+        effects, residual, size = np.zeros(right.shape), right, np.full(len(squares), np.inf)
+        live = np.ones(len(squares), bool)
+        for _step in range(100):
+            previous, size = size, _dots(residual, self.jacobi * residual)
+            live &= (size > (FLOOR / 100) ** 2 * squares) & (size <= previous / 2)
+            if not live.any():
                 break
-            effects += self._factored(residual)
+            effects += self._factored(residual) * live
             residual = right - self._apply(effects)
-        return effects if size <= (TOLERANCE / 10) ** 2 * squares else None
+        return effects if (size <= (TOLERANCE / 10) ** 2 * squares).all() else None
 
     @cached_property
     def _factored(self) -> Any:
-        """What solves S by a sparse factorisation, or None if that would take too long."""
-        from scipy import sparse
-
+        """What solves S by a factorisation, or None if that would take too long."""
         crossed = [self.tables[0, j] for j in self.spans]
         spread = sum(np.diff(t.indptr) for t in crossed if not isinstance(t, np.ndarray))
         if np.sum(np.square(spread, dtype=float)) > MOST_FACTOR_WORK / 100:
             return None
-        grid: Any = [[None] * len(self.spans) for _ in self.spans]
-        for i, j in combinations_with_replacement(self.spans, 2):
-            through = self.transposed[0, i] @ (sparse.diags_array(self.major) @ self.tables[0, j])
-            if i == j:
-                own = sparse.diags_array((1 + REGULARISER) / self.jacobi[self.spans[j]])
-            else:
-                own = sparse.csr_array(self.tables[i, j])
-            grid[i - 1][j - 1] = own - sparse.csr_array(through)
-            grid[j - 1][i - 1] = grid[i - 1][j - 1].T
-        system = sparse.block_array(grid, format="csr")
+        ridge = np.where(self.diagonal > 0, REGULARISER * self.diagonal, 1)[:, 0]
+        if isinstance(self._system, np.ndarray):
+            lu, pivots, _ = lapack.dgetrf(self._system + np.diag(ridge))
+            # SciPy shifts the pivots in place while it solves, so threads cannot share them.
+            return lambda right: lapack.dgetrs(lu, pivots.copy(), right)[0]
+        from scipy import sparse
+
+        system = sparse.csr_array(self._system + sparse.diags_array(ridge))
         if len(self.diagonal) ** 3 > MOST_FACTOR_WORK and _envelope_work(system) > MOST_FACTOR_WORK:
             return None
         return _factor(system)
 
 
-def _factor(system: Any) -> Callable[[Vector], Vector]:
+def _dots(a: Matrix, b: Matrix) -> Vector:
+    """Of each column with its fellow."""
+    return np.vecdot(a, b, axis=0)  # type: ignore[no-any-return]
+
+
+def as_array(table: Any) -> Any:
+    return table if isinstance(table, np.ndarray) else table.toarray()
+
+
+def _factor(system: Any) -> Callable[[Matrix], Matrix]:
     """Minimum degree takes quadratic time on hubs, so it orders the rest, and they go last."""
     from scipy.sparse.linalg import splu
 
@@ -213,28 +269,6 @@ def _factor(system: Any) -> Callable[[Vector], Vector]:
 def _hubs(system: Any) -> Mask:
     """Levels, such as years, that are linked to very many others."""
     return np.diff(system.indptr) > 10 * np.sqrt(system.shape[0])  # type: ignore[no-any-return]
-
-
-def _fits_densely(shape: tuple[int, int], cells: int) -> bool:
-    return shape[0] * shape[1] <= 2 * cells
-
-
-def _cross_tabulate(
-    rows: Indices, columns: Indices, weight: Vector | None, shape: tuple[int, int]
-) -> Any:
-    if _fits_densely(shape, len(rows)):
-        cells = np.bincount(rows * shape[1] + columns, weight, shape[0] * shape[1])
-        return cells.reshape(shape).astype(np.float64, copy=False)
-    from scipy import sparse
-
-    # Repeated entries are left unsummed: products add them up, and sorting them would be slower.
-    values = np.ones(len(rows)) if weight is None else weight
-    narrow = np.int32 if max(len(rows), *shape) < 2**31 else np.int64
-    table = sparse.coo_array((values, (rows.astype(narrow), columns.astype(narrow))), shape)
-    table.has_canonical_format = True
-    table = table.tocsr()
-    table.has_canonical_format = False
-    return table
 
 
 def _envelope_work(system: Any) -> float:
