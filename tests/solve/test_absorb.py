@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from scipy import sparse
 
 import olskit as ok
-from olskit.solve.absorbing import schur
+from olskit.solve.absorbing import crosstab, schur
 from tests.oracles.stored import close, table
 
 SHAPES = ["unbalanced", "disconnected", "chained", "rescaled"]
@@ -80,6 +81,28 @@ def test_conjugate_gradients_reach_the_same_answer(shape, factors, monkeypatch):
     fit = ok.ols(f"y ~ x + z | {factors}", panel(shape), weights="w", vcov="HC1")
     expected = on_dummies(panel(shape), factors.split(" + "), "w")
     close([fit.coef, fit.se], [expected.params[:2], expected.HC1_se[:2]], 1e-9)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("few_levels", [0, 150])
+def test_the_ways_of_large_panels_reach_the_same_answer(shape, few_levels, monkeypatch):
+    def results():
+        fit = ok.ols("y ~ x + z | worker + firm + year", panel(shape), weights="w")
+        return [*fit.coef, *fit.se, *fit.df, fit.df_resid]
+
+    expected = results()
+    monkeypatch.setattr(crosstab, "FEW_CELLS", 0)
+    monkeypatch.setattr(crosstab, "SMALL_TABLE", 0)
+    monkeypatch.setattr(schur, "FEW_LEVELS", few_levels)
+    close(results(), expected, 1e-8)
+
+
+@pytest.mark.parametrize("edges", [0, 150, 300, 2000])
+def test_connected_sets_are_scipys(edges):
+    starts, ends = np.random.default_rng(edges).integers(0, 400, (2, edges))
+    graph = sparse.coo_array((np.ones(edges), (starts, ends)), (400, 400))
+    expected = sparse.csgraph.connected_components(graph, directed=False)[1]
+    assert (crosstab._connect(starts, ends, 400) == expected).all()
 
 
 def test_effects_that_do_not_converge_are_an_error(monkeypatch):

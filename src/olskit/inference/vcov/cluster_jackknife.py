@@ -94,7 +94,7 @@ def _one_way(model: Linearised, groups: Groups) -> _OneWay:
     if minors and not counted:  # the effects' leverage is taken as even, as CR1 takes it
         meat *= small_sample_factor(model, [groups]) * (model.nobs - rank) / (model.nobs - 1)
         unknown = unknown + _standing_alone(model, found.q)
-    stacks = [(q, None) for q in found.q]
+    stacks = [(q, None, own) for q, own in zip(found.q, found.effects, strict=True)]
     adjustment = jackknife_adjustment(model, stacks, leverage, light_bias=1 / scale, scale=scale)
     return _OneWay(meat + light, unknown, count, adjustment, skipped)
 

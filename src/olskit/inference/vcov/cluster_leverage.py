@@ -8,10 +8,12 @@ in the clusters drop out. Those that cross them are further columns of Q.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from olskit import limits
+from olskit.data.chunk import Chunk
 from olskit.data.source import merge_all
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
@@ -25,8 +27,9 @@ from olskit.inference.vcov.clustered import (
     clusterings,
     inclusion_exclusion,
 )
+from olskit.inference.vcov.coded_effects import CodedEffects, coded_rows, longest_coded
 from olskit.inference.vcov.satterthwaite import Stack, hat_blocks, rescaled, traces
-from olskit.linalg.arrays import Mask, Matrix
+from olskit.linalg.arrays import Indices, Mask, Matrix
 from olskit.linalg.threads import parallel_map
 from olskit.solve.absorbing.panel import is_nested
 from olskit.solve.effect_basis import EffectBasis
@@ -36,6 +39,8 @@ from olskit.solve.regression import Regression
 POWER = {"CR2": 0.5, "CR3": 1.0}
 # With so many degrees of freedom, the bound on them moves a critical value by about a millionth.
 AMPLE_DF = 2000
+# With this many cells in a cluster, a call for its cross-product is quicker than its share of a QR.
+LONG_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Rescaled:
     meat: Matrix
     unknown: Matrix
     q: list[Matrix]  # cluster × row × column
+    effects: list[CodedEffects | None]  # for each of `q` that lacks their columns
 
     @property
     def count(self) -> int:
@@ -73,7 +79,8 @@ def leverage_adjusted(
     if kind == "CR3":
         meat = inclusion_exclusion([part.meat * (1 - 1 / part.count) for part in parts])
         return with_unknown(replace(result, meat=meat), groups, [part.unknown for part in parts])
-    stacks = parallel_map(partial(Stack.of, power=POWER[kind]), parts[0].q)
+    pairs = list(zip(parts[0].q, parts[0].effects, strict=True))
+    stacks = parallel_map(lambda pair: Stack.of(pair[0], POWER[kind], None, pair[1]), pairs)
     contrasts = regression.solution.r_inverse if contrasts is None else contrasts
     first, second = traces(stacks, contrasts, AMPLE_DF)
     return replace(result, coef_df=first**2 / np.where(second > 0, second, np.nan))
@@ -107,15 +114,35 @@ def rescale(
     effects: EffectBasis | None,
     chosen: Mask | None = None,
 ) -> Rescaled:
-    """One pass over the `chosen` clusters, or all of them."""
+    """One pass over the `chosen` clusters, or all of them; two if only some are short."""
     projector, rank = Projector.of(regression.solution), regression.solution.rank
-    summarise = partial(_rows, projector, groups, effects, chosen)
-    (rows,) = regression.sample.reduce(summarise, projector.exact)
-    assert rows is not None
-    stacks = [stack for _, stack in rows.stacks()]
-    found = parallel_map(partial(_scores, POWER[kind], rank), stacks)
-    sums, lost = map(np.concatenate, zip(*found, strict=True))
-    return Rescaled(sums.T @ sums, lost.T @ lost, [stack[:, :, :-1] for stack in stacks])
+    sample, stacks = regression.sample, []
+    choices = [(chosen, False)]
+    if effects is not None and longest_coded(effects) >= 1:
+        lengths: Any = sample.source.reduce(partial(_lengths, groups))
+        wanted = lengths > 0 if chosen is None else chosen
+        short = wanted & (lengths <= longest_coded(effects))
+        choices = [(short, True), (wanted & ~short, False)]
+    for among, coded in choices:
+        if among is None or among.any():
+            summarise = partial(_rows, projector, groups, effects, among, coded)
+            if (rows := sample.reduce(summarise, projector.exact)[0]) is not None:
+                stacks += [(stack, coded) for _, stack in (rows.uncut if coded else rows.stacks)()]
+
+    def scores(item: tuple[Matrix, bool]) -> tuple[Matrix, Matrix, Matrix, CodedEffects | None]:
+        (stack, coded), own = item, None
+        if coded and effects is not None:
+            stack, own = stack[:, :, : rank + 1], CodedEffects.of(effects, stack[:, :, rank + 1 :])
+        return *_scores(POWER[kind], rank, stack, own), stack[:, :, :-1], own
+
+    *found, q, own = zip(*parallel_map(scores, stacks), strict=True)
+    sums, lost = map(np.concatenate, found)
+    return Rescaled(sums.T @ sums, lost.T @ lost, list(q), list(own))
+
+
+def _lengths(groups: Groups, chunk: Chunk) -> Indices:
+    """Of the clusters, with any rows that the fit drops."""
+    return np.bincount(groups.codes(chunk).astype(np.intp) + 1, minlength=groups.count + 1)[1:]
 
 
 def _rows(
@@ -123,29 +150,40 @@ def _rows(
     groups: Groups,
     effects: EffectBasis | None,
     chosen: Mask | None,
+    coded: bool,
     whole: Block,
 ) -> tuple[ClusterRows | None]:
-    """[Q, e], whitened."""
+    """[Q, e], whitened. If `coded`, the rows' levels follow, in place of the effects' columns."""
 
     def of(block: Block) -> ClusterRows:
-        rows = projector.rotated(block)
-        if effects is not None:
-            rows = np.hstack([rows[:, :-1], effects.rows(block), rows[:, -1:]])
-        rows = rows if block.weight is None else rows * np.sqrt(block.weight)[:, None]
-        codes = block.of(groups.codes(block.chunk))
-        present = int(np.count_nonzero(np.bincount(codes)))
+        rows, codes = projector.rotated(block), block.of(groups.codes(block.chunk))
+        if effects is not None and not coded:
+            rows = np.concatenate(
+                [rows[:, :-1], effects.rows(block), rows[:, -1:]],
+                axis=1,
+                out=np.empty((block.size, rows.shape[1] + effects.rank)),
+            )
+        present, width = int(np.count_nonzero(np.bincount(codes))), rows.shape[1]
+        if not coded and rows.size >= present * max(LONG_CELLS, 4 * width**2):
+            return ClusterRows.of_grams(groups.count, block.holding(rows).grams_by(codes))
+        if block.weight is not None:
+            rows *= np.sqrt(block.weight)[:, None]
+        if effects is not None and coded:
+            return ClusterRows(None, [(codes, np.vstack([rows.T, *coded_rows(effects, block)]).T)])
         return ClusterRows(groups.count, [(codes, rows)]).cut_down(present)
 
-    if chosen is not None:
-        whole = whole[np.flatnonzero(chosen[whole.of(groups.codes(whole.chunk))])]
-    width = whole.width + (effects.rank if effects else 0)
+    if chosen is not None and not (kept := chosen[whole.of(groups.codes(whole.chunk))]).all():
+        whole = whole[np.flatnonzero(kept)]
+    width = whole.width + (effects.rank if effects and not coded else 0)
     return (merge_all(map(of, whole.pieces(width=width))) if whole.size else None,)
 
 
-def _scores(power: float, rank: int, stack: Matrix) -> tuple[Matrix, Matrix]:
+def _scores(
+    power: float, rank: int, stack: Matrix, effects: CodedEffects | None
+) -> tuple[Matrix, Matrix]:
     """Each cluster's rescaled score, and the directions that are left out of them."""
     q, residuals = stack[:, :, :-1], stack[:, :, -1:]
-    scaled, left_out = rescaled(hat_blocks(q), residuals, power)
+    scaled, left_out = rescaled(hat_blocks(q, effects), residuals, power)
     sums, lost = (scaled.mT @ q[:, :, :rank])[:, 0], left_out.any(axis=(1, 2))
     directions = (left_out[lost] @ q[lost, :, :rank])[left_out[lost].any(axis=2)]
     return sums, directions

@@ -19,6 +19,7 @@ from scipy.special import stdtrit
 
 from olskit.inference.adjustment import Adjustment
 from olskit.inference.linearised import Linearised
+from olskit.inference.vcov.coded_effects import CodedEffects
 from olskit.inference.vcov.satterthwaite import Stack, batch_times, traces
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.blas import serial_blas
@@ -33,6 +34,9 @@ SHARP = 10.0  # with a larger tr T_g, a group's products with itself would swamp
 THIN_DF = 6.0  # with fewer, a variance estimate is too often near zero for Hotelling's T²
 WIDE_RANK = 200  # with fewer columns, finding the span costs more than it saves
 PARALLEL = 1 - 1e-12  # the squared cosine at which a contrast is a coefficient
+
+#: Whitened rows of Q, as group × row × column; how often each group occurs; any further columns.
+Heavy = tuple[Matrix, Vector | None] | tuple[Matrix, Vector | None, CodedEffects | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,17 +204,14 @@ def _triangle_places(size: int) -> Any:
 
 def jackknife_adjustment(
     model: Linearised,
-    heavy: Sequence[tuple[Matrix, Vector | None]],
+    heavy: Sequence[Heavy],
     light_leverage: float,
     *,
     light_bias: float = 1.0,
     scale: float = 1.0,
     spikes: Matrix | None = None,
 ) -> JackknifeAdjustment:
-    """`heavy` holds whitened rows of Q, as group × row × column, and how often each group occurs.
-
-    `light_bias` is the mean of the light groups' part of V, over the truth.
-    """
+    """`light_bias` is the mean of the light groups' part of V, over the truth."""
     solution, result = model.solution, object.__new__(JackknifeAdjustment)
     groups = _Groups(
         heavy, light_leverage, light_bias, solution.r_inverse, model.bread, solution.columns != 0
@@ -218,7 +219,7 @@ def jackknife_adjustment(
     vars(result).update(
         _groups=groups,
         scale=scale,
-        group_rows=max((q.shape[1] for q, _ in heavy), default=1),
+        group_rows=max((q.shape[1] for q, *_ in heavy), default=1),
         spikes=np.zeros((0, solution.rank)) if spikes is None else spikes,
     )
     return result
@@ -228,7 +229,7 @@ def jackknife_adjustment(
 class _Groups:
     """Makes the fields of the same names in `JackknifeAdjustment`."""
 
-    heavy: Sequence[tuple[Matrix, Vector | None]]
+    heavy: Sequence[Heavy]
     light_leverage: float
     light_bias: float
     r_inverse: Matrix
@@ -241,12 +242,12 @@ class _Groups:
 
     @cached_property
     def stacks(self) -> list[Stack]:
-        return [Stack.of(q, 1, repeats) for q, repeats in self.heavy if len(q)]
+        return [Stack.of(each[0], 1, *each[1:]) for each in self.heavy if len(each[0])]
 
     @cached_property
     def span(self) -> Matrix | None:
         """The eigenvectors of QᵀQ over the heavy rows, which show no more than that sum does."""
-        count = sum(q.shape[0] * q.shape[1] for q, _ in self.heavy)
+        count = sum(q.shape[0] * q.shape[1] for q, *_ in self.heavy)
         if self.rank <= WIDE_RANK or count >= self.rank or not self.light_leverage:
             return None
         if not count:
@@ -327,10 +328,12 @@ class _Groups:
     @property
     def covariance(self) -> Matrix | None:
         """Cov(V_ij, V_lm) = Σ_gh P_il·P_jm + P_im·P_jl, with P_gg = T_g and P_gh = −T_g·T_h."""
-        k, width = self.rank, self.stacks[0].q.shape[2] if self.stacks else self.rank
+        k, width = self.rank, self.stacks[0].width if self.stacks else self.rank
         if not self.stacks or k > EXACT_RANK or k * width > EXACT_CELLS:
             return None
-        parts = [batch_times(s.q[:, :, :k].mT, batch_times(s.scaling, s.q)) for s in self.stacks]
+        parts = [
+            batch_times(s.q[:, :, :k].mT, batch_times(s.scaling, s.whole())) for s in self.stacks
+        ]
         t = np.concatenate([np.zeros((0, k, width)), *parts])
         repeats = np.concatenate([np.zeros(0), *(stack.repeats for stack in self.stacks)])
         total = _products(t[:, :, :k], repeats)

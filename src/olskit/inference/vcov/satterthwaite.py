@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from olskit.inference.leverage import LEVERAGE_ONE
+from olskit.inference.vcov.coded_effects import CodedEffects
 from olskit.linalg.arrays import Matrix, Vector
 
-# Below this trace of H, a short power series gives f(H) to the last digit, with no eigenvalues.
-SERIES_TRACE = 0.2
+# Below this Frobenius norm of H, a short series gives f(H) to the last digit, with no eigenvalues.
+SERIES_NORM = 0.2
 EXACT_WORK = 5e7  # multiplications: about 10 ms
 BATCH_CELLS = 1 << 20  # of the vectors t, for the contrasts that are taken together
 
@@ -27,12 +28,27 @@ class Stack:
     hats: Matrix
     scaling: Matrix  # (I − H)^−power
     repeats: Vector  # of each group
+    effects: CodedEffects | None = None  # further columns of Q, if `q` lacks them
 
     @classmethod
-    def of(cls, q: Matrix, power: float, repeats: Vector | None = None) -> "Stack":
-        hats = hat_blocks(q)
+    def of(
+        cls,
+        q: Matrix,
+        power: float,
+        repeats: Vector | None = None,
+        effects: CodedEffects | None = None,
+    ) -> "Stack":
+        hats = hat_blocks(q, effects)
         scaling = rescaled(hats, np.broadcast_to(np.eye(q.shape[1]), hats.shape), power)[0]
-        return cls(q, hats, scaling, np.ones(len(q)) if repeats is None else repeats)
+        return cls(q, hats, scaling, np.ones(len(q)) if repeats is None else repeats, effects)
+
+    @property
+    def width(self) -> int:
+        return int(self.q.shape[2]) + (self.effects.basis.rank if self.effects else 0)
+
+    def whole(self) -> Matrix:
+        """Q, with all its columns."""
+        return self.q if self.effects is None else np.dstack([self.q, self.effects.columns()])
 
     def weights(self, contrasts: Matrix) -> Matrix:
         """w, as group × row × contrast. Any further columns of Q are those of absorbed effects."""
@@ -46,10 +62,9 @@ def batch_times(left: Matrix, right: Matrix) -> Matrix:
     return left * right if left.shape[2] == 1 else left @ right
 
 
-def hat_blocks(q: Matrix) -> Matrix:
-    if q.shape[1] == 1:
-        return np.vecdot(q, q)[:, :, None]  # type: ignore[no-any-return]
-    return q @ np.ascontiguousarray(q.mT)  # type: ignore[no-any-return]
+def hat_blocks(q: Matrix, effects: CodedEffects | None = None) -> Matrix:
+    hats = np.vecdot(q, q)[:, :, None] if q.shape[1] == 1 else q @ np.ascontiguousarray(q.mT)
+    return hats if effects is None else hats + effects.hats()  # type: ignore[no-any-return]
 
 
 def rescaled(hats: Matrix, targets: Matrix, power: float) -> tuple[Matrix, Matrix]:
@@ -61,8 +76,11 @@ def rescaled(hats: Matrix, targets: Matrix, power: float) -> tuple[Matrix, Matri
         lost = 1 - hats < LEVERAGE_ONE
         return targets * np.where(lost, np.inf, 1 - hats) ** -power, lost.astype(float)
     scaled, left_out = np.empty(targets.shape), np.zeros(hats.shape)
-    small = np.trace(hats, axis1=1, axis2=2) < SERIES_TRACE
-    scaled[small] = _series(hats[small], targets[small], power)
+    norms = np.sqrt(np.einsum("gij,gij->g", hats, hats))
+    small = norms < SERIES_NORM
+    if small.all():
+        return _series(hats, targets, power, norms), left_out
+    scaled[small] = _series(hats[small], targets[small], power, norms[small])
     values, vectors = np.linalg.eigh(hats[~small])
     lost = 1 - values < LEVERAGE_ONE
     factors = np.where(lost, np.inf, 1 - values) ** -power
@@ -71,9 +89,9 @@ def rescaled(hats: Matrix, targets: Matrix, power: float) -> tuple[Matrix, Matri
     return scaled, left_out
 
 
-def _series(hats: Matrix, targets: Matrix, power: float) -> Matrix:
+def _series(hats: Matrix, targets: Matrix, power: float, norms: Vector) -> Matrix:
     """(I − H)^−power · targets, by the binomial series."""
-    largest = np.trace(hats, axis1=1, axis2=2).max(initial=1e-16)
+    largest = norms.max(initial=1e-16)
     result = targets
     for j in range(int(np.log(1e-16) / np.log(largest)), 0, -1):
         result = hats @ result
@@ -89,16 +107,17 @@ def traces(stacks: Sequence[Stack], contrasts: Matrix, enough_df: float) -> tupl
     leaves `enough_df`. It follows from Cauchy-Schwarz, and errs by about a group's leverage.
     """
     first, second = np.zeros((2, len(contrasts)))
-    for stack in stacks:
+    groups, width = sum(len(stack.q) for stack in stacks), stacks[0].width if stacks else 0
+    cheap = len(contrasts) * groups * width * min(groups, width) <= EXACT_WORK
+    for stack in () if cheap else stacks:
         lengths, diagonal = _diagonal(stack, stack.weights(contrasts))
         first += stack.repeats @ diagonal
         second += stack.repeats @ (lengths * diagonal)
-    groups, width = sum(len(stack.q) for stack in stacks), stacks[0].q.shape[2] if stacks else 0
-    cheap = len(contrasts) * groups * width * min(groups, width) <= EXACT_WORK
     exact = np.flatnonzero((first**2 < enough_df * second) | (cheap and groups > 0))
     step = max(BATCH_CELLS // max(groups * width, 1), 1)
     for at in range(0, len(exact), step):
-        second[exact[at : at + step]] = _squares(stacks, contrasts[exact[at : at + step]])
+        batch = exact[at : at + step]
+        first[batch], second[batch] = _exact_traces(stacks, contrasts[batch])
     return first, second
 
 
@@ -108,13 +127,14 @@ def _diagonal(stack: Stack, w: Matrix) -> tuple[Matrix, Matrix]:
     return lengths, lengths - np.einsum("grc,grc->gc", w, batch_times(stack.hats, w))
 
 
-def _squares(stacks: Sequence[Stack], contrasts: Matrix) -> Vector:
-    total, parts = np.zeros(len(contrasts)), []
+def _exact_traces(stacks: Sequence[Stack], contrasts: Matrix) -> tuple[Vector, Vector]:
+    (first, total), parts = np.zeros((2, len(contrasts))), []
     for stack in stacks:
         w = stack.weights(contrasts)
         lengths, diagonal = _diagonal(stack, w)
+        first += stack.repeats @ diagonal
         total += stack.repeats @ (diagonal**2 - (lengths - diagonal) ** 2)
-        parts.append(batch_times(w.mT * np.sqrt(stack.repeats)[:, None, None], stack.q))
+        parts.append(batch_times(w.mT * np.sqrt(stack.repeats)[:, None, None], stack.whole()))
     t = np.ascontiguousarray(np.concatenate(parts).swapaxes(0, 1))
     overlap = t.mT @ t if t.shape[1] > t.shape[2] else t @ t.mT
-    return total + np.einsum("cij,cij->c", overlap, overlap)  # type: ignore[no-any-return]
+    return first, total + np.einsum("cij,cij->c", overlap, overlap)

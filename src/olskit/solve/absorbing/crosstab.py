@@ -181,4 +181,4 @@ def _connect(starts: Indices, ends: Indices, size: int) -> Indices:
         starts, ends = roots[starts], roots[ends]
         across = np.flatnonzero(starts != ends)
         starts, ends = starts[across], ends[across]
-    return (np.cumsum(roots == nodes) - 1)[roots]
+    return (np.cumsum(roots == nodes) - 1)[roots]  # type: ignore[no-any-return]

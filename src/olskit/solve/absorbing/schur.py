@@ -244,7 +244,7 @@ class Schur:
 
 def _dots(a: Matrix, b: Matrix) -> Vector:
     """Of each column with its fellow."""
-    return np.vecdot(a, b, axis=0)  # type: ignore[no-any-return]
+    return np.vecdot(a.T, b.T)  # type: ignore[no-any-return]
 
 
 def as_array(table: Any) -> Any:
