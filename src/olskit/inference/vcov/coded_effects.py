@@ -16,7 +16,7 @@ from olskit.linalg.arrays import Indices, Matrix
 from olskit.solve.effect_basis import EffectBasis, entries_of
 
 # Looking up an entry of S⁺ takes as long as carrying this many entries of Q₂ through a pass.
-LOOK_UP_COST = 3
+LOOK_UP_COST = 2
 
 
 def longest_coded(basis: EffectBasis) -> float:

@@ -67,7 +67,8 @@ class JackknifeAdjustment(Adjustment):
             """A field is worked out when first asked for, since many fits never need it."""
             if name not in self.__dataclass_fields__:
                 raise AttributeError(name)
-            vars(self)[name] = getattr(self._groups, name)
+            with serial_blas():
+                vars(self)[name] = getattr(self._groups, name)
             return vars(self)[name]
 
     def __getstate__(self) -> dict[str, Any]:
