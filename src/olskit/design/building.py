@@ -19,7 +19,8 @@ from olskit.design.learned.learning import learn_state
 from olskit.design.sample import Blocks, Sample, magnitude_error
 from olskit.design.selection import Roles, Selection
 from olskit.design.time.calendar import Calendar
-from olskit.design.time.timeline import Timeline, in_order, survey
+from olskit.design.time.ordering import in_order
+from olskit.design.time.timeline import Timeline, survey
 from olskit.errors import VECTOR_NAMES, unknown_name
 from olskit.formula.arguments import needs, references
 from olskit.formula.conditions import parse_condition

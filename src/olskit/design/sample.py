@@ -19,14 +19,8 @@ from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.layout import Layout
 from olskit.design.selection import Selection, no_rows_error
-from olskit.design.time.timeline import (
-    CLOCK,
-    Timeline,
-    carry_forward,
-    in_order,
-    rows_before,
-    survey,
-)
+from olskit.design.time.ordering import carry_forward, in_order, rows_before
+from olskit.design.time.timeline import CLOCK, Timeline, survey
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import ALL_SLICES, Extended, extend

@@ -1,25 +1,19 @@
-"""Wilkinson and Rogers' term algebra, as R has it: a syntax tree to lists of terms."""
+"""A formula's parts: its response, terms, offsets, absorbed factors and instruments."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import TypeAlias
 
-from olskit import limits
 from olskit.errors import OlskitError
+from olskit.formula.algebra import INTERCEPT, Terms, add_terms, check_count, habit_of
+from olskit.formula.algebra import Term as Term
 from olskit.formula.arguments import references
 from olskit.formula.functions import CONSTANTS, CYCLES, OUTERMOST, column_name
-from olskit.formula.shorthand import implied, marking_terms, spelt_out
-from olskit.formula.syntax import Node, column, parse_formula, quote
-from olskit.habits import advice
+from olskit.formula.shorthand import implied, marking_terms
+from olskit.formula.syntax import Node, parse_formula, quote
 
 #: The name of `y` in the formula that an `(X, y)` call becomes.
 RESPONSE = "<y>"
-#: A product of variables. The empty product is the intercept.
-Term: TypeAlias = tuple[Node, ...]
-# Terms in the order written; `a:b` and `b:a` share a key.
-_Terms: TypeAlias = dict[frozenset[Node], Term]
-_INTERCEPT: frozenset[Node] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +141,9 @@ def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> 
     dot = tuple(name for name in columns if name not in taken)
     idle: list[Term] = []
     markers: set[Term] = set()
-    terms = _marked(_sum(main, dot, idle, {_INTERCEPT: ()}), {}, markers)
+    terms = _marked(add_terms(main, dot, idle, {INTERCEPT: ()}), {}, markers)
     excluded = (
-        {} if instruments is None else _marked(_sum(instruments, (), idle, {}), terms, markers)
+        {} if instruments is None else _marked(add_terms(instruments, (), idle, {}), terms, markers)
     )
     offsets = [term[0] for term in terms.values() if len(term) == 1 and term[0].is_call("offset")]
     for offset in offsets:
@@ -160,10 +154,10 @@ def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> 
         text,
         response,
         _by_degree(terms),
-        _INTERCEPT in terms,
+        INTERCEPT in terms,
         tuple(offsets),
         tuple(absorbed),
-        () if endogenous is None else _by_degree(_sum(endogenous, (), idle, {})),
+        () if endogenous is None else _by_degree(add_terms(endogenous, (), idle, {})),
         _by_degree(excluded),
         dot,
         tuple(idle),
@@ -175,26 +169,22 @@ def _expand(text: str, columns: tuple[str, ...], constants: tuple[str, ...]) -> 
     return formula
 
 
-def _marked(terms: _Terms, elsewhere: _Terms, markers: set[Term]) -> _Terms:
+def _marked(terms: Terms, elsewhere: Terms, markers: set[Term]) -> Terms:
     """The terms, each followed by those that mark what it imputes. These join `markers`."""
-    result: _Terms = {}
+    result: Terms = {}
     for key, term in terms.items():
         result[key] = term
         for count, marker in enumerate(marking_terms(term)):
             if not any(frozenset(marker) in part for part in (terms, elsewhere, result)):
                 result[frozenset(marker)] = marker
                 markers.add(marker)
-            _check_count(max(count, len(result)))
+            check_count(max(count, len(result)))
     return result
-
-
-def _habit(node: Node) -> str | None:
-    return advice("syntax", node.text if node.kind == "text" else f"({node.text})")
 
 
 def _check_response(response: Node) -> None:
     if response.kind == "text":
-        raise OlskitError(f"The response must be a column. {_habit(response) or ''}".rstrip())
+        raise OlskitError(f"The response must be a column. {habit_of(response) or ''}".rstrip())
     if response.kind not in ("name", "call") or response.is_call(*OUTERMOST, *CYCLES):
         raise OlskitError(
             f"The response must be one numeric column or a function of columns, not "
@@ -228,7 +218,7 @@ def _check_sides(formula: Formula) -> None:
         seen.add(frozenset(term))
 
 
-def _by_degree(terms: _Terms) -> tuple[Term, ...]:
+def _by_degree(terms: Terms) -> tuple[Term, ...]:
     return tuple(sorted(filter(None, terms.values()), key=len))
 
 
@@ -271,103 +261,3 @@ def _absorbed(node: Node) -> dict[tuple[str, ...], str | None]:
             )
         found[names] = time or found.get(names)
     return found
-
-
-def _sum(node: Node, dot: Sequence[str], idle: list[Term], terms: _Terms) -> _Terms:
-    """Add and remove terms from left to right. `+ 0` is `- 1`. `idle` notes vain removals."""
-    is_sum = node.kind == "chain" and node.value[0] in "+-"
-    parts = zip(("+", *node.value), node.args, strict=True) if is_sum else [("+", node)]
-    for sign, part in parts:
-        adding = sign == "+"
-        while part.kind == "negative":
-            adding, part = not adding, part.args[0]
-        if part.kind == "number" and part.value == 0:
-            adding, part = not adding, Node("number", 1.0)
-        if adding and part.kind == "chain" and part.value[0] in "+-":
-            # Of what is outside its brackets, a sum can remove only the intercept.
-            found = _sum(
-                part, dot, idle, {_INTERCEPT: terms.pop(_INTERCEPT)} if _INTERCEPT in terms else {}
-            )
-        else:
-            found = _terms(part, dot, idle)
-        for key, term in found.items():
-            if adding:
-                terms.setdefault(key, term)
-            elif terms.pop(key, None) is None and term:
-                idle.append(term)
-        _check_count(len(terms))
-    return terms
-
-
-def _terms(node: Node, dot: Sequence[str], idle: list[Term]) -> _Terms:
-    if node.kind in ("name", "call"):
-        return {frozenset(term): term for term in spelt_out(node)}
-    if node.kind == "dot":
-        return {frozenset([variable]): (variable,) for variable in map(column, dot)}
-    if node.kind == "number" and node.value == 1:
-        return {_INTERCEPT: ()}
-    if node.kind != "chain" or node.value[0] not in ("+", "-", "*", "/", ":", "^"):
-        mend = _habit(node) or (
-            "Put arithmetic and comparisons inside I(), and column names in `backticks`."
-        )
-        raise OlskitError(f"`{node.text}` is not a term. {mend}")
-    if node.value[0] in "+-":
-        return _sum(node, dot, idle, {})
-    left = _terms(node.args[0], dot, idle)
-    if node.value[0] == "^":
-        return _power(node, left)
-    for operator, operand in zip(node.value, node.args[1:], strict=True):
-        right = _terms(operand, dot, idle)
-        if operator == ":":
-            left = _interact(left, right)
-        elif operator == "*":
-            left = _union(left, right, _interact(left, right))
-        else:
-            outer = tuple(dict.fromkeys(variable for term in left.values() for variable in term))
-            left = _union(left, _interact({frozenset(outer): outer}, right))
-    return left
-
-
-def _power(node: Node, base: _Terms) -> _Terms:
-    exponent = node.args[1]
-    if len(base) == 1 or exponent.kind != "number":
-        raise OlskitError(
-            f"In a formula `^` crosses terms, so `{node.text}` is not a power. "
-            f"Write I({node.text.replace('**', '^')})."
-        )
-    if exponent.value < 1 or not exponent.value.is_integer():
-        raise OlskitError(f"In `{node.text}`, the exponent must be a whole number, 1 or more.")
-    terms = newest = base
-    for _ in range(min(int(exponent.value), len(base)) - 1):
-        newest = {k: term for k, term in _interact(newest, base).items() if k not in terms}
-        terms = _union(terms, newest)
-    return terms
-
-
-def _interact(left: _Terms, right: _Terms) -> _Terms:
-    # Products repeat, but not so often that this many could leave few enough terms.
-    _check_count(len(left) * len(right) // 8)
-    terms: _Terms = {}
-    for left_key, first in left.items():
-        for right_key, second in right.items():
-            key = left_key | right_key
-            if key not in terms:
-                terms[key] = first + tuple(v for v in second if v not in left_key)
-        _check_count(len(terms))
-    return terms
-
-
-def _union(*parts: _Terms) -> _Terms:
-    terms: _Terms = {}
-    for part in parts:
-        terms |= {key: term for key, term in part.items() if key not in terms}
-    _check_count(len(terms))
-    return terms
-
-
-def _check_count(count: int) -> None:
-    if count > limits.TERMS:
-        raise OlskitError(
-            f"The formula expands to more than {limits.TERMS:,} terms. Lower the power, or "
-            "cross fewer variables."
-        )

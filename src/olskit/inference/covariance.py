@@ -135,3 +135,10 @@ class Covariance:
         if self.one_way:
             np.fill_diagonal(matrix, self.variances(r_inverse))
         return matrix
+
+
+def positive_part(matrix: Matrix) -> Matrix:
+    """With its negative eigenvalues set to zero."""
+    values, vectors = np.linalg.eigh(matrix)
+    root = vectors * np.sqrt(np.maximum(values, 0))
+    return root @ root.T  # type: ignore[no-any-return]

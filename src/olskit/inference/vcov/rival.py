@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from olskit.inference.covariance import Covariance
+from olskit.inference.covariance import Covariance, positive_part
 from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.solve.solution import Solution
@@ -38,11 +38,11 @@ def with_rival(
         return default
     change, difference = _compared(model.solution, rival.solution)
     own, other = default.joint_variance(identity), covariance(rival, default.name).matrix(change)
-    chi_squared = difference @ np.linalg.lstsq(own + _positive(other - own), difference)[0]
+    chi_squared = difference @ np.linalg.lstsq(own + positive_part(other - own), difference)[0]
     if chdtrc(len(identity), chi_squared) < CHANCE:
         return default
     within = uneven @ uneven.T
-    added = _positive(within @ (other - own) @ within)
+    added = positive_part(within @ (other - own) @ within)
     added += np.outer(within @ difference, within @ difference)
     return replace(
         default,
@@ -60,10 +60,3 @@ def _compared(own: Solution, other: Solution) -> tuple[Matrix, Vector]:
     used = sizes > 0
     found = np.linalg.lstsq(basis[used] / sizes[used, None], targets[used] / sizes[used, None])[0]
     return found[:, :-1], found[:, -1]
-
-
-def _positive(matrix: Matrix) -> Matrix:
-    """With its negative eigenvalues set to zero."""
-    values, vectors = np.linalg.eigh(matrix)
-    root = vectors * np.sqrt(np.maximum(values, 0))
-    return root @ root.T  # type: ignore[no-any-return]

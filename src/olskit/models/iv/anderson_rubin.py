@@ -15,7 +15,7 @@ from olskit.inference.covariance import Covariance
 from olskit.inference.wald import subspace_test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.iv.instrument_tests import instrument_qty, stage_covariance
-from olskit.models.iv.two_stage import first_stage_columns
+from olskit.models.iv.two_stage import first_stage_columns, with_dense
 from olskit.solve.regression import Regression
 
 Intervals = list[tuple[float, float]]
@@ -116,7 +116,6 @@ def _singular_points(constant: Matrix, linear: Matrix, quadratic: Matrix) -> Vec
 
 
 def _less(column: int, beta: float, block: Block) -> Block:
-    block = block if block.at is None or column in block.at else block.densified()
-    place = column if block.at is None else np.searchsorted(block.at, column)
+    block, (place,) = with_dense(block, np.array([column]))
     block.dense[:, -1] -= beta * block.dense[:, place]
     return replace(block, low=None)

@@ -8,7 +8,7 @@ import numpy as np
 from olskit.design.block import Block
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError, counted, listing
-from olskit.linalg.arrays import Matrix
+from olskit.linalg.arrays import Indices, Matrix
 from olskit.linalg.extended import Extended
 from olskit.solve.absorbing.demeaning import Absorbed
 from olskit.solve.least_squares import solve
@@ -86,9 +86,14 @@ def subtract_residuals(solutions: list[Solution], shares: Matrix, block: Block) 
     careful = any(solution.cancellation > CANCELLATION for solution in solutions)
     residuals = block.exact_times(vectors) if careful else block.times(vectors.hi)
     touched = np.flatnonzero(shares.any(axis=0))
-    if block.at is not None and not np.isin(touched, block.at).all():
-        block = block.densified()
-    for column in touched:
-        place = column if block.at is None else np.searchsorted(block.at, column)
+    block, places = with_dense(block, touched)
+    for column, place in zip(touched, places, strict=True):
         block.dense[:, place] -= residuals @ shares[:, column]
     return block
+
+
+def with_dense(block: Block, columns: Indices) -> tuple[Block, Indices]:
+    """The block with these columns among its dense ones, and their places there."""
+    if block.at is None or not np.isin(columns, block.at).all():
+        return block.densified(), columns
+    return block, np.searchsorted(block.at, columns)

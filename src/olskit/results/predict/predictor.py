@@ -8,25 +8,21 @@ import numpy as np
 from olskit.data.chunk import Chunk
 from olskit.data.source import merge
 from olskit.design.block import Block
-from olskit.design.design import unseen_error
 from olskit.design.evaluate import floats_of
 from olskit.design.selection import Selection
 from olskit.design.time.timeline import Timeline
 from olskit.errors import listing, warn
-from olskit.inference.leverage import trend_basis
 from olskit.inference.prediction.ranges import Extremes
 from olskit.inference.prediction.retransformation import Original, Retransformation
 from olskit.inference.wald import margins
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate
+from olskit.results.predict.absorbed import SAME_VALUE, absorbed_effects, effects_leverage
 from olskit.results.predict.interval import Errors, MeanError, prediction_interval
-from olskit.solve.absorbing.trends import entries
 from olskit.solve.projector import Projector
 
 INTERVAL_COLUMNS = ("fit", "se", "lower", "upper")
-# New rows keep a relation that held in the fit if they miss it by less, as float32 values may.
-SAME_VALUE = 1e-6
 # Where the mean's variance is below this share of the row's, its own degrees of freedom would
 # hardly move a prediction interval, and are not worth their cost.
 SLIGHT_SHARE = 1e-3
@@ -84,7 +80,7 @@ class Predictor:
         if estimate.design.constant_column is not None:
             self._warn_not_constant(block, estimate.design.constant_column)
         if estimate.effects:
-            fit += self._effects(block)
+            fit += absorbed_effects(estimate, block, self.unseen)
         regression, unforeseen = fit, np.ones(1)
         if self.forecast and self.timeline is not None:
             carried, unforeseen = estimate.details.forecast(block, self.timeline)
@@ -119,7 +115,9 @@ class Predictor:
             prior, trials = self._precision(block), self.selection.roles.trials
             prior = prior * block.of(floats_of(trials, block.chunk)) if trials else prior
             if q is None:
-                variance = details.extras(estimate)["dispersion"] * self._absorbed_leverage(block)
+                variance = details.extras(estimate)["dispersion"] * effects_leverage(
+                    estimate, block
+                )
             else:
                 variance = self._sampling_variance(q)
             return details.outcomes(estimate, linear, variance, prior, self.level)
@@ -155,7 +153,7 @@ class Predictor:
         estimate, errors, covariance = self.estimate, self.errors, self.estimate.covariance
         assert errors is not None
         if q is None:
-            leverage = self._absorbed_leverage(block) if estimate.effects else 0.0
+            leverage = effects_leverage(estimate, block) if estimate.effects else 0.0
             return MeanError(sd**2 * leverage, errors.student)
         if errors.noise is None:
             return MeanError(self._sampling_variance(q), self._multiplier(q))
@@ -174,59 +172,9 @@ class Predictor:
             np.where(larger, multiplier, own.multiplier),
         )
 
-    def _absorbed_leverage(self, block: Block) -> Any:
-        """One over the weight of each of a row's levels, and the slopes' average leverage."""
-        effects = self.estimate.effects
-        leverage = self.estimate.solution.rank / self.estimate.moments.gram.hi[0, 0]
-        for effect in effects:
-            assert effect.weights is not None
-            leverage = leverage + 1 / effect.weights[block.of(effect.groups.codes(block.chunk))]
-            leverage = leverage + trend_basis(effect.groups, block, whitened=False) ** 2
-        return leverage
-
     def _precision(self, block: Block) -> Any:
         given = self.precision if block.precision is None else block.precision
         return given * self.estimate.details.precision(block, self.selection, self.unseen)
-
-    def _effects(self, block: Block) -> Vector:
-        effects = self.estimate.effects
-        codes = [block.of(effect.groups.codes(block.chunk)) for effect in effects]
-        total = np.zeros(block.size)
-        for effect, levels in zip(effects, codes, strict=True):
-            known = levels >= 0
-            if effect.sets is not None:  # a pair from unconnected sets is as unknown as a new level
-                known &= effect.sets[0][codes[0]] == effect.sets[1][levels]
-            if self.unseen != "nan" and not known.all():
-                row = int(block.of(np.arange(block.chunk.size))[known.argmin()])
-                name, level = effect.groups.label, effect.groups.describe(block.chunk, row)
-                if levels[known.argmin()] >= 0:
-                    name = f"{effects[0].groups.label} with {name}"
-                    level = f"{effects[0].groups.describe(block.chunk, row)} with {level}"
-                raise unseen_error(name, level, block.chunk.locate(row), self.unseen)
-            total += np.where(known, effect.values[levels], np.nan)
-        return total + self._trends(block) if self.estimate.design.formula.times else total
-
-    def _trends(self, block: Block) -> Vector:
-        """What the slopes add; NaN in a row for which the fit cannot tell them from the rest."""
-        effects = self.estimate.effects
-        total, null, size = np.zeros((3, block.size))
-        for effect in effects:
-            trend = effect.groups.trend
-            for at, times in entries(effect.groups, block.chunk, block.kept):
-                if trend is not None and times is not None:
-                    flat = trend.squares[at - effect.groups.count] == 0
-                    total += np.where(flat & (times != 0), np.nan, effect.values[at] * times)
-                if effect.null is not None:
-                    null += effect.null[at] * (1 if times is None else times)
-                    size = np.maximum(size, np.abs(effect.null[: effect.groups.count]).max())
-        total[np.abs(null) > SAME_VALUE * size] = np.nan
-        if self.unseen != "nan" and np.isnan(total).any():
-            row = int(block.of(np.arange(block.chunk.size))[np.isnan(total).argmax()])
-            name = " with ".join(effect.groups.term for effect in effects)
-            level = " with ".join(effect.groups.describe(block.chunk, row) for effect in effects)
-            why = "where the fit's rows do not determine the trend"
-            raise unseen_error(name, level, block.chunk.locate(row), self.unseen, why)
-        return total
 
     def _warn_no_interval(self, r_inverse: Matrix) -> None:
         vcov = self.estimate.covariance

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from olskit.errors import OlskitError, counted, public_name
-from olskit.inference.covariance import AUTO, Covariance
+from olskit.inference.covariance import AUTO, Covariance, positive_part
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.clustered import score_sums
 from olskit.inference.vcov.cosines.cells import Grid, cell_budget, sum_cells
@@ -151,8 +151,7 @@ def _lasting(model: Linearised, projector: Projector, grid: Grid, runs: int) -> 
     factor = units / (units - 1) * runs / (runs - summed)
     ((by_run, _),) = score_sums(model, projector, [grid])
     by_unit = by_run.reshape(*grid.shape, by_run.shape[1]).sum(axis=1)
-    values, vectors = np.linalg.eigh(projector.to_basis(by_unit.T @ by_unit - by_run.T @ by_run))
-    return vectors * np.maximum(values, 0) @ vectors.T * factor  # type: ignore[no-any-return]
+    return positive_part(projector.to_basis(by_unit.T @ by_unit - by_run.T @ by_run)) * factor
 
 
 def _label(model: Linearised, kind: str, grid: Grid, cosines: int) -> str:
