@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 from olskit.data.checksum import STORED_TOLERANCE, changed_column, checksum, only_reordered
 from olskit.data.chunk import Chunk, Coded
 from olskit.data.source import merge_all
+from olskit.linalg import compiled
 
 ROWS = 2000
 
@@ -86,3 +87,14 @@ def test_whole_rows_that_move_are_told_from_one_column_that_does():
     assert only_reordered(summed(data), summed({k: v[order] for k, v in data.items()}, 300))
     for name in ("tiny", "gappy", "text", "time", "sparse"):
         assert not only_reordered(summed(data), summed(data | {name: data[name][order]})), name
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
+def test_the_compiled_loop_sums_gaps_as_numpy_does(odd, monkeypatch):
+    values, sums = columns(), []
+    values["gappy"][[600, 1999]] = values["matrix"][900, 2] = odd
+    for patience in (np.inf, -1):
+        monkeypatch.setattr(compiled, "PATIENCE", patience)
+        sums.append(summed(values, 1700))
+    assert changed_column(*sums, STORED_TOLERANCE) is None
+    assert changed_column(summed(columns()), sums[1], STORED_TOLERANCE) == "gappy"

@@ -9,13 +9,15 @@ room for an engine that adds up a group in another order on each run.
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import compress, pairwise
+from math import prod
 from typing import Any, TypeAlias
 from zlib import crc32
 
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded, Column
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.compiled import Loop, read_only
 from olskit.linalg.hashing import splitmix64
 
 #: A column's name, and whether it is read as "values" or as "labels".
@@ -27,6 +29,7 @@ STORED_TOLERANCE = 1e-13
 QUERY_TOLERANCE = 1e-11
 # A row's weight is that of its run of this many rows, times that of its place in the run.
 RUN = 512
+COPIED_CELLS = 1 << 16  # at a time, so that the copy stays in cache
 
 
 def _scattered(whole: Any) -> Vector:
@@ -91,6 +94,38 @@ class _Weights:
             middle = self.runs @ (_IN_RUN @ values[body].reshape(count, RUN, width))
         return self.head @ values[: body.start] + middle + self.tail @ values[body.stop :]
 
+    def with_marks(self, values: Any) -> Any:
+        """`times`, for each of `_finite_and_marks`. Whole runs that lie together need no copy."""
+        if not isinstance(values, np.ndarray) or not values.flags.c_contiguous:
+            return np.array([self.times(part) for part in _finite_and_marks(values)])
+        body, shape = self.body, values.shape[1:]
+        across = np.zeros((2, RUN * prod(shape)))
+        _ADD_RUNS(self.runs, read_only(values[body].reshape(-1, across.shape[1])), across)
+        ends = _finite_and_marks(np.concatenate([values[: body.start], values[body.stop :]]))
+        outer = np.append(self.head, self.tail)
+        pairs = zip(across, ends, strict=True)
+        return np.array([_IN_RUN @ sums.reshape(RUN, *shape) + outer @ end for sums, end in pairs])
+
+
+def _add_runs(weights: Vector, runs: Matrix, sums: Matrix) -> None:
+    for run in range(len(runs)):
+        weight = weights[run]
+        for i in range(runs.shape[1]):
+            value = runs[run, i]
+            mark = 0.0 if abs(value) < np.inf else 2.0 if value > 0 else 3.0 if value < 0 else 1.0
+            sums[0, i] += weight * (0.0 if mark else value)
+            sums[1, i] += weight * mark
+
+
+def _add_runs_numpy(weights: Vector, runs: Matrix, sums: Matrix) -> None:
+    step = max(COPIED_CELLS // runs.shape[1], 1)
+    for at in range(0, len(runs), step):
+        for total, part in zip(sums, _finite_and_marks(runs[at : at + step]), strict=True):
+            total += weights[at : at + step] @ part
+
+
+_ADD_RUNS = Loop(_add_runs, _add_runs_numpy, saving=0.7)  # which differ within the tolerance
+
 
 @dataclass(frozen=True)
 class Checksum:
@@ -128,20 +163,20 @@ def checksum(
     weights = _Weights.of(start, chunk.size)
     with np.errstate(all="ignore"):
         columns = {key: _as_numbers(column) for key, column in _columns(chunk)}
-        parts = {key: [values] for key, values in columns.items()}
         vectors = [key for key, values in columns.items() if values.ndim == 1]
         sums = np.zeros((len(vectors), 2))
         sums[:, 0] = weights.of_vectors([columns[key] for key in vectors])
-        placed = dict(zip(vectors, sums, strict=True))
+        placed, marked = dict(zip(vectors, sums, strict=True)), set()
         for key in columns.keys() - set(compress(vectors, np.isfinite(sums[:, 0]).tolist())):
             if key not in placed:
                 placed[key] = _paired([weights.times(columns[key])])
             if not np.isfinite(placed[key]).all():
-                parts[key] = _finite_and_marks(columns[key])
-                placed[key] = _paired([weights.times(part) for part in parts[key]])
-        sizes = {}
-        if squares or unplaced:
-            sizes = {key: _paired([_squares(part) for part in own]) for key, own in parts.items()}
+                placed[key] = weights.with_marks(columns[key])
+                marked.add(key)
+        if not squares and not unplaced:
+            return Checksum(chunk.size, placed, {}, {})
+        parts = {k: _finite_and_marks(v) if k in marked else [v] for k, v in columns.items()}
+        sizes = {key: _paired([_squares(part) for part in own]) for key, own in parts.items()}
         return Checksum(chunk.size, placed, sizes, _unplaced(parts) if unplaced else {})
 
 
@@ -219,12 +254,13 @@ def _identities(labels: Any) -> Any:
 
 def _finite_and_marks(values: Any) -> list[Any]:
     """The values with 0 for NaN and ±∞, and marks of 1, 2 and 3 where those were."""
-    finite, marks = values.copy(), values.copy()
-    cells, flags = (m if isinstance(m, np.ndarray) else m.data for m in (finite, marks))
-    odd = ~np.isfinite(cells)
-    flags[...] = 0
-    flags[odd] = np.nan_to_num(cells[odd], nan=1, posinf=2, neginf=3)
-    cells[odd] = 0
+    if not isinstance(values, np.ndarray):
+        parts = _finite_and_marks(values.data)
+        return [type(values)((part, values.indices, values.indptr), values.shape) for part in parts]
+    finite, marks = values.copy(order="C"), np.zeros(values.shape)
+    odd = np.flatnonzero(~np.isfinite(finite))
+    cells = finite.ravel()[odd]
+    marks.ravel()[odd], finite.ravel()[odd] = 1 + (cells > 0) + 2 * (cells < 0), 0
     return [finite, marks]
 
 

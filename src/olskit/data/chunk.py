@@ -131,4 +131,8 @@ def missing(column: Column) -> Mask | None:
     absent = np.isnan(column)
     if not absent.any():
         return None
-    return np.asarray(absent.any(axis=1) if absent.ndim == 2 else absent)
+    if absent.ndim == 1 or not absent.flags.c_contiguous:
+        return np.asarray(absent if absent.ndim == 1 else absent.any(axis=1))
+    rows = np.zeros(len(absent), bool)  # `any` is slow along short rows
+    rows[np.flatnonzero(absent) // absent.shape[1]] = True
+    return rows

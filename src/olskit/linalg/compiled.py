@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from olskit.linalg.arrays import Matrix
+
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
 
@@ -44,6 +46,13 @@ def jit(**options: Any) -> Callable[[F], F]:
             return cast(F, numba.njit(loop, nogil=True, **options))
 
     return compile_
+
+
+def read_only(array: Matrix) -> Matrix:
+    """One type for numba, which would compile again for each kind of array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 class Loop:

@@ -3,14 +3,7 @@
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.compiled import Loop
-
-
-def _read_only(array: Matrix) -> Matrix:
-    """One type for numba, which would compile again for each kind of array."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+from olskit.linalg.compiled import Loop, read_only
 
 
 def _add_rows(totals: Matrix, codes: Indices, columns: Matrix, scale: Vector) -> None:
@@ -51,7 +44,7 @@ _SUBTRACT_ROWS = Loop(_subtract_rows, _subtract_rows_numpy, saving=0.6)
 def add_rows(totals: Matrix, codes: Indices, rows: Matrix, scale: Vector | None = None) -> None:
     """totals[codes[i]] += scale[i]·rows[i], in place."""
     scale = np.zeros(0) if scale is None else np.ascontiguousarray(scale)
-    _ADD_ROWS(totals, _checked(codes, len(totals)), rows.T, _read_only(scale))
+    _ADD_ROWS(totals, _checked(codes, len(totals)), rows.T, read_only(scale))
 
 
 def subtract_rows(rows: Matrix, table: Matrix, codes: Indices) -> None:
@@ -64,7 +57,7 @@ def _checked(codes: Indices, count: int) -> Indices:
     codes = np.ascontiguousarray(codes, np.intp)
     if len(codes) and codes.view(np.uintp).max() >= count:
         raise IndexError("a group that the fit did not see")
-    return _read_only(codes)
+    return read_only(codes)
 
 
 def group_sums(codes: Indices, rows: Matrix | Vector, count: int) -> Matrix:
@@ -72,5 +65,5 @@ def group_sums(codes: Indices, rows: Matrix | Vector, count: int) -> Matrix:
     if rows.ndim == 1:
         return np.bincount(codes, rows, count)
     totals = np.zeros((count, rows.shape[1]))
-    _SUM_ROWS(totals, _checked(codes, count), rows.T, _read_only(np.zeros(0)))
+    _SUM_ROWS(totals, _checked(codes, count), rows.T, read_only(np.zeros(0)))
     return totals

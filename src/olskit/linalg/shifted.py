@@ -106,7 +106,9 @@ class Shifted:
         size, width = self.shape
         count, over = divmod(size, RUN)
         upper, strips = np.zeros((width, width)), np.array(products.strips(width))
-        in_place.add_strips(self._located(), count, _NO_ROOT if root is None else root, strips, upper)
+        in_place.add_strips(
+            self._located(), count, _NO_ROOT if root is None else root, strips, upper
+        )
         rest = self._rows(size - over, over)
         if root is not None:
             rest *= root[size - over :, None]

@@ -24,7 +24,7 @@ def least_heavy(model: Linearised) -> float:
 class HeavyRows:
     """The heaviest rows that there is room for, and the sums of h and h² over the light ones."""
 
-    q: Matrix  # whitened
+    q: tuple[Matrix, ...]  # whitened; in pieces, since joining them at each merge is slow
     leverage: Vector
     repeats: Vector
     light: Vector
@@ -41,7 +41,7 @@ class HeavyRows:
     ) -> "HeavyRows":
         rank = projector.both.hi.shape[1] - 1
         if not least and q is not None and block.weight is None:
-            return cls(q.copy(), leverage, np.ones(block.size), np.zeros(2))
+            return cls((q.copy(),), leverage, np.ones(block.size), np.zeros(2))
         at = np.flatnonzero(leverage > least) if largest > least else np.zeros(0, int)
         at = at[_heaviest(leverage[at], rank)]
         rest = leverage.copy() if len(at) else leverage
@@ -50,14 +50,20 @@ class HeavyRows:
             rows = projector.rotated(block[at])[:, :-1] if q is None else q[at]
             rows = rows if block.precision is None else rows * np.sqrt(block.precision[at, None])
         repeats = np.ones(len(at)) if block.freq is None else block.freq[at]
-        return cls(rows, leverage[at], repeats, _sums(rest, block.freq))
+        return cls((rows,), leverage[at], repeats, _sums(rest, block.freq))
 
     def __add__(self, other: "HeavyRows") -> "HeavyRows":
-        pairs = (self.q, other.q), (self.leverage, other.leverage), (self.repeats, other.repeats)
-        q, leverage, repeats = map(np.concatenate, pairs)
-        kept = _heaviest(leverage, q.shape[1])
-        light = self.light + other.light + _sums(leverage * ~kept, repeats)
-        return HeavyRows(q[kept], leverage[kept], repeats[kept], light)
+        leverage = np.append(self.leverage, other.leverage)
+        repeats = np.append(self.repeats, other.repeats)
+        both = HeavyRows(self.q + other.q, leverage, repeats, self.light + other.light)
+        return both._trimmed() if sum(q.size for q in both.q) > 2 * HEAVY_CELLS else both
+
+    def _trimmed(self) -> "HeavyRows":
+        kept = _heaviest(self.leverage, self.q[0].shape[1])
+        marks = np.split(kept, np.cumsum([len(q) for q in self.q[:-1]], dtype=int))
+        pieces = tuple(q[own] for q, own in zip(self.q, marks, strict=True))
+        light = self.light + _sums(self.leverage * ~kept, self.repeats)
+        return HeavyRows(pieces, self.leverage[kept], self.repeats[kept], light)
 
     def adjustment(self, model: Linearised, extreme: Matrix, gaps: Vector) -> JackknifeAdjustment:
         """With the `extreme` rows of Q, whose 1 − h are `gaps`.
@@ -65,16 +71,18 @@ class HeavyRows:
         They count as if 1 − h were `EXTREME`, which already leaves a contrast along them one degree
         of freedom. The rest of their bias is kept apart.
         """
-        heavy, spikes = [(self.q[:, None], self.repeats)], None
+        rows = self._trimmed() if len(self.q) > 1 else self
+        q = np.concatenate(rows.q)
+        heavy, spikes = [(q[:, None], rows.repeats)], None
         if len(extreme):
             known = gaps >= FITTED_EXACTLY
             spikes = extreme[known] * np.sqrt(np.maximum(1 / gaps[known] - 1 / EXTREME, 0))[:, None]
             capped = extreme * np.sqrt(np.where(known, (1 - EXTREME) / (1 - gaps), 1))[:, None]
             # Any extreme rows in `q` have their leverage marked as 0.
-            ordinary = self.leverage > 0
-            heavy = [(self.q[ordinary, None], self.repeats[ordinary])]
+            ordinary = rows.leverage > 0
+            heavy = [(q[ordinary, None], rows.repeats[ordinary])]
             heavy.append((capped[:, None], np.ones(len(capped))))
-        mean = float(self.light[1] / self.light[0]) if self.light[0] > 0 else 0.0
+        mean = float(rows.light[1] / rows.light[0]) if rows.light[0] > 0 else 0.0
         return jackknife_adjustment(model, heavy, mean, light_bias=1 / (1 - mean), spikes=spikes)
 
 

@@ -40,7 +40,8 @@ def heteroscedastic(model: Linearised, kind: str, adjusted: bool = False) -> Cov
     projector = Projector.of(model.solution, with_bread=leveraged)
     effects = absorbed_leverage(model, kind) if leveraged else None
     least = least_heavy(model) if adjusted else None
-    rotating = least == 0 or model.solution.inflation > UNROTATED_INFLATION
+    many_heavy = least is not None and 4 * model.solution.rank > least * model.nobs
+    rotating = many_heavy or model.solution.inflation > UNROTATED_INFLATION
     meats = _Meats(projector, kind, effects, least, model.shrinkage is None, rotating)
     direct, rotated, extreme, heavy = model.sample.reduce(meats, projector.exact)
     meat: Any = rotated if direct is None else projector.to_basis(direct)
