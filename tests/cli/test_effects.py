@@ -50,3 +50,18 @@ def test_flags_that_mean_nothing_are_refused(olskit, flags):
 def test_a_saved_model_takes_no_flag_of_a_fit_even_at_zero(olskit):
     olskit("fit data.csv 'y ~ x' --save m.json")
     assert "fitted already" in olskit("effects data.csv m.json --lags 0", 2).stderr
+
+
+def test_durations_as_labels_are_written_as_the_keys_of_groups_are(olskit, panel):
+    panel.with_columns(wait=pl.duration(days=pl.col("n"))).write_parquet("waits.parquet")
+
+    def labels(line):
+        return set(pl.read_csv(olskit(line).stdout.encode())["wait"])
+
+    keys = labels("fit waits.parquet 'y ~ x' --by wait -o -")
+    assert len(keys) == 3
+    assert labels("effects waits.parquet 'y ~ x' --within wait -o -") == keys
+    found = olskit("effects waits.parquet 'y ~ x' --within wait --json").stdout
+    assert {row["wait"] for row in json.loads(found)["rows"]} == keys
+    olskit("fit waits.parquet 'y ~ x' --save m.json")
+    assert labels("predict m.json waits.parquet --keep wait") == keys

@@ -89,7 +89,9 @@ class EffectFlags:
                 items(self.variables) or None, kind=self.kind or "difference", **shared
             )
         title = table_title(fit._estimate, "pairs" if self.pairwise else asked, scale, level)
-        return title, columns_in(found)
+        # Neither JSON nor CSV has durations, so they are text, as in the keys of --by.
+        columns = columns_in(found).items()
+        return title, {name: [*map(str, c)] if c.dtype.kind == "m" else c for name, c in columns}
 
     def sentences(self, fit: "ok.Fit", level: float) -> str:
         """The report's own, unless a flag asks a question other than theirs."""

@@ -12,6 +12,7 @@ from olskit.api.fits import Fits
 from olskit.data.chunk import Coded, Request
 from olskit.data.opening import open_table
 from olskit.data.source import Table
+from olskit.design.learned.levels import as_text
 from olskit.errors import OlskitError, unknown_name
 from olskit.formula.terms import mentioned
 from olskit.formula.transforms import is_untransformed
@@ -95,6 +96,8 @@ def _text(column: Coded) -> pl.Series:
     labels = column.labels
     if labels.dtype.kind == "M":
         labels = np.datetime_as_string(labels, "auto")
+    elif labels.dtype.kind == "m":
+        labels = as_text(labels)
     series = pl.Series(labels.tolist(), dtype=pl.String if labels.dtype.kind in "OU" else None)
     text = series.cast(pl.String)
     if labels.dtype.kind == "f":

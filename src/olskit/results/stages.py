@@ -81,5 +81,5 @@ def _literal(label: Any) -> str:
     """A formula's text has no escapes, and dates are compared with text."""
     text = label_text(label)
     if not isinstance(label, str | np.datetime64):
-        return text
+        return repr(label.item()) if isinstance(label, np.floating) else text
     return f'"{text}"' if "'" in text else f"'{text}'"
