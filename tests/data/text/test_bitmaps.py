@@ -39,6 +39,6 @@ def test_a_long_row_is_not_hidden_by_a_short_one(lengths):
         assert find_rows(written(uneven)[0], ",", 3) is None
 
 
-@pytest.mark.parametrize("cell", [b'a"b"', b'"a"b', b'"a" '])
+@pytest.mark.parametrize("cell", [b'a"b"', b'"a"b', b'"a" ', b'"a"\rb'])
 def test_a_loose_quote_is_noticed_at_any_position(cell):
     assert all(find_rows(b"1" * at + b"," + cell + b"\n", ",", 2) is None for at in range(140))

@@ -104,6 +104,11 @@ REFUSALS = {
     "2 columns .* are named `x`": "y,x,x\n1,2,3\n",
     "not UTF-8.*encoding=.*--encoding": column("é").encode("cp1252"),
     "is not UTF-8": column(*["a"] * 60, "é").encode("cp1252"),
+    "table.csv is not UTF-8": column(*MANY).encode("utf-16"),
+    "csv is not UTF-8 text": "y,x,Größe\n1,2,3\n".encode("cp1252"),
+    "csv is not UTF-8 text. Name|except for '1\ufffd2' in row 61": column(*MANY, "1\xa02").encode(
+        "cp1252"
+    ),
     "cut short": gzip.compress(column(*MANY).encode())[:-20],
     "is empty": "",
 }
@@ -142,6 +147,24 @@ def test_what_the_reader_decided_is_noted(save):
 def test_loose_quotes_in_an_unused_column_lose_no_rows(save):
     path = save('y,size,x\n1,5" pipe,2\n3,big,4\n5,7" pipe,6\n7, "a, b" ,8\n')
     assert read_both_ways(path, "y x") == {"y": [1, 3, 5, 7], "x": [2, 4, 6, 8]}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\n\n"])
+@pytest.mark.parametrize("note", ["Zürich", '"é, è"', "xœ", "xÚ"])
+def test_an_unused_column_may_be_in_another_encoding(save, small_blocks, note, end):
+    rows = (f"{note},{at}.5,".encode("cp1252") + "éè"[at % 2].encode() for at in range(40))
+    path = save(end.encode().join([b"note,y,g", *rows]))
+    assert read_both_ways(path, "y g") == {
+        "y": [at + 0.5 for at in range(40)],
+        "g": ["é", "è"] * 20,
+    }
+    for wanted in ({"values": "note"}, {"labels": "note"}):
+        with pytest.raises(OlskitError, match="not UTF-8"):
+            read(path, **wanted)
+
+
+def test_a_replacement_character_that_is_in_the_file_is_text(save):
+    assert read(save(column("a\ufffd", "b")), "x")["x"] == ["a\ufffd", "b"]
 
 
 def test_rows_with_no_values_keep_their_place(save):

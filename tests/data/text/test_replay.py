@@ -8,7 +8,7 @@ import pytest
 from olskit.data.opening import Streamed
 from olskit.data.streams import streaming
 from olskit.data.text import parsing, replay
-from tests.data.cells import lister, source_of
+from tests.data.cells import lister, read_both_ways, source_of
 
 CELLS = {"y": [at / 8 for at in range(60)], "g": list("uvw") * 20}
 TEXT = "y,g\n" + "".join(f"{y},{g}\n" for y, g in zip(*CELLS.values(), strict=True))
@@ -16,17 +16,17 @@ TEXT = "y,g\n" + "".join(f"{y},{g}\n" for y, g in zip(*CELLS.values(), strict=Tr
 
 @pytest.fixture
 def parses(save, small_blocks, monkeypatch):
-    """How many times three passes parse each row."""
+    """How many times three passes parse the last row."""
     rows, parse = [], parsing.Parser.__call__
 
     def counted(parser, piece):
-        rows.append(piece.block.size)
+        rows.append(piece.block.row + piece.block.size)
         return parse(parser, piece)
 
     def count():
         source = source_of(Streamed(save(TEXT), 7), "y g")
         assert [source.reduce(lister()) for _ in range(3)] == [CELLS] * 3
-        return sum(rows) / 60
+        return rows.count(60)
 
     monkeypatch.setattr(parsing.Parser, "__call__", counted)
     return count
@@ -66,3 +66,11 @@ def test_a_disk_that_fills_up_costs_only_time(parses, too_large_to_load, monkeyp
 
     monkeypatch.setattr(replay.pickle, "dump", full)
     assert parses() == 4
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["more rows than foreseen", "fewer"])
+def test_rows_are_kept_whatever_the_first_block_suggests(save, small_blocks, order):
+    cells = (["0." + "5" * 40] * 5 + [str(at) for at in range(300)])[::order]
+    path = save("y,x\n" + "".join(f"{cell},{at % 7}\n" for at, cell in enumerate(cells)))
+    expected = {"y": list(map(float, cells)), "x": [at % 7 for at in range(305)]}
+    assert read_both_ways(path, "y x") == expected

@@ -63,15 +63,18 @@ def reading(name: str, *faults: type[BaseException]) -> Iterator[None]:
     except OlskitError:
         raise
     except UnicodeError as error:
-        raise OlskitError(
-            f"{name} is not {getattr(error, 'encoding', 'valid').upper()} text. Name its encoding "
-            "with scan(path, encoding=...) or --encoding: Excel on Windows often writes 'cp1252' "
-            "or 'utf-16'."
-        ) from error
+        raise encoding_error(name, getattr(error, "encoding", "valid")) from error
     except caught as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]
         doubt = "" if isinstance(error, OSError) else " It may be damaged or cut short."
         raise OlskitError(f"Cannot read {name}: {cause.rstrip('.')}.{doubt}") from error
+
+
+def encoding_error(name: str, encoding: str) -> OlskitError:
+    return OlskitError(
+        f"{name} is not {encoding.upper()} text. Name its encoding with scan(path, encoding=...) "
+        "or --encoding: Excel on Windows often writes 'cp1252' or 'utf-16'."
+    )
 
 
 def is_parquet(path: Path) -> bool:

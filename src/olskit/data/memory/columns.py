@@ -20,9 +20,8 @@ from olskit.data.time import dates
 from olskit.data.time.periods import period_starts
 from olskit.data.time.zones import Zoned, in_zone, microseconds, zone_name
 from olskit.errors import OlskitError, public_name
-from olskit.linalg.arrays import Indices
 
-__all__ = ["DIRECT_CODE_RANGE", "distinct_text", "encode", "is_instance", "is_sparse", "to_column"]
+__all__ = ["DIRECT_CODE_RANGE", "encode", "is_instance", "is_sparse", "to_column"]
 
 # Text is taken for dates only if one of its first few distinct cells is a date.
 DATE_PROBES = 8
@@ -107,24 +106,6 @@ def _from_sequence(name: str, vector: Any, as_labels: bool) -> Column:
     else:
         cells = np.asarray(vector, dtype=object if isinstance(vector, list | tuple) else None)
     return _from_numpy(name, cells, as_labels)
-
-
-def distinct_text(series: Any, gather_above: float = np.inf) -> tuple[Indices, Any]:
-    """Codes for a polars column of text, and its distinct cells in order of first sight.
-
-    polars hands over categories one by one. Many are gathered sooner, but that needs its threads.
-    """
-    import polars as pl
-
-    categories, series = pl.Categories.random(), series.alias("")
-    coded = series.cast(pl.Categorical(categories))  # the categories last only as long as this
-    codes = _physical_codes(coded)
-    count = int(codes.max(initial=-1)) + 1
-    if count <= gather_above:
-        return codes, categories.to_series()
-    rows = np.empty(count + 1, np.uint32)
-    rows[codes] = np.arange(len(codes), dtype=np.uint32)
-    return codes, series.gather(rows[:count])
 
 
 def _from_numpy(name: str, values: Any, as_labels: bool) -> Column:
@@ -225,11 +206,12 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
         return period_starts(ordinals, json.loads(dtype.ext_metadata())["freq"])
     if isinstance(dtype, pl.Enum):
         return Coded(
-            _physical_codes(series), np.array(dtype.categories.to_list(), object), declared=True
+            physical_codes(series), np.array(dtype.categories.to_list(), object), declared=True
         )
     if dtype == pl.String:
-        codes, cells = distinct_text(series)
-        return Coded(codes, np.array(cells.to_list(), object))
+        categories = pl.Categories.random()
+        coded = series.cast(pl.Categorical(categories))  # the categories last only as long as this
+        return Coded(physical_codes(coded), np.array(categories.to_series().to_list(), object))
     if isinstance(dtype, pl.Categorical):
         return _from_categorical(series)
     if as_labels and isinstance(dtype, pl.Decimal) and dtype.scale == 0:  # a database's IDs
@@ -257,7 +239,7 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
 
 def _from_categorical(series: Any) -> Coded:
     """polars numbers categories across the whole process, in an order that threads decide."""
-    codes, known = _physical_codes(series), series.dtype.categories
+    codes, known = physical_codes(series), series.dtype.categories
     used = np.flatnonzero(np.bincount(codes + 1)[1:])
     labels = np.array([known[code] for code in used.tolist()], object)
     order = np.argsort(labels)
@@ -266,7 +248,7 @@ def _from_categorical(series: Any) -> Coded:
     return Coded(ranks.take(codes), labels[order])
 
 
-def _physical_codes(series: Any) -> Any:
+def physical_codes(series: Any) -> Any:
     codes = series.to_physical().to_numpy()  # as floats, if there are nulls
     if codes.dtype.kind == "f":
         return np.fmax(codes, -1).astype(np.int32)

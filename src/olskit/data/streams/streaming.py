@@ -15,12 +15,12 @@ import polars as pl
 from olskit.data.chunk import Chunk, Column, Request
 from olskit.data.memory.coding import join
 from olskit.data.memory.columns import numbers_if_amounts, to_column
-from olskit.data.memory.tables import MemorySource, MemoryTable
+from olskit.data.memory.tables import THREADED_ROWS, MemorySource, MemoryTable
 from olskit.data.rereading import Passes
 from olskit.data.source import Source, Table, merge_all
 from olskit.data.streams.progress import progress
 from olskit.errors import OlskitError, public_name
-from olskit.linalg.threads import serial_blas, submit, thread_count
+from olskit.linalg.threads import parallel_map, serial_blas, submit, thread_count
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -59,6 +59,8 @@ class Stream:
     batches: Callable[[], Flow[Batch]]
     rows: int | None  # roughly, if that can be told without a pass
     first: Callable[[], Batch] | None = None  # a quicker way to some early rows
+    #: After a pass, those values that the stream itself holds whole, and that need no joining.
+    joined: Callable[[], Mapping[str, Column]] = dict
 
 
 def ordered_map(function: Callable[[T], S], items: Flow[T]) -> Flow[S]:
@@ -221,16 +223,23 @@ def _load(stream: Stream, most_rows: int, note: Callable[[str], None]) -> Chunk 
             size += batch.size
             if size > most_rows:
                 return None
-    whole = Batch(
-        {name: _joined([batch.values[name] for batch in kept]) for name in kept[0].values},
-        {name: _joined([batch.labels[name] for batch in kept]) for name in kept[0].labels},
-        size,
-    )
+    held, first = stream.joined(), kept[0]
+
+    def column(job: tuple[str, bool]) -> tuple[Any, Any]:
+        name, as_labels = job
+        if name in held and not as_labels:
+            return held[name], held[name]
+        whole = _joined([(batch.labels if as_labels else batch.values)[name] for batch in kept])
+        return whole, to_column(name, whole, as_labels)
+
+    jobs = [(name, False) for name in first.values] + [(name, True) for name in first.labels]
+    done = parallel_map(column, jobs) if size >= THREADED_ROWS else map(column, jobs)
+    columns = dict(zip(jobs, done, strict=True))
+    values = {name: numbers_if_amounts(name, *columns[name, False], note) for name in first.values}
+    labels = {name: columns[name, True][1] for name in first.labels}
     starts = accumulate((batch.size for batch in kept), initial=0)
     places = [(at, batch.place) for at, batch in zip(starts, kept, strict=False) if not batch.row]
-    chunk = whole.chunk()
-    values = {n: numbers_if_amounts(n, whole.values[n], c, note) for n, c in chunk.values.items()}
-    return replace(chunk, values=values, places=tuple(places))
+    return Chunk(values, labels, size, places=tuple(places))
 
 
 def _joined(parts: list[Any]) -> Any:

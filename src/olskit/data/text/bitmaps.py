@@ -29,16 +29,27 @@ def find_rows(data: bytes, separator: str, width: int) -> tuple[int, int, int] |
         separators &= outside
         bare = outside ^ newlines ^ separators  # the bytes of unquoted cells
         bare &= ~quotes
-        if _next_to(bare, quotes):
+        if (_after(bare) & quotes).any():
             return None
-        if _next_to(quotes, bare) and _next_to(quotes, bare & ~_bitmaps(data, "\r")[0]):
-            return None
-    endings = np.bitwise_count(newlines)
-    count = int(endings.sum())
-    if not count or not _even(newlines, endings, separators, width - 1):
+        trailing = _after(quotes) & bare  # allowed only as the first half of \r\n
+        if trailing.any():
+            (returns,) = _bitmaps(data, "\r")
+            if (trailing & ~returns | _after(trailing) & ~newlines).any():
+                return None
+    words = np.flatnonzero(newlines != 0)
+    if not len(words):
         return None
-    before, last = [-1, *_last_positions(newlines, endings)][-2:]
-    return count, before + 1, last + 1
+    counts = np.bitwise_count(separators)
+    earlier = np.cumsum(counts, dtype=np.int32).take(words) - counts.take(words)
+    newlines = newlines.take(words)
+    endings = np.bitwise_count(newlines)
+    rows = np.cumsum(endings, dtype=np.int32)
+    surplus = earlier - (rows - endings) * (width - 1)
+    if not _even(newlines, separators.take(words), surplus, width - 1):
+        return None
+    ends = np.flatnonzero(np.unpackbits(newlines[-2:].view(np.uint8), bitorder="little"))
+    before, last = [-1, *(64 * words[-2:][ends // 64] + ends % 64).tolist()][-2:]
+    return int(rows[-1]), before + 1, last + 1
 
 
 def _bitmaps(data: bytes, characters: str) -> Bits:
@@ -63,38 +74,24 @@ def _odd_so_far(bits: Bits) -> Bits:
     return odd
 
 
-def _next_to(first: Bits, second: Bits) -> bool:
-    """Whether a byte of `second` comes straight after one of `first`."""
-    moved = first << 1
-    moved[1:] |= first[:-1] >> 63
-    moved &= second
-    return bool(moved.max())
+def _after(bits: Bits) -> Bits:
+    """The bytes that come straight after these."""
+    moved: Bits = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
 
 
-def _even(newlines: Bits, endings: Bits, separators: Bits, each: int) -> bool:
-    """Whether the j-th line end has exactly j × `each` separators before it."""
-    surplus = np.bitwise_count(separators) - endings * np.int32(each)
-    surplus = np.cumsum(surplus, dtype=np.int32) - surplus  # over the words before each
-    # Each turn takes the earliest line end that is left in every word.
-    while True:
-        live = newlines != 0
-        if 2 * np.count_nonzero(live) < len(live):
-            at = np.flatnonzero(live)
-            newlines, separators, surplus, live = (
-                words.take(at) for words in (newlines, separators, surplus, live)
-            )
-            if not len(at):
-                return True
-        surplus -= each
-        lowered = newlines - 1
-        before = np.bitwise_count((lowered ^ newlines) & separators)
-        if (live & (surplus + before != 0)).any():
+def _even(newlines: Bits, separators: Bits, surplus: Bits, each: int) -> bool:
+    """Whether each row that ends in these words has exactly `each` separators.
+
+    `surplus` counts the separators before a word, less `each` for every row that ended before it.
+    """
+    while len(newlines):  # each turn takes the earliest line end that is left in every word
+        surplus, lowered = surplus - each, newlines - 1
+        if (surplus + np.bitwise_count((lowered ^ newlines) & separators)).any():
             return False
         newlines = newlines & lowered
-
-
-def _last_positions(bits: Bits, counts: Bits) -> list[int]:
-    """Where the last two bits are set, or the only one."""
-    words = np.flatnonzero(counts != 0)[-2:]
-    at = np.flatnonzero(np.unpackbits(bits[words].view(np.uint8), bitorder="little"))
-    return [64 * int(words[bit // 64]) + bit % 64 for bit in at[-2:].tolist()]
+        if not (live := newlines != 0).all():
+            at = np.flatnonzero(live)
+            newlines, separators, surplus = newlines.take(at), separators.take(at), surplus.take(at)
+    return True

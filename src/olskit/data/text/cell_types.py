@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from olskit.data.memory.columns import distinct_text
+from olskit.data.memory.columns import physical_codes
 from olskit.data.text import notations
 from olskit.data.text.amounts import Amounts
 from olskit.data.text.notations import COMMA, MISSING, POINT, WHOLE, Notation
@@ -72,18 +72,36 @@ class Text:
 
     codes: Indices  # −1 for an empty cell
     cells: pl.Series  # in order of first sight
+    rows: Indices  # where each is first seen
 
     @classmethod
     def of(cls, column: pl.Series) -> "Text":
-        return cls(*distinct_text(column, gather_above=notations.FEW_CELLS))
+        """From strings, or from categories of its own, which polars numbers as its threads run."""
+        column = column.alias("")
+        if column.dtype == pl.String:
+            column = column.cast(pl.Categorical(pl.Categories.random()))
+        codes = physical_codes(column)
+        first = _first_rows(codes)
+        order = np.argsort(first)
+        ranks = np.full(len(first) + 1, -1, np.int32)
+        ranks[order] = np.arange(len(order))
+        rows = first[order]
+        return cls(ranks.take(codes), column.gather(rows).cast(pl.String), rows)
 
     def census(self, start: int = 0) -> "Census":
         """Rows are counted from `start`."""
-        count = len(self.cells)
-        early = self.codes[: np.argmax(self.codes == count - 1) + 1]
-        rows = np.searchsorted(np.maximum.accumulate(early), np.arange(count))
-        counts = np.bincount(self.codes + 1, minlength=count + 1)[1:]
-        return Census(self.cells, start + rows, counts)
+        counts = np.bincount(self.codes + 1, minlength=len(self.cells) + 1)[1:]
+        return Census(self.cells, start + self.rows, counts)
+
+
+def _first_rows(codes: Indices) -> Indices:
+    """Where each code from 0 up first appears. All of them do, and most often early on."""
+    first, start = np.full(codes.max(initial=-1) + 2, len(codes)), 0
+    while first[:-1].max(initial=0) == len(codes) > start:
+        rows = np.arange(start, min(4 * start + len(first), len(codes)))
+        np.minimum.at(first, codes[rows], rows)
+        start += len(rows)
+    return first[:-1]
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from olskit.data.memory.columns import to_column
 from olskit.data.source import merge
 from olskit.data.streams.streaming import Batch, Flow, Stream, StreamTable, ordered_map
 from olskit.data.text.cell_types import CellTypes, gather
-from olskit.data.text.header import find_header, respell
+from olskit.data.text.header import respell
 from olskit.data.text.parsing import Parsed, Parser, Part, Piece
-from olskit.data.text.records import blocks, first_text, text_lines
+from olskit.data.text.records import blocks, read_header, text_lines
 from olskit.data.text.replay import Replay
 from olskit.data.text.survey import survey
 from olskit.data.text.totals import ColumnTotal, check_last_row
@@ -76,15 +76,17 @@ class DelimitedTable(StreamTable):
         parts = {part: at for at, part in enumerate(self._parts)}
         parse = Parser(numbers, text, dict(evidence), judge, parts)
 
+        opening = parse(first)
+
         def parse_all() -> Flow[Parsed]:
             self._check_unchanged()
-            yield parse(first)
+            yield opening
             if not alone:
                 with closing(self._pieces()) as rest:
                     next(rest)
                     yield from ordered_map(parse, rest)
 
-        parsed = Replay(parse_all, rows * len(keys), self._check_unchanged)
+        parsed = Replay(parse_all, rows, len(keys), self._check_unchanged)
         doubtful = {name: name in request.labels for name in fresh if name in text}
         if doubtful and not alone:
             evidence |= survey(parsed(), doubtful, judge.na_values, rows)
@@ -95,8 +97,13 @@ class DelimitedTable(StreamTable):
             {name: judge.labels(name, evidence[name]) for name in request.labels},
             len(self._parts) > 1,
         )
+
+        def joined() -> dict[str, Column]:
+            matrix = parsed.numbers()
+            return {} if matrix is None else dict(zip(numbers, matrix, strict=True))
+
         return Stream(
-            lambda: self._batches(parsed, decoder), rows, first=lambda: decoder(parse(first))
+            lambda: self._batches(parsed, decoder), rows, lambda: decoder(opening), joined
         )
 
     def _check_unchanged(self) -> None:
@@ -173,7 +180,7 @@ def open_delimited(
     files: Sequence[DataFile], options: Scan, wanted: Collection[str]
 ) -> DelimitedTable:
     def part(file: DataFile, names: Collection[str]) -> Part | None:
-        header = find_header(first_text(file, options.encoding), names, options.separator)
+        header = read_header(file, options, names)
         if header is None:
             return None
         keys = dict(zip(respell(list(file.keys), names), file.keys.values(), strict=True))

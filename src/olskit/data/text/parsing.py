@@ -1,4 +1,9 @@
-"""Parse one block of delimited text, as far as can be done before all of it has been seen."""
+"""Parse one block of delimited text, as far as can be done before all of it has been seen.
+
+polars decodes only the cells that are asked for, so an unused column may hold any bytes. In those
+that are not UTF-8 it marks a string with U+FFFD, which no number has, and it refuses a category. So
+strings are only ever read as numbers, and a column that may be text is parsed as categories.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from olskit.data.files.paths import DataFile, reading
+from olskit.data.files.paths import DataFile, encoding_error, reading
 from olskit.data.memory.stray import as_factor, quoted
 from olskit.data.streams.lazy import POLARS_FAULTS
 from olskit.data.streams.streaming import Flow
@@ -18,7 +23,9 @@ from olskit.data.text.type_inference import Reading, TypeInference
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Matrix
 
-_FLOAT, _TEXT = pl.Float64(), pl.String()  # polars is slow to make a schema of the classes
+# Instances, since polars is slow to make a schema of the classes.
+_FLOAT: pl.DataType = pl.Float64()
+_CELLS: pl.DataType = pl.String()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +49,20 @@ class Piece:
     def locate(self, row: int) -> str:
         return _where(self.part.file.name, self.block.row + row)
 
-    def parse(self, names: Sequence[str], floats: Mapping[str, str]) -> dict[str, pl.Series]:
-        """The named columns as text, except `floats`, which gives each one's word for missing."""
+    def parse(
+        self, dtypes: Mapping[str, pl.DataType], missing: Mapping[str, str]
+    ) -> dict[str, pl.Series]:
+        """Columns in these types. `missing` gives some of them a word for no value."""
         part, block = self.part, self.block
         header = part.header
         stored = {
             header.positions.get(name) or position(name, header.names, part.file.name): name
-            for name in names
+            for name in dtypes
             if name not in part.keys or name in header.names
         }
         columns = {
             name: pl.Series(f"key {name}", [part.keys[name]]).new_from_index(0, block.size)
-            for name in set(names).difference(stored.values())
+            for name in dtypes.keys() - stored.values()
         }
         if not stored:
             return columns
@@ -61,11 +70,13 @@ class Piece:
             block.data,
             has_header=False,
             separator=header.separator,
+            quote_char='"' if block.quoted else None,
             schema={
-                str(at): _FLOAT if stored.get(at) in floats else _TEXT
+                str(at): dtypes[stored[at]] if at in stored else _CELLS
                 for at in range(len(header.names))
             },
-            null_values={str(at): floats[n] for at, n in stored.items() if floats.get(n)} or None,
+            null_values={str(at): missing[n] for at, n in stored.items() if n in missing} or None,
+            encoding="utf8-lossy",
             missing_columns="insert",
         )
         positions = sorted(stored)
@@ -78,13 +89,17 @@ class Piece:
             zip(map(stored.__getitem__, positions), frame.get_columns(), strict=True)
         )
 
-    def text(self, names: Sequence[str]) -> dict[str, pl.Series]:
+    def text(self, cells: Sequence[str], labels: Sequence[str] = ()) -> dict[str, pl.Series]:
+        """Columns as strings, and columns as categories."""
         with reading(self.part.file.name, *POLARS_FAULTS):
             try:
-                return self.parse(names, {})
-            except POLARS_FAULTS:
-                self.block.data.decode()  # the usual cause, which has a better message
-                raise
+                return self.parse(dict.fromkeys(cells, _CELLS) | _categories(labels), {})
+            except pl.exceptions.ComputeError as error:  # regular rows leave it no other cause
+                raise encoding_error(self.part.file.name, "utf-8") from error
+
+
+def _categories(names: Sequence[str]) -> dict[str, pl.DataType]:
+    return {name: pl.Categorical(pl.Categories.random()) for name in names}
 
 
 @dataclass(frozen=True)
@@ -98,10 +113,6 @@ class Parsed:
     file: str
     row: int  # position of the first row in the file
     last: list[str]  # the cells of the last row
-
-    @property
-    def cells(self) -> int:
-        return self.size * (len(self.numbers) + len(self.text))
 
     def locate(self, row: int) -> str:
         return _where(self.file, self.row + row)
@@ -132,20 +143,17 @@ class Parser:
         )
 
     def _columns(self, piece: Piece) -> dict[str, pl.Series]:
-        names = [*self.numbers, *self.text]
         if piece.seen:
-            return {name: piece.seen[name] for name in names}
-        floats = {
-            name: min(self.evidence[name].spellings, default="")
-            for name, reading in self.numbers.items()
-            if reading.notation is POINT
-        }
+            return {**piece.seen, **piece.text((), self.text)}
+        floats = [name for name, reading in self.numbers.items() if reading.notation is POINT]
         if self.direct and floats:
+            dtypes = dict.fromkeys(self.numbers, _CELLS) | dict.fromkeys(floats, _FLOAT)
+            missing = {n: min(words) for n in floats if (words := self.evidence[n].spellings)}
             try:
-                return piece.parse(names, floats)
+                return piece.parse(dtypes | _categories(self.text), missing)
             except POLARS_FAULTS:
                 self.direct = False
-        return piece.text(names)
+        return piece.text(list(self.numbers), self.text)
 
     def _typed(self, name: str, column: pl.Series, piece: Piece) -> pl.Series:
         reading = self.numbers[name]

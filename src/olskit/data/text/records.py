@@ -11,14 +11,16 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
 from typing import IO
 
 from olskit.data.files.paths import DataFile, reading
+from olskit.data.files.scan import Scan
 from olskit.data.streams.streaming import Flow
 from olskit.data.text.bitmaps import find_rows
-from olskit.data.text.header import Header
+from olskit.data.text.header import Header, find_header
 from olskit.errors import OlskitError, counted
 
 # The first block shows the header and suggests each column's type, so it is read more than once.
@@ -26,17 +28,23 @@ FIRST_BLOCK_BYTES = 1 << 17
 BLOCK_BYTES = 8 << 20
 # A row longer than this is a quote that never closes.
 ROW_BYTES = 32 << 20
+# polars would take a block that starts so for zlib, gzip or zstd.
+_COMPRESSED = (b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5/\xfd")
+# Rows are cut apart without reading their cells, so bytes that are not UTF-8 pass through as they
+# are. They are refused where a cell that holds them is used.
+_UNREAD = "surrogateescape"
 
 
 @dataclass(frozen=True)
 class TextBlock:
-    """Regular UTF-8 rows: no blank lines, and quotes only around whole cells."""
+    """Regular rows: no blank lines, and quotes only around whole cells."""
 
     data: bytes
     size: int
     row: int  # position of the first row among the file's data rows
     last: list[str]  # the cells of the last row
     share: float  # of the file that had been read by the end of this block
+    quoted: bool  # polars is quicker when it need not look for quotes
 
 
 def text_lines(file: DataFile, encoding: str | None) -> Flow[tuple[bytes, float]]:
@@ -46,11 +54,12 @@ def text_lines(file: DataFile, encoding: str | None) -> Flow[tuple[bytes, float]
         stream = io.BufferedReader(gzip.GzipFile(fileobj=disk), 1 << 16) if packed else disk
         text = None
         if encoding or re.search(rb"\r[^\n]", stream.peek(1 << 16)) or b"\n" not in stream.peek():
-            text = io.TextIOWrapper(stream, encoding or "utf-8")  # which also unifies line ends
+            # This also unifies line ends. Other files stay bytes, which is five times as quick.
+            text = io.TextIOWrapper(stream, encoding or "utf-8", None if encoding else _UNREAD)
         size, first = FIRST_BLOCK_BYTES, True
         while True:
             if text:
-                data = (text.read(size) + text.readline()).encode()
+                data = (text.read(size) + text.readline()).encode(errors=_UNREAD)
             elif packed:
                 data = stream.read(size) + stream.readline()
             else:
@@ -62,9 +71,13 @@ def text_lines(file: DataFile, encoding: str | None) -> Flow[tuple[bytes, float]
             yield data, min(1, disk.tell() / file.size)
 
 
-def first_text(file: DataFile, encoding: str | None) -> str:
-    with closing(text_lines(file, encoding)) as lines, reading(file.name):
-        return next(lines, (b"", 1))[0].decode()
+def read_header(file: DataFile, options: Scan, wanted: Collection[str]) -> Header | None:
+    with closing(text_lines(file, options.encoding)) as lines, reading(file.name):
+        text = next(lines, (b"", 1))[0].decode(errors=_UNREAD)
+        header = find_header(text, wanted, options.separator)
+        if header is not None:  # every name is used, if only to be matched
+            "".join(text.split("\n", header.lines)[: header.lines]).encode()
+        return header
 
 
 def blocks(lines: Flow[tuple[bytes, float]], header: Header, name: str) -> Flow[TextBlock]:
@@ -82,7 +95,7 @@ def blocks(lines: Flow[tuple[bytes, float]], header: Header, name: str) -> Flow[
             )
             held = data[used:]
             if size:
-                yield TextBlock(body, size, row, last, share)
+                yield TextBlock(body, size, row, last, share, b'"' in body)
                 row += size
             if len(held) > ROW_BYTES and held.strip(blank):
                 break
@@ -109,13 +122,13 @@ def _end_of_content(data: bytes, blank: bytes) -> int:
 
 def _regular(data: bytes, header: Header) -> tuple[bytes, int, int, list[str]] | None:
     """The whole rows in `data`, their bytes, their count and the last, if polars can be trusted."""
-    if data.startswith((b"x^", b"x\x01")):  # polars would take these for compressed data
+    if data.startswith(_COMPRESSED):
         return None
     rows = find_rows(data, header.separator, len(header.names))
     if rows is None:
         return None
     count, last_start, used = rows
-    last = data[last_start:used].decode(errors="replace").split(header.separator)
+    last = data[last_start:used].decode(errors=_UNREAD).split(header.separator)
     return data[:used], used, count, [cell.strip('" \r\n') for cell in last]
 
 
@@ -124,7 +137,7 @@ def _rewritten(
 ) -> tuple[bytes, int, int, list[str]]:
     """As `_regular`, for rows with blank lines, loose quotes or spare separators among them."""
     lines = data.splitlines(keepends=True)
-    text = [line.decode() for line in lines]
+    text = [line.decode(errors=_UNREAD) for line in lines]
     width = len(header.names)
     named = max(at for at, column in enumerate(header.names) if column) + 1
     # A quote that is still open swallows the extra line, which shows that its row goes on.
@@ -151,7 +164,7 @@ def _rewritten(
     body = io.StringIO()
     csv.writer(body, delimiter=header.separator, quoting=csv.QUOTE_ALL).writerows(rows)
     return (
-        body.getvalue().encode(),
+        body.getvalue().encode(errors=_UNREAD),
         sum(map(len, lines[:done])),
         len(rows),
         rows[-1] if rows else [],

@@ -39,7 +39,7 @@ class ColumnTotal:
     def each(cls, columns: Matrix) -> list["ColumnTotal"]:
         """One for each row of `columns`."""
         with np.errstate(all="ignore"):
-            totals = columns.sum(axis=1)
+            totals = np.einsum("ij->i", columns)  # twice as quick as `sum`
             counts = np.full(len(columns), columns.shape[1])
             for at in np.flatnonzero(np.isnan(totals)):
                 present = columns[at][~np.isnan(columns[at])]
