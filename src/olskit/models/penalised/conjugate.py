@@ -50,27 +50,29 @@ def ridge_slopes(problem: Centred, l2: float, most_steps: int, tolerance: float)
                 error(slopes, gradient, least) <= ERROR or is_within(gradient, EPS)
             ):
                 break
-        gradient = target - curve(problem, l2, slopes)
+        gradient = target - _curve(problem, l2, slopes)
         if is_within(gradient, DRIFT * GRADIENT) and error(slopes, gradient, least) <= tolerance:
             return slopes
     return None
 
 
-def roughly(
-    problem: Centred, l2: float, target: Vector, enough: Vector | float, most_steps: int
-) -> tuple[Vector, bool]:
-    """Steps from zero until each entry of g is within `enough`, and whether that was reached."""
-    slopes, gradient = np.zeros(len(target)), target.copy()
+def rough_slopes(
+    problem: Centred, l2: float, start: Vector, slack: float, most_steps: int
+) -> Vector | None:
+    """Slopes whose error is at most `slack` of their size, or None if they are not reached."""
+    slopes, target = start.copy(), problem.correlation
+    gradient = target - _curve(problem, l2, slopes)
     steps = _steps(problem, l2, slopes, gradient, _preconditioner(problem, l2))
     for _ in range(most_steps):
-        if (np.abs(gradient) <= enough).all():
-            return slopes, True
+        enough = max(slack * l2 * np.linalg.norm(slopes), GRADIENT * np.linalg.norm(target))
+        if np.linalg.norm(gradient) <= enough:
+            return slopes
         if next(steps, None) is None:
             break
-    return slopes, False
+    return None
 
 
-def curve(problem: Centred, l2: float, slopes: Vector) -> Vector:
+def _curve(problem: Centred, l2: float, slopes: Vector) -> Vector:
     """(ZᵀWZ + l2·I)·slopes."""
     product = problem.pull(problem.times(slopes))
     product += l2 * slopes
@@ -87,7 +89,7 @@ def _steps(
         now = float(gradient @ scaled)
         direction *= now / before
         direction += scaled
-        product = curve(problem, l2, direction)
+        product = _curve(problem, l2, direction)
         if not (bend := direction @ product) > 0:
             return
         slopes += now / bend * direction

@@ -1,27 +1,27 @@
 """Minimise ½·‖y − Zw‖² + l1·‖w‖₁ + ½·l2·‖w‖² for a sparse Z, checked by its optimality conditions.
 
 Coordinate descent (Friedman, Hastie and Tibshirani, 2010) runs over the columns in play, which are
-those with a slope and those that most want one. Where it is slow, conjugate gradients solve for the
-signs that it has found.
+those with a slope and those that most want one. Momentum carries it along the nearly flat valleys
+that a wide design has, and is dropped when it points uphill (O'Donoghue and Candès, 2015).
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Vector
 from olskit.linalg.compiled import Loop
-from olskit.models.penalised.conjugate import curve, roughly
 from olskit.models.penalised.sparse_rows import Centred
 
 # How far a condition may be missed, relative to the sizes of the terms in it.
 BREACH = 1e-13
-MOST_ROUNDS = 1_000
-SWEEPS = 5  # in one round
+MOST_ROUNDS = 150
+MORE_SWEEPS = 10  # in each round than in the last, as the columns in play become surer
+# Momentum magnifies the rounding in the residuals, so they are computed afresh this often.
+FRESH_RESIDUALS = 20
 FIRST_COLUMNS = 1_000  # that may enter at once. After that, the number in play may double.
 # A round works until it has cut the worst breach to this share, since others may yet enter.
 PROGRESS = 0.01
-# Conjugate gradients get this many more steps in each round, as the signs become surer.
-MORE_STEPS = 5
-HALVINGS = 8
 # Over fewer entries than this, a round in plain Python takes less time than loading numba.
 COMPILED_ENTRIES = 5_000
 
@@ -49,11 +49,9 @@ def lasso_slopes(
                 wanted = wanted[np.argpartition(-breach[wanted] / norms[wanted], room)[:room]]
             at = np.sort(np.concatenate([at, wanted]))
             part = problem.among(at)
-        mine = slopes[at]
         enough = np.maximum(allowed[at] / 2, PROGRESS * worst * norms[at])
-        if not _sweeps(part, mine, residuals, l1, l2, positive, enough):
-            _step_along_signs(part, mine, l1, l2, enough, MORE_STEPS * (turn + 1))
-        slopes[at] = mine
+        sweep = _sweeper(part, l1, l2, positive, enough)
+        slopes[at] = _accelerate(sweep, part, slopes[at], residuals, MORE_SWEEPS * (turn + 1))
     return None
 
 
@@ -65,23 +63,44 @@ def _breaches(pull: Vector, slopes: Vector, l1: float, positive: bool) -> Vector
     return breach
 
 
-def _sweeps(
+def _accelerate(
+    sweep: Callable[[Vector, Vector], bool],
     part: Centred,
     slopes: Vector,
     residuals: Vector,
-    l1: float,
-    l2: float,
-    positive: bool,
-    enough: Vector,
-) -> bool:
-    """Moves `slopes` in place. True once a sweep meets no breach of more than `enough`."""
+    most_sweeps: int,
+) -> Vector:
+    """Each sweep starts a little beyond where the last one ended."""
+    start, start_residuals, run = slopes, residuals.copy(), 0
+    for count in range(1, most_sweeps + 1):
+        before, residuals_before = slopes, residuals
+        slopes, residuals = start.copy(), start_residuals
+        if sweep(slopes, residuals):
+            break
+        move = slopes - before
+        run = 0 if (start - slopes) @ (move * part.curvature) > 0 else run + 1
+        if count % FRESH_RESIDUALS == 0:
+            residuals, residuals_before = part.residuals(slopes), part.residuals(before)
+        momentum = run / (run + 3)
+        start = slopes + momentum * move
+        start_residuals = residuals + momentum * (residuals - residuals_before)
+    return slopes
+
+
+def _sweeper(
+    part: Centred, l1: float, l2: float, positive: bool, enough: Vector
+) -> Callable[[Vector, Vector], bool]:
+    """Moves slopes and residuals in place. True if it met no breach of more than `enough`."""
     matrix = part.matrix
     loop = _SWEEP.compiled() if matrix.nnz > COMPILED_ENTRIES else _SWEEP
-    rows = matrix.indices.astype(np.uint32 if len(residuals) < 2**32 else np.uint64)
+    # Numba checks no sign of an index that is unsigned.
+    rows = matrix.indices.astype(np.uint32 if len(part.weight) < 2**32 else np.uint64)
     entries = matrix.indptr.astype(np.uint64), rows, matrix.data, matrix.data * part.weight[rows]
     columns = part.mean, part.centre, part.unit, part.curvature, enough
-    state = slopes, residuals, float(part.weight @ residuals)
-    return bool(loop(*entries, *columns, *state, float(l1), float(l2), bool(positive)))
+    penalty = float(l1), float(l2), bool(positive)
+    return lambda slopes, residuals: loop(
+        *entries, *columns, slopes, residuals, float(part.weight @ residuals), *penalty
+    )
 
 
 def _sweep(
@@ -101,11 +120,15 @@ def _sweep(
     l2: float,
     positive: bool,
 ) -> bool:
-    """Centring moves all residuals alike, so that part is kept as one number, `level`."""
+    """Forwards and back, since momentum needs a symmetric step.
+
+    Centring moves all residuals alike, so that part is kept as one number, `level`.
+    """
     level = 0.0
-    for _ in range(SWEEPS):
+    for backwards in (False, True):
         settled = True
-        for j in range(len(slopes)):
+        for turn in range(len(slopes)):
+            j = len(slopes) - 1 - turn if backwards else turn
             total = level * mean[j] - centre[j] * average
             for entry in range(starts[j], starts[j + 1]):
                 total += weighted[entry] * residuals[rows[entry]]
@@ -122,25 +145,8 @@ def _sweep(
                 level += change * centre[j]
                 average -= change * (mean[j] - centre[j])
                 slopes[j] = slope
-        if settled:
-            return True
-    return False
+    residuals += level
+    return settled
 
 
 _SWEEP = Loop(_sweep)
-
-
-def _step_along_signs(
-    part: Centred, slopes: Vector, l1: float, l2: float, enough: Vector, most_steps: int
-) -> None:
-    """A Newton step, in which a slope that would cross zero stops there. It is halved to fit."""
-    at = np.flatnonzero(slopes)
-    active, mine, signs = part.among(at), slopes[at], np.sign(slopes[at])
-    gradient = active.pull(active.residuals(mine)) - l2 * mine - l1 * signs
-    step = roughly(active, l2, gradient, enough[at], most_steps)[0]
-    for _ in range(HALVINGS):
-        change = np.where((mine + step) * signs > 0, step, -mine)
-        if change @ (gradient - curve(active, l2, change) / 2) > 0:
-            slopes[at] += change
-            return
-        step /= 2

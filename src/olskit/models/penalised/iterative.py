@@ -16,7 +16,7 @@ from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Vector
 from olskit.linalg.extended import EPS
 from olskit.models.estimate import Fitted
-from olskit.models.penalised.conjugate import curve, ridge_slopes, roughly
+from olskit.models.penalised.conjugate import ridge_slopes, rough_slopes
 from olskit.models.penalised.coordinate import lasso_slopes
 from olskit.models.penalised.details import LassoDetails, Penalty, RidgeDetails
 from olskit.models.penalised.elastic_net import duality_gap
@@ -32,8 +32,8 @@ from olskit.solve.regression import Regression, name_intercept
 MOST_STEPS, TOLERANCE = 100_000, 1e-6
 # The same where cross-products can take over, since those are then quicker and keep more digits.
 PATIENT_STEPS, STRICT_TOLERANCE = 1_000, 1e-9
-# A fit to some folds gives only a score, which has 5 digits once its conditions hold to this share.
-FOLD_SLACK = 1e-5
+# A fit to some folds gives only a score. It may miss its conditions by this share of the penalty.
+FOLD_SLACK = 1e-4
 # Ridge's alphas, as multiples of a column's sum of squares, each about 1.8 times the next.
 RIDGE_GRID = np.geomspace(1e4, 1e-4, 33)
 # A path keeps its coefficients if they have no more cells than this, which is 160 MB.
@@ -108,15 +108,10 @@ def iterate_ridge(
 
 
 def _fold_ridge(problem: Centred, total: float, start: Vector, alpha: float) -> Vector:
-    l2, norms = alpha / total, np.sqrt(problem.curvature)
-    pull = np.abs(problem.correlation) / np.where(norms > 0, norms, 1)
-    enough = FOLD_SLACK * min(l2 / problem.typical, 1) * norms
-    enough = np.maximum(enough, 1e-12 * norms) * pull.max(initial=0) + (norms == 0)
-    gradient = problem.correlation - curve(problem, l2, start)
-    step, reached = roughly(problem, l2, gradient, enough, MOST_STEPS)
-    if not reached:
+    slopes = rough_slopes(problem, alpha / total, start, FOLD_SLACK, MOST_STEPS)
+    if slopes is None:
         raise _unconverged("Ridge", alpha)
-    return start + step
+    return slopes
 
 
 class _Unconverged(OlskitError):
