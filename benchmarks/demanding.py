@@ -63,10 +63,16 @@ def many_levels():
     yield "longest wait for Ctrl-C, s", deaf, 2
 
 
+def audited(fit):
+    found = fit.audit()
+    str(found)  # which tries the remedies
+    return found
+
+
 def audit():
     data = with_factor(100_000, 2_000)
     fit, fitting = timed(partial(ok.ols, "y ~ x + C(g)", data), 2)
-    found, auditing = timed(fit.audit)
+    found, auditing = timed(partial(audited, fit))
     assert found["homoscedasticity"].status == found["linearity"].status == "ok"
     yield f"time in fits (of {fitting:.2f} s)", auditing / fitting, 10
 

@@ -198,13 +198,16 @@ def crossed(size):
 
 FACTOR = "y ~ x0 + x1 + C(g)"
 PLACEBO = "y ~ treated + {x}"
-ONE_FIT = [name for name in JOBS if name != "rolling"]  # which solves a system for each row
+# These solve a system for each row, or for each of many starts, and would take minutes.
+MANY_FITS = "rolling", "robust"
+ONE_FIT = [name for name in JOBS if name not in MANY_FITS]
 CLUSTERED = "clusters", "CR2", "two-way clusters", "absorbed", "Poisson, absorbed", "bootstrap"
 
 DIMENSIONS = {
     **growing("rows", 50_000, JOBS, frame),
     **growing("columns", 20, ONE_FIT, partial(frame, 5_000), time=2, memory=2),
-    **growing("columns", 4, ["rolling"], partial(frame, 5_000), time=3, memory=2),
+    **growing("columns", 10, MANY_FITS, partial(frame, 3_000), time=3, memory=2),
+    **growing("levels", 9, MANY_FITS, partial(frame, 3_000, 4), 3, 2, extra=" + C(g)"),
     # The covariance of the coefficients has a cell for each pair of levels, and is factored.
     **growing("levels", 40, ONE_FIT, partial(frame, 8_000, 4), 3, 2, extra=" + C(g)"),
     **growing("levels, to thousands", 300, ["ols", "save and load"], many_levels, 3, 2, " + C(g)"),

@@ -24,6 +24,15 @@ def test_tiles_give_the_plain_products(monkeypatch, shape):
     assert found == pytest.approx(expected) and (found == found.T).all()
 
 
+def test_a_tiled_cholesky_factor_is_lapacks(monkeypatch):
+    monkeypatch.setattr(tiles, "TILE", 4)
+    matrix = np.cov(np.random.default_rng(0).normal(size=(23, 50)))
+    root, failed = tiles.cholesky(matrix)
+    assert not failed and root == pytest.approx(np.linalg.cholesky(matrix).T)
+    matrix[17, 17] = 1e-3
+    assert tiles.cholesky(matrix)[1]
+
+
 def levels(sizes):
     rng, g = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
     x, noise = rng.normal(size=(2, len(g)))

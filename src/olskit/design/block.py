@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Chunk
-from olskit.design.parts import Compressed, Part, multiply
+from olskit.design.parts import Compressed, Indicators, Part, multiply
 from olskit.linalg import extended
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import Extended, extend, two_product
@@ -154,12 +154,14 @@ class Block:
             return cells.gram(root) if isinstance(cells, Shifted) else gram(cells, root)
         dense = self.dense
         weighted = dense if weight is None else scale_rows(dense, weight)
-        result = np.empty((self.width, self.width))
+        result = np.zeros((self.width, self.width))
         _place(result, self.at, self.at, cross(weighted, dense))
         parts: Any = self.parts
         for i, part in enumerate(parts):
             _place(result, part.columns, self.at, part.cross_dense(weighted))
-            for other in parts[i:]:
+            if diagonal := isinstance(part, Indicators):
+                result[part.columns, part.columns] = part.squares(weight)
+            for other in parts[i + diagonal :]:
                 _place(result, part.columns, other.columns, part.cross(other, weight))
         return result
 

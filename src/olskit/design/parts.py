@@ -59,6 +59,11 @@ class Indicators:
         """selfᵀ diag(weight) other."""
         return self.pair_sums(other, multiply(multiply(self.values, other.values), weight))
 
+    def squares(self, weight: Vector | None) -> Vector:
+        """The diagonal of selfᵀ diag(weight) self, of which the rest is zero."""
+        values = multiply(multiply(self.values, self.values), weight)
+        return np.bincount(self.codes, values, len(self.columns) + 1)[:-1]
+
     def bilinear(self, matrix: Matrix, other: "Indicators") -> Vector:
         """The diagonal of self · matrix · otherᵀ, for a matrix over all the block's columns."""
         if other is self:  # a row has one level, so only the matrix's diagonal counts

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack, qr, solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from olskit.errors import OlskitError, check_level
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.tiles import sandwich
+from olskit.linalg.tiles import cholesky, sandwich
 from olskit.solve.solution import Solution
 
 # A constraint's variance, given the others, is rounding when it is this small a share of its own.
@@ -131,13 +131,13 @@ def _wald(
     (η − q + 1)/η times the Wald statistic, on η − q + 1 (Tipton and Pustejovsky, 2015).
     """
     count = len(values)
-    root, failed = lapack.dpotrf(variance.T, lower=1, clean=0)
+    root, failed = cholesky(variance.T)
     least = np.maximum(SINGULAR * variance.diagonal(), covariance.floor)
     if failed or (root.diagonal() ** 2 <= least).any():
         return None
 
     def statistic(z: Vector) -> float:
-        standardised = solve_triangular(root, z, lower=True, check_finite=False)
+        standardised = solve_triangular(root, z, trans="T", check_finite=False)
         return float(standardised @ standardised) / count
 
     if not covariance.adjustments:

@@ -15,6 +15,7 @@ from scipy.linalg import lapack, solve_triangular
 from olskit.linalg import extended
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.extended import Extended
+from olskit.linalg.tiles import cholesky
 
 # A float64 pivot below this share of its column's sum of squares has too few digits to trust.
 DOUBTFUL_PIVOT = 1e-10
@@ -40,7 +41,7 @@ def orthogonalise(gram: Matrix, candidates: Mask) -> tuple[Matrix, Vector, Mask]
     unit = gram.T / norms  # by columns, as LAPACK would otherwise copy it to be
     unit /= norms[:, None]
     if candidates.all():  # the usual case, with no gathering of rows and columns
-        root, failed = lapack.dpotrf(unit)
+        root, failed = cholesky(unit)
         pivots = root.diagonal()
         if not failed and pivots.min() ** 2 > DOUBTFUL_PIVOT:
             scale = pivots * norms

@@ -4,10 +4,11 @@ A factor of many levels makes such matrices, and most are triangular or nearly d
 skips what is zero. Ctrl-C is heard between tiles, which it is not inside one long call to BLAS.
 """
 
-from itertools import combinations_with_replacement
-from itertools import product as pairs
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 from olskit.linalg.products import row_dots
@@ -20,34 +21,46 @@ def product(left: Matrix, right: Matrix, symmetric: bool = False) -> Matrix:
     """left @ right. If that is known to be `symmetric`, one triangle is copied from the other."""
     if min(*left.shape, right.shape[1]) <= 2 * TILE:
         return left @ right
-    result = np.zeros((len(left), right.shape[1]))
-    across, down = _strips(left), _strips(right.T)
-
-    def fill(tile: tuple[tuple[slice, Mask], ...]) -> None:
-        (rows, in_left), (columns, in_right) = tile
-        if (shared := in_left & in_right).any():
-            at = _places(shared)
-            np.matmul(left[rows, at], right[at, columns], out=result[rows, columns])
-        if symmetric and rows != columns:
-            result[columns, rows] = result[rows, columns].T
-
-    if symmetric:
-        upper = combinations_with_replacement(range(len(across)), 2)
-        parallel_map(fill, [(across[i], down[j]) for i, j in upper])
-    else:
-        parallel_map(fill, list(pairs(across, down)))
-    return result
+    return _by_tiles(lambda rows: left[rows], len(left), right, symmetric)
 
 
 def sandwich(rows: Matrix, middle: Matrix) -> Matrix:
     """rows · middle · rowsᵀ, for a symmetric `middle`. The result is symmetric to the last bit."""
-    result = product(product(rows, middle), rows.T, symmetric=True)
-    step = TILE if min(rows.shape) > 2 * TILE else max(len(rows), 1)
-    for at in range(0, len(rows), step):
-        tile = result[at : at + step, at : at + step]
-        tile += tile.T
-        tile /= 2
+    if min(rows.shape) <= 2 * TILE:
+        result: Matrix = rows @ middle @ rows.T
+        return (result + result.T) / 2
+    down = _strips(middle.T)
+
+    def left(run: slice) -> Matrix:
+        strip = np.zeros(rows[run].shape)
+        _fill(strip, rows[run], middle, down)
+        return strip
+
+    return _by_tiles(left, len(rows), rows.T, symmetric=True)
+
+
+def _by_tiles(
+    left: Callable[[slice], Matrix], height: int, right: Matrix, symmetric: bool
+) -> Matrix:
+    """`left` gives a run of the left factor's rows, so that it need never be held whole."""
+    result, down = np.zeros((height, right.shape[1])), _strips(right.T)
+
+    def fill(rows: slice) -> None:
+        _fill(result[rows], left(rows), right, down[rows.start // TILE * symmetric :])
+        if symmetric:
+            result[rows, rows] = (result[rows, rows] + result[rows, rows].T) / 2
+            result[rows.stop :, rows] = result[rows, rows.stop :].T
+
+    parallel_map(fill, _runs(height))
     return result
+
+
+def _fill(out: Matrix, left: Matrix, right: Matrix, down: list[tuple[slice, Mask]]) -> None:
+    in_left = (left != 0).any(axis=0)
+    for columns, in_right in down:
+        if (shared := in_left & in_right).any():
+            at = _places(shared)
+            np.matmul(left[:, at], right[at, columns], out=out[:, columns])
 
 
 def quadratic_forms(rows: Matrix, middle: Matrix) -> Vector:
@@ -69,10 +82,35 @@ def quadratic_forms(rows: Matrix, middle: Matrix) -> Vector:
     return np.concatenate(parallel_map(of, _strips(rows)))
 
 
+def cholesky(matrix: Matrix) -> tuple[Matrix, bool]:
+    """The upper triangle R with RᵀR = matrix, and whether that is not positive definite."""
+    if len(matrix) <= 2 * TILE:
+        root, failed = lapack.dpotrf(matrix)
+        return root, bool(failed)
+    root, runs = np.zeros(matrix.shape, order="F"), _runs(len(matrix))
+
+    def left_over(rows: slice, columns: slice) -> Matrix:
+        above = slice(rows.start)
+        return matrix[rows, columns] - root[above, rows].T @ root[above, columns]
+
+    def fill(rows: slice, columns: slice) -> None:
+        root[rows, columns] = blas.dtrsm(1, root[rows, rows], left_over(rows, columns), trans_a=1)
+
+    for done, rows in enumerate(runs, 1):
+        root[rows, rows], failed = lapack.dpotrf(left_over(rows, rows))
+        if failed:
+            return root, True
+        parallel_map(partial(fill, rows), runs[done:])
+    return root, False
+
+
+def _runs(count: int) -> list[slice]:
+    return [slice(at, at + TILE) for at in range(0, count, TILE)]
+
+
 def _strips(matrix: Matrix) -> list[tuple[slice, Mask]]:
     """Runs of rows, each with the columns in which it is not all zero."""
-    runs = [slice(at, at + TILE) for at in range(0, len(matrix), TILE)]
-    return parallel_map(lambda run: (run, (matrix[run] != 0).any(axis=0)), runs)
+    return parallel_map(lambda run: (run, (matrix[run] != 0).any(axis=0)), _runs(len(matrix)))
 
 
 def _places(marked: Mask) -> slice | Indices:

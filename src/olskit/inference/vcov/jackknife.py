@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.linalg import cholesky, qr, solve_triangular
+from scipy.linalg import qr, solve_triangular
 from scipy.special import stdtrit
 
 from olskit.inference.adjustment import Adjustment
@@ -109,11 +109,10 @@ class JackknifeAdjustment(Adjustment):
         count = len(directions)
         if count == 1:
             return super().joint(directions, values)
-        overlap = product(directions, directions.T, symmetric=True)
-        if np.count_nonzero(overlap) == count and (overlap.diagonal() == 1).all():
+        if _are_axes(directions):
             return self._orthonormal_joint(directions, values)
         # Through a model's bread the directions are no longer orthonormal, as they must be here.
-        root = cholesky(overlap, lower=True, check_finite=False)
+        root = np.linalg.cholesky(product(directions, directions.T, symmetric=True))
         directions, values = (
             solve_triangular(root, each, lower=True, check_finite=False)
             for each in (directions, values)
@@ -188,7 +187,13 @@ def _diagonal(rows: Matrix, span: Matrix | None, inside: Matrix, outside: float)
         return quadratic_forms(rows, inside)
     along = product(rows, span.T)
     beyond = row_dots(rows, rows) - row_dots(along, along)
-    return quadratic_forms(along, inside) + outside * beyond
+    return quadratic_forms(along, inside) + outside * beyond  # type: ignore[no-any-return]
+
+
+def _are_axes(rows: Matrix) -> bool:
+    """Whether they are the last rows of the identity, as in the test of all slopes."""
+    ones = rows.diagonal(rows.shape[1] - len(rows))
+    return bool((ones == 1).all() and np.count_nonzero(rows) == len(rows))
 
 
 def _tall_qr(matrix: Matrix) -> tuple[Matrix, Matrix]:
