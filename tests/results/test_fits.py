@@ -1,6 +1,7 @@
 """Several fits from one call."""
 
 import pickle
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -46,3 +47,10 @@ def test_failures_and_keys_of_several_parts_are_saved(tmp_path):
 def test_if_every_fit_fails_that_is_the_error():
     with pytest.raises(ok.OlskitError, match="no column `nothing`"):
         ok.quantile("y ~ nothing", faulty(), q=[0.1, 0.9])
+
+
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_the_effects_of_times_are_found_by_time_in_any_unit(unit):
+    times = np.array(["2024-01-01T06", "2024-01-02T06"], f"M8[{unit}]").repeat(2)
+    effects = ok.ols("y ~ 1 | t", {"t": times, "y": [1, 3, 6, 8]}).fixed_effects()["t"]
+    assert effects == pytest.approx({datetime(2024, 1, 1, 6): 2, datetime(2024, 1, 2, 6): 7})

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from olskit.design.learned.levels import as_text
 from olskit.errors import OlskitError
+from olskit.linalg.arrays import Vector
 from olskit.models.estimate import Estimate
 from olskit.solve.solution import unshift
 
@@ -17,7 +19,7 @@ def fixed_effects(estimate: Estimate) -> dict[str, dict[Any, float]]:
     result = {}
     for effect in estimate.effects:
         groups, every = effect.groups, np.arange(effect.groups.count)
-        keys = groups.texts(every) if groups.names[1:] else groups.labels(every)[0].tolist()
+        keys = groups.texts(every) if groups.names[1:] else _plain(groups.labels(every)[0])
         values, slopes = np.split(effect.values, [len(keys)])
         values = values + (level if effect is estimate.effects[0] else 0)
         result[groups.label] = dict(zip(keys, values.tolist(), strict=True))
@@ -27,3 +29,11 @@ def fixed_effects(estimate: Estimate) -> dict[str, dict[Any, float]]:
             result[groups.label] = dict(zip(keys, at_zero.tolist(), strict=True))
             result[groups.term] = dict(zip(keys, slopes.tolist(), strict=True))
     return result
+
+
+def _plain(labels: Vector) -> list[Any]:
+    """Times in nanoseconds would become integers. If they need that unit, they are text."""
+    if labels.dtype.name.endswith("[ns]"):
+        coarse = labels.astype(labels.dtype.name.replace("[ns]", "[us]"))
+        labels = coarse if (coarse == labels).all() else as_text(labels)
+    return list(labels.tolist())
