@@ -12,7 +12,7 @@ from olskit.linalg.blas import serial_blas
 class Shared:
     """threadpoolctl's controller of a library with one limit for the process."""
 
-    internal_api = "openblas"
+    internal_api = "blis"
     limit = 4
 
     def get_num_threads(self):

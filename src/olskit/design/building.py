@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
+from math import fmod, frexp, ldexp
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,6 @@ from olskit.formula.functions import FACTORS, column_name
 from olskit.formula.syntax import Node, column
 from olskit.formula.terms import Formula
 from olskit.linalg.arrays import Indices, Matrix, Vector
-from olskit.linalg.extended import power_of_two
 
 SHIFT_ROWS = 63
 # BLAS beats counting for a factor this narrow, and for any in a design this small.
@@ -177,9 +178,10 @@ def _middle(design: Design, source: Source, selection: Selection) -> tuple[Vecto
     at, ranked = found[0]
     count, quarter = ranked.shape[1], ranked.shape[1] // 4
     ranked.sort()
-    middle, spread = ranked[:, count // 2], ranked[:, -1 - quarter] - ranked[:, quarter]
-    shift[at], shift[0] = middle - np.fmod(middle, power_of_two(spread) / 8) * (spread > 0), 0
-    if spread[1:].min() > 1 / limits.MAGNITUDE:
+    lower, middle, upper = (ranked[:, j].tolist() for j in (quarter, count // 2, -1 - quarter))
+    spread = list(map(sub, upper, lower))
+    shift[at], shift[0] = list(map(_round, middle, spread)), 0
+    if min(spread[1:]) > 1 / limits.MAGNITUDE:
         return shift, ()
     largest = np.maximum(ranked[:, -1], -ranked[:, 0])
     tiny = (largest > 0) & (largest < 1 / limits.MAGNITUDE**2)  # its square would vanish
@@ -187,6 +189,12 @@ def _middle(design: Design, source: Source, selection: Selection) -> tuple[Vecto
         raise magnitude_error(design.layout.names[at[tiny.argmax()]])
     alike = (ranked[:, 0] == ranked[:, -1]) & (largest > 0)
     return shift, tuple(at[1:-1][alike[1:-1]].tolist())
+
+
+def _round(middle: float, spread: float) -> float:
+    """Towards zero, to a multiple of a power of two that is about an eighth of the spread."""
+    step = ldexp(1, frexp(spread)[1] - 3)
+    return middle - fmod(middle, step) if spread and step else middle
 
 
 def _first_rows(design: Design, selection: Selection, chunk: Chunk) -> list[tuple[Indices, Matrix]]:

@@ -18,6 +18,7 @@ from olskit.design.evaluate import (
     evaluate,
     evaluate_columns,
     evaluate_labels,
+    floats_of,
     is_raw_power,
     power_errors,
 )
@@ -95,7 +96,7 @@ class Design:
         assert self.shift is not None and self.constant_column is not None
         return float(self.shift[self.constant_column]) + self.constant_left
 
-    @property
+    @cached_property
     def factors(self) -> tuple[Node, ...]:
         variables = self.formula.variables
         return tuple(v for v in variables if isinstance(self.state.get(v.text), Levels))
@@ -110,6 +111,8 @@ class Design:
         if isinstance(levels := self.state.get(self.formula.response.text), Levels):
             codes = levels.codes(evaluate_labels(self.formula.response, chunk, self.state))
             return np.where(codes < 0, np.nan, codes)
+        if self.formula.response.kind == "name":
+            return floats_of(self.formula.response.value, chunk)
         with np.errstate(all="ignore"):
             return evaluate(self.formula.response, chunk, self.state)  # type: ignore[no-any-return]
 

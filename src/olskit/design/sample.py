@@ -276,7 +276,7 @@ def _moments(blocks: Blocks, slices: int, chunk: Chunk) -> Any:
         if block is None:
             return None, 0, 0.0, dropped, int(not whole)
         gram: Any = block.exact_gram(slices) if slices else block.gram(block.weight)
-        if searches and not gram.trace() < np.inf:
+        if searches and not sum(gram.diagonal().tolist()) < np.inf:
             del searches[0]
             return sums(part)
         logs = 0.0 if block.precision is None else _log_sum(block.precision, block.freq)

@@ -54,7 +54,7 @@ class Roles:
                 "sampling_weights. Leave vcov out, or name a robust one."
             )
 
-    @property
+    @cached_property
     def request(self) -> Request:
         time = None if self.time == ROW_ORDER_NAME else self.time
         values = (self.weights, self.freq, time, self.trials)
@@ -109,7 +109,7 @@ class Selection:
 
     def gapped(self, dropped: Collection[str]) -> frozenset[str]:
         """The columns whose missing values are among these reasons for dropping rows."""
-        return frozenset(name for name, reason in self._needed if reason in dropped)
+        return frozenset([name for name, reason in self._needed if reason in dropped])
 
     def rows(self, chunk: Chunk, complete: Collection[str] = ()) -> UsedRows:
         """Columns in `complete` are known to have no missing values."""

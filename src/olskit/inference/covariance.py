@@ -102,7 +102,10 @@ class Covariance:
         for meat in self.one_way:
             variances = np.maximum(variances, quadratic_forms(r_inverse, meat))
         floor = self.floor * row_dots(r_inverse, r_inverse) if self.floor else 0
-        return np.where(self.undefined(r_inverse) | (variances < floor), np.nan, variances)
+        variances[variances < floor] = np.nan
+        if self.unknown is not None:
+            variances[self.undefined(r_inverse)] = np.nan
+        return variances
 
     def undefined(self, r_inverse: Matrix) -> Mask:
         if self.unknown is None:

@@ -7,7 +7,7 @@ leave, and the second by each thread for itself.
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -19,20 +19,11 @@ class _Library:
     def __init__(self, controller: Any) -> None:
         self.controller = controller
         self.per_thread: bool | None = None  # unknown until it is first seen above one thread
-
-    def limit(self, threads: int) -> Any:
-        # From 3.8, threadpoolctl lets one thread own OpenBLAS's limit and ignores the others. Any
-        # thread may be the last to leave, so we take the limit over, and then keep no claim on it.
-        disown = getattr(self.controller, "clear_controlling_thread", None)
-        if disown is None:
-            return self.controller.set_num_threads(threads)
-        disown(force=True)
-        self.controller.set_num_threads(threads)
-        return disown()
+        self.count, self.limit = _switches(controller)
 
     def hold(self) -> int | None:
         """Go down to one thread. Gives the limit that undoes this, if anything was changed."""
-        threads: int = self.controller.get_num_threads() or 1
+        threads: int = self.count() or 1
         if threads == 1:
             return None
         if self.per_thread is None:
@@ -48,7 +39,20 @@ class _Library:
         with suppress(RuntimeError):  # no thread can start while Python shuts down
             other.start()
             other.join()
-        return bool(self.controller.get_num_threads() == 1)
+        return bool(self.count() == 1)
+
+
+def _switches(controller: Any) -> tuple[Callable[[], Any], Callable[[int], Any]]:
+    """What reads a library's limit, and what sets it.
+
+    From 3.8, threadpoolctl lets one thread own OpenBLAS's process-wide limit and ignores the
+    others. Any thread may be the last to leave, so we call OpenBLAS itself, which is also quicker.
+    """
+    if controller.internal_api == "openblas" and controller.threading_layer != "openmp":
+        for name in controller.check_symbols:
+            if (count := getattr(controller.dynlib, name, None)) is not None:
+                return count, getattr(controller.dynlib, name.replace("_get_", "_set_"))
+    return controller.get_num_threads, controller.set_num_threads
 
 
 def _find_libraries() -> list[_Library]:

@@ -282,6 +282,8 @@ class Estimate:
 
     @property
     def coef(self) -> Vector:
+        if not (self.solution.aliased or self.details.without_estimate):
+            return self.solution.coef.copy()
         return np.where(self.solution.estimated & ~self.is_infinite, self.solution.coef, np.nan)
 
     @property
@@ -321,6 +323,7 @@ class Estimate:
         )
         return np.where(own | (shares > NEGLIGIBLE_SHARE * shares.max(axis=0)), null, 0)
 
+    @cached_property
     def column_moments(self) -> tuple[Vector, Vector] | None:
         """Each shifted column's weighted mean and sd, if the data's own cross-products are kept."""
         gram = self.moments.gram.hi

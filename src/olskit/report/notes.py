@@ -54,9 +54,10 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
         return []
     if not estimate.df_resid > 1e-9 and np.isnan(estimate.se).all():
         return ["There are no residual degrees of freedom, so standard errors are undefined."]
-    if estimate.details.shrinks or np.isnan(vcov.meat).all():  # then the model says why
+    if estimate.details.shrinks or not np.count_nonzero(lost := np.isnan(estimate.se)):
         return []
-    lost = np.isnan(estimate.se)
+    if np.isnan(vcov.meat).all():  # then the model says why
+        return []
     if solution.minimum_norm or not (lost := lost & solution.estimated).any():
         return []
     names = np.array([f"`{name}`" for name in solution.names])

@@ -6,6 +6,7 @@ The formula is `<y> ~ .`, or `<y> ~ <X>` where X is a matrix that travels as one
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ def _open_x(x: Any, names: Sequence[str] | None, by_column: bool) -> tuple[Table
     if chosen is not None and (isinstance(names, str) or len(chosen) != count):
         raise OlskitError(f"X has {count} columns, so names= must be a list of {count} names.")
     if whole:
-        chosen = chosen or default_names(count)
-        return (columns_of(matrix, chosen), None) if by_column else (table, tuple(chosen))
+        own = tuple(chosen) if chosen else _usual_names(count)
+        return (columns_of(matrix, own), None) if by_column else (table, own)
     if chosen is not None:
         if not isinstance(table, MemoryTable):
             raise OlskitError("names= is for arrays and frames in memory. Rename the columns.")
@@ -149,6 +150,11 @@ def columns_of(matrix: Any, names: Sequence[str]) -> MemoryTable:
         by_column = matrix.tocsc()
         return MemoryTable(names, lambda name: by_column[:, [place[name]]].toarray()[:, 0])
     return MemoryTable(names, lambda name: matrix[:, place[name]])
+
+
+@lru_cache(maxsize=1)
+def _usual_names(count: int) -> tuple[str, ...]:
+    return tuple(default_names(count))
 
 
 def default_names(count: int) -> list[str]:

@@ -1,7 +1,9 @@
 """Options that name a column or give a vector: `weights`, `cluster`, `time` and the like."""
 
 import re
+from collections.abc import Callable
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,12 +23,15 @@ class _Order(Enum):
 
 #: Pass as `time=` to say that the rows are consecutive periods, in order.
 ROW_ORDER = _Order.ROW_ORDER
+#: `Roles`, made once for each set of names, so that what follows from them is worked out once.
+roles_of: Callable[..., Roles] = lru_cache(maxsize=256)(Roles)
 
 
 def named_columns(given: dict[str, Any]) -> list[str]:
     """The column names among some options."""
     values = [v for role, v in given.items() if role != "cluster"]
-    values += cluster_dimensions(given.get("cluster"))
+    if (cluster := given.get("cluster")) is not None:
+        values += cluster_dimensions(cluster)
     return [value for value in values if isinstance(value, str)]
 
 
@@ -61,7 +66,7 @@ def attach(table: Table, given: dict[str, Any]) -> tuple[Table, Roles]:
                 "not both. To weight by their product, pass it as sampling_weights=."
             )
         names |= {"weights": names.pop("sampling_weights"), "sampling": True}
-    return table, Roles(**names)
+    return table, roles_of(**names)
 
 
 def cluster_dimensions(cluster: Any) -> list[Any]:

@@ -29,14 +29,18 @@ class Spec:
     def of(cls, model: type[Model], first: Any, data: Any, given: Mapping[str, Any]) -> "Spec":
         """From the arguments of an estimator: `(formula, data)` or `(X, y)`, and keywords."""
         accepted = keywords(model)
-        for key in given:
+        layout, shared, own = {}, {}, {}
+        for key, value in given.items():
             if key not in accepted:
                 raise UnknownOption(
                     unknown_name(f"{model.name}() option", key, accepted, "option").args[0]
                 )
-        layout = {key: value for key, value in given.items() if key in ARRAY_OPTIONS}
-        shared = {key: value for key, value in given.items() if key in model.takes}
-        own = {key: value for key, value in given.items() if key not in layout | shared}
+            if key in ARRAY_OPTIONS:
+                layout[key] = value
+            elif key in model.takes:
+                shared[key] = value
+            else:
+                own[key] = value
         options = Options(**shared)
         check_choice("solver", options.solver, SOLVERS)
         if not isinstance(first, str):

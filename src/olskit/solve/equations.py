@@ -22,8 +22,8 @@ class Equations:
         self.lift = None if self.has_intercept or not shift.any() else shift
         self.gram = whole if self.is_all else whole[np.ix_(self.at, self.at)]
         #: A bound on each column's norm before it was shifted.
-        self.sizes = np.sqrt(self.gram.diagonal() + shift**2 * whole[0, 0])
-        self.norms = np.sqrt(self.gram.diagonal()) if self.lift is None else self.sizes
+        self.sizes = np.sqrt((squares := self.gram.diagonal()) + shift * shift * whole[0, 0])
+        self.norms = np.sqrt(squares) if self.lift is None else self.sizes
         if self.lift is not None:
             half = np.outer(shift, whole[0, self.at] + shift * whole[0, 0] / 2)
             self.gram = self.gram + half + half.T
@@ -82,7 +82,8 @@ class Equations:
         route: str,
     ) -> Solution:
         sample, columns, count = self.sample, self.at[:-1], len(self.at) - 1
-        kept = slice(0, count) if independent.all() else np.flatnonzero(independent)
+        lost = [j for j, known in enumerate(independent.tolist()) if not known]
+        kept = np.flatnonzero(independent) if lost else slice(0, count)
         lengths = np.sqrt(squares[kept])
         block = self.embed(transform)
         plain = transform.hi if isinstance(transform, Extended) else transform
@@ -104,12 +105,11 @@ class Equations:
             base[0], constant[0] = self.shift[-1], 1
         spread = self.norms**2 @ plain**2
         rss = max(float(squares[-1]), 0.0)
-        (lost,) = (~independent).nonzero()
-        null = block.hi[:, lost]
+        null = block.hi[:, lost] if lost else np.zeros((len(block.hi), 0))
         return Solution(
-            names=tuple(sample.names[at] for at in columns.tolist()),
+            names=tuple([sample.names[at] for at in columns.tolist()]),
             columns=columns,
-            residual=block[:, -1].copy(),
+            residual=Extended(block.hi[:, -1].copy(), block.lo[:, -1].copy()),
             basis=basis,
             coef=0.0 - user[:-1, -1],
             r_inverse=user[:-1, kept] / lengths,

@@ -39,6 +39,11 @@ class Projector:
         bread = product(basis.hi, basis.hi.T, symmetric=True) if direct and with_bread else None
         return cls(both, exact, direct, bread)
 
+    @classmethod
+    def of_residuals(cls, solution: Solution) -> "Projector":
+        """With no basis, which takes a copy of k² numbers."""
+        return cls(solution.residual[:, None], cls.needs_exact(solution), direct=False)
+
     @staticmethod
     def needs_exact(solution: Solution) -> bool:
         return solution.inflation > PLAIN_INFLATION or solution.cancellation > PLAIN_CANCELLATION

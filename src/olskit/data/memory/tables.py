@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from olskit.data.chunk import Chunk, Request
+from olskit.data.chunk import Chunk, Coded, Request
 from olskit.data.memory.columns import is_instance, is_sparse, numbers_if_amounts, to_column
 from olskit.data.source import Source, Table, merge_all
 from olskit.errors import OlskitError, public_name
@@ -49,7 +49,7 @@ class MemorySource(Source):
         whole = self.whole
         width = len(whole.values) + len(whole.labels)
         if MATRIX in whole.values:
-            width += np.shape(whole.values[MATRIX])[1]  # type: ignore[arg-type]
+            width += whole.values[MATRIX].shape[1]  # type: ignore[union-attr]
         lanes = 1 + whole.size * width // THREADED_CELLS
         return max(1, whole.size if lanes == 1 else -(-whole.size // min(lanes, thread_count())))
 
@@ -73,7 +73,7 @@ class MemoryTable(Table):
         return list(self._notes)
 
     def has(self, name: str) -> bool:
-        return super().has(name) or name in self.frame
+        return name in self.names or name in self.index_names or name in self.frame
 
     @property
     def is_pandas(self) -> bool:  # type: ignore[override]
@@ -94,25 +94,31 @@ class MemoryTable(Table):
         if not vectors and self.names:
             vectors = {self.names[0]: self.fetch(self.names[0])}
         size = _common_length(vectors)
-        jobs = [(n, False) for n in request.values] + [(n, True) for n in request.labels]
-
-        def convert(job: tuple[str, bool]) -> Any:
-            name, as_labels = job
-            return vectors[name] if name == MATRIX else to_column(name, vectors[name], as_labels)
-
+        values: dict[str, Any] = dict.fromkeys(request.values)
+        labels: dict[str, Any] = dict.fromkeys(request.labels)
         # Only encoding is worth a thread; plain numbers are views.
-        done = {}
+        slow = [(name, True) for name in labels]
+        for name in values:
+            if name == MATRIX:
+                values[name] = vectors[name]
+            elif size < THREADED_ROWS or _is_float(vectors[name]):
+                values[name] = to_column(name, vectors[name])
+            else:
+                slow.append((name, False))
+
+        def convert(job: tuple[str, bool]) -> None:
+            name, as_labels = job
+            (labels if as_labels else values)[name] = to_column(name, vectors[name], as_labels)
+
         if size >= THREADED_ROWS:
-            slow = [job for job in jobs if job[1] or not _is_float(vectors[job[0]])]
-            done = dict(zip(slow, parallel_map(convert, slow), strict=True))
-        columns = {job: done[job] if job in done else convert(job) for job in jobs}
-        values = {
-            name: numbers_if_amounts(
-                name, vectors[name], columns[name, False], self._notes.setdefault
-            )
-            for name in request.values
-        }
-        labels = {name: columns[name, True] for name in request.labels}
+            parallel_map(convert, slow)
+        else:
+            for job in slow:
+                convert(job)
+        for name, column in values.items():
+            if isinstance(column, Coded):
+                note = self._notes.setdefault
+                values[name] = numbers_if_amounts(name, vectors[name], column, note)
         return MemorySource(Chunk(values, labels, size), self.chunk_rows)
 
 
@@ -123,7 +129,7 @@ def memory_table(data: Any) -> MemoryTable | None:
     if is_instance(data, "polars", "DataFrame"):
         return MemoryTable(data.columns, partial(_polars_column, data), frame=data)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
-        return _table(data.column_names, data.column, None)
+        return MemoryTable(data.column_names, _if_unique(data.column_names, data.column))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return MemoryTable(data.dtype.names, data.__getitem__)
     if isinstance(data, Mapping):
@@ -169,22 +175,37 @@ def matrix_table(matrix: Any) -> MemoryTable:
 
 def _pandas_table(frame: Any) -> MemoryTable:
     """A named level of the index is read like a column, unless a column has its name."""
-    originals, index = frame.columns.tolist(), frame.index
-    keys = dict(zip(map(str, originals), originals, strict=True))
+    originals, index = np.asarray(frame.columns, object).tolist(), frame.index
+    names = list(map(str, originals))
+    keys = dict(zip(names, originals, strict=True))
     named = [str(name) for name in index.names if name is not None]
     levels = [name for name in named if name not in keys and named.count(name) == 1]
 
     def fetch(name: str) -> Any:
         """From the frame as it is now: a column may have moved to or from its index."""
         if (key := keys.get(name, name)) in frame:
-            return frame[key]
+            return _pandas_column(frame, key)
         now = list(map(str, frame.index.names))
         if name not in now:
             raise _removed_error(name)
         return frame.index.get_level_values(frame.index.names[now.index(name)])
 
-    table = _table(list(map(str, originals)), fetch, index)
-    return replace(table, index_names=levels, frame=frame)
+    return MemoryTable(names, _if_unique(names, fetch), index, index_names=levels, frame=frame)
+
+
+def _pandas_column(frame: Any, key: Any) -> Any:
+    """Numbers as their array, since making a Series takes as long as a small fit spends on them.
+
+    pandas has no public way to do that.
+    """
+    at = frame.columns.get_loc(key)
+    if isinstance(at, int) and hasattr(frame, "_get_column_array"):
+        values = frame._get_column_array(at)
+        if type(values) is np.ndarray and values.dtype.kind in "biuf":
+            values = values.view()
+            values.flags.writeable = False
+            return values
+    return frame[key]
 
 
 def _polars_column(frame: Any, name: str) -> Any:
@@ -198,9 +219,9 @@ def _removed_error(name: str) -> OlskitError:
     return OlskitError(f"`{name}` is no longer a column of the frame.")
 
 
-def _table(names: list[str], fetch: Callable[[str], Any], index: Any) -> MemoryTable:
+def _if_unique(names: list[str], fetch: Callable[[str], Any]) -> Callable[[str], Any]:
     if len(set(names)) == len(names):
-        return MemoryTable(names, fetch, index)
+        return fetch
     counts = Counter(names)
 
     def fetch_unique(name: str) -> Any:
@@ -208,7 +229,7 @@ def _table(names: list[str], fetch: Callable[[str], Any], index: Any) -> MemoryT
             raise OlskitError(f"{counts[name]} columns are named `{name}`. Rename all but one.")
         return fetch(name)
 
-    return MemoryTable(names, fetch_unique, index)
+    return fetch_unique
 
 
 def _is_float(vector: Any) -> bool:
@@ -238,9 +259,8 @@ def _align(name: str, vector: Any, index: Any) -> Any:
 
 def _common_length(vectors: Mapping[str, Any]) -> int:
     lengths = {}
-    single = {kind for kind in set(map(type, vectors.values())) if issubclass(kind, _SINGLE)}
     for name, vector in vectors.items():
-        if type(vector) in single and not hasattr(vector, "__array__"):
+        if not hasattr(vector, "__array__") and isinstance(vector, _SINGLE):
             vector = None
         try:
             lengths[name] = vector.shape[0] if name == MATRIX else len(vector)

@@ -37,6 +37,8 @@ def learn_state(formula: Formula, source: Source, selection: Selection) -> State
     head = source.head()
     rounds: dict[int, dict[str, _Expression]] = {}
     for variable in (formula.response, *formula.offsets, *formula.variables):
+        if variable.kind == "name" and not isinstance(head.values[variable.value], Coded):
+            continue
         name = column_name(variable)
         if variable.is_call(*CYCLES, "missing"):  # these learn only where they stand alone
             rounds.setdefault(0, {})[variable.text] = (variable, 0, variable.is_call(*CYCLES))

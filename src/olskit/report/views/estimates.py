@@ -17,7 +17,7 @@ def column_spreads(plotted: PlotInput) -> Vector | None:
     the plain column. None if even that is not known.
     """
     estimate, columns = plotted.estimate, plotted.estimate.solution.columns
-    if (moments := estimate.column_moments()) is None or estimate.details.estimates_weights:
+    if (moments := estimate.column_moments) is None or estimate.details.estimates_weights:
         ranges = plotted.result.learner.ranges
         return None if ranges is None else ranges.sd[columns]
     return moments[1][columns]

@@ -21,10 +21,13 @@ def _deviant(new: Extremes, mean: Vector, sd: Vector) -> Mask:
 
 def may_be_far(estimate: Estimate, new: Extremes) -> bool:
     """False if the fit's cross-products show that no new value is far."""
-    if (moments := estimate.column_moments()) is None:
+    if (moments := estimate.column_moments) is None:
         return True
-    deviant = _deviant(new, *moments) & regressor_mask(estimate.design)
-    for run in estimate.design.layout.runs if deviant.any() else ():
+    deviant = _deviant(new, *moments)
+    if not np.count_nonzero(deviant[1:-1]):
+        return False
+    deviant &= regressor_mask(estimate.design)
+    for run in estimate.design.layout.runs:
         if len(run.coding) == len(run.variables):  # a dummy cannot leave its range
             deviant[run.columns.start : run.columns.stop] = False
     return bool(deviant.any())

@@ -14,7 +14,7 @@ from olskit.data.text.units import check_units
 from olskit.design.building import check_columns, read, select
 from olskit.design.design import Design
 from olskit.design.kinds import conform
-from olskit.design.selection import ROW_ORDER_NAME, Roles
+from olskit.design.selection import ROW_ORDER_NAME
 from olskit.errors import OlskitError, check_choice, check_level, listing, public_name
 from olskit.formula.terms import Formula
 from olskit.models.estimate import Estimate, Feature
@@ -24,7 +24,7 @@ from olskit.results.predict.new_data import open_new
 from olskit.results.predict.original import SCALES
 from olskit.results.predict.predictor import Predictor
 from olskit.results.result import Result
-from olskit.results.roles import attach
+from olskit.results.roles import attach, roles_of
 from olskit.solve.projector import Projector
 
 
@@ -57,7 +57,7 @@ def prepare(
         design = _without_instruments(design)
         formulas = (design.formula,)
     where = roles.where if own_rows else None  # outside it, the formula may have no value
-    plain = select(formulas, Roles(where=where), scoring, factors)
+    plain = select(formulas, roles_of(where=where), scoring, factors)
     carried = (roles.weights, roles.time, roles.unit, roles.trials)
     optional = [name for name in carried if name and name[0] != "<"]
     table = open_new(design, new, [*plain.request.names, *optional], y)
@@ -98,7 +98,7 @@ def prepare(
             "weights (1/variance, on the fit's scale). Pass weights= with a column or a number."
         )
     timed = forecast or bool(plain.lags)
-    wanted = Roles(
+    wanted = roles_of(
         weights if interval == "prediction" or scoring or forecast else None,
         carried_over(roles.freq) if scoring else None,
         time=time if timed else None,
@@ -119,7 +119,7 @@ def prepare(
     additive = estimate.supports(Feature.ADDITIVE_ERRORS)
     errors = _errors(learner, level) if interval == "prediction" and additive else None
     estimate = estimate if design is estimate.design else replace(estimate, design=design)
-    projector = Projector.of(estimate.solution)
+    projector = (Projector.of if interval else Projector.of_residuals)(estimate.solution)
     return table, Predictor(
         estimate,
         projector,
@@ -216,5 +216,6 @@ def read_new(table: Table, predictor: Predictor) -> tuple[Source, Predictor]:
     selection, calendar = predictor.selection, predictor.estimate.calendar
     ordered = selection.roles.time is not None
     source, timeline = read(table, selection, calendar, ordered, conformer(predictor))
-    check_units(predictor.estimate.data_notes, table.notes)
-    return source, replace(predictor, timeline=timeline)
+    if notes := table.notes:
+        check_units(predictor.estimate.data_notes, notes)
+    return source, predictor if timeline is None else replace(predictor, timeline=timeline)
