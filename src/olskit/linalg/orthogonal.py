@@ -40,10 +40,10 @@ def orthogonalise(gram: Matrix, candidates: Mask) -> tuple[Matrix, Vector, Mask]
     norms = np.sqrt(np.where(squares > 0, squares, 1))
     unit = gram.T / norms  # by columns, as LAPACK would otherwise copy it to be
     unit /= norms[:, None]
-    if candidates.all():  # the usual case, with no gathering of rows and columns
+    if all(candidates.tolist()):  # the usual case, with no gathering of rows and columns
         root, failed = cholesky(unit)
         pivots = root.diagonal()
-        if not failed and pivots.min() ** 2 > DOUBTFUL_PIVOT:
+        if not failed and pivots[pivots.argmin()] ** 2 > DOUBTFUL_PIVOT:
             scale = pivots * norms
             transform = lapack.dtrtri(root, overwrite_c=1)[0]
             transform *= scale

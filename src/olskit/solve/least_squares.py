@@ -51,18 +51,18 @@ def solve(
     transform, squares, independent = orthogonalise(equations.gram, everything)
     vanishing = (squares <= equations.rounding**2 @ transform**2)[:-1]
     settled = independent & ~vanishing
-    redundant = equations.gram.diagonal()[:-1] == 0
-    if solver == "normal" and not settled.all():
+    redundant, all_settled = equations.gram.diagonal()[:-1] == 0, all(settled.tolist())
+    if solver == "normal" and not all_settled:
         names = listing(f"`{sample.names[at]}`" for at in equations.at[:-1][~settled])
         raise OlskitError(
             f"The normal equations are singular, or too nearly so, at {names}. Use "
             'solver="auto", which names the dependency, or "svd" for the minimum-norm solution.'
         )
-    unsure = moments is None and not taken.slices and not settled.all()
+    unsure = moments is None and not taken.slices and not all_settled
     if unsure and not (independent & vanishing).any():
         redundant |= _confirm_redundant(equations, transform, ~independent & ~redundant)
     excess = np.inf
-    if (settled | redundant).all():
+    if all_settled or (settled | redundant).all():
         solution = equations.solution(taken.gram, transform, squares, independent, "normal")
         excess = _excess_error(equations, solution)
         if excess <= slack:
@@ -90,6 +90,10 @@ def _excess_error(equations: Equations, solution: Solution) -> float:
         return np.inf if equations.norms[-1] else GRAM_ERROR * solution.inflation / TOLERANCE
     excess = GRAM_ERROR * max(solution.inflation, solution.cancellation**2) / TOLERANCE
     # The squares of `scaled` add up to the inflation, so Cauchy-Schwarz often spares the product.
+    bound = GRAM_ERROR * solution.cancellation * solution.inflation**0.5 / ZERO_TOLERANCE
+    if bound <= 1:
+        return max(excess, bound)
+    # By Cauchy-Schwarz no coefficient exceeds this, which usually spares a product of k³.
     bound = GRAM_ERROR * solution.cancellation * solution.inflation**0.5 / ZERO_TOLERANCE
     if bound <= 1:
         return max(excess, bound)
