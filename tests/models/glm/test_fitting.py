@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit
 
 import olskit as ok
-from olskit.models.glm import newton
+from olskit.models.glm import approach, newton
 
 pytestmark = pytest.mark.filterwarnings("ignore::olskit.OlskitWarning", "error::RuntimeWarning")
 CLASSICAL = {"vcov": "classical"}
@@ -79,6 +79,7 @@ def test_a_row_far_on_the_wrong_side_does_not_stop_a_link_that_is_not_canonical(
 
 
 def test_failing_to_converge_is_an_error(monkeypatch):
+    monkeypatch.setattr(approach, "MOST_PASSES", 0)
     monkeypatch.setattr(newton.maximise, "__defaults__", (None, None, None, 2))
     with pytest.raises(ok.OlskitError, match="did not converge in 2 steps"):
         ok.logit("yes ~ x", outcomes())
@@ -112,13 +113,40 @@ def test_a_start_from_some_of_the_rows_changes_nothing(monkeypatch):
     assert calls.rows == [0] and numbers(quick) == approx(numbers(plain), rel=1e-7)
 
 
+@pytest.mark.parametrize("held", [0, 1 << 23])
+@pytest.mark.parametrize(
+    ("y", "family", "link"),
+    [
+        ("yes", "binomial", "logit"),
+        ("yes", "binomial", "probit"),
+        ("count", "poisson", None),
+        ("amount", "gamma", None),
+    ],
+)
+def test_passes_for_the_score_alone_save_newton_steps_and_change_nothing(
+    y, family, link, held, monkeypatch
+):
+    def fit():
+        return ok.glm(
+            f"{y} ~ x + C(a) + offset(z)", outcomes(4_000), family=family, link=link, weights="m"
+        )
+
+    monkeypatch.setattr(newton, "step_from", calls := Counting(newton.step_from))
+    monkeypatch.setattr(approach, "HELD_CELLS", held)
+    monkeypatch.setattr(newton, "is_worthwhile", lambda _: False)
+    plain, steps = fit(), len(calls.rows)
+    monkeypatch.setattr(newton, "is_worthwhile", lambda _: True)
+    assert numbers(fit()) == approx(numbers(plain), rel=1e-9)
+    assert len(calls.rows) - steps < steps
+
+
 class Counting:
     def __init__(self, function):
         self.function, self.rows = function, []
 
-    def __call__(self, likelihood):
+    def __call__(self, likelihood, *rest, **options):
         self.rows.append(likelihood.totals.nobs)
-        return self.function(likelihood)
+        return self.function(likelihood, *rest, **options)
 
 
 def test_counts_shares_weights_and_single_trials_agree():

@@ -69,6 +69,10 @@ class Family(ABC):
     @abstractmethod
     def terms(self, y: Vector, linear: Vector, expected: bool = False) -> Terms: ...
 
+    def score(self, y: Vector, linear: Vector) -> Any:
+        """That of `terms`, which a family may give more quickly by not guarding its extremes."""
+        return self.terms(y, linear).score
+
     @abstractmethod
     def saturated(self, y: Vector, size: Any) -> Any:
         """The log-likelihood where μ = y. `size` is the number of trials."""
@@ -108,6 +112,9 @@ class Binomial(Family):
         if np.dot(y, rest):
             return found._replace(deviance=found.deviance + 2 * _negentropy(y))
         return found
+
+    def score(self, y: Vector, linear: Vector) -> Any:
+        return y - 1 + 1 / (1 + np.exp(linear)) if self.is_canonical else super().score(y, linear)
 
     def saturated(self, y: Vector, size: Any) -> Any:
         if not np.dot(y, 1 - y):
@@ -149,8 +156,11 @@ class Poisson(Family):
         score = y - mean
         return Terms(score, mean, 2 * (_y_log_ratio(y, mean) - score))
 
+    def score(self, y: Vector, linear: Vector) -> Any:
+        return y - np.exp(linear)
+
     def saturated(self, y: Vector, size: Any) -> Any:
-        return _by_value(y, lambda v: special.xlogy(v, v) - v - special.gammaln(v + 1))
+        return special.xlogy(y, y) - y - special.gammaln(y + 1)
 
 
 @dataclass(frozen=True)
@@ -182,12 +192,8 @@ class NegativeBinomial(Family):
         theta = self.theta
         if theta == np.inf:
             return Poisson().saturated(y, size)
-
-        def of(v: Vector) -> Any:
-            ways = -np.log(v + theta) - special.betaln(theta, v + 1)
-            return ways + special.xlogy(v, v / (v + theta)) - theta * np.log1p(v / theta)
-
-        return _by_value(y, of)
+        ways = -np.log(y + theta) - special.betaln(theta, y + 1)
+        return ways + special.xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta)
 
 
 def log_ratio(y: Vector, mean: Vector, theta: float) -> Any:
@@ -212,6 +218,9 @@ class Gamma(Family):
         information = np.ones(len(y)) if expected else ratio
         return Terms(ratio - 1, information, 2 * (ratio - 1 - np.log(ratio)))
 
+    def score(self, y: Vector, linear: Vector) -> Any:
+        return y / np.exp(linear) - 1
+
     def saturated(self, y: Vector, size: Any) -> Any:
         """Only the part that is free of the dispersion."""
         return -np.log(y)
@@ -222,14 +231,6 @@ def _y_log_ratio(y: Vector, mean: Vector) -> Any:
     ratio = y + (y == 0)
     ratio /= mean
     return y * np.log(ratio, out=ratio)
-
-
-def _by_value(y: Vector, function: Any) -> Any:
-    """function(y), from a table if y holds small counts: log Γ is slow."""
-    largest = y.max()
-    if largest < len(y) / 4 and ((counts := y.astype(np.intp)) == y).all():
-        return function(np.arange(largest + 1)).take(counts)
-    return function(y)
 
 
 def is_whole(values: Vector) -> Mask:

@@ -79,13 +79,13 @@ class Working:
 
     def with_deviance(self, block: Block) -> tuple[Block, float, Vector]:
         """The block, changed in place; its deviance; and its η."""
+        residual = block.dense[:, -1]  # first, so that η does not read the columns a second time
         response, linear = self.response, self.linear(block)
         family, prior = response.family, response.prior(block)
         score, information, deviance = family.terms(response.values(block), linear, self.expected)
         if self.penalty is not None:
             pull, stiffness = self.penalty.terms(family, block, linear)
             score, information = score + pull, information + stiffness * (not self.expected)
-        residual = block.dense[:, -1]
         np.divide(score, information, out=residual)
         if max(residual.max(), -residual.min()) > LARGEST_RESIDUAL:
             information = np.maximum(information, np.abs(score) / LARGEST_RESIDUAL)

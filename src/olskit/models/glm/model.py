@@ -192,7 +192,7 @@ def _fitted(whole: Likelihood, found: Supremum, firth: bool) -> GLMFitted:
         firth,
         response.in_counts,
         counts,
-        totals.fractions > 0,
+        totals.fractions,
         unbounded(whole, regression.solution) if found.directions else (),
         tuple(direction.detached() for direction in found.directions),
     )

@@ -12,9 +12,11 @@ import numpy as np
 
 from olskit.data.memory.tables import MemorySource
 from olskit.errors import OlskitError
+from olskit.linalg.arrays import Matrix
+from olskit.models.glm.approach import approach, is_worthwhile
 from olskit.models.glm.firth import Jeffreys
 from olskit.models.glm.linear import Linear, Working
-from olskit.models.glm.steps import Likelihood, Point, Step, step_from, visit
+from olskit.models.glm.steps import Likelihood, Point, Step, reach, step_from, visit
 
 MOST_STEPS = 100
 MOST_PENALISED_STEPS = 2_000  # these converge only linearly
@@ -76,21 +78,15 @@ def maximise(
 ) -> Maximum:
     """Aliasing is decided by the first step, and kept."""
     tolerance = tolerance or tolerance_for(likelihood)
-    at = start or _thinned_start(likelihood)
-    known = None
-    if at is None:
-        first = first_step(likelihood)
-        at, known, likelihood = (
-            first.change,
-            first.known,
-            replace(likelihood, columns=first.columns),
-        )
-    point = visit(likelihood, Working(likelihood.response, at), None, known)
-    if not np.isfinite(point.gram).all():
-        at = null_start(likelihood)
-        point = visit(likelihood, Working(likelihood.response, at))
-    step = step_from(likelihood, point, roughly=point.known is not None)
-    likelihood = replace(likelihood, columns=step.columns)
+    if start is None:
+        likelihood, point, step = _start(likelihood, tolerance)
+    else:
+        point, step = _first_visit(likelihood, start)
+    # A start that was approached is seldom more than the tolerance away.
+    if step.decrement < tolerance**2 * step.weight and reach(likelihood, step.change) < tolerance:
+        return Maximum(point, step)
+    at, likelihood = point.working.at, replace(likelihood, columns=step.columns)
+    assert isinstance(at, Linear)
     for count in range(1, most_steps + 1):
         before, promised = point, step.decrement
         point, taken, whole = _descend(likelihood, point, step)
@@ -105,6 +101,29 @@ def maximise(
         if watch and (lost or (count % PATIENCE == 0 and point.moved > before.moved / 2)):
             watch(likelihood, at, taken)
     raise _not_converged(likelihood, most_steps)
+
+
+def _start(likelihood: Likelihood, tolerance: float) -> tuple[Likelihood, Point, Step]:
+    """The likelihood less any aliased columns, the first point, and the step from there."""
+    if thinned := _thinned_fit(likelihood):
+        at, rough = thinned.linear, thinned.step
+    else:
+        rough = first_step(likelihood)
+        at, likelihood = rough.change, replace(likelihood, columns=rough.columns)
+    if is_worthwhile(likelihood):
+        point, step = _first_visit(likelihood, approach(likelihood, at, rough, tolerance))
+        if step.columns == rough.columns:  # or else some rows' weights have vanished on the way
+            return likelihood, point, step
+    return likelihood, *_first_visit(likelihood, at, rough.known)
+
+
+def _first_visit(
+    likelihood: Likelihood, at: Linear, known: list[Matrix] | None = None
+) -> tuple[Point, Step]:
+    point = visit(likelihood, Working(likelihood.response, at), None, known)
+    if not np.isfinite(point.gram).all():
+        point = visit(likelihood, Working(likelihood.response, null_start(likelihood)))
+    return point, step_from(likelihood, point, roughly=point.known is not None)
 
 
 def _descend(likelihood: Likelihood, point: Point, step: Step) -> tuple[Point, Linear, bool]:
@@ -133,7 +152,7 @@ def null_start(likelihood: Likelihood) -> Linear:
     return Linear(np.zeros(len(likelihood.sample.names)))
 
 
-def _thinned_start(likelihood: Likelihood) -> Linear | None:
+def _thinned_fit(likelihood: Likelihood) -> Maximum | None:
     """A fit to some of the rows, which saves about half of the passes over all of them."""
     sample = likelihood.sample
     if likelihood.totals.nobs < MANY_ROWS or likelihood.panel or sample.design.factors:
@@ -150,7 +169,7 @@ def _thinned_start(likelihood: Likelihood) -> Linear | None:
         found = maximise(thinned, None, None, START_TOLERANCE, START_STEPS)
     except OlskitError:
         return None
-    return found.linear if found.step.columns == sorted(likelihood.columns) else None
+    return found if found.step.columns == sorted(likelihood.columns) else None
 
 
 def maximise_penalised(likelihood: Likelihood) -> Maximum:

@@ -54,6 +54,15 @@ def total(values: Vector, weight: Vector | None) -> float:
     return float(values.sum() if weight is None else np.dot(values, weight))
 
 
+def tabulated(y: Vector, weight: Vector | None) -> tuple[Vector, Vector | None]:
+    """Small counts as their distinct values, each with its total weight: logs and Γ are slow."""
+    if y.max() < len(y) / 4 and ((counts := y.astype(np.intp)) == y).all():
+        weights = np.bincount(counts, weight).astype(np.float64)
+        seen = np.flatnonzero(weights)
+        return seen.astype(np.float64), weights[seen]
+    return y, weight
+
+
 class NoVariation(OlskitError):
     """Every row is at the same end of the range."""
 
@@ -68,8 +77,8 @@ class Totals:
     mean: float
     deviance: float  # about that mean
     saturated: float  # the log-likelihood where every μ is y
-    fractions: int  # rows that are not counts, although the family counts
-    interior: int  # rows that are at neither end of the range
+    fractions: bool  # whether some values are not counts, although the family counts
+    interior: bool  # whether some are at neither end of the range
 
 
 def survey(sample: Sample, response: Response) -> Totals:
@@ -98,7 +107,7 @@ def survey(sample: Sample, response: Response) -> Totals:
         state = "never has an event" if not at else "has an event in every row"
         raise NoVariation(f"`{name}` {state} among the rows used, so there is nothing to explain.")
     between = total(_deviance_at(family, means, mean), weights)
-    counts = int(fractions), int(interior)
+    counts = fractions > 0, interior > 0
     return Totals(rows.sum(), dropped, weights.sum(), mean, within + between, saturated, *counts)
 
 
@@ -114,12 +123,15 @@ def _sums(response: Response, block: Block) -> list[float]:
     low, high = y.min(), y.max()
     if family.outside(np.array([low, high])).any():
         raise _range_error(response, block, family.outside(y))
-    mass = block.size if weight is None else float(weight.sum())
-    mean = float(np.clip(total(y, weight) / mass, low, high))
-    interior = np.count_nonzero((y > family.ends[0]) & (y < family.ends[1]))
     repeats = block.weight
     if isinstance(family, Binomial) and sizes is None:  # as in R, the weights stand for trials
         sizes, repeats = block.precision, block.freq
+    if sizes is None:
+        y, weight = tabulated(y, weight)
+        repeats = weight
+    mass = block.size if weight is None else float(weight.sum())
+    mean = float(np.clip(total(y, weight) / mass, low, high))
+    interior = np.count_nonzero((y > family.ends[0]) & (y < family.ends[1]))
     events = y if sizes is None else y * sizes
     counting = interior and not family.has_dispersion
     fractions = np.count_nonzero(~is_whole(events) & (y < family.ends[1])) if counting else 0

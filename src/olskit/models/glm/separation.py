@@ -22,7 +22,7 @@ from olskit.errors import OlskitError
 from olskit.linalg.arrays import Mask, Vector
 from olskit.models.glm.linear import Linear, Working
 from olskit.models.glm.response import Response
-from olskit.models.glm.steps import Likelihood, regress_on
+from olskit.models.glm.steps import STEP_SLACK, Likelihood, regress_on
 from olskit.solve.absorbing.panel import Panel, find_panel, in_levels
 
 SEPARATED = "predicted perfectly"
@@ -33,6 +33,7 @@ MOVING, SPENT = 0.02, 1e-7
 MOVED = 1e-7
 # It may move a row the wrong way only by rounding.
 ROUNDING = 1e-11
+ANY_ERROR = np.inf
 
 
 class Separation(Exception):
@@ -46,23 +47,30 @@ def look_for_separation(likelihood: Likelihood, at: Linear, step: Linear) -> Non
     """Raise `Separation` if the last step, or all of them together, leads to such a direction."""
     response, sample, totals = likelihood.response, likelihood.sample, likelihood.totals
     suspected = partial(_suspected, Working(response, at), step, SPENT * min(totals.mean, 1))
-    suspects, rows = sample.reduce(lambda block: (int(suspected(block).sum()), block.size))
+    guesses = step, at
+
+    def counts(block: Block) -> tuple[Any, ...]:
+        moves = tuple(_movements(response, guess, block) for guess in guesses)
+        return int(suspected(block).sum()), block.size, moves
+
+    suspects, rows, moves = sample.reduce(counts)
     if not suspects:
         return
-    for guess in (step, at):
-        wrong, moved = sample.reduce(partial(_movements, response, guess))
+    for guess, (wrong, moved) in zip(guesses, moves, strict=True):
         if not wrong and moved == rows:
             raise Separation(guess, at, complete=True)
     if suspects == rows:
         return
     others = without(sample, SEPARATED, suspected)
-    for guess in (step, at):
-        direction = (
-            guess + regress_on(likelihood, others.then(partial(_holding, guess))).change * -1
-        )
-        wrong, moved = sample.reduce(partial(_movements, response, direction))
-        if moved and not wrong:
-            raise Separation(direction, at, complete=False)
+    for guess in guesses:
+        held = others.then(partial(_holding, guess))
+        # A fit with no residuals would send the solver to double-double. The direction is tried on
+        # every row, so float64 comes first. Absorbed effects are solved for in only one way.
+        for slack in (STEP_SLACK,) if likelihood.panel else (ANY_ERROR, STEP_SLACK):
+            direction = guess + regress_on(likelihood, held, slack).change * -1
+            wrong, moved = sample.reduce(partial(_movements, response, direction))
+            if moved and not wrong:
+                raise Separation(direction, at, complete=False)
 
 
 def _suspected(working: Working, step: Linear, spent: float, block: Block) -> Mask:

@@ -63,6 +63,7 @@ class Step:
     solution: Solution
     decrement: float  # scoreᵀ·information⁻¹·score: the fall in deviance that the step promises
     within: Within | None = None
+    weight: float = np.nan  # the sum of the rows' information
 
     @property
     def known(self) -> list[Matrix] | None:
@@ -125,12 +126,18 @@ def largest_change(last: Linear | None, block: Block, linear: Vector) -> float:
     return float(max(change.max(), -change.min()))
 
 
+def reach(likelihood: Likelihood, change: Linear) -> float:
+    """The largest change that a step makes in any row's η."""
+    return max(likelihood.sample.reduce(lambda block: [float(np.abs(change(block)).max())]))
+
+
 def step_from(likelihood: Likelihood, point: Point, roughly: bool = False) -> Step:
     """`roughly` allows absorbed effects that are only near enough for the next step to mend."""
     sample, panel = likelihood.sample.then(point.working), likelihood.panel
     if panel is None:
         solution = _solve(likelihood, sample, point.gram)
-        return Step(Linear.of(solution), solution, float(solution.qty @ solution.qty))
+        decrement = float(solution.qty @ solution.qty)
+        return Step(Linear.of(solution), solution, decrement, weight=point.gram[0, 0])
     assert point.levels is not None
     found = within(panel, point.levels, point.gram, point.known, ROUGHLY * roughly)
     if point.known is None and _may_be_absorbed(point.gram, found.gram, likelihood.columns):
@@ -163,10 +170,10 @@ def known_moments(sample: Sample, totals: Totals, gram: Matrix, slices: int) -> 
     return Moments(extend(gram), 0, totals.nobs, 0.0, totals.dropped)
 
 
-def regress_on(likelihood: Likelihood, sample: Sample) -> Step:
+def regress_on(likelihood: Likelihood, sample: Sample, slack: float = STEP_SLACK) -> Step:
     """The last column of a sample's blocks, on the likelihood's columns and effects."""
     if likelihood.panel is None:
-        solution, _ = solve_from_references(sample, likelihood.columns, slack=STEP_SLACK)
+        solution, _ = solve_from_references(sample, likelihood.columns, slack=slack)
         return Step(Linear.of(solution), solution, float(solution.qty @ solution.qty))
     rest, absorbed = demeaned(likelihood, sample)
     solution, _ = solve_from_references(rest, likelihood.columns)

@@ -13,7 +13,7 @@ from olskit.models.glm.families import NegativeBinomial, log_ratio
 from olskit.models.glm.linear import Working
 from olskit.models.glm.links import held_exp
 from olskit.models.glm.newton import MOST_STEPS, Maximum, NotConverged, maximise
-from olskit.models.glm.response import survey, total
+from olskit.models.glm.response import survey, tabulated, total
 from olskit.models.glm.steps import Likelihood
 
 # With θ this many times the mean, the variance is the Poisson's to within rounding in the score.
@@ -64,9 +64,10 @@ def _score(working: Working, block: Block) -> float:
     family = working.response.family
     assert isinstance(family, NegativeBinomial)
     y, mean, theta = working.response.values(block), held_exp(working.linear(block)), family.theta
-    gammas = _digamma_less_log(y + theta) - _digamma_less_log(np.array([theta]))
+    counts, weights = tabulated(y, block.weight)
+    gammas = _digamma_less_log(counts + theta) - _digamma_less_log(np.array([theta]))
     rest = log_ratio(y, mean, theta) - (y - mean) / (mean + theta)
-    return theta * total(gammas + rest, block.weight)
+    return theta * (total(gammas, weights) + total(rest, block.weight))
 
 
 def _digamma_less_log(x: Vector) -> Any:
