@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from olskit.data.chunk import Chunk, Coded, Request
-from olskit.data.memory.coding import join
+from olskit.data.memory.coding import join_chunks
 from olskit.data.memory.tables import MemorySource
 from olskit.data.rereading import Reading
 from olskit.data.source import Source, Table, merge_all
@@ -69,12 +69,7 @@ def appended(readings: tuple[Reading, ...], new: Reading) -> tuple[Reading, ...]
     first, second = last.conform(last.source.whole), new.conform(new.source.whole)
     if _kinds(first) != _kinds(second) or _cells(first) + _cells(second) > JOINED_CELLS:
         return *readings, new
-    both = Chunk(
-        {name: join([column, second.values[name]]) for name, column in first.values.items()},
-        {name: join([column, second.labels[name]]) for name, column in first.labels.items()},
-        first.size + second.size,
-    )
-    source = MemorySource(both)
+    source = MemorySource(join_chunks([first, second]))
     return *readings[:-1], Reading(
         _Copied(new.request.names, source), new.request, source, own=True
     )

@@ -1,5 +1,6 @@
 """A run of rows of the chosen columns: what every source hands to a pass."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -89,6 +90,10 @@ class Chunk:
             None if self.positions is None else self.positions[rows],
             self.places,
         )
+
+    def runs(self, rows: int) -> Iterator["Chunk"]:
+        """Slices of this many rows, and a last one of what is left."""
+        return (self.slice(at, at + rows) for at in range(0, self.size, rows))
 
     def take(self, rows: Indices) -> "Chunk":
         """The chosen rows, which remember where they were."""

@@ -93,8 +93,8 @@ def _open_format(
         one, other, *_ = examples.values()
         raise OlskitError(f"{one} and {other} have different formats. Choose files of one kind.")
     (kind,) = examples
-    if options.sheet is not None and kind != "workbook":
-        raise OlskitError(f"sheet= is for workbooks, and {files[0].name} is not one.")
+    if kind != "workbook":
+        options.refuse_sheet(files[0].name)
     if kind == "text":
         from olskit.data.text.delimited import open_delimited
 

@@ -1,8 +1,10 @@
 """What a backend provides, and how the summaries of its chunks merge."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from olskit.data.chunk import Chunk, Request
 from olskit.errors import OlskitError, public_name
@@ -43,6 +45,16 @@ def merge_all(summaries: Iterable[S | None]) -> S | None:
     return total
 
 
+@dataclass(frozen=True)
+class Final:
+    """A summary that later rows cannot change."""
+
+    value: Any
+
+    def __add__(self, later: "Final") -> "Final":
+        return self
+
+
 class Source(ABC):
     """Chosen columns of a table. Every pass sees the same chunks, in the same order."""
 
@@ -72,6 +84,30 @@ class Source(ABC):
         return self
 
 
+class RereadSource(Source):
+    """Rows that are read again for each pass, and so may not be the same each time."""
+
+    passes: "Passes"
+    _by_position = False
+
+    @abstractmethod
+    def run_pass(self, summarise: Callable[[Chunk], Any]) -> Any:
+        """`reduce`, without the check that the rows are those of the first pass."""
+
+    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+        return self.passes.watch(self.run_pass, summarise, self._by_position)  # type: ignore[no-any-return]
+
+    def in_fixed_order(self) -> Self:
+        fixed = copy.copy(self)
+        fixed._by_position = True
+        return fixed
+
+
+def streamed_vector_error(role: str) -> OlskitError:
+    name = public_name(role)
+    return OlskitError(f"With data that is streamed, {name} must be the name of a column.")
+
+
 class Table(ABC):
     """The user's data, before any column is read."""
 
@@ -90,9 +126,7 @@ class Table(ABC):
 
     def vector(self, role: str, vector: Any) -> "Table":
         """This table with `vector` as one more column, named `role`."""
-        raise OlskitError(
-            f"With data that is streamed, {public_name(role)} must be the name of a column."
-        )
+        raise streamed_vector_error(role)
 
     def has(self, name: str) -> bool:
         return name in self.names or name in self.index_names

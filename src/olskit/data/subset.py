@@ -1,21 +1,20 @@
 """Some rows of a table, as a table of their own."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from olskit.data.chunk import Chunk, Request
-from olskit.data.memory.coding import join
+from olskit.data.memory.coding import join_chunks
 from olskit.data.memory.columns import is_instance, is_sparse
 from olskit.data.memory.tables import MemorySource, MemoryTable
 from olskit.data.rereading import Passes, changed_error
-from olskit.data.source import Source, Table
+from olskit.data.source import Final, RereadSource, Source, Table
 from olskit.linalg.arrays import Indices
-
-S = TypeVar("S")
 
 
 def take(values: Any, rows: Indices) -> Any:
@@ -41,10 +40,7 @@ def in_memory(source: Source) -> MemorySource:
     """All the rows of a source, as one chunk."""
     if isinstance(source, MemorySource):
         return source
-    chunks = list(source.chunks()) or [source.head()]
-    values = {name: join([c.values[name] for c in chunks]) for name in chunks[0].values}
-    labels = {name: join([c.labels[name] for c in chunks]) for name in chunks[0].labels}
-    return MemorySource(Chunk(values, labels, sum(chunk.size for chunk in chunks)))
+    return MemorySource(join_chunks(list(source.chunks()) or [source.head()]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,44 +83,31 @@ def _chosen(chooses: Callable[[Chunk], Any], request: Request, chunk: Chunk) -> 
     return replace(chunk, labels={n: chunk.labels[n] for n in request.labels}).take(chooses(chunk))
 
 
-@dataclass(frozen=True)
-class _First:
-    chunk: Chunk
-
-    def __add__(self, later: "_First") -> "_First":
-        return self
-
-
-@dataclass
-class _Filtered(Source):
-    inner: Source
-    keep: Callable[[Chunk], Chunk]
-    passes: Passes
-    by_position: bool = False
-    _head: Chunk | None = None
-
-    def __post_init__(self) -> None:
-        self.distributed = self.inner.distributed
+class _Filtered(RereadSource):
+    def __init__(self, inner: Source, keep: Callable[[Chunk], Chunk], passes: Passes) -> None:
+        self._inner, self._keep, self.passes = inner, keep, passes
+        self.distributed = inner.distributed
+        self._head: Chunk | None = None
 
     def head(self) -> Chunk:
-        self._head = self._head or self.keep(self.inner.head())
-        if not self._head.size and (first := self.reduce(lambda c: _First(c.take(np.arange(1))))):
-            self._head = first.chunk
+        self._head = self._head or self._keep(self._inner.head())
+        if not self._head.size and (first := self.reduce(lambda c: Final(c.take(np.arange(1))))):
+            self._head = first.value
         return self._head
 
     def chunks(self) -> Iterator[Chunk]:
-        return (chunk for chunk in map(self.keep, self.inner.chunks()) if chunk.size)
+        return (chunk for chunk in map(self._keep, self._inner.chunks()) if chunk.size)
 
     def numbered(self) -> Source:
-        return replace(self, inner=self.inner.numbered())
+        numbered = copy(self)
+        numbered._inner = self._inner.numbered()
+        return numbered
 
-    def in_fixed_order(self) -> Source:
-        return replace(self, inner=self.inner.in_fixed_order(), by_position=True)
+    def in_fixed_order(self) -> Self:
+        fixed = super().in_fixed_order()
+        fixed._inner = self._inner.in_fixed_order()
+        return fixed
 
-    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        keep = self.keep
-
-        def over_kept(function: Callable[[Chunk], Any]) -> Any:
-            return self.inner.reduce(lambda c: function(kept) if (kept := keep(c)).size else None)
-
-        return self.passes.watch(over_kept, summarise, self.by_position)  # type: ignore[no-any-return]
+    def run_pass(self, summarise: Callable[[Chunk], Any]) -> Any:
+        keep = self._keep
+        return self._inner.reduce(lambda c: summarise(kept) if (kept := keep(c)).size else None)

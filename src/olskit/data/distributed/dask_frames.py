@@ -9,10 +9,10 @@ import numpy as np
 from dask import delayed
 
 from olskit.data.chunk import Chunk, Coded, Request
-from olskit.data.distributed.partitions import HEAD_ROWS, Final, Job, PartitionedSource, new_columns
+from olskit.data.distributed.partitions import HEAD_ROWS, Job, PartitionedSource, new_columns
 from olskit.data.memory.columns import is_instance
-from olskit.data.memory.tables import MATRIX, MemoryTable, matrix_table, memory_table
-from olskit.data.source import Table, merge_all
+from olskit.data.memory.tables import MATRIX, MemoryTable, length_error, matrix_table, memory_table
+from olskit.data.source import Final, Table, merge_all
 from olskit.errors import OlskitError, public_name
 from olskit.linalg.arrays import Vector
 
@@ -167,10 +167,7 @@ class DaskArrayTable(Table):
             raise OlskitError(f"`{name}` must be one column, but has shape {vector.shape}.")
         if not np.isnan(vector.shape[0] + sum(cuts)):
             if vector.shape[0] != sum(cuts):
-                raise OlskitError(
-                    f"`{name}` has {vector.shape[0]:,} rows but `X` has {sum(cuts):,}. All inputs "
-                    "need the same length."
-                )
+                raise length_error(role, vector.shape[0], "`X`", sum(cuts))
             vector = vector.rechunk((cuts,))
         elif vector.numblocks[0] != len(cuts):
             raise OlskitError(

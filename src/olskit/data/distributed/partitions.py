@@ -5,35 +5,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from olskit.data.checksum import Checksum, checksum
 from olskit.data.chunk import Chunk
 from olskit.data.rereading import Passes
-from olskit.data.source import Source, merge_all
+from olskit.data.source import Final, RereadSource, Source, merge_all
 from olskit.data.streams.sizing import chunk_rows_for
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Vector
 from olskit.linalg.threads import serial_blas
 
-S = TypeVar("S")
-
 # The most rows that ever come to the driver.
 HEAD_ROWS = 1000
 # The checksum sets partitions this far apart, so that it needs no count of their rows.
 PARTITION_SPAN = 1 << 40
-
-
-@dataclass(frozen=True)
-class Final:
-    """A summary that later rows cannot change."""
-
-    value: Any
-
-    def __add__(self, later: "Final") -> "Final":
-        return self
 
 
 @dataclass(frozen=True)
@@ -59,8 +47,7 @@ class Job:
         first = start = starts[min(partition, len(starts) - 1)] if starts else 0
         for run in runs:
             run = replace(run, start=start, place=f"partition {partition}", place_start=first)
-            rows = chunk_rows_for(len(run.values) + len(run.labels))
-            yield from (run.slice(at, at + rows) for at in range(0, run.size, rows))
+            yield from run.runs(chunk_rows_for(len(run.values) + len(run.labels)))
             start += run.size
         if starts and start != starts[min(partition + 1, len(starts) - 1)]:
             raise OlskitError(
@@ -68,28 +55,24 @@ class Job:
             )
 
 
-class PartitionedSource(Source):
+class PartitionedSource(RereadSource):
     distributed = True
     _starts: Sequence[int] | None = None
     _numbered: Source | None = None
-    _by_position = False
 
     def __init__(self) -> None:
-        self.passes: Passes = Passes(True, "Persist the frame first.", _checksum)
+        self.passes = Passes(True, "Persist the frame first.", _checksum)
 
     @abstractmethod
     def run(self, job: Job) -> tuple[Any, Final | None] | None:
         """Run `job` on each partition, and merge the results in the order of the partitions."""
 
-    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        return self.passes.watch(self._reduce, summarise, self._by_position)  # type: ignore[no-any-return]
-
-    def in_fixed_order(self) -> Source:
-        fixed = copy(self)
-        fixed._by_position, fixed._numbered = True, None
+    def in_fixed_order(self) -> Self:
+        fixed = super().in_fixed_order()
+        fixed._numbered = None
         return fixed
 
-    def _reduce(self, summarise: Callable[[Chunk], Any]) -> Any:
+    def run_pass(self, summarise: Callable[[Chunk], Any]) -> Any:
         summary, refusal = self.run(Job(summarise, self._starts)) or (None, None)
         if refusal is not None:
             raise OlskitError(refusal.value)

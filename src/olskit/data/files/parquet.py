@@ -16,12 +16,12 @@ from olskit.data.streams.streaming import Batch, Flow, Stream, StreamTable
 from olskit.data.text.cell_types import gather
 from olskit.data.text.notations import blank_out
 from olskit.data.text.type_inference import Marks, TypeInference
-from olskit.data.time.periods import period_starts
+from olskit.data.time.periods import NO_PERIOD, period_starts
 from olskit.data.time.zones import in_zone
 from olskit.errors import OlskitError
 
+# Counting rows costs a query. Files this small are simply read, up to what may be loaded.
 UNCOUNTED_BYTES = 16 << 20
-NO_PERIOD = -(2**63)  # pandas' count for a missing one
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,6 @@ class ParquetTable(StreamTable):
         self._na_values = options.na_values
         self._parts = [ParquetFile(file, wanted) for file in files]
         self._plans: dict[tuple[str, bool], _Plan] = {}
-        # Counting rows costs a query. Files this small are simply read, up to what may be loaded.
         counted = sum(file.size for file in files) > UNCOUNTED_BYTES
         self._rows = sum(part.rows() for part in self._parts) if counted else None
         first = self._parts[0]

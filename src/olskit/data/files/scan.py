@@ -21,6 +21,11 @@ class Scan:
     sheet: str | int | None = None
     na_values: tuple[str, ...] = ()
 
+    def refuse_sheet(self, name: str) -> None:
+        """For data that is not a workbook."""
+        if self.sheet is not None:
+            raise OlskitError(f"sheet= is for workbooks, and {name} is not one.")
+
 
 def scan(
     path: PathName | Iterable[PathName],

@@ -50,8 +50,7 @@ class DeltaTable(StreamTable):
 
     def __init__(self, options: Scan, wanted: Collection[str]) -> None:
         (path,) = options.paths
-        if options.sheet is not None:
-            raise OlskitError(f"sheet= is for workbooks, and {path} is not one.")
+        options.refuse_sheet(path)
         deltalake = import_extra("deltalake", "delta", "Reading a Delta table")
         with reading(path, deltalake.exceptions.DeltaError, *POLARS_FAULTS):
             frame = pl.scan_delta(deltalake.DeltaTable(os.path.expanduser(path)))

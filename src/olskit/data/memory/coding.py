@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from olskit.data.chunk import Coded, Column
+from olskit.data.chunk import Chunk, Coded, Column
 from olskit.data.time.zones import concatenate
 from olskit.linalg.arrays import Indices
 
@@ -59,6 +59,12 @@ def spread(distinct: Column, codes: Indices) -> Column:
         last[:] = gap
         distinct = concatenate([distinct, last])
     return distinct[codes]
+
+
+def join_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    values = {name: join([chunk.values[name] for chunk in chunks]) for name in chunks[0].values}
+    labels = {name: join([chunk.labels[name] for chunk in chunks]) for name in chunks[0].labels}
+    return Chunk(values, labels, sum(chunk.size for chunk in chunks))
 
 
 def join(parts: Sequence[Any]) -> Any:

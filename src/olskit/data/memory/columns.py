@@ -12,16 +12,14 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Coded, Column, Counted
-from olskit.data.memory.coding import DIRECT_CODE_RANGE, encode, spread, with_gaps
+from olskit.data.memory.coding import encode, spread, with_gaps
 from olskit.data.memory.objects import from_cells, from_distinct, unusable_error
 from olskit.data.memory.stray import may_be_amounts, refuse_stray
 from olskit.data.streams.forking import check_polars_can_run
 from olskit.data.time import dates
-from olskit.data.time.periods import period_starts
+from olskit.data.time.periods import NO_PERIOD, period_starts
 from olskit.data.time.zones import Zoned, in_zone, microseconds, zone_name
 from olskit.errors import OlskitError, public_name
-
-__all__ = ["DIRECT_CODE_RANGE", "encode", "is_instance", "is_sparse", "to_column"]
 
 # Text is taken for dates only if one of its first few distinct cells is a date.
 DATE_PROBES = 8
@@ -163,7 +161,7 @@ def _from_arrow(name: str, array: Any, as_labels: bool) -> Column:
         instants = array.cast(pa.timestamp(array.type.unit)).to_numpy(zero_copy_only=False)
         return in_zone(instants, array.type.tz)  # type: ignore[no-any-return]
     if getattr(array.type, "extension_name", "") == "pandas.period":
-        ordinals = array.cast(pa.int64()).fill_null(np.iinfo(np.int64).min).to_numpy()
+        ordinals = array.cast(pa.int64()).fill_null(NO_PERIOD).to_numpy()
         return period_starts(ordinals, json.loads(array.type.__arrow_ext_serialize__())["freq"])
     if pa.types.is_run_end_encoded(array.type):
         from pyarrow import compute
@@ -202,7 +200,7 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
         return series.to_numpy()  # type: ignore[no-any-return]
     series = series.alias("")  # polars would take a name such as `^a$` for a pattern
     if hasattr(dtype, "ext_name") and dtype.ext_name() == "pandas.period":
-        ordinals = series.ext.storage().fill_null(np.iinfo(np.int64).min).to_numpy()
+        ordinals = series.ext.storage().fill_null(NO_PERIOD).to_numpy()
         return period_starts(ordinals, json.loads(dtype.ext_metadata())["freq"])
     if isinstance(dtype, pl.Enum):
         return Coded(

@@ -37,8 +37,7 @@ class MemorySource(Source):
         return self.whole
 
     def chunks(self) -> Iterator[Chunk]:
-        rows = self.chunk_rows or self._rows_per_thread()
-        return (self.whole.slice(at, at + rows) for at in range(0, self.whole.size, rows))
+        return self.whole.runs(self.chunk_rows or self._rows_per_thread())
 
     def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
         if 0 < self.whole.size <= (self.chunk_rows or self._rows_per_thread()):
@@ -271,8 +270,12 @@ def _common_length(vectors: Mapping[str, Any]) -> int:
     first = next(iter(lengths), "")
     for name, length in lengths.items():
         if length != lengths[first]:
-            raise OlskitError(
-                f"`{public_name(name)}` has {length:,} rows but `{public_name(first)}` has "
-                f"{lengths[first]:,}. All inputs need the same length."
-            )
+            raise length_error(name, length, f"`{public_name(first)}`", lengths[first])
     return lengths.get(first, 0)
+
+
+def length_error(name: str, rows: int, other: str, other_rows: int) -> OlskitError:
+    return OlskitError(
+        f"`{public_name(name)}` has {rows:,} rows but {other} has {other_rows:,}. All inputs need "
+        "the same length."
+    )

@@ -15,11 +15,10 @@ import polars as pl
 from olskit.data.chunk import Chunk, Column, Request
 from olskit.data.memory.coding import join
 from olskit.data.memory.columns import numbers_if_amounts, to_column
-from olskit.data.memory.tables import THREADED_ROWS, MemorySource, MemoryTable
+from olskit.data.memory.tables import THREADED_ROWS, MemorySource, MemoryTable, length_error
 from olskit.data.rereading import Passes
-from olskit.data.source import Source, Table, merge_all
+from olskit.data.source import RereadSource, Source, Table, merge_all, streamed_vector_error
 from olskit.data.streams.progress import progress
-from olskit.errors import OlskitError, public_name
 from olskit.linalg.threads import parallel_map, serial_blas, submit, thread_count
 
 T = TypeVar("T")
@@ -85,7 +84,7 @@ def ordered_map(function: Callable[[T], S], items: Flow[T]) -> Flow[S]:
             pool.shutdown(cancel_futures=True)
 
 
-class StreamSource(Source):
+class StreamSource(RereadSource):
     """Reads its stream again for each pass, while other threads compute."""
 
     def __init__(self, stream: Stream, chunk_rows: int | None, query: bool = False) -> None:
@@ -93,8 +92,7 @@ class StreamSource(Source):
         self._chunk_rows = chunk_rows
         self._rows: int | None = None  # exactly, once a pass has ended
         self._head: Chunk | None = None
-        self._by_position = False
-        self.passes: Passes = Passes(query, "Collect it or save it first.")
+        self.passes = Passes(query, "Collect it or save it first.")
 
     def head(self) -> Chunk:
         if self._head is None and self._stream.first is not None:
@@ -112,15 +110,7 @@ class StreamSource(Source):
             for batch, start in batches:
                 yield from self._cut(batch.chunk(start))
 
-    def reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
-        return self.passes.watch(self._reduce, summarise, self._by_position)  # type: ignore[no-any-return]
-
-    def in_fixed_order(self) -> Source:
-        fixed = copy.copy(self)
-        fixed._by_position = True
-        return fixed
-
-    def _reduce(self, summarise: Callable[[Chunk], S | None]) -> S | None:
+    def run_pass(self, summarise: Callable[[Chunk], S | None]) -> S | None:
         def work(item: tuple[Batch, int]) -> S | None:
             batch, start = item
             return merge_all(map(summarise, self._cut(batch.chunk(start))))
@@ -129,8 +119,7 @@ class StreamSource(Source):
             return merge_all(summaries)
 
     def _cut(self, chunk: Chunk) -> Iterator[Chunk]:
-        rows = self._chunk_rows or chunk.size
-        return (chunk.slice(at, at + rows) for at in range(0, chunk.size, rows))
+        return chunk.runs(self._chunk_rows or chunk.size)
 
     def _batches(self) -> Flow[tuple[Batch, int]]:
         start = 0
@@ -187,16 +176,12 @@ class StreamTable(Table):
         given = _only(request, lambda name: name in self._vectors)
         if not given.names:
             return source
-        role = public_name(given.names[0])
         if not isinstance(source, MemorySource):
-            raise OlskitError(f"With data that is streamed, {role} must be the name of a column.")
+            raise streamed_vector_error(given.names[0])
         whole, vectors = source.whole, MemoryTable(given.names, self._vectors.__getitem__)
         extra = vectors.read(given).whole
         if extra.size != whole.size:
-            raise OlskitError(
-                f"`{role}` has {extra.size:,} rows but the data has {whole.size:,}. All inputs "
-                "need the same length."
-            )
+            raise length_error(given.names[0], extra.size, "the data", whole.size)
         values, labels = whole.values | extra.values, whole.labels | extra.labels
         return MemorySource(replace(whole, values=values, labels=labels))
 

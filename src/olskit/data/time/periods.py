@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from olskit.errors import OlskitError
 
+NO_PERIOD = -(2**63)  # pandas' count for a missing one
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 # NumPy's unit for each of pandas' spellings, present and past.
@@ -17,7 +18,7 @@ _UNITS |= {"ms": "ms", "L": "ms", "us": "us", "U": "us", "ns": "ns", "N": "ns"}
 
 def period_starts(ordinals: NDArray[Any], freq: str) -> NDArray[Any]:
     """The first moment of each period, as datetime64. NaN is missing."""
-    absent = np.isnan(ordinals) | (ordinals == np.iinfo(np.int64).min)
+    absent = np.isnan(ordinals) | (ordinals == NO_PERIOD)
     count = np.where(absent, 0, ordinals).astype(np.int64)
     base, _, end = re.sub(r"^\d+", "", freq).partition("-")
     if base in ("Y", "A", "Q") and end in _MONTHS:  # numbered by the year in which it ends
