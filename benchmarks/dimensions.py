@@ -332,6 +332,13 @@ LIMITS = {
             make=lambda size: many_levels(round((2 * size) ** (1 / 3))),
         ),
     ),
+    "limit: work of windows": (
+        limits.WINDOW_WORK,
+        with_frame(
+            job(ok.rolling, "y ~ bs(x0, df=99)", kept, window="expanding", time="t"),
+            lambda size: frame(int((2 * size) ** 0.5 / 100)),
+        ),
+    ),
     "limit: AR order": (limits.AR_ORDER, with_option("ar", ok.gls, time="t")),
     "limit: folds": (10_000, after(folds, make=frame)),
 }

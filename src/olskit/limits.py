@@ -16,6 +16,8 @@ LAGS = 10_000
 SETTINGS = 10_000  # combinations of the values in at=, each of which is a round of predictions
 REPS = 1_000_000  # of a bootstrap or a placebo test
 AR_ORDER = 24
+# Σ (rows + columns)·columns² over the windows that `rolling` fits one at a time: many minutes.
+WINDOW_WORK = 10**13
 MODEL_BYTES = 1 << 30
 MODEL_CELLS = 800_000_000  # once unpacked: eight square matrices of the widest design
 # Robust covariances hold fourth powers of the data, and float64 ends near 1e±308.
@@ -34,6 +36,16 @@ def check_settings(count: int) -> None:
     if count > SETTINGS:
         raise OlskitError(
             f"at= makes {count:,} combinations, above the limit of {SETTINGS:,}. Choose fewer."
+        )
+
+
+def check_windows(count: int, rows: float, columns: int) -> None:
+    """For windows that are fitted one at a time, and that hold so many `rows` between them."""
+    if (work := (rows + count * columns) * columns**2) > WINDOW_WORK:
+        raise OlskitError(
+            f"rolling would fit {count:,} windows one at a time, in {work:.0e} operations, above "
+            f"the limit of {WINDOW_WORK:.0e}. Use a shorter window or fewer terms, or compute "
+            "splines and other terms that learn from the rows beforehand."
         )
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 
 import olskit as ok
+from olskit.inference.resampling import wild
 from olskit.inference.vcov import heavy_rows, jackknife
-from olskit.linalg import tiles
+from olskit.linalg import extended, tiles
 
 pytestmark = pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
 
@@ -62,3 +64,37 @@ def test_sums_over_the_span_give_the_answers_of_whole_matrices(
     fit.save(tmp_path / "model.json")
     assert '"span":{' in (tmp_path / "model.json").read_text()
     assert ok.load(tmp_path / "model.json").f_p == pytest.approx(fit.f_p, rel=1e-12)
+
+
+def test_a_large_extended_product_is_summed_in_runs_to_the_same_bits(monkeypatch):
+    a, b = np.random.default_rng(0).normal(size=(2, 23, 23))
+    whole = extended.matmul(a, b)
+    monkeypatch.setattr(extended, "RUN_CELLS", 30)
+    runs = extended.matmul(a, b)
+    assert (runs.hi == whole.hi).all() and (runs.lo == whole.lo).all()
+
+
+def test_a_dense_sigma_is_whitened_alike_in_tiles():
+    data, t = levels([700]), np.arange(700)
+    sigma = 0.5 ** np.abs(t[:, None] - t) * np.sqrt(np.outer(1 + t, 1 + t))
+    fit = ok.gls("y ~ x", data, sigma=sigma, vcov="classical")
+    theirs = sm.GLS(data["y"], sm.add_constant(data["x"]), sigma).fit()
+    assert [*fit.coef, *fit.se, fit.loglik] == pytest.approx(
+        [*theirs.params, *theirs.bse, theirs.llf], rel=1e-10
+    )
+    sigma[690, 3] = 1
+    with pytest.raises(ok.OlskitError, match="symmetric"):
+        ok.gls("y ~ x", data, sigma=sigma)
+
+
+def test_the_bootstrap_is_the_same_a_run_of_clusters_at_a_time(monkeypatch):
+    fit = ok.ols("y ~ x | g", levels([8] * 10) | {"c": np.arange(80) % 20}, cluster="c")
+    whole = fit.bootstrap("x = 1", reps=16)
+    monkeypatch.setattr(wild, "BATCH_CELLS", 50)
+    assert fit.bootstrap("x = 1", reps=16).p == pytest.approx(whole.p)
+
+
+def test_windows_that_would_take_hours_are_refused():
+    data = levels([200_000])
+    with pytest.raises(ok.OlskitError, match="one at a time.*limit"):
+        ok.rolling("y ~ bs(x, df=30)", data, window="expanding", time=ok.ROW_ORDER)

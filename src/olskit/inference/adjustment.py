@@ -16,7 +16,7 @@ class Adjustment(ABC):
     def of(self, contrasts: Matrix) -> tuple[Vector, Vector]:
         """Each contrast's bias a and degrees of freedom K."""
 
-    def joint(self, directions: Matrix, values: Matrix) -> tuple[Matrix, float]:
+    def joint(self, directions: Matrix, values: Matrix, orthonormal: bool) -> tuple[Matrix, float]:
         """C·values, and the Wishart df of the estimated variance V of several contrasts.
 
         C⁻¹·V·C⁻ᵀ is V without its bias, so C·z is to be set against V itself.

@@ -8,6 +8,7 @@ such rows as `r_inverse`.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import lapack, qr
 
 from olskit.inference.adjustment import Adjustment
 from olskit.linalg.arrays import Mask, Matrix, Vector
@@ -130,8 +131,13 @@ class Covariance:
         """Orthonormal combinations of orthonormal `directions`: all those with a known variance."""
         if self.unknown is None:
             return np.eye(len(directions))
-        shares, combinations = np.linalg.eigh(directions @ self.unknown @ directions.T)
-        return combinations[:, shares <= UNDEFINED_SHARE].T
+        # Few directions are unknown, so a pivoted factor finds them far sooner than eigenvectors.
+        shares = sandwich(directions, self.unknown)
+        if shares.diagonal().max(initial=0) <= UNDEFINED_SHARE:
+            return np.eye(len(directions))
+        root, order, rank, _ = lapack.dpstrf(shares.T, UNDEFINED_SHARE, overwrite_a=1)
+        spanning = np.triu(root[:rank])[:, np.argsort(order)]
+        return qr(spanning.T, check_finite=False)[0][:, rank:].T  # type: ignore[no-any-return]
 
     def matrix(self, r_inverse: Matrix) -> Matrix:
         matrix = self.joint_variance(r_inverse)

@@ -10,7 +10,7 @@ from scipy.linalg import qr, solve_triangular
 from olskit.errors import OlskitError, check_level
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
-from olskit.linalg.tiles import cholesky, sandwich
+from olskit.linalg.tiles import cholesky, product, sandwich
 from olskit.solve.solution import Solution
 
 # A constraint's variance, given the others, is rounding when it is this small a share of its own.
@@ -101,7 +101,7 @@ def subspace_test(
         if not len(known):
             return undefined(covariance.why_unknown)
         note = f"only {len(known)} of {count} constraints can be tested: {covariance.why_unknown}"
-        directions, values, count = known @ directions, known @ values, len(known)
+        directions, values, count = product(known, directions), known @ values, len(known)
     if covariance.clusters and count >= min(covariance.clusters):
         groups = min(covariance.clusters)
         noun = "periods" if covariance.kind in ("HAC", "DK") else "clusters"
@@ -142,8 +142,8 @@ def _wald(
 
     if not covariance.adjustments:
         return statistic(values), df
-    contrasts = covariance.on_scores(directions)
-    joint = [each.joint(contrasts, values[:, None]) for each in covariance.adjustments]
+    contrasts, orthonormal = covariance.on_scores(directions), covariance.inverse_bread is None
+    joint = [each.joint(contrasts, values[:, None], orthonormal) for each in covariance.adjustments]
     eta = min(df, *(eta for _, eta in joint))
     return min(statistic(z[:, 0]) for z, _ in joint) * (eta - count + 1) / eta, eta - count + 1
 

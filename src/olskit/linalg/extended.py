@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from olskit.linalg import tiles
 from olskit.linalg.arrays import Matrix
 from olskit.linalg.products import empty_columns, times
+from olskit.linalg.threads import parallel_map
 
 EPS = float(np.finfo(np.float64).eps)
 #: Slices that together hold all of a float64, and so give products to full double-double.
 ALL_SLICES = 3
 _SPLITTER = 2.0**27 + 1
+RUN_CELLS = 1 << 15  # of a large matrix, that are summed at a time while they stay in the cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +145,19 @@ def _product_bits(terms: int) -> int:
 
 
 def _total(terms: list[Matrix]) -> Extended:
+    shape = np.shape(terms[0])
+    if len(shape) != 2 or shape[0] * shape[1] <= 16 * RUN_CELLS:
+        return _sum_of(terms)
+    total, step = Extended(np.empty(shape), np.empty(shape)), -(-RUN_CELLS // shape[1])
+
+    def add(at: int) -> None:
+        total[at : at + step] = _sum_of([term[at : at + step] for term in terms])
+
+    parallel_map(add, range(0, shape[0], step))
+    return total
+
+
+def _sum_of(terms: list[Matrix]) -> Extended:
     hi, lo = terms[0], np.zeros(())
     for term in terms[1:]:
         step = two_sum(hi, term)
@@ -154,10 +170,14 @@ def matmul(a: Extended | Matrix, b: Extended | Matrix, slices: int = ALL_SLICES)
     whole = b.hi if isinstance(b, Extended) else b
     bits = _product_bits(len(whole))
     (left, left_rests), (right, right_rests) = _cut(a, 1, bits, slices), _cut(b, 0, bits, slices)
-    exact = [left[i] @ right[order - i] for order in range(slices) for i in range(order + 1)]
-    small = left_rests[-1] @ whole
+    exact = [
+        tiles.product(left[i], right[order - i])
+        for order in range(slices)
+        for i in range(order + 1)
+    ]
+    small = tiles.product(left_rests[-1], whole)
     for i in range(slices):
-        small += left[i] @ right_rests[slices - 1 - i]
+        small += tiles.product(left[i], right_rests[slices - 1 - i])
     return _total([*exact, small])
 
 

@@ -19,7 +19,7 @@ TILE = 320  # smaller ones slow BLAS, and larger ones skip less
 
 def product(left: Matrix, right: Matrix, symmetric: bool = False) -> Matrix:
     """left @ right. If that is known to be `symmetric`, one triangle is copied from the other."""
-    if min(*left.shape, right.shape[1]) <= 2 * TILE:
+    if min(*left.shape, *right.shape) <= 2 * TILE:
         return left @ right
     return _by_tiles(lambda rows: left[rows], len(left), right, symmetric)
 
@@ -82,12 +82,15 @@ def quadratic_forms(rows: Matrix, middle: Matrix) -> Vector:
     return np.concatenate(parallel_map(of, _strips(rows)))
 
 
-def cholesky(matrix: Matrix) -> tuple[Matrix, bool]:
-    """The upper triangle R with RᵀR = matrix, and whether that is not positive definite."""
+def cholesky(matrix: Matrix, overwrite: bool = False) -> tuple[Matrix, bool]:
+    """The upper triangle R with RᵀR = matrix, and whether that is not positive definite.
+
+    Only the upper triangle is read. To `overwrite` it, the tiles below it must hold zeros.
+    """
     if len(matrix) <= 2 * TILE:
         root, failed = lapack.dpotrf(matrix)
         return root, bool(failed)
-    root, runs = np.zeros(matrix.shape, order="F"), _runs(len(matrix))
+    root, runs = matrix if overwrite else np.zeros(matrix.shape, order="F"), _runs(len(matrix))
 
     def left_over(rows: slice, columns: slice) -> Matrix:
         above = slice(rows.start)

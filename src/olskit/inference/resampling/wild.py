@@ -83,18 +83,21 @@ def _residuals_and_weights(projector: Projector, direction: Vector, block: Block
 def wild_draws(residuals: Pieces, weights: Pieces, direction: Vector, scheme: Scheme) -> Draws:
     """`weights` are the pieces of u = Q·direction, so that the estimate is uᵀy."""
 
-    def refit(pieces: Pieces, scores: Vector, v: Matrix) -> tuple[Vector, Matrix]:
-        """The estimate, and each cluster's uᵀ·residuals, from a response of Σ v·pieces."""
-        left = v * scores
-        left -= v @ pieces.q @ weights.q.T
-        if pieces.effects.shape[1]:
-            left -= (weights.effects @ (pieces.effects.T @ v.T)).T
-        return v @ scores, left
-
     own, shares = residuals.q @ direction, weights.q @ direction
+
+    def refit(pieces: Pieces, scores: Vector, v: Matrix) -> Iterator[Matrix]:
+        """Each cluster's uᵀ·residuals from a response of Σ v·pieces, a run of them at a time."""
+        fitted, step = v @ pieces.q, BATCH_CELLS // len(v)
+        effects = weights.effects @ (pieces.effects.T @ v.T) if pieces.effects.shape[1] else None
+        for run in (slice(at, at + step) for at in range(0, len(scores), step)):
+            left = v[:, run] * scores[run]
+            left -= fitted @ weights.q[run].T
+            yield left if effects is None else left - effects[run].T
+
     estimates, variances = [], []
     for v in scheme.batches():
-        (level, a), (slope, b) = refit(residuals, own, v), refit(weights, shares, v)
-        estimates.append([level, slope])
-        variances.append([np.vecdot(a, a), 2 * np.vecdot(a, b), np.vecdot(b, b)])
+        runs = zip(refit(residuals, own, v), refit(weights, shares, v), strict=True)
+        estimates.append([v @ own, v @ shares])
+        sums = [[np.vecdot(a, a), 2 * np.vecdot(a, b), np.vecdot(b, b)] for a, b in runs]
+        variances.append(np.sum(sums, axis=0))
     return Draws(np.hstack(estimates), np.hstack(variances), float(own @ own), scheme.complete)

@@ -104,12 +104,12 @@ class JackknifeAdjustment(Adjustment):
         rounding = EPS * np.abs(self.covariance).max()
         return mean**2 / np.maximum(row_dots(pairs @ self.covariance, pairs), rounding)  # type: ignore[no-any-return]
 
-    def joint(self, directions: Matrix, values: Matrix) -> tuple[Matrix, float]:
+    def joint(self, directions: Matrix, values: Matrix, orthonormal: bool) -> tuple[Matrix, float]:
         """The Wishart that matches the total variance (Tipton and Pustejovsky, 2015)."""
         count = len(directions)
         if count == 1:
-            return super().joint(directions, values)
-        if _are_axes(directions):
+            return super().joint(directions, values, orthonormal)
+        if orthonormal:
             return self._orthonormal_joint(directions, values)
         # Through a model's bread the directions are no longer orthonormal, as they must be here.
         root = np.linalg.cholesky(product(directions, directions.T, symmetric=True))
@@ -188,12 +188,6 @@ def _diagonal(rows: Matrix, span: Matrix | None, inside: Matrix, outside: float)
     along = product(rows, span.T)
     beyond = row_dots(rows, rows) - row_dots(along, along)
     return quadratic_forms(along, inside) + outside * beyond  # type: ignore[no-any-return]
-
-
-def _are_axes(rows: Matrix) -> bool:
-    """Whether they are the last rows of the identity, as in the test of all slopes."""
-    ones = rows.diagonal(rows.shape[1] - len(rows))
-    return bool((ones == 1).all() and np.count_nonzero(rows) == len(rows))
 
 
 def _tall_qr(matrix: Matrix) -> tuple[Matrix, Matrix]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from olskit import limits
 from olskit.data.memory.columns import is_instance, is_sparse
@@ -15,6 +15,8 @@ from olskit.design.sample import Sample
 from olskit.errors import OlskitError
 from olskit.inference.linearised import Linearised
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.threads import parallel_map
+from olskit.linalg.tiles import TILE, cholesky
 from olskit.models.estimate import Estimate, Feature, Fitted, Phrase
 from olskit.models.gaussian import PROJECTED, Projected, log_likelihood, total_squares
 from olskit.models.problem import Problem
@@ -102,17 +104,23 @@ def _checked(sigma: Any, size: int, index: Any) -> Any:
 
 
 def _whiten_dense(sigma: Matrix, scale: Vector, rows: Matrix) -> tuple[Matrix, Vector]:
-    correlation = sigma * scale
-    correlation *= scale[:, None]
-    for at in range(0, len(sigma), 256):  # in strips, so that no second n × n is made
-        _check_symmetric(np.abs(correlation[at : at + 256] - correlation[:, at : at + 256].T).max())
-        strip = correlation[at : at + 256]
-        strip[np.abs(strip) < FAINT] = 0
-    root, failed = lapack.dpotrf(correlation.T, lower=1, overwrite_a=1)
+    upper = np.zeros(sigma.shape)
+
+    def standardise(at: int) -> None:
+        """A tile at a time, which stays in the cache for all of these steps."""
+        down = slice(at, at + TILE)
+        for across in (slice(start, start + TILE) for start in range(at, len(sigma), TILE)):
+            factors = np.outer(scale[down], scale[across])
+            tile = sigma[down, across] * factors
+            _check_symmetric(np.abs(sigma[across, down].T * factors - tile).max())
+            np.copyto(upper[down, across], tile, where=np.abs(tile) >= FAINT)
+
+    parallel_map(standardise, range(0, len(sigma), TILE))
+    root, failed = cholesky(upper, overwrite=True)
     pivots = root.diagonal() ** 2
     if failed or pivots.min() < SINGULAR_PIVOT:
         raise _indefinite("some combination of the rows has no variance, or a negative one")
-    return solve_triangular(root, rows, lower=True, check_finite=False), pivots
+    return solve_triangular(root, rows, trans="T", check_finite=False), pivots
 
 
 def _whiten_sparse(sigma: Any, scale: Vector, rows: Matrix) -> tuple[Matrix, Vector]:

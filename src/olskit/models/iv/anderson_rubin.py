@@ -79,7 +79,7 @@ def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, tuple[
         return qty, variance, (np.nan, np.nan)
     if not vcov.adjustments:
         return qty, variance, (1, vcov.df)
-    correction, eta = vcov.adjustments[0].joint(directions, np.eye(len(qty)))
+    correction, eta = vcov.adjustments[0].joint(directions, np.eye(len(qty)), orthonormal=True)
     variance = np.linalg.solve(correction, np.linalg.solve(correction, variance).T)
     eta = min(eta, vcov.df)
     left = eta - len(qty) + 1  # as in Hotelling's T²

@@ -81,7 +81,9 @@ def rolling(spec: Spec, window: Any, min_rows: Any) -> Any:
     if block.size and k <= BATCHED_COLUMNS and same_in_any_rows(design.formula):
         Windows(columns, root, first, starts, shown.start == 0, sample.rounding).solve(receive)
     table[:, np.flatnonzero(~(wanted & solved))] = np.nan
-    for row in np.flatnonzero(wanted & ~solved).tolist():
+    left = np.flatnonzero(wanted & ~solved)
+    limits.check_windows(len(left), float(nobs[left].sum()), k)
+    for row in left.tolist():
         with suppress(OlskitError):
             estimate = _fit_window(problem, sample, first[row], row + 1)
             table[0, row] = estimate.measures.r2
