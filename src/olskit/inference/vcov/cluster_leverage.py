@@ -14,7 +14,7 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk
-from olskit.data.source import merge_all
+from olskit.data.source import merge, merge_all
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.errors import OlskitError
@@ -41,6 +41,9 @@ POWER = {"CR2": 0.5, "CR3": 1.0}
 AMPLE_DF = 2000
 # With this many cells in a cluster, a call for its cross-product is quicker than its share of a QR.
 LONG_CELLS = 2000
+
+#: Some clusters' rows, and the cross-products of long runs of them.
+_Held = tuple[ClusterRows | None, dict[int, Matrix]]
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,9 @@ def rescale(
     for among, coded in choices:
         if among is None or among.any():
             summarise = partial(_rows, projector, groups, effects, among, coded)
-            if (rows := sample.reduce(summarise, projector.exact)[0]) is not None:
+            rows, grams = sample.reduce(summarise, projector.exact)
+            rows = merge(rows, ClusterRows.of_grams(groups.count, grams) if grams else None)
+            if rows is not None:
                 stacks += [(stack, coded) for _, stack in (rows.uncut if coded else rows.stacks)()]
 
     def scores(item: tuple[Matrix, bool]) -> tuple[Matrix, Matrix, Matrix, CodedEffects | None]:
@@ -152,10 +157,10 @@ def _rows(
     chosen: Mask | None,
     coded: bool,
     whole: Block,
-) -> tuple[ClusterRows | None]:
+) -> _Held:
     """[Q, e], whitened. If `coded`, the rows' levels follow, in place of the effects' columns."""
 
-    def of(block: Block) -> ClusterRows:
+    def of(block: Block) -> _Held:
         rows, codes = projector.rotated(block), block.of(groups.codes(block.chunk))
         if effects is not None and not coded:
             rows = np.concatenate(
@@ -165,17 +170,18 @@ def _rows(
             )
         present, width = int(np.count_nonzero(np.bincount(codes))), rows.shape[1]
         if not coded and rows.size >= present * max(LONG_CELLS, 4 * width**2):
-            return ClusterRows.of_grams(groups.count, block.holding(rows).grams_by(codes))
+            return None, block.holding(rows).grams_by(codes)
         if block.weight is not None:
             rows *= np.sqrt(block.weight)[:, None]
         if effects is not None and coded:
-            return ClusterRows(None, [(codes, np.vstack([rows.T, *coded_rows(effects, block)]).T)])
-        return ClusterRows(groups.count, [(codes, rows)]).cut_down(present)
+            rows = np.vstack([rows.T, *coded_rows(effects, block)]).T
+            return ClusterRows(None, [(codes, rows)]), {}
+        return ClusterRows(groups.count, [(codes, rows)]).cut_down(present), {}
 
     if chosen is not None and not (kept := chosen[whole.of(groups.codes(whole.chunk))]).all():
         whole = whole[np.flatnonzero(kept)]
     width = whole.width + (effects.rank if effects and not coded else 0)
-    return (merge_all(map(of, whole.pieces(width=width))) if whole.size else None,)
+    return (merge_all(map(of, whole.pieces(width=width))) if whole.size else None) or (None, {})
 
 
 def _scores(

@@ -6,6 +6,7 @@ few entries of S⁺ for each pair of rows, however many levels there are.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,7 @@ class CodedEffects:
         mix = np.concatenate([within * each[:, None] for each in values], axis=2)
         return cls(basis, np.hstack(list(places)).astype(np.intp), mix)
 
+    @cached_property
     def hats(self) -> Matrix:
         inverse, places = self.basis.inverse, self.places
         middle = inverse.take(places[:, :, None] * len(inverse) + places[:, None])

@@ -64,7 +64,7 @@ def batch_times(left: Matrix, right: Matrix) -> Matrix:
 
 def hat_blocks(q: Matrix, effects: CodedEffects | None = None) -> Matrix:
     hats = np.vecdot(q, q)[:, :, None] if q.shape[1] == 1 else q @ np.ascontiguousarray(q.mT)
-    return hats if effects is None else hats + effects.hats()  # type: ignore[no-any-return]
+    return hats if effects is None else hats + effects.hats  # type: ignore[no-any-return]
 
 
 def rescaled(hats: Matrix, targets: Matrix, power: float) -> tuple[Matrix, Matrix]:
@@ -92,8 +92,13 @@ def rescaled(hats: Matrix, targets: Matrix, power: float) -> tuple[Matrix, Matri
 def _series(hats: Matrix, targets: Matrix, power: float, norms: Vector) -> Matrix:
     """(I − H)^−power · targets, by the binomial series."""
     largest = norms.max(initial=1e-16)
-    result = targets
-    for j in range(int(np.log(1e-16) / np.log(largest)), 0, -1):
+    terms, result = int(np.log(1e-16) / np.log(largest)), targets
+    if power == 1 and targets.shape == hats.shape:  # (I + H)(I + H²)(I + H⁴)… takes fewer products
+        for turn in range(terms.bit_length()):
+            hats = hats @ hats if turn else hats
+            result = result + hats @ result
+        return result
+    for j in range(terms, 0, -1):
         result = hats @ result
         result *= (power + j - 1) / j
         result += targets
@@ -135,6 +140,6 @@ def _exact_traces(stacks: Sequence[Stack], contrasts: Matrix) -> tuple[Vector, V
         first += stack.repeats @ diagonal
         total += stack.repeats @ (diagonal**2 - (lengths - diagonal) ** 2)
         parts.append(batch_times(w.mT * np.sqrt(stack.repeats)[:, None, None], stack.whole()))
-    t = np.ascontiguousarray(np.concatenate(parts).swapaxes(0, 1))
+    t = np.concatenate(parts).swapaxes(0, 1)
     overlap = t.mT @ t if t.shape[1] > t.shape[2] else t @ t.mT
     return first, total + np.einsum("cij,cij->c", overlap, overlap)
