@@ -24,7 +24,7 @@ from olskit.design.time.timeline import CLOCK, Timeline, survey
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.extended import ALL_SLICES, Extended, extend
-from olskit.linalg.products import LINE
+from olskit.linalg.products import LINE, RUN
 
 S = TypeVar("S")
 
@@ -68,7 +68,8 @@ class Blocks:
 
     def parts(self, chunk: Chunk) -> Iterator[Chunk]:
         count = -(-chunk.size // self.design.block_rows)
-        rows = -(-chunk.size // (count * LINE)) * LINE if count else 1
+        unit = RUN if self.design.block_rows > 4 * RUN else LINE
+        rows = -(-chunk.size // (count * unit)) * unit if count else 1
         return (chunk.slice(at, at + rows) for at in range(0, chunk.size, rows))
 
     def one(

@@ -99,13 +99,14 @@ def add_strips(columns: Columns, count: int, root: Vector, strips: Matrix, total
             for j in range(width):
                 for i in range(RUN):
                     tile[j, i] *= root[np.uint64(first + i)]
-        for strip in range(len(strips)):
-            top, bottom, left = strips[strip, 0], strips[strip, 1], strips[strip, 2]
-            product = cells[: (bottom - top) * (width - left)].reshape(bottom - top, width - left)
-            np.dot(tile[top:bottom], tile[left:].T, product)
+        for strip in range(len(strips) - 1):
+            top, bottom = strips[strip, 0], strips[strip, 1]
+            product = cells[: (bottom - top) * (width - top)].reshape(bottom - top, width - top)
+            np.dot(tile[top:bottom], tile[top:].T, product)
             for j in range(top, bottom):
-                for k in range(width - left):
-                    total[j, np.uint64(left + k)] += product[j - top, k]
+                for k in range(width - top):
+                    total[j, np.uint64(top + k)] += product[j - top, k]
+        total[-1, -1] += np.dot(tile[-1], tile[-1])
 
 
 @jit()

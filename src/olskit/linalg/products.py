@@ -19,7 +19,7 @@ RUN = 520
 UNPACKED_WORK = 1_000_000
 UNPACKED_RESULT = 1_200
 UNLOCKED_RESULT = 600  # `@` keeps other threads waiting unless its result is this large
-NARROW = 20  # up to this many columns, cutting a triangular matrix into panels saves nothing
+NARROW = 20  # up to this many columns, cutting a triangle into strips or panels saves nothing
 STRIP = 12
 WIDE = 64  # beyond this many, repacking repays itself
 PANEL = 128
@@ -78,21 +78,21 @@ def gram(rows: Matrix, root: Vector | None = None) -> Matrix:
     if size < SHORT or not 2 < width <= WIDE:
         return rows.T @ rows
     upper, pieces = np.zeros((width, width)), runs(rows, RUN)
-    for top, bottom, left in strips(width):
-        upper[top:bottom, left:] = (pieces[:, top:bottom] @ pieces[:, left:].mT).sum(axis=0)
+    for top, bottom in strips(width):
+        terms = pieces[:, top:bottom] @ pieces[:, top:].mT
+        # Runs are added in turn, as in `in_place.py`. `sum` would add a lone cell's in pairs.
+        upper[top:bottom, top:] = terms.sum(axis=0) if top < width - 1 else terms.cumsum()[-1]
     return completed(upper, rows[size - size % RUN :])
 
 
 @lru_cache
-def strips(width: int) -> tuple[tuple[int, int, int], ...]:
-    """The top, bottom and left edges of strips that cover an upper triangle.
+def strips(width: int) -> tuple[tuple[int, int], ...]:
+    """The top and bottom edges of strips that cover an upper triangle.
 
-    NumPy would hand a square strip to BLAS's slow symmetric routine, so the last is made wider.
+    NumPy would hand a square strip to BLAS's slow symmetric routine, so the last cell is apart.
     """
-    tops = range(0, width - 1, min(STRIP, max((width - 2) // 4 * 4, 2)))
-    if len(tops) == 1:
-        return ((0, 1, 0), (1, width, 0))
-    return (*((top, below, top) for top, below in pairwise(tops)), (tops[-1], width, tops[-1] - 1))
+    tops = [*range(0, width - 2, STRIP if width > NARROW else width), width - 1, width]
+    return tuple(pairwise(tops))
 
 
 def completed(upper: Matrix, rest: Matrix) -> Matrix:
@@ -138,7 +138,7 @@ def times(rows: Matrix, matrix: Matrix) -> Matrix:
 def squares_and_last(rows: Matrix, matrix: Matrix) -> tuple[Vector, Vector]:
     """Of rows @ matrix: the sum of squares of all columns but the last, and the last."""
     product = times(rows, matrix)
-    return np.einsum("ij,ij->i", product[:, :-1], product[:, :-1]), product[:, -1]
+    return np.einsum("ij,ij->i", product[:, :-1], product[:, :-1]), product[:, -1].copy()
 
 
 def row_dots(a: Matrix, b: Matrix) -> Vector:

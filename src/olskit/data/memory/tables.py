@@ -232,8 +232,11 @@ def _if_unique(names: list[str], fetch: Callable[[str], Any]) -> Callable[[str],
 
 
 def _is_float(vector: Any) -> bool:
+    """Whether it can be viewed as floats. polars must copy a column to fill its nulls."""
     dtype = getattr(vector, "dtype", None)
-    return dtype.kind == "f" if isinstance(dtype, np.dtype) else type(dtype).__name__ == "Float64"
+    if isinstance(dtype, np.dtype):
+        return dtype.kind == "f"
+    return type(dtype).__name__ == "Float64" and not vector.has_nulls()
 
 
 def _align(name: str, vector: Any, index: Any) -> Any:
