@@ -81,7 +81,7 @@ class Chunk:
         if begin == 0 and rows.stop == self.size:
             return self
         return Chunk(
-            {name: column[rows] for name, column in self.values.items()},
+            {name: _run_of(column, rows) for name, column in self.values.items()},
             {name: column[rows] for name, column in self.labels.items()},
             rows.stop - begin,
             self.start + begin,
@@ -118,6 +118,16 @@ class Chunk:
         at = int(self.row_positions()[row]) - self.place_start
         start, place = next((p for p in reversed(self.places) if p[0] <= at), (0, self.place))
         return f"row {at - start + 1:,}" + (f" of {place}" if place else "")
+
+
+def _run_of(column: Any, rows: slice) -> Any:
+    """Consecutive rows. SciPy's own slicing of a CSR matrix tests each entry, and is far slower."""
+    if isinstance(column, np.ndarray | Coded):
+        return column[rows]
+    starts = column.indptr[rows.start : rows.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    parts = column.data[entries], column.indices[entries], starts - starts[0]
+    return type(column)(parts, (len(starts) - 1, column.shape[1]))
 
 
 def missing(column: Column) -> Mask | None:

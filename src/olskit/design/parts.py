@@ -7,6 +7,7 @@ import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Sparse, Vector
 from olskit.linalg.loops import group_sums
+from olskit.linalg.sparse_gram import sparse_gram
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +113,7 @@ class Compressed:
         return self.matrix.T @ dense  # type: ignore[no-any-return]
 
     def cross(self, other: "Compressed", weight: Vector | None) -> Matrix:
-        return (self.matrix.T.tocsr() @ other.scaled(weight).matrix).toarray()  # type: ignore[no-any-return]
+        return sparse_gram(self.matrix, other.scaled(weight).values)
 
     def bilinear(self, matrix: Matrix, other: "Compressed") -> Vector:
         result = np.empty(self.matrix.shape[0])

@@ -167,9 +167,10 @@ def _subtract_matrix(matrix: Matrix | Sparse, shift: Vector, out: Matrix) -> Non
     """out[j] = matrix[:, j] − shift[j], in float64."""
     if not isinstance(matrix, np.ndarray):
         out[:] = 0.0 - shift[:, None]
+        # Each entry's row, by a running sum, which is quicker than `repeat` for short rows.
+        rows = np.bincount(matrix.indptr[1:], minlength=1)[:-1].cumsum()
         columns = matrix.indices.astype(np.intp)
-        rows = np.repeat(np.arange(out.shape[1]), np.diff(matrix.indptr))
-        out[columns, rows] = matrix.data - shift[columns]
+        out[columns, rows] = matrix.data - shift[columns] if shift.any() else matrix.data
         return
     whole = len(matrix) // SHORT * SHORT if matrix.strides[0] > matrix.strides[1] else 0
     if len(matrix) >= SHORT:

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from olskit import limits
-from olskit.data.memory.tables import MemorySource
+from olskit.data.memory.tables import MATRIX, MemorySource, MemoryTable
 from olskit.design.building import DENSE_SHARE, dense_columns
 from olskit.design.constant_column import sparse_levels
 from olskit.design.sample import Sample
@@ -54,17 +55,24 @@ def is_too_large(sample: Sample) -> bool:
 
 def sparse_sample(problem: Problem, fewest_cells: int) -> tuple[Sample, bool]:
     """The sample, and whether it is sparse with a dense form of more than so many cells."""
-    sample = problem.sample()[0]
+    table, large = problem.table, False
+    if problem.matrix_names and isinstance(table, MemoryTable):
+        shape = table.fetch(MATRIX).shape
+        large = min(shape) * shape[1] > fewest_cells
+    sample = problem.sample(shifted=not large)[0]
     design, source = sample.design, sample.source
-    if isinstance(source, MemorySource) and np.prod(dense_shape(sample)) > fewest_cells:
-        if design.sparse_matrix:
-            if not design.formula.intercept and (constant := sparse_levels(source)[0]):
-                design = replace(design, constant_column=constant[0], constant_left=constant[1])
-            return sample.with_design(design), True
-        if design.state:
-            block = design.block(source.whole.slice(0, 1), sample.selection)[0]
-            return sample, len(dense_columns(block)) < DENSE_SHARE * design.width
-    return problem.sample(shifted=True)[0] if design.sparse_matrix else sample, False
+    if large and design.sparse_matrix:
+        if not design.formula.intercept and (constant := sparse_levels(source)[0]):
+            design = replace(design, constant_column=constant[0], constant_left=constant[1])
+        return sample.with_design(design), True
+    if (
+        design.state
+        and isinstance(source, MemorySource)
+        and prod(dense_shape(sample)) > fewest_cells
+    ):
+        block = design.block(source.whole.slice(0, 1), sample.selection)[0]
+        return sample, len(dense_columns(block)) < DENSE_SHARE * design.width
+    return sample, False
 
 
 def iterate_ridge(

@@ -138,6 +138,8 @@ def alpha_choices(alpha: Any, rules: tuple[str, ...]) -> Vector | None:
     """The alphas given, largest first, or None if `alpha` names a rule for finding them."""
     if isinstance(alpha, str) and alpha in rules:
         return None
+    if type(alpha) in (int, float) and 0 <= alpha < 1e300:
+        return np.array([float(alpha)])
     values = np.atleast_1d(np.asarray(alpha, dtype=object))
     numbers = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
     if not numbers or values.ndim != 1 or not len(values):
