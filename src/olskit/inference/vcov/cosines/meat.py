@@ -95,7 +95,8 @@ def _cosines(grid: Grid) -> Matrix:
     runs = grid.shape[1]
     first = 0 if grid.by_unit else 1
     orders = np.arange(first, min(cosine_count(len(grid.periods)) + 1, runs // 2 + first))
-    values = np.cos(np.pi * np.outer(np.arange(runs) + 0.5, orders) / runs)
+    cycle = np.cos(np.pi * np.arange(4 * runs) / (2 * runs))
+    values = cycle[np.outer(2 * np.arange(runs) + 1, orders) % len(cycle)]
     return values * np.sqrt(np.where(orders, 2, 1) / len(orders))
 
 

@@ -5,6 +5,7 @@ wⱼ is u times the j-th cosine. With M = I − QQᵀ and B = WᵀMΩMW, that ha
 K = (tr B)²/tr B² degrees of freedom (Satterthwaite, 1946).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from olskit.linalg.arrays import Matrix, Vector
 
 # B is formed whole up to this size. Beyond it, this many products with B give K to a few percent.
 PROBES = 24
+CONTRASTS_AT_ONCE = 64
 
 
 def true_variance(cells: CellSums, working: WorkingCovariance) -> Matrix:
@@ -39,9 +41,7 @@ def expected_meat(cells: CellSums, working: WorkingCovariance, cosines: Matrix) 
     g = transformed(cells.gram)
     h = transformed((working.shocks @ q)[..., :, None] * q[..., None, :]) + working.noise * g
     plain = working.noise * np.einsum("t,stij->ij", (cosines**2).sum(axis=1), cells.gram)
-    for cosine in cosines.T:
-        waved = q * cosine[:, None]
-        plain += (waved.mT @ (working.shocks @ waved)).sum(axis=0)
+    plain += working.shocks.waved_form(q, cosines)
     half = (g @ (h - true_variance(cells, working) @ g / 2)).sum(axis=0)
     return plain - half - half.T  # type: ignore[no-any-return]
 
@@ -60,15 +60,25 @@ def degrees_of_freedom(
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(probes), PROBES))
     waves = cosines @ probes.reshape(series, count, -1)
     result = np.ones(len(contrasts))
-    for at, contrast in enumerate(contrasts):
-        crossed, along = cells.gram @ contrast, (cells.q @ contrast)[..., None]
+    for at, (contrast, crossed) in enumerate(_crossed(cells, contrasts)):
+        along = (cells.q @ contrast)[..., None]
         fitted = (crossed.mT @ waves).sum(axis=0)  # QᵀWz
-        shocked = working.shocks @ (along * waves - cells.q @ fitted)
-        image = along * shocked - crossed @ (cells.q.mT @ shocked).sum(axis=0)
-        image += working.noise * ((crossed @ contrast)[..., None] * waves - crossed @ fitted)
+        image = working.shocks @ (along * waves - cells.q @ fitted)
+        taken = (cells.q.mT @ image).sum(axis=0) + working.noise * fitted
+        image *= along
+        image += (working.noise * crossed @ contrast)[..., None] * waves
+        image -= crossed @ taken
         if squares := ((cosines.T @ image) ** 2).sum():
-            result[at] = means[at] * (waves * image).sum() / squares
+            result[at] = means[at] * np.vdot(waves, image) / squares
     return np.clip(result, 1, series * count)
+
+
+def _crossed(cells: CellSums, contrasts: Matrix) -> Iterator[tuple[Vector, Matrix]]:
+    """Each contrast a, with Σ q·qᵀa in each cell. The cells' sums are read once for many."""
+    for first in range(0, len(contrasts), CONTRASTS_AT_ONCE):
+        some = contrasts[first : first + CONTRASTS_AT_ONCE]
+        products = some @ cells.gram.reshape(-1, some.shape[1]).T
+        yield from zip(some, products.reshape(len(some), *cells.q.shape), strict=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,18 +30,43 @@ class ShockCovariance:
     def __matmul__(self, columns: Matrix) -> Matrix:
         """`columns` is series × time × column."""
         size = self.size[..., None]
-        return self._centred(size * self.variance * self._correlated(size * self._centred(columns)))
+        product = self._correlated(size * self._centred(columns))
+        return self._centred(np.multiply(product, size * self.variance, order="C"))
 
     def total(self, earlier: Indices, later: Indices) -> float:
         """The sum of the covariances of these pairs of times, over all the series."""
         correlations = self._by_lag[self.positions[later] - self.positions[earlier]]
         pairs = self.size[:, earlier] * self.size[:, later] * correlations
-        if self.means is not None:  # P·Ω·P = Ω − u·halfᵀ − half·uᵀ
-            u, size = self.means[..., None], self.size[..., None]
-            image = size * self._correlated(size * u)
-            half = image - u * (u.mT @ image) / 2
+        if self.means is not None:
+            u, half = self.means[..., None], self._half
             pairs -= (u[:, earlier] * half[:, later] + half[:, earlier] * u[:, later])[..., 0]
         return float(self.variance * pairs.sum())
+
+    def waved_form(self, q: Matrix, waves: Matrix) -> Matrix:
+        """Σ qᵀ·W·self·W·q over the series, and over the diagonal W that each column of `waves` is.
+
+        Σ W·C·W is C times waves·wavesᵀ, entry by entry. It is formed only where C is not zero.
+        """
+        at, sized = self.positions, self.size[..., None] * q
+        reach, form = np.flatnonzero(self._by_lag)[-1], np.zeros((q.shape[-1], q.shape[-1]))
+        for first in range(0, len(at), DENSE_RUNS):
+            own = slice(first, first + DENSE_RUNS)
+            near = slice(*np.searchsorted(at, [at[first] - reach, at[own][-1] + reach + 1]))
+            band = self._by_lag[np.abs(at[own, None] - at[near])] * (waves[own] @ waves[near].T)
+            form += (sized[:, own].mT @ (band @ sized[:, near])).sum(axis=0)
+        if self.means is not None:
+            left, right = (waves.T @ (q * side) for side in (self.means[..., None], self._half))
+            taken = (left.mT @ right).sum(axis=0)
+            form -= taken + taken.T
+        return self.variance * form
+
+    @cached_property
+    def _half(self) -> Matrix:
+        """With u the means and Ω = D·C·D, the h for which P·Ω·P = Ω − u·hᵀ − h·uᵀ."""
+        assert self.means is not None
+        u, size = self.means[..., None], self.size[..., None]
+        image = size * self._correlated(size * u)
+        return image - u * (u.mT @ image) / 2  # type: ignore[no-any-return]
 
     def _centred(self, columns: Matrix) -> Matrix:
         if self.means is None:
