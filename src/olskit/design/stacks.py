@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -62,13 +63,20 @@ class SortedRows:
         """`shift` is group × column, over Z and then Y."""
         groups, starts, lengths = runs
         steps = np.arange(lengths.max())
-        at = starts[:, None] + np.minimum(steps, lengths[:, None] - 1)
-        parts = read(self.chunk.take(self.order[at.ravel()]))
-        z, y = (part.reshape(-1, *at.shape).swapaxes(0, 1) for part in parts)
+        padded, first = lengths.min() < len(steps), int(starts[0])
+        if not padded and (np.diff(starts) == len(steps)).all():
+            at: Any = slice(first, first + len(starts) * len(steps))
+        else:
+            at = (starts[:, None] + np.minimum(steps, lengths[:, None] - 1)).ravel()
+        rows, shape = self.order[at], (len(starts), len(steps))
+        in_place = isinstance(at, slice) and (np.diff(rows) == 1).all()
+        chunk = self.chunk.slice(rows[0], rows[-1] + 1) if in_place else self.chunk.take(rows)
+        z, y = (part.reshape(-1, *shape).swapaxes(0, 1) for part in read(chunk))
         z -= shift[groups, : z.shape[1], None]
         y -= shift[groups, z.shape[1] :, None]
-        if self.weight is not None or lengths.min() < len(steps):
-            root = (steps < lengths[:, None]) * (1 if self.weight is None else self.weight[at])
+        if self.weight is not None or padded:
+            weight = 1 if self.weight is None else self.weight[at].reshape(shape)
+            root = (steps < lengths[:, None]) * weight
             z *= (root := np.sqrt(root, dtype=float)[:, None])
             y *= root
         return GroupStack(groups, z, y, lengths)
@@ -89,7 +97,7 @@ def columns_of_rows(
     chunk = replace(chunk, values={n: c for n, c in chunk.values.items() if n != RESPONSES})
     columns = design.block(chunk, selection, trusting=True, rows=_ALL_ROWS)[0].dense.T
     if isinstance(matrix, np.ndarray):
-        return columns[:-1], matrix.T.astype(np.float64, copy=False)
+        return columns[:-1], matrix.T.astype(np.float64, order="C")
     if len(responses) == 1:
         return columns[:-1], columns[-1:]
     y = np.array([evaluate(node, chunk, design.state) for node in responses], np.float64)

@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.compiled import Loop
 from olskit.linalg.threads import parallel_map
 from olskit.solve.batched import Solutions, alike_in_length, solve_batch
 
@@ -103,5 +104,22 @@ class Windows:
         return np.cumsum([np.zeros(len(lower[0])), *((z @ z.T)[lower] for z in parts)], axis=0)
 
 
+def _add_along(rows: Matrix) -> None:
+    for row in rows:
+        total = row[0]
+        for at in range(1, len(row)):
+            total += row[at]
+            row[at] = total
+
+
+def _add_along_numpy(rows: Matrix) -> None:
+    np.cumsum(rows, axis=1, out=rows)
+
+
+_ADD_ALONG = Loop(_add_along, _add_along_numpy, saving=0.7)
+
+
 def _running(products: Matrix) -> Matrix:
-    return np.cumsum(products, axis=2, out=products).reshape(len(products), -1)
+    """The cumulative sums along each piece, in place."""
+    _ADD_ALONG(products.reshape(-1, products.shape[2]))
+    return products.reshape(len(products), -1)

@@ -22,6 +22,7 @@ from olskit.formula.terms import Formula
 from olskit.inference.covariance import AUTO
 from olskit.inference.vcov.choice import choose
 from olskit.inference.vcov.stacked import stacked_variances
+from olskit.linalg import products
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 from olskit.linalg.threads import parallel_map
 from olskit.models.estimate import Estimate
@@ -29,10 +30,12 @@ from olskit.models.ols import OLS
 from olskit.models.problem import Problem
 from olskit.results.coefficients import t_table
 from olskit.results.many.grouping import GroupedTable
+from olskit.results.many.responses import with_response
 from olskit.results.spec import Spec
 from olskit.solve.batched import Solutions, alike_in_length, solve_batch
 
-STACK_CELLS = 1 << 17  # 1 MB, so that a stack's several products find it in the cache
+STACK_CELLS = 1 << 19  # 4 MB: in the cache for a stack's several products, yet worth its calls
+LONG_RUN = 4096
 SHIFT_ROWS = 4  # of each group in each chunk, whose mean is its shift
 # The jackknife's sums grow as the cube of the columns. Past this, a fit for each is as quick.
 JACKKNIFE_COLUMNS = 32
@@ -90,7 +93,7 @@ def fit_batch(
         return None
     kind = choose(options.vcov, options.lags, roles, "HC3")
     nodes = () if isinstance(responses, np.ndarray) else tuple(responses)
-    formulas = (formula, *(replace(formula, response=node) for node in nodes[1:]))
+    formulas = (formula, *(with_response(formula, node) for node in nodes[1:]))
     reading = select(formulas, roles)
     dependent = roles.cluster or roles.unit or roles.time or reading.lags
     if dependent or roles.freq or roles.sampling or not all(map(same_in_any_rows, formulas)):
@@ -215,4 +218,6 @@ def _totals(stack: GroupStack) -> tuple[Matrix, ...]:
 def _cross_products(stack: GroupStack) -> tuple[Matrix, ...]:
     z, y, root = stack.z, stack.y, stack.z[:, 0]
     logs = 2 * np.log(root, out=np.zeros(root.shape), where=(root != 0) & (root != 1)).sum(axis=1)
-    return z @ z.mT, z @ y.mT, np.einsum("gmr,gmr->gm", y, y), stack.counts, logs
+    # BLAS is slow on a long and narrow cross-product, unless `products` cuts it up.
+    grams = z @ z.mT if len(root.T) < LONG_RUN else np.array([products.gram(run.T) for run in z])
+    return grams, z @ y.mT, np.vecdot(y, y), stack.counts, logs

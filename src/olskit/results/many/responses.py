@@ -1,6 +1,7 @@
 """Several responses in one call: `c(y1, y2) ~ x`, or a matrix `y`."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from olskit.data.memory.columns import is_instance
 from olskit.errors import OlskitError
 from olskit.formula.syntax import Node, parse_formula
+from olskit.formula.terms import Formula
 from olskit.results.spec import Spec
 
 
@@ -19,6 +21,12 @@ def listed_responses(formula: str) -> tuple[Node, ...]:
     if not 0 < len(response.args) == len(set(response.args)):
         raise OlskitError(f"`{response.text}` must list each response once, as c(y1, y2) does.")
     return response.args
+
+
+@lru_cache(maxsize=256)
+def with_response(formula: Formula, response: Node) -> Formula:
+    """The same object each time, since caches know a formula by its identity."""
+    return formula if response == formula.response else replace(formula, response=response)
 
 
 def response_specs(spec: Spec) -> dict[Any, Spec]:

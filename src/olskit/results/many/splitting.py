@@ -17,7 +17,7 @@ from olskit.linalg.threads import serial_blas
 from olskit.results.fitting import columns_named, fit, open_problem
 from olskit.results.many.batch import Batch, fit_batch
 from olskit.results.many.grouping import BY, GroupedTable, by_names
-from olskit.results.many.responses import listed_responses, response_specs
+from olskit.results.many.responses import listed_responses, response_specs, with_response
 from olskit.results.result import Result
 from olskit.results.spec import Spec
 
@@ -76,7 +76,7 @@ def split(spec: Spec, by: Any, models: dict[str, dict[Any, Any]]) -> Split:
     specs = list(variants.values())
     problem = open_problem(specs[0])
     for formula in (
-        replace(problem.formula, response=node) for node in nodes or [problem.formula.response]
+        with_response(problem.formula, node) for node in nodes or [problem.formula.response]
     ):
         check_columns(problem.table, select((formula,), problem.roles))
     grouping = GroupedTable.of(table, by) if names else None
