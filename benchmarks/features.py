@@ -149,8 +149,9 @@ FEATURES = {
     ),
     "default errors, fixed effects": Feature(
         lambda ok, i: slope_with_p(ok.ols(i.formula + " | g + p", i.held)),
-        {},
+        {"pyfixest": lambda i: peers.absorbing(i)[0]},
         {"fixest": "coef(feols(y ~ {terms} | g + p, d, cluster = ~g))['x1']"},
+        slow_peers=("pyfixest",),
         needs_formula=True,
         rtol=1e-5,
     ),
@@ -215,6 +216,7 @@ FEATURES = {
         lambda ok, i: list(plain(ok, i).vif().values()),
         {"statsmodels": peers.vif_alone},
         {"car": "car::vif(lm(y ~ {terms}, d))"},
+        slow_peers=("statsmodels",),
     ),
     "influence": Feature(
         lambda ok, i: influence(plain(ok, i)),
@@ -275,12 +277,9 @@ FEATURES = {
     ),
     "fixed effects": Feature(
         lambda ok, i: first_slope(ok.ols(i.formula + " | g + p", i.held, vcov="CR1")),
-        {
-            "pyfixest": lambda i: peers.pyfixest(
-                i, i.formula + " | g + p", "g", "p", vcov={"CRV1": "g"}
-            )
-        },
+        {"pyfixest": peers.absorbing},
         fixest("y ~ {terms} | g + p, d, cluster = ~g"),
+        slow_peers=("pyfixest",),
         needs_formula=True,
         rtol=1e-5,
     ),
@@ -316,11 +315,7 @@ FEATURES = {
     ),
     "poisson, fixed effects": Feature(
         lambda ok, i: first_slope(ok.poisson(i.formula + " | g + p", i.held, vcov="CR1")),
-        {
-            "pyfixest": lambda i: peers.pyfixest(
-                i, i.formula + " | g + p", "g", "p", estimator="fepois", vcov={"CRV1": "g"}
-            )[0]
-        },
+        {"pyfixest": lambda i: peers.absorbing(i, "fepois")[0]},
         {"fixest": "m <- fepois(y ~ {terms} | g + p, d, cluster = ~g); coef(m)['x1']"},
         needs_formula=True,
         rtol=1e-4,

@@ -28,6 +28,11 @@ FROM_LARGE_FILES = (
     *("OLS", "default errors", "default errors, clusters", "ridge", "IV", "fixed effects"),
     *("logit", "groups of 100", "rolling", "prediction intervals"),
 )
+# For the others, the peers make the matrix dense and take many seconds.
+FROM_LARGE_SPARSE = (
+    *("OLS", "default errors", "CR1", "ridge", "lasso", "lasso, 10 folds"),
+    *("logit", "poisson", "gamma"),
+)
 WRAPPERS = {
     "LinearRegression": {},
     "Ridge": {"alpha": 10},
@@ -63,6 +68,8 @@ def _applies(name, interface, size):
         return size == "20,000" and feature.flags is not None
     if interface in FILES:
         return size not in LARGE or name in FROM_LARGE_FILES
+    if interface == "sparse" and size in LARGE:
+        return name in FROM_LARGE_SPARSE
     return interface in FRAMES or not feature.needs_formula
 
 
@@ -87,14 +94,11 @@ def _features(wanted, size, response, interfaces, earlier, folder):
         inputs = Inputs.of("CSV" if interface == "command" else interface, own, folder)
         for name in chosen:
             feature, (ours, others) = FEATURES[name], _contestants(name, interface, inputs)
-            if size in LARGE:
-                others = {peer: others[peer] for peer in others if peer not in feature.slow_peers}
             if interface in IN_MEMORY:  # R is handed a frame in its own memory, for nothing
                 for peer, code in feature.r.items():
                     code = code.replace("{terms}", inputs.terms)
                     others[peer] = in_r.setdefault((name, peer), R(own, code))
-            if size == "100":
-                others = {peer: others[peer] for peer in USUAL if peer in others} or others
+            others = {peer: others[peer] for peer in _contenders(feature, size, others)}
             shared = {
                 peer: earlier[name, size, _arithmetic(interface, peer), peer]
                 for peer in others
@@ -103,6 +107,16 @@ def _features(wanted, size, response, interfaces, earlier, folder):
             if others:
                 rtol = max(feature.rtol, LOOSE.get(interface, 0))
                 yield Race((name, interface, size), ours, others, _target(size), rtol, shared)
+
+
+def _contenders(feature, size, names):
+    """Those peers that could be the fastest, or at 100 rows those that people use."""
+    if size == "100":
+        return [name for name in USUAL if name in names] or names
+    slow = set(feature.slow_peers) if size in LARGE else set()
+    if size == "wide":  # where fixest takes over four times as long as any peer in Python
+        slow = slow - {"pyfixest"} | {"fixest"}
+    return [name for name in names if name not in slow] or names
 
 
 def _arithmetic(interface, peer):

@@ -68,6 +68,11 @@ def pyfixest(inputs, formula, *extra, estimator="feols", **options):
     return fit.coef()["x1"], fit.se()["x1"]
 
 
+def absorbing(inputs, estimator="feols"):
+    formula = f"{inputs.formula} | g + p"
+    return pyfixest(inputs, formula, "g", "p", estimator=estimator, vcov={"CRV1": "g"})
+
+
 def scikit_learn(inputs, name, sparse=True, **options):
     from sklearn import linear_model
 
