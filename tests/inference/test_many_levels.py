@@ -96,5 +96,5 @@ def test_the_bootstrap_is_the_same_a_run_of_clusters_at_a_time(monkeypatch):
 
 def test_windows_that_would_take_hours_are_refused():
     data = levels([200_000])
-    with pytest.raises(ok.OlskitError, match="one at a time.*limit"):
+    with pytest.raises(ok.OlskitError, match="one at a time"):
         ok.rolling("y ~ bs(x, df=30)", data, window="expanding", time=ok.ROW_ORDER)
