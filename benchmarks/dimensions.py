@@ -187,9 +187,13 @@ def folds(fit, size):
     return ok.compare(fit, cv=size)
 
 
-def matrix(columns, rows=20, estimator=ok.ols, **options):
+def wide(columns):
     rng = np.random.default_rng(0)
-    return partial(estimator, rng.random((rows, columns)), rng.random(rows), **options)
+    return partial(ok.ols, rng.random((3, columns)), rng.random(3), solver="svd")
+
+
+def too_wide(run, columns):
+    return partial(run, frame(3 * columns, levels=columns // 50), " + C(g):C(c)")
 
 
 def crossed(size):
@@ -262,7 +266,7 @@ DIMENSIONS = {
     ),
     "groups: effects": Case(500, after(lambda f, _: f.effects("x0", by="g"), make=many_levels)),
     "settings: effects": Case(100, after(settings, "y ~ x0 * x1")),
-    "folds: compare": Case(100, after(folds)),
+    "folds: compare": Case(1_000, after(folds)),
 }
 
 LIMITS = {
@@ -278,24 +282,10 @@ LIMITS = {
         limits.TERMS,
         with_frame(job(formula="y ~ ({x})^20"), lambda size: frame(100, size.bit_length())),
     ),
-    "limit: columns": (limits.COLUMNS, matrix),
-    "limit: columns, by crossing factors": (
-        limits.COLUMNS,
-        with_frame(job(formula="y ~ C(g) * C(c)"), lambda size: frame(4 * size, 4, size // 50)),
-    ),
-    "limit: columns of a logit": (
-        limits.COLUMNS,
-        with_frame(
-            job(ok.logit, "event ~ C(g) * C(c)"), lambda size: frame(4 * size, 4, size // 50)
-        ),
-    ),
-    "limit: columns, by lags": (
-        limits.COLUMNS,
-        with_formula(
-            lambda size: "y ~ " + " + ".join(f"lag(x0 + {j}, 1:{size // 10})" for j in range(10)),
-            time="t",
-        ),
-    ),
+    **{
+        f"limit: columns, {name}": (limits.COLUMNS, partial(too_wide, JOBS[name]))
+        for name in ("ols", "absorbed", "iv", "AR(2)", "logit", "Poisson, absorbed")
+    },
     "limit: columns of robust": (
         limits.RESISTANT_COLUMNS,
         with_frame(job(ok.robust, FACTOR), many_levels),
@@ -304,7 +294,7 @@ LIMITS = {
         limits.RESISTANT_COLUMNS,
         with_frame(job(ok.quantile, FACTOR), many_levels),
     ),
-    "limit: wide columns": (limits.WIDE_COLUMNS, partial(matrix, rows=3, solver="svd")),
+    "limit: wide columns": (limits.WIDE_COLUMNS, wide),
     "limit: levels": (
         limits.LEVELS,
         with_frame(job(formula=FACTOR), lambda size: frame(5 * size, levels=size)),
@@ -340,5 +330,5 @@ LIMITS = {
         ),
     ),
     "limit: AR order": (limits.AR_ORDER, with_option("ar", ok.gls, time="t")),
-    "limit: folds": (10_000, after(folds, make=frame)),
+    "limit: folds": (limits.FOLDS, after(folds, make=frame)),
 }

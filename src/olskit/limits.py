@@ -14,6 +14,7 @@ LEVELS = 10_000  # of a factor among the regressors; absorbed factors and cluste
 DENSE_CELLS = 400_000_000  # 3.2 GB: an n × n matrix of 20,000 rows
 LAGS = 10_000
 SETTINGS = 10_000  # combinations of the values in at=, each of which is a round of predictions
+FOLDS = 10_000  # of a cross-validation
 REPS = 1_000_000  # of a bootstrap or a placebo test
 AR_ORDER = 24
 # Σ (rows + columns)·columns² over the windows that `rolling` fits one at a time: many minutes.
@@ -22,6 +23,15 @@ MODEL_BYTES = 1 << 30
 MODEL_CELLS = 800_000_000  # once unpacked: eight square matrices of the widest design
 # Robust covariances hold fourth powers of the data, and float64 ends near 1e±308.
 MAGNITUDE = 1e70
+
+
+def check_columns(columns: int) -> None:
+    """Of a design with its intercept, whose cross-product will be formed."""
+    if columns > COLUMNS + 1:
+        raise OlskitError(
+            f"The design has {columns:,} columns, above the limit of {COLUMNS:,}. Absorb large "
+            "factors after `|`."
+        )
 
 
 def check_resistant(columns: int, estimator: str) -> None:

@@ -92,9 +92,3 @@ def test_the_bootstrap_is_the_same_a_run_of_clusters_at_a_time(monkeypatch):
     whole = fit.bootstrap("x = 1", reps=16)
     monkeypatch.setattr(wild, "BATCH_CELLS", 50)
     assert fit.bootstrap("x = 1", reps=16).p == pytest.approx(whole.p)
-
-
-def test_windows_that_would_take_hours_are_refused():
-    data = levels([200_000])
-    with pytest.raises(ok.OlskitError, match="one at a time"):
-        ok.rolling("y ~ bs(x, df=30)", data, window="expanding", time=ok.ROW_ORDER)

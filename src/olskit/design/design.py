@@ -144,7 +144,16 @@ class Design:
     @cached_property
     def block_rows(self) -> int:
         at = self._storage[1]
-        dense = self.width if at is None else len(at)
+        # Demeaning makes a factor's columns dense.
+        return self._rows_for(self.width if at is None or self.formula.absorbed else len(at))
+
+    def for_dense_steps(self) -> "Design":
+        """The same design, in blocks so short that a step may make them dense."""
+        design = object.__new__(Design)
+        vars(design).update(vars(self), block_rows=self._rows_for(self.width))
+        return design
+
+    def _rows_for(self, dense: int) -> int:
         rows = min(max(BLOCK_CELLS // dense, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS)
         # Each block costs a whole cross-product matrix, however sparse its rows.
         return min(max(rows, self.width**2 // dense), max(LARGEST_BLOCK_CELLS // dense, 64))

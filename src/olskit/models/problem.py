@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from olskit import limits
 from olskit.data.rereading import Reading
 from olskit.data.source import Table
 from olskit.design.building import arrange, check_columns, learn_sample, select
@@ -59,4 +60,7 @@ class Problem:
     def demeaned(self) -> tuple[Sample, Absorbed | None]:
         """The sample with any absorbed effects taken out."""
         sample, panel = self.sample()
-        return (sample, None) if panel is None else absorb(sample, panel)
+        if panel is None:
+            return sample, None
+        limits.check_columns(len(sample.names) - 1)
+        return absorb(sample, panel)

@@ -292,7 +292,10 @@ class _Groups:
 
     @cached_property
     def mean(self) -> Matrix:
-        return self._sum(lambda stack: stack.scaling) + self.light
+        """The heavy groups' part and `light`, in one sum."""
+        bias = self.light_bias if self.light_leverage else 0.0
+        excess = self._sum(lambda stack: stack.scaling - bias * np.eye(stack.q.shape[1]))
+        return excess + bias * np.eye(len(excess))
 
     @property
     def thinness(self) -> Matrix:
@@ -319,7 +322,7 @@ class _Groups:
     def coef_df(self) -> Vector:
         first, second = traces(self.stacks, self.coefficients, enough_df=0)
         if self.light_leverage:
-            light = _diagonal(self.coefficients, self.span, self.light, self.light_bias)
+            light = _diagonal(self.coefficients, self.span, self.mean, self.light_bias) - first
             first, second = first + light, second + light**2 * self.light_leverage
         return np.where(
             first > np.sqrt(EPS), first**2 / np.where(second > 0, second, np.nan), np.nan

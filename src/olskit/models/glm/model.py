@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from olskit import limits
 from olskit.design.learned.levels import Levels, label_text
 from olskit.design.sample import Blocks, Sample
 from olskit.errors import OlskitError, check_choice, counted, listing
@@ -136,6 +137,7 @@ def _likelihood(problem: Problem, family: Family) -> Likelihood:
     if isinstance(family, Binomial):
         problem = replace(problem, formula=replace(problem.formula, labelled_response=True))
     sample, panel = problem.sample(shifted=True)
+    limits.check_columns(len(sample.names) - 1)
     _check_levels(sample)
     shift = np.append(sample.shift[:-1], 0.0)  # the response's middle says nothing of η
     sample = replace(

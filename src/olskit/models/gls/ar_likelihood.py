@@ -109,6 +109,7 @@ def fit_ar(sample: Sample, order: int, method: str, solver: str) -> tuple[Regres
     first = regress(sample, solver)
     if not first.solution.rss or first.df_resid <= order:
         raise OlskitError(f"Too little residual variation is left to estimate AR({order}) errors.")
+    sample = sample.with_design(sample.design.for_dense_steps())
     size = (order + 1) * len(sample.names)
     limits.check_dense(size, size, "The lagged cross-product", "Lower `ar`, or use fewer columns.")
     both = Projector.of(first.solution).both.hi.copy()

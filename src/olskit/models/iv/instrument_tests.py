@@ -13,6 +13,7 @@ from olskit.inference.vcov.choice import covariance
 from olskit.inference.wald import Test, chi_squared_test, subspace_test, two_sided_p
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import extend
+from olskit.models.iv.two_stage import with_dense
 from olskit.models.records import declare
 from olskit.solve.regression import Regression, regressors
 
@@ -135,9 +136,9 @@ def _wu_hausman(stages: Sequence[Regression], kind: str, lags: int | None) -> Te
 
 def _with_residuals(vectors: Matrix, places: list[int], block: Block) -> Block:
     residuals = block.times(vectors)
-    block = replace(block.densified(), low=None)
-    block.dense[:, places] = residuals
-    return block
+    block, at = with_dense(block, np.array(places))
+    block.dense[:, at] = residuals
+    return replace(block, low=None)
 
 
 def _overidentification(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.data.source import Source
 from olskit.design.evaluate import floats_of
@@ -74,6 +75,8 @@ def cross_validate(results: Sequence[Result], count: int = 10, seed: int = 0) ->
     """Each model is refitted on its own rows outside a fold, and all are tested on shared rows."""
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 2:
         raise OlskitError(f"cv is the number of folds, 2 or more, such as cv=10. It is {count!r}.")
+    if count > limits.FOLDS:
+        raise OlskitError(f"cv={count:,} is above the limit of {limits.FOLDS:,} folds. Try cv=10.")
     if not isinstance(seed, Integral):
         raise OlskitError(f"seed must be a whole number, not {seed!r}.")
     for result in results:

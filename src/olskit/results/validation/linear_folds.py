@@ -11,6 +11,7 @@ from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.sample import Blocks
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.products import row_dots
 from olskit.models.estimate import Estimate, Feature
 from olskit.results.predict.original import undoable
 from olskit.results.result import DataLink
@@ -57,10 +58,15 @@ def predict_folds(estimate: Estimate, link: DataLink, folds: Folds) -> tuple[Vec
     """
     sample, both = link.plain, Projector.of(estimate.solution).both.hi
     grams = sample.reduce(partial(_grams, folds.of_row))
-    labels, stacked = np.array(list(grams)), both.T @ np.array(list(grams.values())) @ both
+    # Entry f + 1 is fold f's. The first is of rows that are only fitted.
+    stacked = np.zeros((folds.count + 2, both.shape[1], both.shape[1]))
+    stacked[np.array(list(grams)) + 1] = both.T @ np.array(list(grams.values())) @ both
+    stacked[-1] = 0  # rows that are neither fitted nor tested
+    others = stacked.cumsum(axis=0)[:-2]
+    if folds.kind != "time":
+        others += stacked[::-1].cumsum(axis=0)[::-1][2:]
     residuals, unsettled = np.full((len(both), folds.count + 1), np.nan), []
-    for fold in range(folds.count):
-        gram = stacked[~folds.withheld(fold, labels)].sum(axis=0)
+    for fold, gram in enumerate(others):
         if np.linalg.eigvalsh(gram[:-1, :-1]).min(initial=1) < LEAST_INFORMATION:
             unsettled.append(fold)
         else:
@@ -82,12 +88,22 @@ def _grams(of_row: Indices, block: Block) -> dict[int, Matrix]:
     return block.grams_by(_folds_of(of_row, block))
 
 
+def _own_residuals(block: Block, residuals: Matrix, folds: Indices) -> Vector:
+    """Each row times the column of `residuals` for its fold."""
+    dense = residuals if block.at is None else residuals[block.at]
+    own = row_dots(block.dense, dense.take(folds, axis=1).T)
+    for part in block.parts:
+        rows, columns, values = part.entries()
+        own += np.bincount(rows, values * residuals[columns, folds[rows]], block.size)
+    return own
+
+
 def _predictions(blocks: Blocks, of_row: Indices, residuals: Matrix, chunk: Chunk) -> Vector:
     found = []
     for part in blocks.parts(chunk):
         predicted, block = np.full(part.size, np.nan), blocks.one(part, exact=False)[0]
         if block is not None:
-            own = block.times(residuals)[np.arange(block.size), _folds_of(of_row, block)]
+            own = _own_residuals(block, residuals, _folds_of(of_row, block))
             at = slice(None) if block.kept is None else block.kept
             predicted[at] = block.of(blocks.design.response(part)) - own
         found.append(predicted)
