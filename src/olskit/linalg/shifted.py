@@ -69,7 +69,7 @@ class Shifted:
         if not self._multiplies_in_place(factor, squares=False):
             return products.times(self.written(), matrix)
         result = self._multiply(factor, squares=False)
-        return result[0] if matrix.ndim == 1 else result.T  # type: ignore[no-any-return]
+        return result[0] if matrix.ndim == 1 else result.T
 
     def squares_and_last(self, matrix: Matrix) -> Sequence[Vector]:
         """As `products.squares_and_last`."""
@@ -182,7 +182,7 @@ def _subtract_matrix(matrix: Matrix | Sparse, shift: Vector, out: Matrix) -> Non
 
 
 def _trial(width: int) -> tuple[Shifted, Matrix]:
-    rows = np.random.default_rng(0).standard_normal((3 * RUN + 37, width))
+    rows = np.random.default_rng(0).standard_normal((17 * RUN + 37, width))
     return Shifted([rows], rows[0], len(rows)), _subtract([rows], rows[0], len(rows))
 
 
