@@ -1,5 +1,6 @@
 """Absorbing effects is the regression on their dummies."""
 
+import tracemalloc
 from functools import cache
 
 import numpy as np
@@ -103,6 +104,19 @@ def test_connected_sets_are_scipys(edges):
     graph = sparse.coo_array((np.ones(edges), (starts, ends)), (400, 400))
     expected = sparse.csgraph.connected_components(graph, directed=False)[1]
     assert (crosstab._connect(starts, ends, 400) == expected).all()
+
+
+def test_far_apart_numbers_as_labels_cost_no_matrix_of_those_between():
+    rng = np.random.default_rng(0)
+    data = {name: rng.integers(count, size=5000) for name, count in (("a", 9), ("b", 5), ("c", 3))}
+    data |= {"x": rng.normal(size=5000), "y": rng.normal(size=5000)}
+    expected = ok.ols("y ~ x | a + b + c", data, vcov="HC1")
+    tracemalloc.start()
+    fit = ok.ols("y ~ x | a + b + c", data | {"b": data["b"] * 1000}, vcov="HC1")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+    close([*fit.se, fit.df_resid], [*expected.se, expected.df_resid], 1e-9)
 
 
 def test_effects_that_do_not_converge_are_an_error(monkeypatch):

@@ -99,7 +99,8 @@ def reweighed(sample: Sample, factors: Sequence[Groups]) -> Crosstab:
 
 
 def fits_densely(shape: tuple[int, int], cells: int) -> bool:
-    return shape[0] * shape[1] <= max(2 * cells, SMALL_TABLE)
+    """Whether the table does, and its cross-product too."""
+    return max(shape) * shape[1] <= max(2 * cells, SMALL_TABLE)
 
 
 def cross_tabulate(

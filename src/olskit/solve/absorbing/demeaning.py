@@ -1,7 +1,7 @@
 """Fixed effects, absorbed: each block has its projection on the dummies taken away."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -131,9 +131,12 @@ def _rank(panel: Panel, schur: Schur) -> int | None:
     """Of all the dummies, if the smaller factors are small. Weights would only blur it."""
     if sum(map(np.count_nonzero, panel.counts[1:])) > COUNTED_LEVELS:
         return None
-    if schur.cells.weight is not None:
-        counts = [count.astype(np.float64) for count in panel.counts]
-        schur = Schur(replace(panel.cells, weight=panel.cells.count), counts)
+    # Whole numbers are their own codes, so most of a factor's levels may have no rows.
+    if schur.cells.weight is not None or len(schur.diagonal) > COUNTED_LEVELS:
+        pairs = zip(panel.counts, panel.cells.codes, strict=True)
+        codes = tuple((np.cumsum(count > 0) - 1)[codes] for count, codes in pairs)
+        counts = [count[count > 0].astype(np.float64) for count in panel.counts]
+        schur = Schur(Crosstab(codes, None, panel.cells.count), counts)
     return schur.rank()
 
 

@@ -113,10 +113,9 @@ class Schur:
         return [major, *(minor[span] for span in self.spans.values())]
 
     def rank(self) -> int:
-        """Of all the dummies. The smaller factors must have few levels with rows."""
-        present = np.flatnonzero(self.diagonal)
-        scale = np.sqrt(self.jacobi[present])
-        system = as_array(self._system[present][:, present]) * scale * scale.T
+        """Of all the dummies. The smaller factors must have few levels."""
+        scale = np.sqrt(self.jacobi)
+        system = as_array(self._system) * scale * scale.T
         return int(np.count_nonzero(self.major) + (np.linalg.eigvalsh(system) > REDUNDANT).sum())
 
     def _narrow(self) -> list[int]:
