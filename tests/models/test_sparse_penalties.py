@@ -212,3 +212,32 @@ def test_costly_errors_are_printed_only_once_they_are_asked_for(monkeypatch):
     assert "wait until asked for" in " ".join(str(fit).split())
     assert np.isfinite(fit.se).all()
     assert "Effective degrees of freedom" in str(fit)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("LinearRegression", {}),
+        ("Ridge", {"alpha": 5}),
+        ("RidgeCV", {"alphas": [1, 1e6]}),
+        ("ElasticNet", {"alpha": 0.05}),
+        ("LassoCV", {"alphas": [0.03, 3], "cv": 3}),
+    ],
+)
+def test_the_wrappers_fit_a_very_large_matrix_by_scikit_learns_rules(
+    name, options, intercept, too_large, monkeypatch
+):
+    from sklearn import linear_model
+
+    import olskit.sklearn
+
+    monkeypatch.setattr(limits, "COLUMNS", 100)
+    x, y, w = problem(TALL, constant=True)
+    x[:, 4] -= 2010
+    options = options | {"fit_intercept": intercept}
+    ours = getattr(olskit.sklearn, name)(**options).fit(sparse.csr_array(x), y, w)
+    tight = {"tol": 1e-14, "max_iter": 10**5} if name in ("ElasticNet", "LassoCV") else {}
+    theirs = getattr(linear_model, name)(**options, **tight).fit(x, y, w)
+    assert ours.result_.solver in ("conjugate gradients", "coordinate descent")
+    agree(np.append(ours.coef_, ours.intercept_), np.append(theirs.coef_, theirs.intercept_), 7)

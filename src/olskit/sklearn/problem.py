@@ -15,12 +15,11 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from olskit import limits
 from olskit.api.fit import Fit
 from olskit.data.memory.columns import is_instance
 from olskit.data.rereading import changed_error
-from olskit.data.source import Table
 from olskit.errors import OlskitError
-from olskit.formula.syntax import quote
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.linalg.threads import serial_blas
 from olskit.models.model import Model
@@ -28,9 +27,19 @@ from olskit.models.ols import OLS
 from olskit.models.penalised.lasso import Lasso
 from olskit.models.penalised.ridge import Ridge
 from olskit.results import fitting
-from olskit.results.arrays import columns_of, default_names
+from olskit.results.arrays import default_names
 from olskit.results.many.batch import AGREEMENT, fit_batch
 from olskit.results.spec import Spec
+
+
+class _Ridge(Ridge):
+    """To scikit-learn, a constant column is one like any other, and is penalised."""
+
+    spares_constant = False
+
+
+class _Lasso(Lasso):
+    spares_constant = False
 
 
 @dataclass(frozen=True)
@@ -80,54 +89,35 @@ class TrainingSet:
 
     def least_squares(self, positive: bool) -> Fit:
         if positive:
-            return self._fit(Lasso, alpha=0.0, positive=True)
+            return self._fit(_Lasso, alpha=0.0, positive=True)
         rows = len(self.y) if self.weights is None else np.count_nonzero(self.weights)
-        if rows < len(self.names) + self.intercept:
+        beyond = issparse(self.x) and len(self.names) > limits.COLUMNS
+        if beyond or rows < len(self.names) + self.intercept:
             return self.ridge(0.0)  # whose limit is the shortest slopes
         return self._fit(OLS, vcov="classical")
 
     def ridge(self, alpha: Any, positive: bool = False) -> Fit:
         if positive:
             return self.lasso(alpha / self.total_weight, 0.0, True)
-        return self._penalised(Ridge, alpha=alpha, vcov="classical")
+        return self._penalised(_Ridge, alpha=alpha, vcov="classical")
 
     def lasso(self, alpha: Any, l1_ratio: float, positive: bool, **options: Any) -> Fit:
         options |= {"alpha": alpha, "l1_ratio": l1_ratio, "positive": positive}
-        return self._penalised(Lasso, **options)
+        return self._penalised(_Lasso, **options)
 
     def _penalised(self, estimator: type[Model], **options: Any) -> Fit:
         return self._fit(estimator, standardize=False, **options)
 
     def _fit(self, estimator: type[Model], **options: Any) -> Fit:
-        options["weights"] = self.weights
-        layout = {"intercept": self.intercept, "names": self.names}
+        options |= {"weights": self.weights, "intercept": self.intercept, "names": self.names}
         try:
-            # From (X, y), olskit takes a constant column for the intercept and never penalises it.
-            # From a formula, it is a column like any other, as it is to scikit-learn.
-            fit = None
-            if estimator is OLS or not self._is_one_constant():
-                fit = _quietly(estimator, self.x, self.y, options | layout)
-            if fit is None or (not self.intercept and _spares_a_column(fit)):
-                fit = _quietly(estimator, *self._as_formula(), options)
+            fit = _quietly(estimator, self.x, self.y, options)
         except OlskitError:
             self.check_finite()
             raise
         if fit._begun.estimate.moments.dropped:
             self.check_finite()
         return fit
-
-    def _is_one_constant(self) -> bool:
-        if len(self.names) > 1:
-            return False
-        used = self.x if self.weights is None else self.x[self.weights > 0]
-        return bool(used.min() == used.max())
-
-    def _as_formula(self) -> tuple[str, Table]:
-        response = max(self.names, key=len) + "_y" if "y" in self.names else "y"
-        table = columns_of(self.x, self.names).vector(response, self.y)
-        return f"{quote(response)} ~ {self.intercept:d} + .", replace(
-            table, names=[*self.names, response]
-        )
 
     def coefficients(self, fit: Fit) -> tuple[Vector, float]:
         """The slopes and the intercept. With an intercept, a constant column gets no slope."""
@@ -212,10 +202,6 @@ def _is_ready(array: Any, dimensions: tuple[int, ...]) -> bool:
         and array.ndim in dimensions
         and array.size > 0
     )
-
-
-def _spares_a_column(fit: Fit) -> bool:
-    return bool(fit._begun.estimate.details.shrinks and fit._begun.estimate.design.constant_column)
 
 
 def _distinct(names: list[str]) -> list[str]:

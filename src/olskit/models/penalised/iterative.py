@@ -53,18 +53,26 @@ def is_too_large(sample: Sample) -> bool:
     return rows * columns > limits.COLUMNS**2
 
 
-def sparse_sample(problem: Problem, fewest_cells: int) -> tuple[Sample, bool]:
-    """The sample, and whether it is sparse with a dense form of more than so many cells."""
+def sparse_sample(
+    problem: Problem, fewest_cells: float, spares_constant: bool
+) -> tuple[Sample, bool]:
+    """The sample, and whether it is sparse with a dense form of more than so many cells.
+
+    If it `spares_constant`, a constant column of X is the intercept, and is not penalised.
+    """
     table, large = problem.table, False
     if problem.matrix_names and isinstance(table, MemoryTable):
         shape = table.fetch(MATRIX).shape
         large = min(shape) * shape[1] > fewest_cells
     sample = problem.sample(shifted=not large)[0]
     design, source = sample.design, sample.source
-    if large and design.sparse_matrix:
-        if not design.formula.intercept and (constant := sparse_levels(source)[0]):
-            design = replace(design, constant_column=constant[0], constant_left=constant[1])
-        return sample.with_design(design), True
+    if not spares_constant:
+        sample = sample.with_design(replace(design, constant_column=None))
+    elif large and design.sparse_matrix and (constant := sparse_levels(source)[0]):
+        at, value = constant
+        sample = sample.with_design(replace(design, constant_column=at, constant_left=value))
+    if design.sparse_matrix:
+        return sample, large
     if (
         design.state
         and isinstance(source, MemorySource)
@@ -73,6 +81,11 @@ def sparse_sample(problem: Problem, fewest_cells: int) -> tuple[Sample, bool]:
         block = design.block(source.whole.slice(0, 1), sample.selection)[0]
         return sample, len(dense_columns(block)) < DENSE_SHARE * design.width
     return sample, False
+
+
+def dense_sample(problem: Problem, spares_constant: bool) -> Sample:
+    """The sample for cross-products, in which even sparse columns are shifted if they are far."""
+    return sparse_sample(problem, np.inf, spares_constant)[0]
 
 
 def iterate_ridge(

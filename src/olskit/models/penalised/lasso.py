@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from olskit.models.model import Model
 from olskit.models.penalised.details import LassoDetails, Penalty
 from olskit.models.penalised.elastic_net import Quadratic, coast, descend, duality_gap
 from olskit.models.penalised.folds import FOLDS, assignment, check_folds, fold_codes
-from olskit.models.penalised.iterative import iterate_lasso, sparse_sample
+from olskit.models.penalised.iterative import dense_sample, iterate_lasso, sparse_sample
 from olskit.models.penalised.paths import APPROACH, lasso_alphas
 from olskit.models.penalised.standardised import (
     CONSTANT_IN_FOLD,
@@ -42,6 +42,7 @@ FEW_COLUMNS = 64
 @dataclass(frozen=True)
 class Lasso(Model, LassoOptions):
     name = "lasso"
+    spares_constant: ClassVar[bool] = True
     takes = ROW_OPTIONS
 
     def __post_init__(self) -> None:
@@ -61,21 +62,21 @@ class Lasso(Model, LassoOptions):
 
     def fit(self, problem: Problem) -> Fitted:
         alpha_choices(self.alpha, ("cv",))
-        sample, sparse = sparse_sample(problem, ITERATED_CELLS)
+        sample, sparse = sparse_sample(problem, ITERATED_CELLS, self.spares_constant)
         if sparse:
             if fitted := iterate_lasso(sample, self):
                 return fitted
-            sample = problem.sample(shifted=True)[0]
+            sample = dense_sample(problem, self.spares_constant)
         return fit_lasso(sample, self)
 
 
 def fit_lasso(sample: Sample, settings: Lasso) -> Fitted:
     choosing = not is_given(settings.alpha)
-    rows, held_out = wide_rows(sample), []
     if choosing:
         sample = replace(sample, source=sample.source.numbered())
-        held_out = _held_out(sample, rows, settings)
+    rows = wide_rows(sample)
     moments = sample.moments() if rows is None else rows.moments
+    held_out = _held_out(sample, rows, settings) if choosing else []
     columns = Standardised.of(sample, rows or moments, settings.standardize)
     problem = _problem(columns, rows or moments.gram.hi, None)
     alphas, top = lasso_alphas(settings, problem.correlation, wide=rows is not None)

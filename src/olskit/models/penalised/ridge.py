@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import eigh
@@ -18,7 +18,12 @@ from olskit.linalg.threads import parallel_map, parallel_times, thread_count
 from olskit.models.estimate import Fitted
 from olskit.models.model import Model
 from olskit.models.penalised.details import Penalty, RidgeDetails
-from olskit.models.penalised.iterative import dense_shape, iterate_ridge, sparse_sample
+from olskit.models.penalised.iterative import (
+    dense_sample,
+    dense_shape,
+    iterate_ridge,
+    sparse_sample,
+)
 from olskit.models.penalised.standardised import Standardised, alpha_choices, is_given
 from olskit.models.problem import Problem
 from olskit.options import ROW_OPTIONS, RidgeOptions
@@ -41,10 +46,11 @@ COSTLY_CELLS = 4_000_000
 @dataclass(frozen=True)
 class Ridge(Model, RidgeOptions):
     name = "ridge"
+    spares_constant: ClassVar[bool] = True
     takes = (*ROW_OPTIONS, "vcov", "cluster")
 
     def fit(self, problem: Problem) -> Fitted:
-        sample, sparse = sparse_sample(problem, ITERATED_CELLS)
+        sample, sparse = sparse_sample(problem, ITERATED_CELLS, self.spares_constant)
         standardize = bool(self.standardize)
         if sparse and (found := iterate_ridge(sample, self.alpha, standardize)):
             fitted, columns = found
@@ -57,7 +63,7 @@ class Ridge(Model, RidgeOptions):
             ) * (rows * width > COSTLY_CELLS)
             return replace(fitted, withheld=costly, finish=partial(_finished, fitted, columns))
         if sparse and sample.design.sparse_matrix:
-            sample = problem.sample(shifted=True)[0]
+            sample = dense_sample(problem, self.spares_constant)
         return fit_ridge(sample, self.alpha, standardize)
 
 
