@@ -241,3 +241,22 @@ def test_the_wrappers_fit_a_very_large_matrix_by_scikit_learns_rules(
     theirs = getattr(linear_model, name)(**options, **tight).fit(x, y, w)
     assert ours.result_.solver in ("conjugate gradients", "coordinate descent")
     agree(np.append(ours.coef_, ours.intercept_), np.append(theirs.coef_, theirs.intercept_), 7)
+
+
+def test_the_original_scale_is_learned_from_a_finished_fit_or_refused(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = {"g": np.arange(1_200) % 80, "y": np.exp(rng.normal(size=1_200))}
+    options = {"formula": "log(y) ~ C(g)", "data": data, "alpha": 30}
+
+    def answers():
+        fit = ok.ridge(**options)
+        held_out = ok.compare(fit, fit, cv=2).held_out["value"]
+        return np.append(fit.predict(data, scale="original"), held_out)
+
+    iterated = answers()
+    with monkeypatch.context() as patch:
+        patch.setattr(ridge, "ITERATED_CELLS", np.inf)
+        agree(iterated, answers())
+    monkeypatch.setattr(iterative, "is_too_large", lambda sample: True)
+    with pytest.raises(ok.OlskitError, match="cannot give a mean on the original scale"):
+        ok.ridge(**options).predict(data, scale="original")

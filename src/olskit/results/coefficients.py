@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from olskit import limits
 from olskit.inference.wald import Test, critical_t, f_test, slopes, subspace_test, two_sided_p
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.models.estimate import Estimate, Feature
@@ -62,6 +63,7 @@ def t_table(
 
 def covariance_matrix(estimate: Estimate) -> Matrix:
     lost = np.isnan(estimate.se)
+    limits.check_dense(len(lost), len(lost), "The covariance", "Use `se`.")
     if estimate.covariance is None:
         return np.full((len(lost), len(lost)), np.nan)
     matrix = estimate.covariance.matrix(estimate.solution.r_inverse)

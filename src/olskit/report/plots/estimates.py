@@ -173,6 +173,8 @@ def _mark_alpha(ax: Axes, penalty: Penalty) -> str:
 
 def path(plotted: PlotInput) -> list[Subplot]:
     penalty, solution = _penalty(plotted), plotted.estimate.solution
+    if not penalty.path_coef.size:
+        raise OlskitError("A design so large keeps no path of coefficients. See `path` for scores.")
     spreads, tried = estimates.column_spreads(plotted), penalty.alphas > 0
     slopes = np.flatnonzero(solution.columns != 0)
     lines = penalty.path_coef[tried][:, penalty.path_coef.shape[1] - len(slopes) :]

@@ -112,6 +112,7 @@ class PlotInput:
         elif (
             not (self.estimate.solution.rss if self.by_family else self.estimate.measures.sigma) > 0
         ):
+            self.estimate.require_whole("a plot of its residuals")
             raise OlskitError(
                 "The model fits every row exactly, so it has no residuals to plot. "
                 'Use plot("coefficients"), or fewer terms.'

@@ -12,6 +12,7 @@ from olskit.errors import OlskitError, OlskitWarning
 from olskit.linalg.arrays import Indices, Vector
 from olskit.results.fitting import assemble, open_problem
 from olskit.results.predict.learning import Learner
+from olskit.results.predict.original import undoable
 from olskit.results.predict.predictor import Predictor
 from olskit.results.result import DataLink, Result
 from olskit.results.spec import Spec
@@ -68,6 +69,8 @@ def _refitted(result: Result, folds: Folds, fold: int, scale: str, verify: bool)
         if verify:
             whole.verify_reopened(problem.table, whole.plain.readings[0].request, ())
         fitted = spec.model.fit(problem)
+        if fitted.finish and scale == "original" and undoable(result.estimate):
+            fitted = fitted.finish()  # the way back is learned from leverages
         estimate = assemble(fitted, None, problem.table)
         back = None
         if scale == "original":
