@@ -15,6 +15,7 @@ KINDS = [
     ["1", "-30", "0", "1234"],
     ["12.5", "-0.5", "2.0", "1e5", "1.5", "1.50"],
     ["2.0", "3.0", "4"],
+    ["12", "1.234", "0.125", "7.5"],
     ["999999999999999", "1000000000000000", "0.5"],
     ["north", "region 3", "é"],
     ["true", "False"],
@@ -42,6 +43,7 @@ def test_short_cuts_change_no_reading_and_no_refusal(monkeypatch, kind, as_label
     rng = random.Random(0)
     columns = [rng.choices(kind, k=4) for _ in range(6)]
     columns += [[*rng.choices(kind, k=3), odd] for odd in ODD]
+    columns += [[odd, *rng.choices(kind, k=3)] for odd in ODD]
     quick = [outcome(cells, as_labels) for cells in columns]
     monkeypatch.setattr(evidence, "_plain_numbers", lambda *_: None)
     monkeypatch.setattr(notations, "MAY_BE_TYPED", re.compile(""))

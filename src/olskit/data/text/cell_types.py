@@ -15,6 +15,8 @@ from olskit.linalg.arrays import Indices
 
 # A notation that fits none of this many cells, evenly spread, is not tried on the others.
 PROBES = 64
+# A column of floats is known at once if one of this many first cells shows its point.
+EARLY_CELLS = 16
 
 # As a float, such a label would lose a leading zero, a sign, a digit or a letter.
 _FRAGILE = r"^\+|^-?0[0-9]|^-?[0-9]{16}|^[0-9]+[eE][0-9]+$|[iI]"
@@ -133,10 +135,9 @@ def gather(
     column: pl.Series, as_labels: bool, na_values: Collection[str], locate: Callable[[int], str]
 ) -> CellTypes:
     """What a column of text shows."""
-    if not na_values and (text := column[0]) is not None:
-        cells = len(column) - column.null_count()
-        if plain := _plain_numbers(column, as_labels, Cell(text, locate(0)), cells):
-            return plain
+    cells = len(column) - column.null_count()
+    if not na_values and (plain := _plain_numbers(column, as_labels, locate, cells)):
+        return plain
     return examine(Text.of(column).census(), as_labels, na_values, locate)
 
 
@@ -158,7 +159,7 @@ def examine(
         return Cell(text[at], locate(int(rows[at]))) if at is not None and among[at] else None
 
     opening, cells = Cell(text[0], locate(int(rows[0]))), int(counts.sum())
-    if numbers := _plain_numbers(text, as_labels, opening, cells):
+    if numbers := _plain_numbers(text, as_labels, lambda at: locate(int(rows[at])), cells):
         return replace(numbers, spellings=spellings)
     probes = _probes(text)
     only_words = not any(map(notations.MAY_BE_TYPED.match, probes.to_list()))
@@ -217,16 +218,26 @@ def _probes(text: pl.Series) -> pl.Series:
     return text if len(text) < PROBES else text.gather_every(len(text) // PROBES + 1)
 
 
-def _plain_numbers(column: pl.Series, as_labels: bool, first: Cell, cells: int) -> CellTypes | None:
-    """A short cut for the commonest columns: bare integers, or floats led by one with a point."""
-    words, marked = frozenset[str](), None
-    if notations.decimal_mark(first.text) == ".":
+def _plain_numbers(
+    column: pl.Series, as_labels: bool, locate: Callable[[int], str], cells: int
+) -> CellTypes | None:
+    """A short cut for the commonest columns: bare integers, or floats that soon show a point."""
+    early = [(at, text) for at, text in enumerate(column.head(EARLY_CELLS).to_list()) if text]
+    if not early:
+        return None
+    first = Cell(early[0][1], locate(early[0][0]))
+    tried = early[:1] if as_labels else early
+    pointed = (Cell(t, locate(at)) for at, t in tried if notations.decimal_mark(t) == ".")
+    words, marked = frozenset[str](), next(pointed, None)
+    if marked:
         floats = column.cast(pl.Float64, strict=False).to_numpy()
         if np.count_nonzero(np.isnan(floats)) > column.null_count():
             return None
-        if as_labels and floats[0].is_integer():  # `2.0` may begin a column of whole numbers
+        if (
+            as_labels and floats[early[0][0]].is_integer()
+        ):  # `2.0` may begin a column of whole numbers
             return None
-        fitting, marked = [POINT], first
+        fitting = [POINT]
         fragile = as_labels and column.str.contains(_FRAGILE).any()
         if as_labels:
             words = frozenset(column.to_list()) - {None}
@@ -236,6 +247,6 @@ def _plain_numbers(column: pl.Series, as_labels: bool, first: Cell, cells: int) 
             return None
         fitting = [POINT, COMMA, WHOLE] if as_labels else [POINT, COMMA]
         fragile = as_labels and not -(10**15) < whole.min() <= whole.max() < 10**15  # type: ignore[operator]
-    misfits = {notation: first for notation in _ALL if notation not in fitting}
+    misfits = {notation: marked or first for notation in _ALL if notation not in fitting}
     counts = Counter(dict.fromkeys((*fitting, notations.LIKE_NUMBERS), cells))
     return CellTypes(cells, counts, misfits, first, marked, fragile, words, units={"": first})
