@@ -164,6 +164,18 @@ def curved(rng, count, family, growth=0.0):
     return {"x": x, "d": d, "y": y, "slope": slope, "mean": mean}
 
 
+def fanned(rng, count, level, growth):
+    """log y = 0.3·x + errors of sd level + growth·x. `elasticity` is that of each row's mean."""
+    x = rng.uniform(1, 5, count)
+    sd = level + growth * x
+    y = np.exp(0.3 * x + sd * normal(rng, count))
+    return {"x": x, "y": y, "elasticity": x * (0.3 + growth * sd)}
+
+
+def average_elasticity(fit, data):
+    return fit.effects("x", kind="elasticity", scale="original"), data["elasticity"].mean()
+
+
 def average_slope(fit, data, scale="response"):
     return fit.effects("x", scale=scale), data["slope"].mean()
 
@@ -269,6 +281,9 @@ DESIGNS = [
     Design("`effects`: the same for overdispersed counts, 200 rows", P(curved, count=200, family="counts"), estimator=ok.poisson, read=average_slope, **CURVE),
     Design("`effects`: on the original scale, 200 rows", P(curved, count=200, family="log-normal"), read=P(average_slope, scale="original"), **LOGGED),
     Design("`effects`: on the original scale, unequal variances, 500 rows", P(curved, count=500, family="log-normal", growth=0.25), read=P(average_slope, scale="original"), **LOGGED),
+    Design("`effects`: an elasticity on the original scale, sd 1, 500 rows", P(fanned, count=500, level=1, growth=0), formula="log(y) ~ x", read=average_elasticity),
+    Design("`effects`: the same on the original scale, sd from 0.85 to 1.05", P(fanned, count=500, level=0.8, growth=0.05), formula="log(y) ~ x", read=average_elasticity),
+    Design("`effects`: the same on the original scale, sd from 0.3 to 1.5", P(fanned, count=500, level=0, growth=0.3), formula="log(y) ~ x", read=average_elasticity),
     Design("`effects`: staggered adoption, 24 units", P(cohorts, units=24), formula="y ~ i(since, x, ref=-1):C(cohort) | unit + time", read=one_period_on),
     Design("`means`: a logit, 200 rows", P(curved, count=200, family="binomial"), estimator=ok.logit, read=treated_mean, **CURVE),
     Design("`means`: on the original scale, unequal variances, 500 rows", P(curved, count=500, family="log-normal", growth=0.25), read=P(treated_mean, scale="original"), **LOGGED),

@@ -38,6 +38,13 @@ def test_effects_and_means_are_those_of_marginaleffects(case):
             close(found[column], values, 1e-6)
 
 
+@each_case("elasticities")
+def test_weighted_elasticities_are_those_of_marginaleffects(case):
+    found = fitted(case).effects("size", kind="elasticity")
+    close(found["estimate"], [case["estimate"]], 1e-6)
+    close(found["se"], [case["se"]], 1e-5)  # theirs is a difference of a difference
+
+
 @each_case("pairs")
 def test_pairs_of_means_are_those_of_emmeans(case):
     found = fitted(case).means("year", pairwise=True, scale="link")

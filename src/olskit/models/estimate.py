@@ -20,6 +20,7 @@ from olskit.design.time.timeline import Timeline
 from olskit.errors import OlskitError
 from olskit.inference.covariance import Covariance
 from olskit.inference.linearised import Linearised
+from olskit.inference.prediction.direct import DirectFit
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.prediction.retransformation import Retransformation
@@ -235,6 +236,7 @@ class Estimate:
     noise: Noise | None = None
     noise_lost: bool = False  # the data had changed or gone before `noise` was learned
     retransformation: Retransformation | None = None
+    direct_fit: DirectFit | None = None
     #: Why it has coefficients and predictions alone, whatever its model supports.
     withheld: str = ""
 

@@ -25,7 +25,7 @@ from olskit.formula.transforms import RATES
 from olskit.inference.prediction.ranges import repeats
 from olskit.inference.prediction.residuals import Residuals
 from olskit.inference.prediction.spread import Pass, Spread, penalised_inverse
-from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
 
 # The search for bends takes the noise to be this many times what it is, so that chance seldom puts
 # one into a mean whose derivative will be read.
@@ -167,31 +167,44 @@ class Retransformation:
             lower, upper = mean * np.exp(sides * se / mean) - self.shift
         return se, lower, upper
 
-    def derivative(self, block: Block, fit: Vector, d_fit: Any, d_columns: Matrix) -> Vector:
-        """The mean's change with a variable, including that which comes through the spread.
+    def derivative(
+        self, block: Block, fit: Vector, d_fit: Any, d_columns: Matrix
+    ) -> tuple[Vector, Matrix | None]:
+        """The mean's change with a variable, also through the spread; and that of its `curves`.
 
         The variable moves the fit by `d_fit`, and `columns` by `d_columns` (row × column).
         """
         if self.spread is None or self.coef is None:
-            return self.at(block, fit).slope * d_fit  # type: ignore[no-any-return]
+            return self.at(block, fit).slope * d_fit, None
         sd, features = self._features(block, fit)
-        d_log_sd = self.spread.log_derivative(block, fit, d_fit, d_columns)
-        if self.sd_coef is not None:
-            (low, high), span = self.spread.bounds, self._span(block, fit)
-            d_log_sd *= 1 + self.sd_coef[1 + span] * SD_SPANS / (high - low) / 2
-        d_features = np.zeros(features.shape)
-        if self._uneven:
-            d_features[:, 1:3] = features[:, 1:3] * [2, 3] * d_log_sd[:, None]
-        if self.bends:
-            d_bends = self.spread.features.bend_slopes(fit) * np.reshape(d_fit, (-1, 1))
-            d_features[:, features.shape[1] - d_bends.shape[1] :] = d_bends
+        d_log_sd, d_features = self._derivatives(block, fit, features, d_fit, d_columns)
         total = np.zeros(len(fit))
         for part, coef in zip(parts_of(self.function), self.coef, strict=True):
             normal = part.normal(fit, sd**2)
             d_log = normal.slope * d_fit + normal.by_variance * 2 * sd**2 * d_log_sd
             value = part.share * np.exp(normal.log_mean + features @ coef)
             total += value * (d_log + d_features @ coef)
-        return total
+        return total, d_features[:, self._curved]
+
+    def curves(self, block: Block, fit: Vector) -> Matrix:
+        """What the mean follows beside the fit: s² and s³ if s varies, and bends if it has any."""
+        return self._features(block, fit)[1][:, self._curved]
+
+    @property
+    def curve_count(self) -> int:
+        return int(self._curved.sum())
+
+    def working_residual(self, block: Block, fit: Vector, response: Vector) -> Vector:
+        """y less its mean, over the mean's slope. A square's may be 0, so it is taken at √mean."""
+        at = self.at(block, fit)
+        slope = 2 * np.sqrt(at.mean + self.shift) if self.function == "sqrt" else at.slope
+        return (self.inverse(response) - at.mean) / slope
+
+    @property
+    def _curved(self) -> Mask:
+        bends = self.groups == 1
+        bent = self.coef is not None and self.coef[:, bends].any()
+        return np.where(bends, bent, np.arange(len(bends)) > 0)
 
     @property
     def _uneven(self) -> bool:
@@ -220,6 +233,23 @@ class Retransformation:
             spans = (fit - knots[:-1, None]) / np.diff(knots)[:, None]
             rows += list(spans.clip(0, 1))
         return sd, np.array(rows).T
+
+    def _derivatives(
+        self, block: Block, fit: Vector, features: Matrix, d_fit: Any, d_columns: Matrix
+    ) -> tuple[Vector, Matrix]:
+        """The change in each row's log sd, and in its features."""
+        assert self.spread is not None
+        d_log_sd = self.spread.log_derivative(block, fit, d_fit, d_columns)
+        if self.sd_coef is not None:
+            (low, high), span = self.spread.bounds, self._span(block, fit)
+            d_log_sd *= 1 + self.sd_coef[1 + span] * SD_SPANS / (high - low) / 2
+        d_features = np.zeros(features.shape)
+        if self._uneven:
+            d_features[:, 1:3] = features[:, 1:3] * [2, 3] * d_log_sd[:, None]
+        if self.bends:
+            d_bends = self.spread.features.bend_slopes(fit) * np.reshape(d_fit, (-1, 1))
+            d_features[:, features.shape[1] - d_bends.shape[1] :] = d_bends
+        return d_log_sd, d_features
 
     def _place(self, sd: Vector) -> Vector:
         """Where each of `spread`'s values lies, from 0 at the least to `SD_SPANS`."""

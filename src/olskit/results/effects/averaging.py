@@ -28,7 +28,8 @@ from olskit.solve.projector import Projector
 from olskit.solve.solution import Solution
 
 _DERIVATIVE = column("<derivative>")
-# The places in a row of sums. The gradient is by the coefficient of each column of a block.
+# The places in a row of sums. The gradient is by the coefficient of each column of a block,
+# and then of each curve that the way to the original scale has.
 WEIGHT, VALUE, GRADIENT = 0, 1, slice(2, None)
 
 
@@ -187,12 +188,23 @@ class _Rows:
     def _weights(self) -> Vector:
         return self._total(np.ones(self.chunk.size))
 
-    def _row(self, value: Vector, gradient: Matrix) -> Matrix:
-        return np.column_stack([self._weights, value, gradient])
+    def _row(self, value: Vector, *gradients: Matrix) -> Matrix:
+        return np.column_stack([self._weights, value, *gradients])
+
+    def _by_curves(self, by_linear: Any, derivatives: Matrix | None = None) -> list[Matrix]:
+        """The rest of a gradient, as if the scale's own curves were further columns of η."""
+        if self.scale.back is None or not self.scale.follows_columns:
+            return []
+        curves = self.block.holding(self.scale.back.curves(self.block, self.linear))
+        gradient = self._column_totals(curves, by_linear)
+        if derivatives is not None:
+            gradient += self._column_totals(self.block.holding(derivatives), self.curve.slope)
+        return [gradient]
 
     def _predictions(self) -> Matrix:
         curve = self.curve
-        return self._row(self._total(curve.mean), self._column_totals(self.block, curve.slope))
+        gradient = self._column_totals(self.block, curve.slope)
+        return self._row(self._total(curve.mean), gradient, *self._by_curves(curve.slope))
 
     @cached_property
     def _own_predictions(self) -> Matrix:
@@ -241,16 +253,18 @@ class _Rows:
         unit = np.nan_to_num(as_numbers(key, self.chunk.values[key])) if relative else 1.0
         blocks = self._derivatives(key, runs, unit)
         if blocks is None:
-            return self._row(self._total(np.nan), self._curvature_totals(0.0))
+            return self._row(
+                self._total(np.nan), self._curvature_totals(0.0), *self._by_curves(0.0)
+            )
         offsets = (
             derivative(node, key, self.chunk, design.state) for node in design.formula.offsets
         )
         change = sum(offsets) * unit + sum(block.times(self.coef) for block in blocks)
-        slopes, by_linear = self.scale.changes(self.block, self.curve, change, blocks)
+        slopes, by_linear, curves = self.scale.changes(self.block, self.curve, change, blocks)
         gradient = self._curvature_totals(by_linear)
         for block in blocks:
             gradient += self._column_totals(block, self.curve.slope)
-        return self._row(self._total(slopes), gradient)
+        return self._row(self._total(slopes), gradient, *self._by_curves(by_linear, curves))
 
     def _derivatives(self, key: str, runs: list[Run], unit: Any) -> list[Block] | None:
         """unit·z′ by the product rule: a block for each part of a term that moves.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from olskit.errors import OlskitError, listing, warn
+from olskit.inference.prediction.direct import DirectFit
 from olskit.inference.tukey import critical_tukey, tukey_p
 from olskit.inference.vcov.cluster_leverage import leverage_adjusted
 from olskit.inference.wald import critical_t, two_sided_p
@@ -25,16 +26,24 @@ class Linearisation:
     by_basis: Matrix  # the same over Q, which covariances take
     #: Any further variance: a share of that from the coefficients, and one of the squared value.
     shares: tuple[float, float] = (0.0, 0.0)
+    #: On the original scale: the direct fit of y, and the gradients over its columns.
+    direct: tuple[DirectFit, Matrix] | None = None
 
     @classmethod
     def of(
-        cls, estimate: Estimate, values: Vector, by_column: Matrix, shares: tuple[float, float]
+        cls,
+        estimate: Estimate,
+        values: Vector,
+        gradients: Matrix,
+        shares: tuple[float, float],
+        direct: DirectFit | None,
     ) -> "Linearisation":
         """From gradients over a block's columns, which are shifted and so keep their digits."""
         solution, shift = estimate.solution, estimate.design.shift
+        by_column = gradients[:, : estimate.design.width]
         by_coef = (by_column + by_column[:, :1] * shift)[:, solution.columns]
         by_basis = by_column @ solution.basis.hi if estimate.covariance else by_column[:, :0]
-        return cls(values, by_coef, by_basis, shares)
+        return cls(values, by_coef, by_basis, shares, direct and (direct, gradients))
 
 
 def inference(
@@ -47,7 +56,11 @@ def inference(
     q = np.where(lost[:, None], 0, found.by_basis)
     se, bias, df = np.full((3, len(values)), np.nan)
     if covariance is not None:
-        se = np.sqrt(covariance.variances(q) * (1 + found.shares[0]) + found.shares[1] * values**2)
+        variances = covariance.variances(q) * (1 + found.shares[0]) + found.shares[1] * values**2
+        if found.direct is not None:
+            direct, gradients = found.direct
+            variances = direct.variances(gradients, variances)
+        se = np.sqrt(variances)
         if (np.isnan(se) & ~lost).any():
             for rows, why in covariance.why_undefined(q):
                 warn(f"No standard error for {_listed(names, rows)}: in the fit, {why}.")

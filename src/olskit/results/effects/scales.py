@@ -8,7 +8,7 @@ import numpy as np
 
 from olskit.design.block import Block
 from olskit.inference.prediction.retransformation import Retransformation
-from olskit.linalg.arrays import Vector
+from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.estimate import Details
 
 
@@ -68,9 +68,8 @@ class Scale:
 
     @property
     def follows_columns(self) -> bool:
-        """Whether it follows the columns other than through η, as a varying spread makes it."""
-        spread = None if self.back is None else self.back.spread
-        return spread is not None and bool(spread.coef[1:].any())
+        """Whether it has curves of its own, as a spread that follows the columns gives it."""
+        return self.back is not None and self.back.curve_count > 0
 
     def __call__(self, block: Block, linear: Vector) -> Curve:
         if self.is_linear:
@@ -89,22 +88,25 @@ class Scale:
 
     def changes(
         self, block: Block, curve: Curve, change: Any, derivatives: list[Block]
-    ) -> tuple[Vector, Any]:
-        """Each prediction's derivative by a variable, given those of η and z; and its own by η."""
+    ) -> tuple[Vector, Any, Matrix | None]:
+        """Each prediction's derivative by a variable, given those of η and z; and its own by η.
+
+        Last are the derivatives of the scale's own curves, if it has any.
+        """
         direct, by_linear = curve.slope * change, curve.curvature * change
         if self.back is None:
-            return direct, by_linear
+            return direct, by_linear, None
         columns = self.back.columns
         picked = np.zeros((block.width, len(columns)))
         picked[columns, np.arange(len(columns))] = 1
         moved = sum(
             (each.times(picked) for each in derivatives), np.zeros((block.size, len(columns)))
         )
-        total = self.back.derivative(block, curve.linear, change, moved)
+        total, curves = self.back.derivative(block, curve.linear, change, moved)
         if self.logged:
-            return total / np.exp(curve.mean), by_linear
+            return total / np.exp(curve.mean), by_linear, curves
         # What comes through the errors' distribution grows with η as the mean's slope does.
         growth = np.divide(
             curve.curvature, curve.slope, out=np.zeros(block.size), where=curve.slope != 0
         )
-        return total, by_linear + (total - direct) * growth * (self.back.function != "sqrt")
+        return total, by_linear + (total - direct) * growth * (self.back.function != "sqrt"), curves

@@ -9,6 +9,7 @@ from olskit.design.block import Block
 from olskit.design.sample import Sample
 from olskit.errors import OlskitError
 from olskit.inference.leverage import level_share
+from olskit.inference.prediction.direct import DirectFit, direct_fit
 from olskit.inference.prediction.noise import Noise, learn_noise
 from olskit.inference.prediction.ranges import Extremes, Ranges, range_sums
 from olskit.inference.prediction.residuals import Leverage, OwnPull, Scaling
@@ -97,6 +98,21 @@ class Learner:
             )
         return estimate.retransformation
 
+    @cached_property
+    def direct_fit(self) -> DirectFit | None:
+        """What effects on the original scale take their errors from, beside the coefficients'.
+
+        None where there are no such errors, or y must not be regressed on the model's columns.
+        """
+        estimate, link, back = self.estimate, self.link, self.retransformation
+        if link is None:
+            return estimate.direct_fit
+        # A mean is kept from bending under instruments or a penalty, for the same reason.
+        if back is None or not back.bends or estimate.effects or estimate.covariance is None:
+            return None
+        link.verify()
+        return direct_fit(_usual_rows(link), estimate.solution, back, estimate.covariance)
+
     def _verified_ranges(self, link: DataLink, what: str) -> Ranges:
         try:
             link.verify()
@@ -116,6 +132,7 @@ class Learner:
         estimate = replace(self.estimate, ranges=self.ranges)
         with suppress(OlskitError):
             estimate = replace(estimate, retransformation=self.retransformation)
+            estimate = replace(estimate, direct_fit=self.direct_fit)
         try:
             return replace(estimate, noise=self.noise)
         except OlskitError:

@@ -13,6 +13,7 @@ from olskit.formula.arguments import options
 from olskit.formula.functions import CYCLES, FUNCTIONS
 from olskit.formula.syntax import column
 from olskit.formula.transforms import INVERTIBLE
+from olskit.inference.prediction.direct import DirectFit
 from olskit.inference.prediction.histogram import EDGES
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
@@ -36,6 +37,8 @@ def check_estimate(estimate: Estimate) -> None:
         _check_noise(estimate.noise, estimate.design.width)
     if estimate.retransformation:
         _check_retransformation(estimate.retransformation, estimate.design.width)
+    if estimate.direct_fit:
+        _check_direct_fit(estimate.direct_fit, estimate)
     details = estimate.details
     for read in (details.measures, details.extras, details.facts, details.lines, details.alarms):
         read(estimate)
@@ -140,6 +143,15 @@ def _check_retransformation(back: Retransformation, width: int) -> None:
     require_shape(back.clear_bends, SD_SPANS)
     require_shape(back.coef, parts, count)
     require_shape(back.vcov, parts, count, count)
+
+
+def _check_direct_fit(direct: DirectFit, estimate: Estimate) -> None:
+    back, rank = estimate.retransformation, direct.step.size
+    require(back is not None, "the direct fit")
+    assert back is not None
+    require_shape(direct.step, rank)
+    require_shape(direct.basis, estimate.design.width + back.curve_count, rank)
+    direct.variances(direct.basis[:1] @ direct.basis.T, direct.step[:1])
 
 
 def _check_spread(spread: Spread, width: int) -> None:

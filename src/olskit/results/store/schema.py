@@ -11,6 +11,7 @@ from olskit.design.sample import Moments
 from olskit.design.selection import Roles
 from olskit.design.time.calendar import Calendar
 from olskit.inference.covariance import Covariance
+from olskit.inference.prediction.direct import DirectFit
 from olskit.inference.prediction.noise import Noise
 from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.prediction.retransformation import Retransformation
@@ -36,7 +37,7 @@ declare(
     Estimate,
     "estimate",
     "details design roles solution moments covariance parameters effects calendar data_notes "
-    "pandas kinds ranges noise noise_lost retransformation withheld",
+    "pandas kinds ranges noise noise_lost retransformation direct_fit withheld",
     check=check_estimate,
 )
 
@@ -101,6 +102,7 @@ declare(
     "retransformation",
     "function shift spread bends coef vcov sd_coef clear_bends",
 )
+declare(DirectFit, "direct_fit", "basis step covariance")
 declare(Spread, "spread", "features coef bounds")
 declare(Features, "spread_features", "knots columns ranges log_weight")
 declare(Shape, "noise_shape", "edges sd df")
