@@ -14,13 +14,13 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.chunk import Chunk
-from olskit.data.source import merge, merge_all
+from olskit.data.source import merge_all
 from olskit.design.block import Block
 from olskit.design.learned.groups import Groups
 from olskit.errors import OlskitError
 from olskit.inference.covariance import UNDEFINED_SHARE, Covariance
 from olskit.inference.leverage import effect_basis
-from olskit.inference.vcov.cluster_rows import ClusterRows
+from olskit.inference.vcov.cluster_rows import ClusterGrams, ClusterRows
 from olskit.inference.vcov.clustered import (
     check_cluster_count,
     cluster_label,
@@ -39,11 +39,9 @@ from olskit.solve.regression import Regression
 POWER = {"CR2": 0.5, "CR3": 1.0}
 # With so many degrees of freedom, the bound on them moves a critical value by about a millionth.
 AMPLE_DF = 2000
-# With this many cells in a cluster, a call for its cross-product is quicker than its share of a QR.
-LONG_CELLS = 2000
-
-#: Some clusters' rows, and the cross-products of long runs of them.
-_Held = tuple[ClusterRows | None, dict[int, Matrix]]
+# Clusters go by their cross-products if they have this many rows for each column on average. They
+# must be so few that a block has dozens of rows of each, and their matrices half a block's size.
+LONG_ROWS, GRAM_CLUSTERS, GRAM_CELLS = 8, 2500, 1 << 19
 
 
 @dataclass(frozen=True)
@@ -126,13 +124,14 @@ def rescale(
         wanted = lengths > 0 if chosen is None else chosen
         short = wanted & (lengths <= longest_coded(effects))
         choices = [(short, True), (wanted & ~short, False)]
+    width = rank + 1 + (effects.rank if effects else 0)
+    few = groups.count <= min(GRAM_CLUSTERS, GRAM_CELLS / width**2)
+    long = chosen is None and few and regression.nobs >= LONG_ROWS * width * groups.count
     for among, coded in choices:
         if among is None or among.any():
-            summarise = partial(_rows, projector, groups, effects, among, coded)
-            rows, grams = sample.reduce(summarise, projector.exact)
-            rows = merge(rows, ClusterRows.of_grams(groups.count, grams) if grams else None)
-            if rows is not None:
-                stacks += [(stack, coded) for _, stack in (rows.uncut if coded else rows.stacks)()]
+            summarise = partial(_rows, projector, groups, effects, among, coded, long)
+            if (rows := sample.reduce(summarise, projector.exact)[0]) is not None:
+                stacks += [(stack, coded) for _, stack in rows.stacks()]
 
     def scores(item: tuple[Matrix, bool]) -> tuple[Matrix, Matrix, Matrix, CodedEffects | None]:
         (stack, coded), own = item, None
@@ -156,11 +155,12 @@ def _rows(
     effects: EffectBasis | None,
     chosen: Mask | None,
     coded: bool,
+    long: bool,
     whole: Block,
-) -> _Held:
+) -> tuple[ClusterRows | ClusterGrams | None]:
     """[Q, e], whitened. If `coded`, the rows' levels follow, in place of the effects' columns."""
 
-    def of(block: Block) -> _Held:
+    def of(block: Block) -> ClusterRows | ClusterGrams:
         rows, codes = projector.rotated(block), block.of(groups.codes(block.chunk))
         if effects is not None and not coded:
             rows = np.concatenate(
@@ -168,20 +168,20 @@ def _rows(
                 axis=1,
                 out=np.empty((block.size, rows.shape[1] + effects.rank)),
             )
-        present, width = int(np.count_nonzero(np.bincount(codes))), rows.shape[1]
-        if not coded and rows.size >= present * max(LONG_CELLS, 4 * width**2):
-            return None, block.holding(rows).grams_by(codes)
         if block.weight is not None:
             rows *= np.sqrt(block.weight)[:, None]
         if effects is not None and coded:
             rows = np.vstack([rows.T, *coded_rows(effects, block)]).T
-            return ClusterRows(None, [(codes, rows)]), {}
-        return ClusterRows(groups.count, [(codes, rows)]).cut_down(present), {}
+            return ClusterRows(None, [(codes, rows)])
+        if long:
+            return ClusterGrams.of(groups.count, codes, rows)
+        present = int(np.count_nonzero(np.bincount(codes)))
+        return ClusterRows(groups.count, [(codes, rows)]).cut_down(present)
 
     if chosen is not None and not (kept := chosen[whole.of(groups.codes(whole.chunk))]).all():
         whole = whole[np.flatnonzero(kept)]
     width = whole.width + (effects.rank if effects and not coded else 0)
-    return (merge_all(map(of, whole.pieces(width=width))) if whole.size else None) or (None, {})
+    return (merge_all(map(of, whole.pieces(width=width))) if whole.size else None,)
 
 
 def _scores(
