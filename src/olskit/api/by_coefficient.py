@@ -37,7 +37,7 @@ class ReadByCoefficient(Front):
     formula: ClassVar[str] = _from_estimate("design.formula_text", "The model, as text.")
     rss: ClassVar[float] = _from_estimate("measures.rss", "Weighted residual sum of squares.")
     tss: ClassVar[float] = _from_estimate("measures.tss", "Total sum of squares, centred as R² is.")
-    sigma: ClassVar[float] = _with_df("measures.sigma", "√(rss/df_resid).")
+    sigma: ClassVar[float] = _with_df("measures.sigma", "The root of rss/df_resid.")
     r2: ClassVar[float] = _from_estimate("measures.r2", "Centred if the columns span a constant.")
     r2_adj: ClassVar[float] = _with_df("measures.r2_adj", "R² adjusted for degrees of freedom.")
     r2_within: ClassVar[float] = _from_estimate("measures.r2_within", "R² net of absorbed effects.")

@@ -84,7 +84,6 @@ class Learner:
         transform = undoable(estimate)
         if transform is None:
             return None
-        estimate.require_whole("a mean on the original scale")
         if estimate.details.predicts_quantile or estimate.solution.rss == 0:
             return Retransformation(transform.function, transform.shift)
         if link is not None:

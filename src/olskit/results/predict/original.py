@@ -40,6 +40,7 @@ def _can_undo(estimate: Estimate) -> bool:
 def require_original(estimate: Estimate) -> None:
     if has_original(estimate):
         return
+    estimate.require_whole("a mean on the original scale")
     if not _can_undo(estimate):
         what = f"undoing the response `{estimate.design.response_name}`"
         raise OlskitError(estimate.details.refusal(Feature.ADDITIVE_ERRORS, what))
