@@ -23,6 +23,10 @@ AMOUNT = (
     r"(?P<digits>[.,]?[0-9]+(?:[.,'’\s][0-9]+)*|-)"
     rf"\s*(?P<closed>\))?\s*(?P<after>{CURRENCY}|%)?(?P<closed_last>\))?$"
 )
+# What shortens a large amount, as in `$1.2M`, `3 Mio. €` or `4.5bn`.
+_MAGNITUDE = re.compile(
+    r"(?<=\d)\s*(?:[kmbt]|mm|[mbt]n|mil|mio|mrd|thousand|(?:m|b|tr)illion|lakh|crore)\b\.?", re.I
+)
 # Text is taken for amounts only if one of its first few distinct cells is a number of some kind.
 AMOUNT_PROBES = 16
 
@@ -88,6 +92,7 @@ def check_stray_text(name: str, coded: Coded, locate: Callable[[int], str]) -> N
     """
     if coded.declared or coded.labels.dtype.kind != "O":
         return
+    _refuse_shortened_amounts(name, coded)
     numeric = np.array([bool(_NUMBER.fullmatch(str(label))) for label in coded.labels], bool)
     if not numeric.any():
         return
@@ -103,3 +108,24 @@ def check_stray_text(name: str, coded: Coded, locate: Callable[[int], str]) -> N
                 f"Column `{name}` holds numbers stored as text, such as {quoted(label)}. Convert "
                 f"it to numbers, or write {as_factor(name)} if it holds labels."
             )
+
+
+def _refuse_shortened_amounts(name: str, coded: Coded) -> None:
+    """They are not read, since M is a thousand in some accounts.
+
+    One must have a currency or a fraction, since `5K` and `2B` may well be names.
+    """
+    if not any(map(_as_amount, coded.labels[:AMOUNT_PROBES])):
+        return
+    amounts = [str(label) for label in coded.labels if _as_amount(label)]
+    shortened = (cell for cell in amounts if _MAGNITUDE.search(cell))
+    sure = next((cell for cell in shortened if re.search(rf"{CURRENCY}|\d[.,]\d", cell)), None)
+    if sure and mostly(len(amounts), len(coded.labels)):
+        raise OlskitError(
+            f"Column `{name}` holds shortened amounts, such as {quoted(sure)}, and would become a "
+            f"factor. Write the numbers out in full, or write {as_factor(name)} if it holds labels."
+        )
+
+
+def _as_amount(label: object) -> re.Match[str] | None:
+    return re.match(AMOUNT, _MAGNITUDE.sub("", str(label)).strip())
