@@ -53,6 +53,15 @@ CLOCKS = {
         lambda t: dates("W-FRI")(t) - pd.to_timedelta(1 * (t % 9 == 4), "D"),
         "1 week",
     ),
+    "the 1st and 15th": (dates("SMS"), "1 half-month"),
+    "pay days, before any weekend": (
+        lambda t: np.busday_offset(dates("SME")(t).to_numpy("M8[D]"), 0, "backward"),
+        "1 half-month",
+    ),
+    "the 1st, 11th and 21st": (
+        lambda t: (t // 3).astype("M8[M]").astype("M8[D]") + t % 3 * 10,
+        "1 ten-day period",
+    ),
     "months in London": (dates("MS", tz=LONDON), "1 month"),
     "months in Sydney": (dates("MS", tz="Australia/Sydney"), "1 month"),
     "London's months in UTC": (lambda t: dates("MS", tz=LONDON)(t).tz_convert("UTC"), "1 month"),
@@ -202,7 +211,8 @@ def test_categories_that_are_only_in_alphabetical_order_are_refused(written):
 
 
 def test_dates_with_no_step_are_consecutive():
-    fit = ok.ols("y ~ lag(x)", DATA.assign(t=dates("SMS")(np.arange(len(T)))), time="t")
+    late = pd.to_timedelta(np.random.default_rng(1).integers(2, 22, len(T)).cumsum(), "D")
+    fit = ok.ols("y ~ lag(x)", DATA.assign(t=dates("5D")(np.arange(len(T))) + late), time="t")
     assert fit.nobs == len(T) - 1
     assert "each distinct time" in str(fit)
 

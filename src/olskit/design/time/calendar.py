@@ -13,6 +13,9 @@ from olskit.linalg.arrays import Indices, Vector
 # Fractional years are often printed to 2 or 3 decimals: 1959.083 is February.
 GRID_TOLERANCE = 0.1
 WEEK_TOLERANCE = 2 * DAY  # a holiday moves a weekly figure by a day or two
+# What a month may be cut into. Months differ in length and weekends move a date, so it may lie
+# this share of a part from its usual place.
+MONTH_PARTS, PART_TOLERANCE = {2: "half-month", 3: "ten-day period"}, 0.25
 LONGER_STEP = 2  # times the fit's longest: room for a holiday beside a weekend
 LONGEST_CLOSURE = 14 * DAY  # a longer step between trading days is hardly a holiday
 _UNITS = (
@@ -25,10 +28,12 @@ _UNITS = (
 class Calendar:
     """A period is `step` units, or months, after `origin`; or `origin` plus a place in `times`.
 
+    Or it is one of `per_month` parts of a month.
+
     The defaults are those of a model of format 1, which has no `gaps`.
     """
 
-    kind: Literal["steps", "months", "ranks"]
+    kind: Literal["steps", "months", "parts", "ranks"]
     origin: int | float = 0
     step: int | float = 1
     times: Vector | None = None
@@ -43,6 +48,7 @@ class Calendar:
     shift: int = 0  # added first, to join dates either side of a midnight or a month's end
     stride: int = 1  # steps to a period, where each unit has a month or a weekday of its own
     gaps: int | None = None  # how often a row is more than one period after the one before
+    per_month: int = 1
 
     def positions(self, times: Times) -> Vector:
         """The times on the scale of `origin` and `step`."""
@@ -51,6 +57,8 @@ class Calendar:
             values = microseconds(coded_dates(values, self.code))
         if self.kind == "months":
             return months(values + self.shift)
+        if self.kind == "parts":
+            return self.per_month * fractional_months(values + self.shift)
         return (values + self.shift) // DAY * DAY if self.daily else values
 
     def periods(self, times: Times) -> Indices:
@@ -77,6 +85,8 @@ class Calendar:
         if self.kind == "months":
             units = (("year", 12), ("quarter", 3), ("month", 1))
             return next(counted(int(length // n), unit) for unit, n in units if not length % n)
+        if self.kind == "parts":
+            return counted(int(length), MONTH_PARTS[self.per_month])
         if self.dates or self.durations or self.code:
             return duration_text(length)
         return f"{length:,}" if isinstance(length, int) else f"{length:.4g}"
@@ -98,11 +108,12 @@ class Calendar:
         if self.code and np.isnat(coded_dates(times.instants, self.code)).any():
             raise OlskitError(f"The time `{name}` was {self.code} in the fit, so it must be again.")
         distinct = np.unique(self.positions(times))
-        if self.kind == "steps" or (self.kind == "months" and self.gaps is not None):
+        if self.kind in ("steps", "parts") or (self.kind == "months" and self.gaps is not None):
             periods = (distinct - self.origin) / self.step
             weekly = self.daily and not self.step % (7 * DAY)
             room = WEEK_TOLERANCE / self.step + 1e-9 if weekly else GRID_TOLERANCE
-            if np.abs(periods - np.rint(periods)).max() > room * (self.kind == "steps"):
+            room = {"steps": room, "parts": PART_TOLERANCE + GRID_TOLERANCE, "months": 0}[self.kind]
+            if np.abs(periods - np.rint(periods)).max() > room:
                 raise OlskitError(
                     f"The time `{name}` falls between the fit's periods in some new rows. Give "
                     f"times that continue the fit's spacing, which is {self.period}."
@@ -136,6 +147,15 @@ class Calendar:
 def months(instants: Vector) -> Indices:
     """Months since January 1970."""
     return instants.astype("datetime64[us]").astype("datetime64[M]").view(np.int64)
+
+
+def fractional_months(instants: Vector) -> Vector:
+    """Months since January 1970, with the share of its own month that is before each day."""
+    whole = months(instants)
+    first, after = (
+        (whole + k).view("datetime64[M]").astype("M8[D]").view(np.int64) for k in (0, 1)
+    )
+    return whole + (instants // DAY - first) / (after - first)  # type: ignore[no-any-return]
 
 
 def duration_text(length: float) -> str:

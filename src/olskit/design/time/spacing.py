@@ -1,8 +1,8 @@
 """The one rule that finds the period of a time column: the longest step that its times keep to.
 
 Numbers that spell dates are dates. Dates a day or more apart are counted on their own zone's
-calendar, in months or days. Anything else is counted in its shortest step. Times that keep to no
-step are consecutive, and those that nearly keep to one are refused.
+calendar, in months, their parts or days. Anything else is counted in its shortest step. Times that
+keep to no step are consecutive, and those that nearly keep to one are refused.
 """
 
 from dataclasses import replace
@@ -15,9 +15,12 @@ import numpy as np
 from olskit.data.time.zones import DAY, microseconds
 from olskit.design.time.calendar import (
     GRID_TOLERANCE,
+    MONTH_PARTS,
+    PART_TOLERANCE,
     WEEK_TOLERANCE,
     Calendar,
     duration_text,
+    fractional_months,
     months,
 )
 from olskit.design.time.times import CODED_YEARS, CODES, Times, coded_dates
@@ -153,6 +156,8 @@ def _of_days(name: str, days: Indices, shift: int) -> Calendar:
         weeks, late = np.divmod(days - origin + WEEK_TOLERANCE, usual)
         if np.diff(weeks).all() and late.max() <= 2 * WEEK_TOLERANCE:
             return daily("steps", origin, usual)
+    if shortest > DAY and len(gaps) >= FEWEST_STEPS and (parts := _parts_of_months(days)):
+        return daily("parts", parts[1], per_month=parts[0])
     if shortest > DAY:
         return replace(
             _consecutive(name, Times("dates", days, days)), local=True, daily=True, shift=shift
@@ -160,6 +165,20 @@ def _of_days(name: str, days: Indices, shift: int) -> Calendar:
     if np.is_busday((days // DAY).view("datetime64[D]")).all():
         return daily("ranks", times=days, longest=int(gaps.max()), trading=True)
     return daily("steps", int(days[0]), DAY)
+
+
+def _parts_of_months(days: Indices) -> tuple[int, float] | None:
+    """How many dates a month has, as with the 1st and 15th, and the first one's usual place."""
+    in_months = fractional_months(days)
+    count = round(1 / float(np.median(np.diff(in_months))))
+    if count not in MONTH_PARTS:
+        return None
+    places = count * (in_months - in_months[0])
+    periods = np.rint(places)
+    late = places - periods
+    if np.ptp(late) > 2 * PART_TOLERANCE or not np.diff(periods).all():
+        return None
+    return count, float(count * in_months[0] + (late.min() + late.max()) / 2)
 
 
 def day_of_month(instants: Vector) -> Indices:

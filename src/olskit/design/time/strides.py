@@ -59,13 +59,14 @@ def _within_units(
         stride = divisor(monthly.periods)
         return replace(monthly, stride=stride) if stride > calendar.step else calendar
     if calendar.daily:
-        same_day = not divisor(lambda times: day_of_month(calendar.positions(times)))
+        days = replace(calendar, kind="steps").positions
+        same_day = not divisor(lambda times: day_of_month(days(times)))
         for shifted in (monthly, replace(monthly, shift=calendar.shift + HALF_MONTH)):
             stride = divisor(shifted.periods)
             if stride >= (1 if same_day else 2) and not repeats(shifted.periods):
                 return replace(shifted, stride=stride)
     steps = calendar
-    if calendar.kind == "ranks":
+    if calendar.kind in ("ranks", "parts"):
         if not calendar.daily:
             return calendar
         steps = replace(monthly, kind="steps", origin=FIRST_MONDAY, step=DAY)

@@ -7,7 +7,7 @@ from olskit.design.learned.filling import Filling
 from olskit.design.learned.levels import Levels
 from olskit.design.learned.polynomials import Recurrence
 from olskit.design.learned.splines import Spline
-from olskit.design.time.calendar import Calendar
+from olskit.design.time.calendar import MONTH_PARTS, Calendar
 from olskit.design.time.times import CODES
 from olskit.formula.arguments import options
 from olskit.formula.functions import CYCLES, FUNCTIONS
@@ -48,6 +48,7 @@ def check_estimate(estimate: Estimate) -> None:
 def check_calendar(calendar: Calendar) -> None:
     require(abs(calendar.origin) < 2**63 and calendar.step > 0, "the calendar")
     require(calendar.stride > 0 and calendar.code in (None, *CODES), "the calendar")
+    require(calendar.kind != "parts" or calendar.per_month in MONTH_PARTS, "the calendar")
 
 
 def check_levels(levels: Levels) -> None:

@@ -63,7 +63,7 @@ declare(
     Calendar,
     "calendar",
     "kind origin step times dates longest carried durations code local daily trading shift "
-    "stride gaps",
+    "stride gaps per_month",
     check=check_calendar,
 )
 
