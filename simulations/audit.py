@@ -1,6 +1,6 @@
 """How often the audit cries wolf, finds a planted fault, blames the wrong thing, and mends it.
 
-    python simulations/audit.py [--runs 200] [--seed 0]
+    python simulations/audit.py [--runs 200] [--seed 0] [--rows 30 300] [--table alarms]
 
 Each case makes `(formula, data, options)`. Odd runs use classical standard errors and even runs the
 default, unless the case chooses.
@@ -316,21 +316,30 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="a tenth as many at 100,000 rows")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=int, nargs="+", default=SIZES, help="of the clean designs")
+    parser.add_argument("--table", choices=["alarms", "faults"], help="only this one")
     given = parser.parse_args()
-    print("| Clean design | " + " | ".join(f"n = {n:,}" for n in SIZES) + " |")
-    print("|---|" + "--:|" * len(SIZES))
-    table = []
+    if given.table != "faults":
+        print_alarms(given.rows, given.runs, given.seed)
+    if given.table != "alarms":
+        print_faults(given.runs, given.seed)
+
+
+def print_alarms(sizes, runs, seed):
+    print("| Clean design | " + " | ".join(f"n = {n:,}" for n in sizes) + " |")
+    print("|---|" + "--:|" * len(sizes))
+    table, counts = [], {n: runs if n < SIZES[-1] else max(runs // 10, 1) for n in sizes}
     for name in CLEAN:
-        runs = [given.runs if n < SIZES[-1] else max(given.runs // 10, 1) for n in SIZES]
-        table.append(
-            [false_alarms(name, *pair, given.seed) for pair in zip(SIZES, runs, strict=True)]
-        )
+        table.append([false_alarms(name, n, count, seed) for n, count in counts.items()])
         print(f"| {name} | " + " | ".join(f"{rate:.1%}" for rate in table[-1]) + " |", flush=True)
     print("| **all** | " + " | ".join(f"**{rate:.1%}**" for rate in np.mean(table, axis=0)) + " |")
+
+
+def print_faults(runs, seed):
     print("\n| Assumption | Planted fault | Found | Another blamed | First remedy clears it |")
     print("|---|---|--:|--:|--:|")
     for name, (key, *_) in FAULTS.items():
-        rates = " | ".join(f"{rate:.0%}" for rate in outcomes(name, given.runs, given.seed))
+        rates = " | ".join(f"{rate:.0%}" for rate in outcomes(name, runs, seed))
         print(f"| {key} | {name} | {rates} |", flush=True)
 
 

@@ -119,11 +119,18 @@ def test_clean_data_is_ok_and_is_left_as_it_is(rng):
     assert mended.rss == fit.rss and mended.notes[-1].startswith("No remedy")
 
 
-def test_skewed_errors_matter_only_to_classical_prediction_intervals(rng):
+def test_log_normal_errors_cost_precision_and_mislead_classical_prediction_intervals(rng):
     x = rng.normal(size=600)
     fit = ok.ols("y ~ x", {"x": x, "y": np.exp(0.1 * x + 0.8 * rng.normal(size=600))})
+    assert "percentages" in fit.audit()["normality"].message
+    finding = fit.with_vcov("classical").audit()["normality"]
+    assert finding.status == "matters" and "Prediction intervals mislead" in finding.message
+
+
+def test_errors_whose_spread_the_default_intervals_learn_are_handled(rng):
+    x = rng.uniform(0, 1, 2_000)
+    fit = ok.ols("y ~ x", {"x": x, "y": 10 * x + np.exp(2 * x) * rng.normal(size=2_000)})
     assert fit.audit()["normality"].status == "handled"
-    assert fit.with_vcov("classical").audit()["normality"].status == "matters"
 
 
 def test_mend_finds_the_power_and_its_notes_are_saved(rng, tmp_path):

@@ -12,6 +12,15 @@ from olskit.linalg.arrays import Vector
 
 #: The gravest first. `minor` is real but cheap, and `ok` is nothing found.
 Status = Literal["matters", "inconclusive", "handled", "minor", "ok", "not_checked", "untestable"]
+#: The order in which a model is built. A cost that is measured before an earlier stage is mended
+#: belongs to a model that will not be kept.
+#:   source: values that are no data, or a design that is biased whatever the formula.
+#:   response: the kind of model.
+#:   layout: how the rows were collected: several for each unit, or one after another.
+#:   fit: curves, outliers, the errors' spread and so on.
+#:   scale: a logarithm that suits the errors far better, though it predicts no better.
+#:   judgement: a fault only if the user means to ask another question, or knows a column's role.
+Stage = Literal["source", "response", "layout", "fit", "scale", "judgement"]
 
 # An audit has about ten ways to reach "matters". Each, after allowing for its own search, is
 # tested at a tenth of 5%.
@@ -24,6 +33,10 @@ WRONG_SE = 1.1
 WORTHWHILE_SE = 0.85
 # With fewer residual degrees of freedom, finding no pattern says little.
 TELLING_DF = 15
+# Kass and Raftery's (1995) mark of very strong evidence.
+DECISIVE_BIC = 10
+# A gain on held-out rows is more than luck if it is this many standard errors.
+SURE_GAIN = 2.0
 # Values this close, relatively, differ by rounding alone.
 TIED = 1e-8
 
@@ -41,6 +54,8 @@ class Verdict:
     subject: str | None = None  # the coefficient whose column is to blame, or that is hurt most
     rows: tuple[int, ...] = ()  # positions in the data
     withheld: tuple[Change, ...] = ()  # remedies that were tried, and did not help
+    stage: Stage = "fit"
+    cost: float = 1.0  # as a factor, where the trial of a remedy would not show it
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,18 @@
 import math
 
 from olskit.audit.auditing import Verdicts, audit, kept_focus
-from olskit.audit.findings import WORTHWHILE_SE, Verdict
+from olskit.audit.findings import SURE_GAIN, WORTHWHILE_SE, Verdict
 from olskit.audit.remedies.change import Change, applied
 from olskit.audit.remedies.trial import BETTER
 from olskit.results.result import Result
 
 MOST_STEPS = 8
-# The search chose the remedy on these same rows, so its gain must be this many standard errors.
-SURE_GAIN = 2.0
 # A remedy that is taken for the sake of the estimates may add this much to the held-out error.
 NO_WORSE = 1.01
 # Held-out errors within this factor are close, and the simpler way is taken.
 CLOSE = 1.02
 #: The mean comes first, since a curve leaves traces that look like the other faults.
-AIMS = ("fit", "errors", "precision", "simplicity")
+AIMS = {"fit": 0, "family": 0, "errors": 1, "precision": 2, "simplicity": 3}
 
 
 def mend(found: Verdicts) -> tuple[Result, list[Change]]:
@@ -44,8 +42,8 @@ def _choice(proven: list[Change]) -> Change:
     """
     if clusters := [change for change in proven if change.kind == "cluster_errors"]:
         return clusters[0]
-    aim = min((change.aim for change in proven), key=AIMS.index)
-    rivals = [change for change in proven if change.aim == aim]
+    turn = min(AIMS[change.aim] for change in proven)
+    rivals = [change for change in proven if AIMS[change.aim] == turn]
     reach = {change.kind: 1.0 for change in rivals}
     for change in rivals:
         assert change.outcome is not None
@@ -54,7 +52,7 @@ def _choice(proven: list[Change]) -> Change:
 
 
 def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
-    outcome, grave = change.outcome, verdict.status == "matters"
+    outcome, grave = change.outcome, verdict.status == "matters" and verdict.stage != "scale"
     if outcome is None or change.changes_question or change.aim not in AIMS:
         return False
     if change.aim == "errors":
@@ -66,6 +64,7 @@ def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
     better = outcome.error_ratio <= BETTER
     # More terms are a risk to new rows. In focus, they are there to take the bias from an effect.
     risky = change.kind == "add_terms" and not focus and not math.isnan(outcome.error_ratio)
-    if risky or not grave or change.aim != "fit":
-        return better and outcome.gain_z >= SURE_GAIN
+    if risky or not grave or change.aim not in ("fit", "family"):
+        # By absolute errors: a curve that reaches a few far rows costs all the others.
+        return better and outcome.gain_breadth >= SURE_GAIN
     return better or bool(outcome.cleared)

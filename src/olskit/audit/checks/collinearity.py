@@ -37,7 +37,6 @@ class NearDependency:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Collinearity(Verdict):
     worst: str | None  # the term with the largest VIF that is not by construction
-    has_relatives: bool
     dependencies: list[NearDependency]
     also_high: list[str]
     structural: str | None  # the term with the largest VIF, of those that are high by construction
@@ -91,8 +90,8 @@ def collinearity(audited: AuditedFit, measured: Measurements | None) -> Collinea
         measures,
         remedies=remedies,
         subject=subject,
+        cost=measures["interval_widening"] if high else 1.0,
         worst=term_label(judged[0]) if judged else None,
-        has_relatives=any(others - instrumented for others in related.values()),
         dependencies=dependencies,
         also_high=also_high,
         structural=term_label(built[largest(full)]) if built else None,

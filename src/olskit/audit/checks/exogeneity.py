@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.findings import Move, Status, Verdict, each
+from olskit.audit.findings import Move, Stage, Status, Verdict, each
 from olskit.audit.measurements.designs import (
     Staggered,
     lagged_responses,
@@ -32,6 +32,7 @@ APART = 2.0
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Exogeneity(Verdict):
+    stage: Stage = "source"
     instrumented: tuple[str, ...] = ()
     move: Move | None = None  # to about what a design without the bias would give
 

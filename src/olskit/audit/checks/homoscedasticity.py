@@ -10,6 +10,7 @@ from olskit.audit.findings import (
     LEVEL,
     SUGGESTIVE,
     TELLING_DF,
+    WORTHWHILE_SE,
     WRONG_SE,
     Status,
     Verdict,
@@ -153,10 +154,11 @@ def _remedies(audited: AuditedFit, measured: Measurements, material: bool) -> li
 
 
 def after_trial(found: Homoscedasticity) -> Homoscedasticity:
-    """With what weights gained, whether or not they are offered."""
+    """With what weights gained. Once the errors are right, they must gain much to be offered."""
     for change in (*found.remedies, *found.withheld):
         if change.kind == "weight" and change.outcome:
-            return replace(
-                found, measures=found.measures | {"wls_se_ratio": change.outcome.se_ratio}
-            )
+            ratio = change.outcome.se_ratio
+            needless = found.status == "handled" and ratio > WORTHWHILE_SE
+            kept = [each for each in found.remedies if each is not change or not needless]
+            return replace(found, measures=found.measures | {"wls_se_ratio": ratio}, remedies=kept)
     return found

@@ -8,7 +8,10 @@ import numpy as np
 from olskit.audit.audited import AuditedFit
 from olskit.audit.checks.exogeneity import has_weak_instruments
 from olskit.audit.findings import (
+    DECISIVE_BIC,
     LEVEL,
+    SUGGESTIVE,
+    TELLING_DF,
     Move,
     Status,
     Verdict,
@@ -31,10 +34,13 @@ WIDENING = 1.5
 MILD_SHIFT, MILD_P = 2.0, LEVEL / 2
 # It is mild below the first of these studentised residuals, or the second if it widens intervals.
 MILD_T, MILD_WIDENING_T = 11.0, 7.0
+# Rows with this Cook's distance, twice the usual mark, need only be suggestive as outliers. They
+# are far out among the regressors, where a long tail of errors seldom puts any.
+GREAT_COOKS = 2.0
+# Among few rows, a long tail can leave a gap that has this p, and must then move it as far.
+SURE_CLUMP = 1e-4
 # One row that moves it this far matters even if a changing variance put it there.
 GROSS_SHIFT = 2.5
-# Kass and Raftery's (1995) mark of very strong evidence.
-DECISIVE_BIC = 10
 # So many rows are named, and a call that lists more than so many is no longer one to read.
 NAMED, MOST_DROPPED = 5, 100
 
@@ -77,15 +83,13 @@ def influence(
     gross = first >= GROSS_SHIFT and explained_by not in ("curve", "instruments")
     large = move.shift >= WORTHWHILE_SHIFT or widening >= WIDENING
     clump, natural = deleted.clump, measured.outcome is not None or audited.facts.family is not None
-    mild = not clump and np.abs(deleted.t).max() < (
-        MILD_WIDENING_T if widening >= WIDENING else MILD_T
-    )
+    level = _level(audited, deleted, move, widening)
     status: Status
     if clump and clump.codes:
         status, case, explained_by = "matters" if large else "minor", "codes", None
-    elif large and deleted.p < LEVEL and explained_by and not gross:
+    elif large and deleted.p < max(level, LEVEL) and explained_by and not gross:
         status, case = "inconclusive", "explained"
-    elif large and deleted.p < (MILD_P * (move.shift >= MILD_SHIFT) if mild else LEVEL):
+    elif large and deleted.p < level:
         status, case = "matters", "decisive"
     elif large and natural:
         status, case = "minor", "natural"
@@ -111,12 +115,25 @@ def influence(
         remedies=remedies,
         subject=move.name,
         rows=tuple(positions),
+        stage="source" if case == "codes" or (clump and not explained_by and not curved) else "fit",
         move=move,
         row_names=tuple(row_names(audited, measured.columns, positions[:NAMED])),
         approximate=not audited.facts.keeps_rows or len(audited.estimate.effects) > (not clump),
         explained_by=explained_by,
         clump=clump,
     )
+
+
+def _level(audited: AuditedFit, deleted: Deleted, move: Move, widening: float) -> float:
+    """The p below which the rows are taken to be outliers, and not the tail of the errors."""
+    cooks = deleted.shift @ deleted.shift / len(deleted.shift)
+    if deleted.clump:
+        return LEVEL if move.shift >= MILD_SHIFT else SURE_CLUMP
+    if cooks >= GREAT_COOKS and audited.df >= TELLING_DF:
+        return SUGGESTIVE
+    if np.abs(deleted.t).max() < (MILD_WIDENING_T if widening >= WIDENING else MILD_T):
+        return MILD_P if move.shift >= MILD_SHIFT else 0.0
+    return LEVEL
 
 
 def _resisted(audited: AuditedFit, move: Move, clump: Clump | None) -> bool:
@@ -131,7 +148,7 @@ def _resisted(audited: AuditedFit, move: Move, clump: Clump | None) -> bool:
 def _remedies(
     audited: AuditedFit, measured: Measurements, positions: list[int], explained: bool
 ) -> list[Change]:
-    """A scale on which the rows are ordinary, then a fit that resists them, and last deletion."""
+    """A fit that resists the rows, then a scale on which they are ordinary, and last deletion."""
     logged, facts = measured.curves.logged, audited.facts
     # Among few rows no residual can be large, so it takes several to speak for another scale.
     ordinary = are_ordinary(measured.sums.outliers_if_logged)
@@ -139,9 +156,9 @@ def _remedies(
     remedies = [log_response(measured)] if logged and logged.advantage > 0 and ordinary else []
     if explained:
         return remedies
-    remedies += robust_fit(audited) if measured.outcome is None else []
+    resistant = robust_fit(audited) if measured.outcome is None else []
     few = len(positions) <= MOST_DROPPED
-    return distinct([*remedies, *[without_rows(facts, positions)] * few])
+    return distinct([*resistant, *remedies, *[without_rows(facts, positions)] * few])
 
 
 def _without_codes(audited: AuditedFit, clump: Clump) -> Change:
@@ -171,7 +188,9 @@ def _explanation(
         return "instruments"
     if measured.curve_chases_clump(audited.df):
         return None
-    if curved and are_ordinary(sums.outliers_if_curved):
+    # The rows that a clump leaves were picked for fitting well, so a curve is allowed more.
+    as_well = measured.cleaner.variance(audited.df) < FITS_AS_WELL**2 * deleted.sigma**2
+    if curved and (are_ordinary(sums.outliers_if_curved) or (deleted.clump and as_well)):
         return "curve"
     if deleted.clump and omitted and 1 - omitted < FITS_AS_WELL * deleted.sigma**2:
         return "omitted"

@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.findings import LEVEL, SUGGESTIVE, TELLING_DF, Move, Status, Verdict
+from olskit.audit.findings import (
+    DECISIVE_BIC,
+    LEVEL,
+    SUGGESTIVE,
+    SURE_GAIN,
+    TELLING_DF,
+    Move,
+    Status,
+    Verdict,
+)
 from olskit.audit.measurements.candidates import RESET
 from olskit.audit.measurements.curves import Curve
 from olskit.audit.measurements.dependence import Dependence
@@ -21,13 +30,17 @@ from olskit.inference.wald import Test, f_test
 from olskit.linalg.arrays import Matrix
 
 # A larger model is worth having if it cuts the leave-one-out squared error by this share,
-WORTHWHILE_GAIN = 0.05
+WORTHWHILE_GAIN = 0.02
 # or moves another coefficient by a standard error and by this share of its size.
 WORTHWHILE_MOVE = 0.1
-# Kass and Raftery's (1995) mark of very strong evidence, in BIC.
-DECISIVE_LOG = 10
 # The simplest remedy leads if it gives this share of the best one's fall in the squared error.
 CLOSE_ENOUGH = 2 / 3
+# A remedy that cuts the held-out squared error by this share can speak for a doubtful finding.
+CONVINCING_GAIN = 0.05
+# If that is also `SURE_GAIN`, a curve needs only this p, and a logarithm this advantage in BIC.
+CONFIRMABLE, LEANING_BIC = 0.02, 6
+# A remedy has missed the curve if a further one would still cut the squared error by this share.
+MISSED = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +58,7 @@ class Linearity(Verdict):
     powers: Larger  # of the fit
     best: Larger | None = None
     move: Move | None = None  # that the best would make
-    log_fits_better: bool = False  # decisively, by the likelihood
+    log_advantage: float = -math.inf  # in BIC, where that counts
 
 
 def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> Linearity:
@@ -91,9 +104,9 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
     outliers = measured.cleaner.outliers  # one high row is enough to favour the logarithm
     lone = outliers is not None and len(outliers.positions) == 1
     bends = not traced and case not in ("outliers", "clear")
-    if logged and advantage > (0 if bends else DECISIVE_LOG):
+    if logged and advantage > (0 if bends else LEANING_BIC):
         remedies += [log_response(measured)]
-        remedies += [log_response(measured, logged.curve.leads)] * bends
+        remedies += [log_response(measured, logged.bends)] * bends
     by_value = case == "outliers" and any(map(_is_index, curves.path[-1].variables))
     remedies += [add_terms(curves.path[-1])] * (bends or by_value)
     return Linearity(
@@ -107,7 +120,7 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         powers=powers,
         best=best,
         move=move,
-        log_fits_better=advantage > DECISIVE_LOG and relevant and not lone,
+        log_advantage=advantage if relevant and not lone else -math.inf,
     )
 
 
@@ -151,11 +164,15 @@ def after_trial(found: Linearity) -> Linearity:
     look like outliers. It is believed if the logarithm predicts better, and leaves no outliers.
     So is a factor, whose odd levels look like a clump of them.
     """
-    remedies = _simplest_first(found.remedies)
-    logs = [change for change in remedies if change.kind == "log_response" and _convinces(change)]
-    if found.status != "matters" and found.log_fits_better and logs:
+    remedies = _simplest_first(found.remedies, found.log_advantage > DECISIVE_BIC)
+    believed = _convinces if found.log_advantage > DECISIVE_BIC else _confirms
+    logs = [change for change in remedies if change.kind == "log_response" and believed(change)]
+    if found.status != "matters" and found.log_advantage > LEANING_BIC and logs:
         remedies = logs + [change for change in remedies if change not in logs]
         return replace(found, status="matters", case="log_scale", remedies=remedies)
+    nearly = found.case == "maybe_noise" and found.measures["p"] < CONFIRMABLE
+    if nearly and any(map(_confirms, remedies[:1])):
+        return replace(found, status="matters", case="curved", remedies=remedies)
     factors = [change for change in remedies if any("C(" in new for _, new in change.swaps)]
     if found.case == "outliers" and any(map(_convinces, factors)):
         return replace(found, status="matters", case="curved", remedies=factors)
@@ -174,14 +191,22 @@ def _gain(change: Change) -> float:
 
 def _convinces(change: Change) -> bool:
     left = change.outcome.remaining if change.outcome else None
-    return _gain(change) >= WORTHWHILE_GAIN and left is not None and "influence" not in left
+    return _gain(change) >= CONVINCING_GAIN and left is not None and "influence" not in left
 
 
-def _simplest_first(remedies: list[Change]) -> list[Change]:
-    best = max(map(_gain, remedies), default=0.0)
+def _confirms(change: Change) -> bool:
+    return _convinces(change) and change.outcome is not None and change.outcome.gain_z >= SURE_GAIN
 
-    def order(change: Change) -> tuple[bool, float]:
+
+def _simplest_first(remedies: list[Change], log_fits_better: bool) -> list[Change]:
+    """The scale is for the likelihood to choose: squared errors hear only the largest values."""
+    logs = [change for change in remedies if change.kind == "log_response" and log_fits_better]
+    best = max(map(_gain, logs or remedies), default=0.0)
+
+    def order(change: Change) -> tuple[bool, bool, float, bool]:
         far = _gain(change) < min(CLOSE_ENOUGH * best, best)
-        return far, -_gain(change) if far or not change.outcome else change.outcome.parameters
+        far |= change.outcome is not None and change.outcome.curve_left >= MISSED
+        size = -_gain(change) if far or not change.outcome else change.outcome.parameters
+        return change not in logs, far, size, change.kind == "log_response"
 
     return sorted(remedies, key=order)

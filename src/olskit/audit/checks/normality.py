@@ -1,20 +1,22 @@
 """Normal errors are no part of Gauss-Markov. Classical prediction intervals need them.
 
 Each row is predicted from all the others, with the classical 95% interval. The default intervals
-learn the errors' shape and spread, so a fit that has those has handled whatever is found.
+learn the errors' shape and spread, so a fit that has those has handled whatever is found. But
+errors that are far more regular on a log scale cost precision, whatever the intervals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.findings import LEVEL, Status, Verdict
+from olskit.audit.findings import DECISIVE_BIC, LEVEL, Status, Verdict
 from olskit.audit.measurements.dependence import Dependence
 from olskit.audit.measurements.passes import NOMINAL, Measurements
-from olskit.audit.remedies.change import robust_errors
+from olskit.audit.remedies.change import distinct, robust_errors
 from olskit.audit.remedies.mean import log_response
+from olskit.audit.remedies.trial import predicts_worse
 from olskit.diagnostics.jarque_bera import jarque_bera, skewness_and_kurtosis
 from olskit.linalg.arrays import Vector
 
@@ -26,12 +28,15 @@ LOPSIDED = 0.85
 BAND_ROWS = 40
 # and the whole this many for 5% of it to be more than a row or two.
 TELLING_ROWS = 50
+# A logarithm that gains this much in BIC for each row is worth as much as 14% less variance.
+LOG_GAIN = 0.15
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Normality(Verdict):
     shape: str | None  # "skewed" or "heavy"
     few_rows: bool
+    wants_log: bool
 
 
 def normality(
@@ -74,16 +79,43 @@ def normality(
         case = "few_rows"
     else:
         status = "minor" if skewed or heavy or poor or uneven else "ok"
+    wants_log = _wants_log(audited, measured, dependence)
     return Normality(
         "normality",
         status,
         case,
         {name: float(value) for name, value in measures.items()},
         tests,
-        remedies,
+        distinct([log_response(measured)] * wants_log + remedies),
         shape="skewed" if skewed else "heavy" if heavy else None,
         few_rows=nobs < TELLING_ROWS,
+        wants_log=wants_log,
     )
+
+
+def _wants_log(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> bool:
+    """Whether log y is far more likely than y, even if y were rid of a lone outlier."""
+    logged, outliers = measured.curves.logged, measured.cleaner.outliers
+    if logged is None or audited.focus:
+        return False
+    nobs = audited.regression.nobs
+    owed = -2 * nobs * np.log(outliers.sigma) if outliers and outliers.count == 1 else 0.0
+    return bool(logged.advantage - owed > max(DECISIVE_BIC * dependence.of_means, LOG_GAIN * nobs))
+
+
+def after_trial(found: Normality, curved: bool) -> Normality:
+    """A logarithm that is wanted matters, unless it predicts worse or a curve comes first."""
+    if not found.wants_log or found.status == "matters":
+        return found
+    tried = [
+        change for change in (*found.remedies, *found.withheld) if change.kind == "log_response"
+    ]
+    logs = [change for change in tried if change.outcome and not predicts_worse(change.outcome)]
+    if logs and not curved:
+        return replace(
+            found, status="matters", case="log", stage="scale", remedies=logs, withheld=()
+        )
+    return found if found.case == "learned" else replace(found, remedies=[], withheld=())
 
 
 def _lopsided(tails: Vector, discount: float) -> bool:

@@ -11,6 +11,9 @@ from olskit.audit.remedies.change import Change, other_errors
 
 # A standard error is needlessly large if clustering halves it, with too many groups for luck.
 HALVED, ENOUGH_GROUPS = 0.5, 15
+# Rows of one unit whose errors have this correlation are repeated measures. The layout alone makes
+# that likely, so it takes less evidence.
+REPEATED, REPEATED_LEVEL = 0.2, 2 * LEVEL
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,20 +25,32 @@ def other_groups(audited: AuditedFit, shocks: Shocks) -> OtherGroups | None:
     """None if the grouping makes no difference that can be told from noise."""
     worst = largest(shocks.ratio)
     ratio = float(shocks.ratio[worst])
+    repeated = shocks.within >= REPEATED and shocks.within_p < REPEATED_LEVEL
+    p = min(shocks.p, shocks.within_p) if repeated else shocks.p
     status: Status
-    if ratio >= WRONG_SE and shocks.p < 2 * SUGGESTIVE:
-        status, case = "matters" if shocks.p < LEVEL else "inconclusive", "shared"
-    elif shocks.p < LEVEL and _cancels(audited, shocks):
+    if ratio >= WRONG_SE and p < 2 * SUGGESTIVE:
+        status, case = "matters" if repeated or p < LEVEL else "inconclusive", "shared"
+    elif repeated or (p < LEVEL and _cancels(audited, shocks)):
         worst = largest(-shocks.ratio)
-        status, case, ratio = "matters", "cancels", float(shocks.ratio[worst])
+        ratio = float(shocks.ratio[worst])
+        status, case = "matters", "cancels" if ratio < 1 / WRONG_SE else "averages"
     elif shocks.p < LEVEL:
         # Few groups can give a small clustered error by luck.
         status, case = ("inconclusive", "lucky") if shocks.regressor_shared else ("minor", "cheap")
     else:
         return None
-    measures = {"se_ratio": ratio, f"shock_ratio[{shocks.name}]": ratio, "p": shocks.p}
-    remedies, subject = [_remedy(audited, shocks)], audited.names[worst]
-    return OtherGroups("independence", status, case, measures, {}, remedies, subject, shocks=shocks)
+    measures = {"se_ratio": ratio, f"shock_ratio[{shocks.name}]": ratio, "p": p}
+    given = shocks.name == audited.roles.time or shocks.coarser
+    return OtherGroups(
+        "independence",
+        status,
+        case,
+        measures,
+        remedies=[_remedy(audited, shocks)],
+        subject=audited.names[worst],
+        stage="fit" if given else "layout" if shocks.is_unit else "judgement",
+        shocks=shocks,
+    )
 
 
 def _cancels(audited: AuditedFit, shocks: Shocks) -> bool:

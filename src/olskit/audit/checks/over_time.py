@@ -25,6 +25,8 @@ from olskit.audit.remedies.mean import difference, lag_response
 
 # Errors with less autocorrelation than this, once a curve is fitted, owe the rest to the curve.
 SLIGHT = 0.15
+# With this much, the last error predicts a tenth of the next one's variance.
+STRONG = 1 / 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +47,7 @@ def over_time(
     measures |= {"gls_se_ratio": gain} | each("hac_ratio", audited.names, serial.hac_ratio)
     by_unit = (audited.roles.unit,) in audited.roles.cluster
     present, material = serial.p < LEVEL, wrong or gain <= WORTHWHILE_SE
+    material |= abs(own.rho) >= STRONG and not audited.focus
     slight = min(own.rho / 2, SLIGHT + 2 / np.sqrt(serial.pairs))
     status: Status
     if present and curved and serial.clean.rho < slight:
@@ -67,6 +70,7 @@ def over_time(
         status, case = "ok" if audited.df >= TELLING_DF else "inconclusive", "clear"
     if (dynamic := bool(lagged_responses(audited))) and present and status == "handled":
         status = "matters"
+    leads = status == "matters" and (own.unit_root or not curved)
     remedies = [difference(audited)] if case == "unit_root" else []
     if (present and case != "curve") or case == "maybe_noise":
         remedies += _remedies(audited, serial, clusters, gain)
@@ -78,6 +82,7 @@ def over_time(
         serial.tests,
         remedies,
         subject,
+        stage="layout" if leads else "fit",
         dynamic=dynamic,
         overlapping=present and not dynamic and serial.feedback_p < LEVEL,
     )

@@ -19,6 +19,9 @@ from olskit.inference.wald import two_sided_p
 IMPOSSIBLE = 0.01
 # or its predictions' distance from a limit varies by this factor, from the 5th to the 95th in 100.
 BENDING = 3.0
+# Even errors about it are the wrong shape if, for this share of the rows, a limit is within so many
+# of their standard deviations.
+CRAMPED, REACH = 0.25, 2.0
 # Effects on the mean differ if they are this many standard errors, and this share, apart.
 WORTHWHILE_SHIFT, WORTHWHILE_MOVE = 2.0, 0.1
 
@@ -27,6 +30,7 @@ WORTHWHILE_SHIFT, WORTHWHILE_MOVE = 2.0, 0.1
 class Response(Verdict):
     name: str
     outcome: Outcome | None = None
+    bends: bool = False  # the line itself is wrong, and not only the errors about it
     move: Move | None = None  # from the effect on log y to that on the mean of y
 
 
@@ -39,16 +43,29 @@ def response(audited: AuditedFit, measured: Measurements, uneven: bool) -> Respo
     slack = 1e-9 * np.ptp(excerpt.response)
     room = np.minimum(excerpt.fitted - outcome.low, outcome.high - excerpt.fitted) + slack
     impossible, (near, far) = excerpt.mean(room < 0), np.quantile(room, [0.05, 0.95])
+    cramped = excerpt.mean(
+        room < REACH * excerpt.mean((excerpt.response - excerpt.fitted) ** 2) ** 0.5
+    )
     # A model with a mean for each cell fits any shape, and every family gives the same means.
     cells = len(np.unique((excerpt.fitted / slack / 10).round())) <= audited.regression.parameters
     bends = not cells and (impossible >= IMPOSSIBLE or far > BENDING * near)
-    status: Status = "matters" if bends else "minor"
+    # Those say all that there is to say of a chance, but not of a count, which has a spread too.
+    remedies = [] if cells and outcome.kind != "count" else by_family(audited, outcome)
+    spills = cramped >= CRAMPED and bool(remedies) and not audited.focus
+    status: Status = "matters" if bends or spills else "minor"
     if bends and audited.facts.instrument_tests:  # no family here takes instruments
         status = "inconclusive"
     measures = {"impossible_predictions": impossible, "share_at_limit": outcome.at_limit}
-    remedies = [] if cells else by_family(audited, outcome)
     return Response(
-        "response", status, outcome.kind, measures, {}, remedies, name=name, outcome=outcome
+        "response",
+        status,
+        outcome.kind,
+        measures | {"near_limit": cramped},
+        remedies=remedies,
+        stage="response",
+        name=name,
+        outcome=outcome,
+        bends=bool(bends),
     )
 
 
@@ -76,6 +93,7 @@ def _logged(audited: AuditedFit, measured: Measurements) -> Response | None:
         {"coef_shift_se": move.shift},
         remedies=for_the_mean(audited),
         subject=move.name,
+        stage="judgement",
         name=node.args[0].label,
         move=move,
     )

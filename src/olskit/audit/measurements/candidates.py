@@ -11,10 +11,12 @@ from scipy import special
 
 from olskit.audit.audited import AuditedFit
 from olskit.audit.input import before_steps
+from olskit.audit.measurements.excerpt import ROWS
 from olskit.audit.measurements.variables import SEARCHED, Range, Screening, Variable, most
 from olskit.design.block import Block
 from olskit.design.design import Design
 from olskit.design.sample import Step
+from olskit.diagnostics.added_columns import SPANNED, added_test, explained
 from olskit.diagnostics.reset import write_powers
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.linalg.arrays import Indices, Matrix, Vector
@@ -33,6 +35,8 @@ CROSSED_LEVELS = 24  # a factor with more than the hours of a day is not tried i
 KNOTS = (0.2, 0.4, 0.6, 0.8)
 # A polynomial in a variable with values this many standard deviations out fits those rows alone.
 POLYNOMIAL_REACH = 12.0
+# A variable is straight in the excerpt if a spline has this p, and no value is farther out than so.
+STRAIGHT_P, SHORT_TAILS = 0.05, 6.0
 
 
 @dataclass(frozen=True)
@@ -142,14 +146,19 @@ def propose(audited: AuditedFit, screening: Screening) -> Candidates:
     if base:
         choices.append(Candidate("intercept", (), base))
     curved = [variable for variable in screening.numbers if not variable.range.binary]
+    passed_over = 0
     for variable in most(curved, [variable.curvature for variable in curved], SEARCHED):
         own, loggable = (variable,), variable.range.loggable and variable.column is not None
         if loggable and len(variable.positions) == 1:
             add("log", own, 1)
+        if _looks_straight(audited, screening, variable):
+            add("quadratic", own, 1)
+            passed_over += 2
+            continue
         if variable.range.reach < POLYNOMIAL_REACH or not loggable:
             add("cubic", own, 1, add("quadratic", own, 1))
         add("spline", own, len(KNOTS))
-    curves = round(len(choices) * max(len(curved) / SEARCHED, 1))
+    curves = round((len(choices) + passed_over) * max(len(curved) / SEARCHED, 1))
     room, pairs = INTERACTION_COLUMNS, _pairs(audited, screening)
     for pair in pairs:
         count = max(pair[0].levels - 1, 1) * max(pair[1].levels - 1, 1)
@@ -161,6 +170,26 @@ def propose(audited: AuditedFit, screening: Screening) -> Candidates:
         audited.design, tuple(choices), searched, width + 1, *_fit_and_response(audited, screening)
     )
     return replace(candidates, transform=_transform(audited, candidates))
+
+
+def _looks_straight(audited: AuditedFit, screening: Screening, variable: Variable) -> bool:
+    """Whether the excerpt of large data shows that a spline in it is not worth its columns.
+
+    A curve that explains 1% of the errors is ten times what chance gives there. But an excerpt
+    can miss a long tail, and knows too little of rows that are mixed.
+    """
+    excerpt, span = screening.excerpt, variable.range
+    if audited.regression.nobs < 2 * ROWS or audited.diagnostics.mixes_rows:
+        return False
+    if span.reach > SHORT_TAILS or not (knots := _knots(span)):
+        return False
+    z, columns = span.standardised(screening.drawn(variable)), np.empty((7, len(excerpt)))
+    _natural(z, span, knots, columns[:4])
+    columns[4], columns[5], columns[6] = 1, z, excerpt.e / excerpt.root
+    gram = (columns * excerpt.weight) @ columns.T
+    curve, line = (explained(gram, SPANNED * gram.diagonal(), at, -1) for at in (range(6), (4, 5)))
+    rest, df = gram[-1, -1] - line[0], len(excerpt) - 2
+    return added_test(curve[0] - line[0], curve[1] - line[1], rest, df).p > STRAIGHT_P
 
 
 def _fit_and_response(audited: AuditedFit, screening: Screening) -> tuple[Range, Range | None]:

@@ -15,9 +15,9 @@ from olskit.audit.measurements.candidates import (
     Candidate,
     Candidates,
 )
-from olskit.audit.measurements.selection import forward, ranking
+from olskit.audit.measurements.selection import FEWEST_DF, forward, ranking
 from olskit.audit.measurements.variables import Variable
-from olskit.diagnostics.added_columns import SPANNED, added_test, orthonormal
+from olskit.diagnostics.added_columns import SPANNED, added_test, explained, orthonormal
 from olskit.diagnostics.row_values import RowValues, usable
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.inference.wald import Test
@@ -95,6 +95,7 @@ class Logged:
     projection: Vector  # Qᵀ log y
     sigma: float
     advantage: float  # in BIC, with the Jacobian, over the best model for y itself
+    bends: tuple[Candidate, ...] = ()  # where log y curves, before any regressor is logged
 
     def standardised(self, rows: RowValues, added: Matrix) -> Vector:
         target = added[:, LOG_RESPONSE] - rows.q @ self.projection
@@ -196,7 +197,28 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
         return curves
     found = replace(curves, path=path(LOG_RESPONSE)).suspected
     curve = found or products.curve((), np.zeros((len(gram), 0)), df, LOG_RESPONSE)
-    return replace(curves, logged=_logged(audited, candidates, products, curve, curves.suspected))
+    rivals = [(curve, gram[LOG_RESPONSE, LOG_RESPONSE] - curve.effects @ curve.effects)]
+    logs = [choice for choice in offered if choice.kind == "log"]
+    if logs and df - len(logs) >= FEWEST_DF:
+        rivals.append(_power_law(audited, products, logs))
+    logged = (_logged(audited, candidates, products, *each, curves.suspected) for each in rivals)
+    best = max(logged, key=lambda each: round(each.advantage, 6))
+    return replace(curves, logged=replace(best, bends=curve.leads))
+
+
+def _power_law(
+    audited: AuditedFit, products: Products, logs: list[Candidate]
+) -> tuple[Curve, float]:
+    """Logarithms on both sides, and the sum of squares left when they replace their variables.
+
+    Dropping a column gives back the part of Q along its row of R⁻¹.
+    """
+    columns, gram, floor = [c.columns[-1] for c in logs], products.residual, products.floor
+    duals = audited.regression.solution.r_inverse[[c.variables[0].positions[0] for c in logs]]
+    freed = np.linalg.qr(duals.T)[0].T @ products.basis
+    without = gram + freed.T @ freed
+    left = without[LOG_RESPONSE, LOG_RESPONSE] - explained(without, floor, columns, LOG_RESPONSE)[0]
+    return products.curve(logs, orthonormal(gram, floor, columns), audited.df, LOG_RESPONSE), left
 
 
 def _has_two_values(product: Candidate, but: Variable | None) -> bool:
@@ -209,15 +231,13 @@ def _logged(
     candidates: Candidates,
     products: Products,
     curve: Curve,
+    left: float,
     rival: Curve | None,
 ) -> Logged:
     """Box and Cox (1964): log y competes with y once it is scaled by the geometric mean."""
     assert candidates.response is not None
     gram, count = products.residual, audited.regression.nobs
-    total = gram[LOG_RESPONSE, LOG_RESPONSE]
-    rss = max(
-        total - curve.effects @ curve.effects, 1e-15 * products.own[LOG_RESPONSE, LOG_RESPONSE]
-    )
+    rss = max(left, 1e-15 * products.own[LOG_RESPONSE, LOG_RESPONSE])
     plain = max(
         gram[-1, -1] - (rival.effects @ rival.effects if rival else 0), 1e-15 * gram[-1, -1]
     )
@@ -225,7 +245,7 @@ def _logged(
         products.mean_log
     )
     logs = sum(candidate.kind == "log" for candidate in curve.candidates)  # which replace a column
-    extra = curve.rank - logs - (rival.rank if rival else 0)
+    extra = max(curve.rank - logs, 0) - (rival.rank if rival else 0)
     advantage = count * math.log(plain / rss * (audited.estimate.measures.sigma / geometric) ** 2)
     return Logged(
         curve,

@@ -86,10 +86,9 @@ def _restates(column: DataColumn, screening: Screening) -> bool:
         return True
     at = at[:: max(len(at) // 200, 1)]
     values = column.values[at]
-    if _in_step(values, excerpt.response[at]):
-        return True
-    regressors = (screening.drawn(v)[at] for v in screening.numbers if not v.range.binary)
-    return column.distinct > 2 and any(_in_step(values, each) for each in regressors)
+    places = [screening.places[v.node] for v in screening.numbers if not v.range.binary]
+    regressors = excerpt.numbers[at][:, places if column.distinct > 2 else []]
+    return _in_step(values, np.column_stack([excerpt.response[at], regressors]))
 
 
 def _parts(columns: list[DataColumn], response: Vector) -> list[DataColumn]:
@@ -107,10 +106,13 @@ def _parts(columns: list[DataColumn], response: Vector) -> list[DataColumn]:
     return list(compress(numbers, slopes**2 > RESTATES))
 
 
-def _in_step(a: Vector, b: Vector) -> bool:
-    if not (np.ptp(a) and np.ptp(b)):
-        return False
-    return any((np.diff(each[np.lexsort((each, a))]) >= 0).all() for each in (b, -b))
+def _in_step(values: Vector, others: Matrix) -> bool:
+    """Whether one of the others never falls, or never rises, from one value to the next."""
+    order = np.argsort(values)
+    starts = np.unique(values[order], return_index=True)[1]
+    low, high = (each.reduceat(others[order], starts) for each in (np.minimum, np.maximum))
+    in_step = (high[:-1] <= low[1:]).all(axis=0) | (low[:-1] >= high[1:]).all(axis=0)
+    return len(starts) > 1 and bool((in_step & (np.ptp(others, axis=0) > 0)).any())
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ import numpy as np
 
 from olskit.audit.audited import AuditedFit
 from olskit.data.chunk import Chunk, Coded, Column, Request
-from olskit.data.memory.columns import is_instance, to_column
+from olskit.data.memory.columns import to_column
 from olskit.data.memory.tables import MATRIX, MemoryTable
 from olskit.data.source import Table
+from olskit.data.subset import take
 from olskit.errors import OlskitError, printable
 from olskit.linalg.arrays import Indices, Mask
 
@@ -31,6 +32,8 @@ PLACES = frozenset({"lat", "latitude", "lng", "lon", "longitude"})
 # Only so many other columns are looked into.
 COLUMNS = 40
 FEWEST_GROUPS = 5
+# Fewer values than this may first appear in their own order by chance, or as the levels of a dose.
+FEWEST_IN_TURN = 8
 
 
 def words(name: str) -> list[str]:
@@ -70,11 +73,13 @@ class DataColumn:
 
     @cached_property
     def is_label(self) -> bool:
-        """Text, or whole numbers that are named as groups are, or that come in runs."""
+        """Text, or whole numbers that are named as groups are, or that come in runs or in turn."""
         if self.is_text or self.is_date or (self.values[self.present] % 1).any():
             return self.is_text
         runs = np.count_nonzero(np.diff(self.codes)) + 1
-        sorted_by = FEWEST_GROUPS <= runs == self.distinct <= len(self.codes) / 2
+        in_turn = (np.diff(np.unique(self.codes, return_index=True)[1]) > 0).all()
+        sorted_by = runs == self.distinct or (in_turn and self.distinct >= FEWEST_IN_TURN)
+        sorted_by &= FEWEST_GROUPS <= self.distinct <= len(self.codes) / 2
         return bool(GROUPS & set(words(self.name)[-1:]) or (sorted_by and not self.is_time))
 
     @property
@@ -118,7 +123,7 @@ def _read(table: Table, names: list[str], positions: Indices) -> dict[str, DataC
         for name in names:
             try:
                 vector = table.extras[name] if name in table.extras else table.fetch(name)
-                found[name] = _plain(to_column(name, _taken(vector, positions)))
+                found[name] = _plain(to_column(name, take(vector, positions)))
             except (OlskitError, TypeError, ValueError, IndexError):
                 continue
     elif names and len(positions):
@@ -130,14 +135,6 @@ def _read(table: Table, names: list[str], positions: Indices) -> dict[str, DataC
         except (OlskitError, TypeError, ValueError, IndexError):
             return {}
     return {name: DataColumn(name, values) for name, values in found.items()}
-
-
-def _taken(vector: Any, positions: Indices) -> Any:
-    if is_instance(vector, "pyarrow", "Array", "ChunkedArray"):
-        return vector.take(positions)
-    if isinstance(vector, list | tuple | range):
-        return [vector[at] for at in positions.tolist()]
-    return getattr(vector, "iloc", vector)[positions]
 
 
 def _rows_at(positions: Indices, chunk: Chunk) -> list[dict[str, Any]]:

@@ -18,7 +18,12 @@ PILE, PILE_OVER_NEIGHBOURS, FEWEST_IN_PILE = 0.04, 4, 5
 CONTINUOUS = 10
 # Whole numbers are counts if this share of them is at the least, or their name says so.
 AT_LEAST_COUNT = 0.02
-COUNTS = frozenset({"cases", "cnt", "count", "counts", "deaths", "n", "num", "number", "visits"})
+COUNTS = frozenset({
+    "accidents", "arrests", "cases", "claims", "cnt", "count", "counts", "deaths", "defects",
+    "events", "failures", "freq", "incidents", "injuries", "n", "num", "number", "visits",
+})  # fmt: skip
+# Without a zero, those with such a name are an amount that was rounded.
+AMOUNTS = frozenset({"age", "cost", "duration", "income", "price", "salary", "time", "wage"})
 # Values between 0 and 1 are a share only if a tenth of them come this near to an end.
 NEAR_AN_END = 0.15
 FEWEST_ROWS = 8
@@ -54,7 +59,10 @@ def classify(audited: AuditedFit, screening: Screening) -> Outcome | None:
     if unit and excerpt.mean(np.minimum(y, 1 - y) < NEAR_AN_END) >= 0.1 and high > NEAR_AN_END:
         return Outcome("share", 0.0, 1.0, excerpt.mean((y == 0) | (y == 1)), 0.0)
     if low >= 0 and not (values % 1).any():
-        named = bool(COUNTS & set(words(audited.design.response_name)))
+        said = set(words(audited.design.response_name))
+        named = bool(COUNTS & said)
+        if low > 0 and AMOUNTS & said and not named:
+            return None
         skewed = excerpt.mean((y - excerpt.mean(y)) ** 3) > (0 if low == 0 else y.std() ** 3)
         if named or (low <= 1 and skewed and excerpt.mean(y <= low + 1) >= AT_LEAST_COUNT):
             return Outcome("count", 0.0, np.inf, excerpt.mean(y == 0), 0.0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.measurements.excerpt import Excerpt, group_sums
+from olskit.audit.measurements.excerpt import Added, Excerpt, Regressed, group_sums
 from olskit.audit.measurements.other_columns import DataColumn, DataColumns
 from olskit.audit.measurements.passes import Measurements
 from olskit.errors import OlskitError
@@ -21,21 +21,27 @@ from olskit.results.revising import with_vcov
 
 # Each grouping takes a few passes, so only so many are tried, on so many coefficients.
 GROUPINGS, COEFFICIENTS = 3, 30
-# Text with fewer values than this is more likely a factor that was left out than a cluster.
+# Text with fewer values than this is more likely a factor that was left out than a cluster,
+# unless each has as many rows, as the blocks of an experiment do.
 FEWEST_UNNAMED = 8
 # A regressor is shared within groups if its sums over them vary this many times more than chance.
 SHARED = 2.0
+# Units that were each measured several times have about as many rows: the sizes' sd is at most this
+# share of their mean. Regions and makes differ more. A few groups must be all but equal.
+LIKE_SIZES, EQUAL_SIZES, MANY_GROUPS = 0.5, 0.1, 15
 
 
 @dataclass(frozen=True)
 class Shocks:
     name: str
     count: int
-    is_period: bool
     coarser: bool  # each of its groups holds whole clusters of the fit's
     ratio: Vector  # the standard errors that allow for it too, over the fit's
     p: float  # that there are none, allowing for the search
     regressor_shared: bool  # so that any shock to the errors would count
+    is_unit: bool  # the groups look like things that were each measured several times
+    within: float  # for such units, the correlation of two errors in one
+    within_p: float  # that it is zero, allowing for the search
 
 
 def examine_shocks(audited: AuditedFit, measured: Measurements) -> list[Shocks]:
@@ -60,8 +66,25 @@ def examine_shocks(audited: AuditedFit, measured: Measurements) -> list[Shocks]:
         by_scores = np.nan_to_num(special.chdtrc(df, df * theirs / base), nan=1).min() * len(df)
         p = min(1.0, 2 * min(p, float(by_scores)) * len(screened))
         period = column.name == audited.roles.time or column.is_time
-        found.append(Shocks(column.name, column.distinct, period, coarser, ratio, p, shared))
+        unit = not period and _are_units(audited, excerpt, column)
+        effects = _own_effects(audited, excerpt, column) if unit else None
+        within = (effects.gain, min(1.0, effects.p() * len(screened))) if effects else (0.0, 1.0)
+        found.append(Shocks(column.name, column.distinct, coarser, ratio, p, shared, unit, *within))
     return found
+
+
+def _are_units(audited: AuditedFit, excerpt: Excerpt, column: DataColumn) -> bool:
+    sizes, drawn = np.bincount(column.codes), min(len(excerpt) / audited.regression.nobs, 1)
+    spread = sizes.var() - (1 - drawn) * sizes.mean()  # less what drawing the excerpt adds
+    allowed = LIKE_SIZES if len(sizes) >= MANY_GROUPS else EQUAL_SIZES
+    return bool(sizes.mean() >= 2 * drawn and spread <= (allowed * sizes.mean()) ** 2)
+
+
+def _own_effects(audited: AuditedFit, excerpt: Excerpt, column: DataColumn) -> Added | None:
+    """The analysis of variance, which needs far fewer groups than clustered errors do."""
+    if audited.roles.cluster or audited.estimate.effects or audited.roles.unit:
+        return None
+    return Regressed.of(excerpt, audited.directions, False).with_groups(column.codes)
 
 
 def lasting_shocks(audited: AuditedFit, measured: Measurements) -> tuple[float, float] | None:
@@ -107,7 +130,9 @@ def _groupings(
         elif fine is not None and _holds(column.codes, fine):
             wanted = column.is_text or not (column.values.astype(np.float64) % 1).any()
         else:
-            labels = column.is_label and (column.distinct >= FEWEST_UNNAMED or not column.is_text)
+            sizes = np.bincount(column.codes)
+            few = column.is_text and column.distinct < FEWEST_UNNAMED and np.ptp(sizes) > 0
+            labels = column.is_label and not few
             wanted = labels or column.is_time or column.name in columns.roles
         if wanted and column.name in audited.table.names:
             yield column

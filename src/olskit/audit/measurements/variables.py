@@ -112,10 +112,10 @@ class Screening:
     response: Range
     moments: Vector  # the sums of the residuals' powers 1 to 4
     excerpt: Excerpt
-    nodes: tuple[Node, ...]  # of the excerpt's `numbers`, which end with X·b and the response
+    places: dict[Node, int]  # in the excerpt's `numbers`, which end with X·b and the response
 
     def drawn(self, variable: Variable) -> Vector:
-        return self.excerpt.numbers[:, self.nodes.index(variable.node)]
+        return self.excerpt.numbers[:, self.places[variable.node]]
 
     @property
     def numbers(self) -> list[Variable]:
@@ -157,7 +157,8 @@ def screen_variables(audited: AuditedFit) -> Screening:
     }
     variables = [surveyed.get(variable, variable) for variable in variables]
     varying = [v for v in variables if v.levels or v.range.varies]
-    return Screening(varying, fitted, response, moments, excerpt, tuple(v.node for v in numbers))
+    places = {variable.node: at for at, variable in enumerate(numbers)}
+    return Screening(varying, fitted, response, moments, excerpt, places)
 
 
 def _variables(audited: AuditedFit) -> list[Variable]:

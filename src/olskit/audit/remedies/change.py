@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 
 #: What a change is for, and so what it must show when it is tried.
 #:   fit: it clears the finding or predicts better, and does not predict worse.
+#:   family: it suits the kind of response, and does not predict far worse.
 #:   precision: it narrows the intervals or clears the finding, and leaves the effects as they were.
 #:   errors: the estimates stay, and their standard errors become right.
 #:   simplicity: it predicts no worse.
 #:   comparison: it is a second fit to set beside the first, and it tells another story.
-Aim = Literal["fit", "precision", "errors", "simplicity", "comparison"]
+Aim = Literal["fit", "family", "precision", "errors", "simplicity", "comparison"]
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,13 @@ class Outcome:
     parameters: float
     cleared: bool | None = None
     remaining: frozenset[str] | None = None  # the findings that still matter
+    curve_left: float = 0.0  # the `loo_gain` of a curve that still matters
     #: Root mean squares on held-out rows, on the original scale, and the difference's error.
     error_before: float = math.nan
     error_after: float = math.nan
     error_se: float = math.nan
+    #: The fall in their mean absolute error, in its standard errors. A few far rows cannot make it.
+    gain_breadth: float = math.nan
     effect: Effect | None = None  # that changes most
     shift: float = math.nan  # its move, in the smaller of its standard errors
     se_ratio: float = math.nan  # the median, over the effects

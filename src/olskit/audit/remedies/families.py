@@ -6,6 +6,7 @@ from olskit.audit.audited import AuditedFit
 from olskit.audit.measurements.outcome import Outcome
 from olskit.audit.remedies.change import Change
 from olskit.audit.remedies.formulas import response_text, rewrite
+from olskit.formula.transforms import RATES
 
 
 def by_family(audited: AuditedFit, outcome: Outcome) -> list[Change]:
@@ -17,6 +18,8 @@ def by_family(audited: AuditedFit, outcome: Outcome) -> list[Change]:
         if (outcome.low, outcome.high) != (0, 1):
             formula = rewrite(audited, {}, response=f"I({y} == {outcome.high:.12g})")
         return [_fitted_by(audited, "logit", formula)]
+    if audited.design.formula.response.is_call(*RATES):
+        return []  # a log link would take the logarithm twice
     if outcome.low < 0 or outcome.high < float("inf") or outcome.limit:
         return []  # no estimator here is for censored values
     return [_fitted_by(audited, "poisson", None)]
@@ -53,7 +56,9 @@ def robust_fit(audited: AuditedFit) -> list[Change]:
 
 def _fitted_by(audited: AuditedFit, estimator: str, formula: str | None) -> Change:
     shrunk = bool(audited.facts.shrinkage)
-    return Change(estimator, formula, estimator, _robust(audited), drops_penalty=shrunk)
+    return Change(
+        estimator, formula, estimator, _robust(audited), drops_penalty=shrunk, aim="family"
+    )
 
 
 def _robust(audited: AuditedFit) -> dict[str, str]:

@@ -13,6 +13,7 @@ from itertools import product
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.findings import SURE_GAIN
 from olskit.audit.input import before_steps, row_diagnostics
 from olskit.audit.measurements.candidates import POLYNOMIAL_REACH
 from olskit.audit.measurements.variables import Variable
@@ -37,12 +38,12 @@ from olskit.results.result import DataLink, Result
 COLUMN_PRICE, ROWS_PRICE = 0.001, 2.0
 # A term must cut it by this share too, since each is one more thing to read.
 TERM_PRICE = 0.005
-# There are many products to choose from, so one's gain must also be this many standard errors.
-SURE_PRODUCT = 2.0
 # Logarithms on both sides give elasticities, so they are taken unless they fit worse by this share.
 ELASTICITY_BONUS = 0.002
+# But a variable whose largest value is less than so many times its least must fit better by it.
+WIDE = 5
 # A spline of more than three pieces needs this many rows in each.
-SPLINE_DF, PIECE_ROWS = (3, 5, 8), 25
+SPLINE_DF, PIECE_ROWS = (3, 5, 8), 50
 # A whole number is a factor or a line if it has this few values, and may be one up to a month's.
 FEW_VALUES, MOST_LEVELS = 7, 31
 # If every level has this many rows, new rows are unlikely to bring another.
@@ -152,7 +153,9 @@ class ShapeSearch:
     def _with_logs(self, draft: Draft, variables: Iterable[Variable]) -> Draft:
         for variable in filter(self._is_amount, variables):
             logged = _with_shape(draft, variable, (f"log({variable.node.text})",))
-            if self._score(logged) < self._score(draft) + ELASTICITY_BONUS:
+            span = variable.range
+            wide = span.origin + span.high >= WIDE * (span.origin + span.low)
+            if self._score(logged) < self._score(draft) + ELASTICITY_BONUS * (1 if wide else -1):
                 draft = logged
         return draft
 
@@ -180,8 +183,8 @@ class ShapeSearch:
         before, after = self._scored(draft).losses, self._scored(larger).losses
         if before is None or after is None or len(before) != len(after):
             return True
-        gains = before - after
-        return bool(gains.sum() > SURE_PRODUCT * gains.std() * math.sqrt(len(gains)))
+        gains = np.sqrt(before) - np.sqrt(after)
+        return bool(gains.sum() > SURE_GAIN * gains.std() * math.sqrt(len(gains)))
 
     def _counts(self, node: Node) -> Vector | None:
         """Of each value, if it is a column of whole numbers that could be a factor."""

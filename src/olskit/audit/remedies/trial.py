@@ -85,8 +85,16 @@ class Bench:
             verdict.status in UNSETTLED or not left.remedies
         )
         cleared |= verdict.status == "matters" and left.status != "matters"
+        # These keys hold several faults, and what is raised now is another one.
+        cleared |= change.aim == "family" or (verdict.case == "season" and left.case != "season")
         remaining = frozenset(key for key, each in after.items() if each.status == "matters")
-        return replace(outcome, cleared=cleared, remaining=remaining)
+        curve = after["linearity"].measures.get("loo_gain", 0.0) * ("linearity" in remaining)
+        return replace(outcome, cleared=cleared, remaining=remaining, curve_left=curve)
+
+    def verdicts_after(self, change: Change) -> dict[str, Verdict]:
+        """Of a change that has been tried."""
+        found = self.tried[call_of(change)]
+        return (found and found[1]) or {}
 
     def _try(self, change: Change) -> tuple[Outcome, dict[str, Verdict] | None]:
         new, after, few = applied(self.base, change), None, is_few(self.base)
@@ -103,7 +111,7 @@ class Bench:
             )
         if change.aim not in ("errors", "comparison") and few:
             outcome = self._held_out(outcome, new)
-        if few or change.aim == "fit":
+        if few or change.aim in ("fit", "family"):
             with suppress(OlskitError):
                 after = self.recheck(new)
         return outcome, after
@@ -166,7 +174,12 @@ class Bench:
             before, after = np.sqrt(measures["brier"].value)
             se = measures["brier"].se[0, 1] / (before + after)
         after = math.inf if math.isnan(after) else float(after)
-        return replace(outcome, error_before=float(before), error_after=after, error_se=float(se))
+        outcome = replace(
+            outcome, error_before=float(before), error_after=after, error_se=float(se)
+        )
+        sizes = measures.get("mae")
+        breadth = -np.diff(sizes.value)[0] / sizes.se[0, 1] if sizes else outcome.gain_z
+        return replace(outcome, gain_breadth=float(breadth))
 
 
 def _compared(outcome: Outcome, old: Estimates, new: Estimates, by_error: bool) -> Outcome:
@@ -204,9 +217,15 @@ def helps(change: Change) -> bool:
     assert outcome is not None
     effect, cleared = outcome.effect, outcome.cleared
     if change.aim == "errors":
-        return cleared is not False and (effect is None or effect.se_after > 0)
+        if effect is None:
+            return cleared is not False
+        # Rows may be related in two ways, and it is a gain to allow for one.
+        wider = change.kind == "cluster_errors" and effect.se_after >= WRONG_SE * effect.se_before
+        return effect.se_after > 0 and (cleared is not False or wider)
     if change.aim == "comparison":
         return cleared is not False or effect is None or outcome.shift >= TELLING_SHIFT
+    if change.aim == "family":  # squared errors favour least squares, which minimises them
+        return not outcome.error_ratio > FAR_WORSE
     if predicts_worse(outcome):
         return False
     if change.aim == "precision":

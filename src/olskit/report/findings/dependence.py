@@ -128,6 +128,8 @@ def _other_groups(found: OtherGroups) -> str:
         return f"{seen}, but that leaves the standard errors much as they are."
     if found.case == "lucky":
         return f"{lead} {seen} and a regressor, and this fit does not allow for it."
+    if found.case == "averages":
+        return f"The intervals of averages are too narrow, though the slopes' hold. {seen}."
     if found.case == "cancels":
         lead = "The slopes' intervals are too wide, and those of averages too narrow."
     size = compared(found.measures["se_ratio"])

@@ -18,6 +18,8 @@ MOST_SWAPS = 6
 
 def description(change: Change) -> str:
     sentences = ["This changes the question."] * change.changes_question + [_advice(change)]
+    if change.swaps and change.kind not in ("add_terms", "log_response"):
+        sentences.append(f"{_swaps(change)}.{_glossary(change)}")
     if change.drops_penalty:
         reason = "They are for least squares, so this" if change.estimator == "ols" else "This"
         sentences.append(f"{reason} drops the penalty.")

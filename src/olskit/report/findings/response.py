@@ -29,6 +29,13 @@ def message(found: Response | Calibration, audit: Verdicts) -> str:
     }[outcome.kind]
     if found.status == "minor":
         return f"{name} {kind}. Its predictions stay well in range, so least squares serves."
+    if not found.bends:
+        return (
+            f"The model does not suit single rows: {name} {kind}. For "
+            f"{percent(found.measures['near_limit'])} of the rows, two typical errors either side "
+            "of the prediction take in impossible values. The slopes still serve as average "
+            "effects."
+        )
     impossible = found.measures["impossible_predictions"]
     lead = "Predictions near the limit are biased"
     lead = f"{percent(impossible)} of the predictions are impossible" if impossible else lead

@@ -79,6 +79,12 @@ def normality(found: Normality, audit: Verdicts) -> str:
         "heavy": " Large errors are commoner than a bell curve allows.",
     }.get(found.shape or "", "")
     uneven = f"Prediction intervals are too narrow for some rows: the 95% ones hold {held}.{shape}"
+    if found.case == "log":
+        return (
+            "The largest values have too much say in the slopes: the errors are far more regular "
+            "as percentages than as amounts. Keep the response as it is only if effects on its "
+            "mean, in its own units, are what you are after."
+        )
     if found.case == "few_rows":
         return (
             "There are too few rows to judge the errors' shape. With so few, p-values and "
