@@ -33,7 +33,7 @@ class LinearRegression(Wrapper, linear_model.LinearRegression):  # type: ignore[
         solution = fits[0]._begun.estimate.solution
         self._r_inverse = problem.in_order(fits[0], solution.r_inverse)[1:]
         self._shape = problem.x.shape
-        vars(self).pop("rank_", None)
+        self.__dict__.pop("rank_", None)
         if not (self.positive or fits[0]._begun.estimate.withheld):
             self.rank_ = max(solution.rank - problem.intercept, 0)
         return self
