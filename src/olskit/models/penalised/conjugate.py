@@ -13,9 +13,9 @@ from olskit.linalg.extended import EPS
 from olskit.models.penalised.sparse_rows import Centred
 
 # ‖g‖/‖b‖, with each column in its own units, at which the steps stop.
-GRADIENT = 1e-13
+GRADIENT = 1e-12
 # Rounding parts the g that the steps carry from the true one, which may be this many times larger.
-DRIFT = 1_000
+DRIFT = 100
 # The steps also go on until the bound on the error is this share of w, if rounding allows.
 ERROR = 1e-10
 
