@@ -188,7 +188,7 @@ class Retransformation:
 
     def curves(self, block: Block, fit: Vector) -> Matrix:
         """What the mean follows beside the fit: s² and s³ if s varies, and bends if it has any."""
-        return self._features(block, fit)[1][:, self._curved]
+        return self._features(block, fit)[1].compress(self._curved, axis=1)
 
     @property
     def curve_count(self) -> int:

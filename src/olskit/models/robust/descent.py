@@ -151,7 +151,8 @@ def chord(rows: Sample, plane: Plane, loss: Loss, projector: Projector, vcov: Ma
 
     def summarise(block: Block) -> Matrix:
         q, u = block.holding(projector.rotated(block)[:, :-1]), plane.standardised(block)
-        variance = multiply(row_dots(times(q.dense, vcov), q.dense).clip(0), block.precision)
+        variance = row_dots(times(q.dense, vcov), q.dense).clip(0)
+        variance = variance if block.precision is None else variance * block.precision
         reach = np.maximum(CHORD_ERRORS * np.sqrt(variance) / plane.scale, SHORTEST_CHORD)
         slope = (loss.psi(u + reach) - loss.psi(u - reach)) / (2 * reach)
         return _signed_gram(q, slope)

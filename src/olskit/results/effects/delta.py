@@ -36,14 +36,14 @@ class Linearisation:
         values: Vector,
         gradients: Matrix,
         shares: tuple[float, float],
-        direct: DirectFit | None,
+        direct: DirectFit | None = None,
     ) -> "Linearisation":
         """From gradients over a block's columns, which are shifted and so keep their digits."""
         solution, shift = estimate.solution, estimate.design.shift
         by_column = gradients[:, : estimate.design.width]
         by_coef = (by_column + by_column[:, :1] * shift)[:, solution.columns]
         by_basis = by_column @ solution.basis.hi if estimate.covariance else by_column[:, :0]
-        return cls(values, by_coef, by_basis, shares, direct and (direct, gradients))
+        return cls(values, by_coef, by_basis, shares, (direct, gradients) if direct else None)
 
 
 def inference(

@@ -90,7 +90,7 @@ def effects(
     _check_finite(change[:, VALUE], names, kind)
     of_variance, of_square = error_shares(estimate.solution, rows, on)
     shares = of_variance, of_square * (kind == "difference")  # a common factor leaves ratios alone
-    direct = on.back and result.learner.direct_fit
+    direct = result.learner.direct_fit if on.back else None
     linearised = Linearisation.of(estimate, change[:, VALUE], change[:, GRADIENT], shares, direct)
     table = inference(result, linearised, names, level)
     if kind == "ratio":
@@ -148,7 +148,7 @@ def means(
     found = found.reshape(len(line), -1)
     names = [f"the {'difference' if pairwise else 'mean at'} {labels[i]}" for i in line]
     shares = error_shares(estimate.solution, rows, on)
-    direct = on.back and result.learner.direct_fit
+    direct = result.learner.direct_fit if on.back else None
     linearised = Linearisation.of(estimate, found[:, VALUE], found[:, GRADIENT], shares, direct)
     table = inference(result, linearised, names, level, count if pairwise else 2)
     head = {"contrast": [labels[i] for i in line]} if pairwise else _setting_labels(cells, line)
