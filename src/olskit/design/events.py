@@ -34,6 +34,6 @@ def event_studies(design: Design) -> list[EventStudy]:
             cells = np.unravel_index(np.arange(len(run.columns)), run.widths, order="F")
             at.append(levels.shown(run.coding[factor])[cells[run.variables.index(factor)]])
         shown, columns = np.concatenate(at), np.concatenate([run.columns for run in runs])
-        labels = levels.labels[shown], np.delete(levels.labels, shown)
+        labels = levels.names[shown], np.delete(levels.names, shown)
         studies.append(EventStudy(term, factor.args[0], multiplier(factor), columns, *labels))
     return studies

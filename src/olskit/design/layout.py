@@ -122,7 +122,7 @@ def _run(term: Term, factors: list[Node], coding: Coding, state: State, names: l
 def _names(variable: Node, reduced: bool, state: State) -> list[str]:
     learned, label = state.get(variable.text), variable.label
     if isinstance(learned, Levels):
-        shown = learned.labels[learned.shown(reduced or learned.sum_to_zero)]
+        shown = learned.names[learned.shown(reduced or learned.sum_to_zero)]
         mark = "S." if learned.sum_to_zero else "T." * (reduced and not variable.is_call("i"))
         mean = [f"{label}[mean]"] * (learned.sum_to_zero and not reduced)
         return mean + [f"{label}[{mark}{label_text(level)}]" for level in shown]

@@ -71,7 +71,7 @@ def _as_response(design: Design, name: str) -> str | None:
         return f"I({' * '.join(v.text for v in run.variables)})" if others else first.text
     if not others and run.coding:
         inner = first.args[0] if first.is_call("C") else first
-        for label in design.levels(first).labels:
+        for label in design.levels(first).names:
             if name in (f"{first.label}[{mark}{label_text(label)}]" for mark in ("", "T.")):
                 return f"I({inner.text} == {_literal(label)})"
     return None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Chunk, Coded, Column
-from olskit.data.time.zones import concatenate
+from olskit.data.time.zones import Zoned, concatenate
 from olskit.linalg.arrays import Indices
 
 # Integers are their own codes while their range is at most this many times their count.
@@ -15,7 +15,7 @@ DIRECT_CODE_RANGE = 4
 
 def encode(values: Any) -> Coded:
     """Codes for an array of numbers or times."""
-    values, kind = np.asarray(values), values.dtype.kind
+    values, kind = values if isinstance(values, Zoned) else np.asarray(values), values.dtype.kind
     if kind == "b":
         return Coded(values.astype(np.int8), np.array([False, True]))
     absent = np.isnan(values) if kind in "fmM" else None
@@ -28,6 +28,9 @@ def encode(values: Any) -> Coded:
             if kind != "f" or (whole == values).all():
                 labels = np.arange(int(low), int(high) + 1, dtype=float if kind == "f" else None)
                 return Coded(whole - int(low), labels)
+    if isinstance(values, Zoned):
+        _, first, codes = np.unique(np.asarray(values), return_index=True, return_inverse=True)
+        return Coded(codes, values[first])
     labels, codes = np.unique(values, return_inverse=True)
     return Coded(codes, labels)
 
@@ -76,7 +79,7 @@ def join(parts: Sequence[Any]) -> Any:
 
         return vstack(parts, format="csr")
     labelled = [part.labels for part in parts if len(part.labels)] or [parts[0].labels]
-    labels = np.concatenate(labelled)
+    labels = concatenate(labelled)
     merged = encode_objects(labels.tolist()) if labels.dtype.kind == "O" else encode(labels)
     ends = np.cumsum([len(part.labels) for part in parts])
     codes = [

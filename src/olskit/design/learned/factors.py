@@ -6,6 +6,7 @@ import numpy as np
 
 from olskit import limits
 from olskit.data.time.dates import read_dates
+from olskit.data.time.zones import Zoned
 from olskit.design.learned.levels import Levels, Tally, as_text, find, label_text
 from olskit.errors import OlskitError, listing, unknown_name
 from olskit.formula.arguments import options
@@ -23,11 +24,13 @@ RARE = "(other)"
 def learn_levels(node: Node, seen: Tally, gaps: float) -> Levels:
     """`gaps` counts the rows with no label, which the fit uses only if `missing=` names them."""
     settings = options(node) if node.is_call(*FACTORS) else {}
+    whole = Levels(seen.labels)
     fill, least = settings.get("missing"), settings.get("min_count")
     if gaps:
         seen = _with_level(seen, fill, gaps)
     if settings.get("levels"):
-        seen = _as_listed(node, seen, settings["levels"], fill)
+        listed = tuple(as_stored(whole, label) for label in settings["levels"])
+        seen = _as_listed(node, seen, listed, fill)
     pooled = least is not None and bool((seen.counts < least).any())
     if pooled:
         common = seen.counts >= least
@@ -40,8 +43,9 @@ def learn_levels(node: Node, seen: Tally, gaps: float) -> Levels:
         seen = _with_level(Tally(seen.labels[common], seen.counts[common]), RARE, rest)
     _refuse_identifier(node, seen)
     labels, wanted = seen.labels, settings.get("ref")
+    local = _local(whole, labels)
     wanted = () if wanted is None else wanted if isinstance(wanted, tuple) else (wanted,)
-    references = [_reference(node, labels, label) for label in wanted]
+    references = [_reference(node, labels, local, as_stored(whole, label)) for label in wanted]
     if len(set(references)) == len(labels) and node.is_call("i"):
         raise OlskitError(f"In `{node.text}`, every level is a reference, so no column is left.")
     first, *further = sorted(set(references)) or [len(labels) - 1 if settings.get("sum") else 0]
@@ -49,7 +53,24 @@ def learn_levels(node: Node, seen: Tally, gaps: float) -> Levels:
     missing = -1 if fill is None else position(labels, fill)
     if fill is not None and missing < 0:
         missing = rare
-    return Levels(labels, first, tuple(further), missing, rare, settings.get("sum", False))
+    return Levels(labels, first, tuple(further), missing, rare, settings.get("sum", False), local)
+
+
+def _local(whole: Levels, labels: Vector) -> Vector | None:
+    """The local times of some of the `whole` column's labels, which text may have joined."""
+    if whole.local is None:
+        return None
+    at = find(whole.labels, labels)
+    local: Vector = whole.local[at]
+    return local if labels.dtype.kind == "M" else np.where(at < 0, labels, as_text(local))
+
+
+def as_stored(levels: Levels, label: Any) -> Any:
+    """A user's label, but for a time on the levels' local clock: that is their instant."""
+    if levels.local is None or isinstance(read_dates([label_text(label)]), Zoned):
+        return label
+    at = position(levels.local, label_text(label))
+    return label if at < 0 else label_text(levels.labels[at])
 
 
 def _array(label: Any) -> Vector:
@@ -87,10 +108,11 @@ def _as_listed(node: Node, seen: Tally, listed: tuple[Any, ...], fill: Any) -> T
     return Tally(seen.labels[order], seen.counts[order])
 
 
-def _reference(node: Node, labels: Vector, label: Any) -> int:
+def _reference(node: Node, labels: Vector, local: Vector | None, label: Any) -> int:
     at = position(labels, label)
     if at < 0:
-        raise unknown_name(f"`{node.args[0].label}` level", label, map(label_text, labels))
+        names = labels if local is None else local
+        raise unknown_name(f"`{node.args[0].label}` level", label, map(label_text, names))
     return at
 
 

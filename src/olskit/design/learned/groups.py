@@ -65,11 +65,12 @@ class Groups:
             codes = np.where((codes < 0) | (inner < 0), -1, codes * len(levels) + inner)
         return codes if self.keys is None else find(self.keys, codes)
 
-    def labels(self, groups: Indices) -> list[Vector]:
-        """For each column, its label in each of these groups."""
+    def labels(self, groups: Indices, local: bool = True) -> list[Vector]:
+        """For each column, its label in each of these groups. Zoned dates are `local`, or UTC."""
         keys = groups if self.keys is None else self.keys[groups]
         codes = np.unravel_index(keys, [len(levels) for levels in self.levels])
-        return [levels.labels[at] for levels, at in zip(self.levels, codes, strict=True)]
+        columns = (levels.names if local else levels.labels for levels in self.levels)
+        return [labels[at] for labels, at in zip(columns, codes, strict=True)]
 
     def texts(self, groups: Indices) -> list[str]:
         """Their labels as text, joined by colons."""
@@ -81,7 +82,10 @@ class Groups:
             parts = trend.origin, trend.centre, trend.squares
             trend = Trend(trend.time, *(part[groups] for part in parts))
         if len(self.names) == 1:
-            return Groups(self.names, (Levels(self.labels(groups)[0]),), trend=trend)
+            (whole,) = self.levels
+            local = None if whole.local is None else self.labels(groups)[0]
+            kept = Levels(self.labels(groups, local=False)[0], local=local)
+            return Groups(self.names, (kept,), trend=trend)
         keys = groups if self.keys is None else self.keys[groups]
         return Groups(self.names, self.levels, keys, trend=trend)
 

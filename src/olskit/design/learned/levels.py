@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from olskit.data.chunk import Coded
+from olskit.data.time.zones import SECOND, Zoned, concatenate, microseconds, wall_time
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
@@ -16,6 +17,19 @@ def label_text(label: Any) -> str:
     if isinstance(label, np.datetime64):
         return str(np.datetime_as_string(label, unit="auto"))
     return str(label)
+
+
+def local_labels(labels: Vector) -> Vector | None:
+    """Zoned dates on their own clock. If it shows a time twice, they are text with offsets."""
+    if not isinstance(labels, Zoned):
+        return None
+    wall = wall_time(labels)
+    if len(np.unique(wall)) == len(wall):
+        return wall
+    minutes = (microseconds(wall) - microseconds(labels)) // (60 * SECOND)
+    offsets = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
+    times = [text if "T" in text else f"{text}T00:00" for text in map(label_text, wall)]
+    return np.array([time + offset for time, offset in zip(times, offsets, strict=True)], object)
 
 
 def _comparable(label: Any) -> str:
@@ -85,7 +99,7 @@ class Tally:
         counts[at[at >= 0]] += theirs.counts[at >= 0]
         fresh = theirs.labels[at < 0]
         return Tally(
-            np.concatenate([mine.labels, fresh]) if len(mine.labels) else fresh,
+            concatenate([mine.labels, fresh]) if len(mine.labels) else fresh,
             np.concatenate([counts, theirs.counts[at < 0]]),
             self.declared and other.declared,
         )
@@ -124,11 +138,22 @@ class Levels:
     missing: int = -1  # the level of rows with no label, if there is one
     rare: int = -1  # that of every label which has none of its own
     sum_to_zero: bool = False
+    #: For zoned dates, whose `labels` are instants in UTC: what the user's clock showed.
+    local: Vector | None = None
     # The blocks of a chunk share one array of labels, so its lookup is worth keeping.
     _recent: list[tuple[Vector, Indices]] = field(default_factory=list, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        if isinstance(self.labels, Zoned):
+            vars(self).update(local=local_labels(self.labels), labels=np.asarray(self.labels))
+
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def names(self) -> Vector:
+        """The labels as results show them."""
+        return self.labels if self.local is None else self.local
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Levels, tuple(getattr(self, f.name) for f in fields(self) if f.init)

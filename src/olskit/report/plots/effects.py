@@ -186,7 +186,7 @@ def _level_rows(ax: Axes, found: EffectCurves) -> list[Any]:
 def _many_levels(ax: Axes, found: EffectCurves) -> tuple[list[Any], str]:
     """Numbers and dates keep their order. Names are sorted by height, and the ends are named."""
     assert found.variable.levels is not None
-    labels, heights = found.variable.levels.labels, found.lines[0].estimate
+    labels, heights = found.variable.levels.names, found.lines[0].estimate
     if labels.dtype.kind in "iufM":
         handles = _side_by_side(ax, found, as_numbers("", labels).astype(float), across=False)
         if labels.dtype.kind == "M":

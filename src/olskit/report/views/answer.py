@@ -107,7 +107,7 @@ def answer(
     troubles += [str(each.message) for each in raised or () if each.category is OlskitWarning][:1]
     adjusted = len(model.variables) + len(estimate.effects) > 1
     references = {
-        v.name: _label(v.levels.labels[v.levels.reference])
+        v.name: _label(v.levels.names[v.levels.reference])
         for v in model.variables
         if v.levels is not None and v.key not in in_events
     } | {each.name: each.reference for each in found if each.study and each.reference}
@@ -148,7 +148,7 @@ def _by_variable(
         numbers = {key: table[key][own] for key in COLUMNS}
         effect = VariableEffect(variable.name, of, numbers, partners=_partners(model, variable))
         if variable.levels is not None:
-            labels = list(map(_label, variable.levels.labels))
+            labels = list(map(_label, variable.levels.names))
             reference = labels.pop(variable.levels.reference)
             effect = replace(effect, levels=tuple(labels), reference=reference)
         elif table["contrast"][own[0]] != "slope":

@@ -71,7 +71,7 @@ def _component(plotted: PlotInput, key: Node | Term, terms: list[Term]) -> Compo
     columns = tuple(column for each in terms for column in design.layout.terms[each])
     label, interaction = term_label(term), False
     if len(term) == 1 and term[0] in design.factors:
-        levels = tuple(map(label_text, design.levels(term[0]).labels))
+        levels = tuple(map(label_text, design.levels(term[0]).names))
         axis = Axis(label, partial(_level, term[0]), levels)
     elif len(columns) == 1:
         assert design.shift is not None

@@ -65,7 +65,7 @@ def effect_curves(
     if variable.absorbed:
         raise OlskitError(f"`{variable.name}` is absorbed. Its effects are in fit.fixed_effects.")
     if variable.levels is not None:
-        given, spread = list(variable.levels.labels), np.zeros(0)
+        given, spread = list(variable.levels.names), np.zeros(0)
         x, levels = np.arange(len(given), dtype=float), tuple(map(label_text, given))
     else:
         spread = percentiles(plotted.population, variable, SHARES)

@@ -100,7 +100,7 @@ class Population:
     def group_labels(self, groups: Indices) -> dict[str, Vector]:
         by, levels = self.batching.by, self.batching.levels
         codes = np.unravel_index(groups, [*map(len, levels)]) if by else ()
-        return {n.label: lv.labels[at] for n, lv, at in zip(by, levels, codes, strict=True)}
+        return {n.label: lv.names[at] for n, lv, at in zip(by, levels, codes, strict=True)}
 
     def whole(self) -> "Population":
         """Without its condition and subgroups."""

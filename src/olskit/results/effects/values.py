@@ -40,6 +40,8 @@ def chosen(model: ByVariable, at: Any) -> dict[Variable, Choices]:
         if not values:
             raise OlskitError(f"at= has no value for `{variable.name}`.")
         labels = [v.labels[v.codes] if isinstance(v, Coded) else np.asarray(v) for v in values]
+        if variable.levels is not None:
+            labels = [variable.levels.names[v.codes] for v in values]
         found[variable] = Choices(np.concatenate(labels), values)
     return found
 
@@ -48,7 +50,7 @@ def levels_of(variable: Variable) -> Choices:
     """Of a factor, or else 0 and 1."""
     if (levels := variable.levels) is None:
         return Choices(np.array([0, 1]), [np.zeros(1), np.ones(1)])
-    return Choices(levels.labels, [level_column(levels, at) for at in range(len(levels))])
+    return Choices(levels.names, [level_column(levels, at) for at in range(len(levels))])
 
 
 def usual_values(variable: Variable, rows: Population) -> Choices:

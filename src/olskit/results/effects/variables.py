@@ -23,7 +23,7 @@ from olskit.design.evaluate import evaluate, evaluate_labels, lag_key
 from olskit.design.events import event_studies
 from olskit.design.kinds import Kinds, conform
 from olskit.design.layout import Run
-from olskit.design.learned.factors import position
+from olskit.design.learned.factors import as_stored, position
 from olskit.design.learned.levels import Levels, label_text
 from olskit.design.selection import Selection
 from olskit.errors import OlskitError, unknown_name
@@ -130,10 +130,11 @@ class ByVariable:
     def value(self, variable: Variable, given: Any) -> Any:
         """What a user set a variable to, as a column of one row."""
         if variable.levels is not None:
-            labels = variable.levels.labels
-            at = position(labels, given.isoformat() if isinstance(given, date) else given)
+            label = given.isoformat() if isinstance(given, date) else given
+            at = position(variable.levels.labels, as_stored(variable.levels, label))
             if at < 0:
-                raise unknown_name(f"`{variable.name}` level", str(given), map(label_text, labels))
+                names = map(label_text, variable.levels.names)
+                raise unknown_name(f"`{variable.name}` level", str(given), names)
             return level_column(variable.levels, at)
         held = self.kinds.held.get(variable.key) if self.kinds else None
         if isinstance(given, Real | np.bool_) and held is None and np.isfinite(float(given)):

@@ -81,7 +81,9 @@ class GroupedTable:
     @cached_property
     def keys(self) -> list[tuple[Any, ...]]:
         """As plain values, with dates and durations as text."""
-        columns = self.groups.labels(np.arange(self.groups.count)) if self.groups.count else []
+        every = np.arange(self.groups.count)
+        # New rows are sent to their fits by these, whatever zone they come in.
+        columns = self.groups.labels(every, local=False) if len(every) else []
         plain = ([*map(label_text, c)] if c.dtype.kind in "mM" else c.tolist() for c in columns)
         return list(zip(*plain, strict=True))
 

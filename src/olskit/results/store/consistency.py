@@ -55,6 +55,7 @@ def check_levels(levels: Levels) -> None:
     references = (levels.reference, *levels.further_references)
     require(all(0 <= at < max(len(levels), 1) for at in references), "a reference level")
     require(all(-1 <= at < len(levels) for at in (levels.missing, levels.rare)), "a level")
+    require_shape(levels.local, len(levels))
 
 
 def check_design(design: Design) -> None:

@@ -51,7 +51,7 @@ declare(
 declare(
     Levels,
     "levels",
-    "labels reference further_references missing rare sum_to_zero",
+    "labels reference further_references missing rare sum_to_zero local",
     check=check_levels,
 )
 declare(Filling, "filling", "mean gaps")
