@@ -84,7 +84,7 @@ def test_the_derivative_is_the_limit_of_differences(response):
         for h in (1e-6, -1e-6)
     )
     found = back.derivative(block, linear, fit.coef[2], np.tile(move[back.columns], (40, 1)))
-    assert_allclose(found, (up - down) / 2e-6, rtol=1e-6)
+    assert_allclose(found[0], (up - down) / 2e-6, rtol=1e-6)
 
 
 def test_it_is_the_same_from_a_file_a_saved_model_and_a_pickle(tmp_path):

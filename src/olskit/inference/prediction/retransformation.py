@@ -188,7 +188,7 @@ class Retransformation:
 
     def curves(self, block: Block, fit: Vector) -> Matrix:
         """What the mean follows beside the fit: s² and s³ if s varies, and bends if it has any."""
-        return self._features(block, fit)[1].compress(self._curved, axis=1)
+        return self._features(block, fit)[1][:, self._curved]
 
     @property
     def curve_count(self) -> int:
@@ -198,7 +198,7 @@ class Retransformation:
         """y less its mean, over the mean's slope. A square's may be 0, so it is taken at √mean."""
         at = self.at(block, fit)
         slope = 2 * np.sqrt(at.mean + self.shift) if self.function == "sqrt" else at.slope
-        return (self.inverse(response) - at.mean) / slope
+        return (self.inverse(response) - at.mean) / slope  # type: ignore[no-any-return]
 
     @property
     def _curved(self) -> Mask:
