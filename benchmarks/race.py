@@ -90,8 +90,11 @@ def failure(labels, error):
 
 
 def _timed(race, name, contestant):
-    first, warm = first_call(contestant), _warm[race.labels[0]]
-    steady = first.seconds > (SLOW if name in warm else 16 * SLOW)
+    from numba.core.event import install_recorder
+
+    with install_recorder("numba:compiler_lock") as compiling:
+        first, warm = first_call(contestant), _warm[race.labels[0]]
+    steady = not compiling.buffer and first.seconds > (SLOW if name in warm else 16 * SLOW)
     warm.add(name)
     return first if steady or first.answer is None else best_of(contestant, first)
 

@@ -76,7 +76,8 @@ def missing():
         inputs = theirs if interface == "polars" else Inputs.of(interface, clean | gaps)
         ours = partial(DEFAULT, ok, inputs)
         yield Race(("default errors, 1% missing", interface, "1M × 10"), ours, peer, 2.5)
-        own = {"olskit, no gaps": partial(DEFAULT, ok, Inputs.of(interface, clean))}
+        whole = partial(DEFAULT, ok, Inputs.of(interface, clean))
+        own = {"olskit, no gaps": lambda whole=whole: whole()[:11]}  # the coefficients
         labels = "the same, beside clean data", interface, "1M × 10"
         yield Race(labels, ours, own, round(1 / MOST_COST_OF_GAPS, 2), 0.01)  # its rows differ
 
