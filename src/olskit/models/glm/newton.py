@@ -36,6 +36,8 @@ ROUNDING_STEP = 1e-5
 LONGEST_RETRY = 5.0  # in η, after a step that raised the deviance
 # Separation is looked for after so many steps, and again after as many, while they do not shrink.
 PATIENCE = 3
+# It is also looked for if the first step moves some row this far, for so small a fall in deviance.
+DRIFT, DRIFT_GAIN = 0.9, 2.0
 # A start is fitted to about a twentieth of the rows, taken in runs from all over the data.
 THINNING, RUN = 20, 64
 START_TOLERANCE, START_STEPS, START_ROWS_PER_COLUMN = 2e-2, 8, 200
@@ -98,7 +100,9 @@ def maximise(
         small = point.moved < max(SETTLED, 10 * tolerance) and point.moved * pace < tolerance
         if whole and not lost and (small or (point.moved < ROUNDING_STEP and pace > 0.5)):
             return Maximum(point, step)
-        if watch and (lost or (count % PATIENCE == 0 and point.moved > before.moved / 2)):
+        slow = count % PATIENCE == 0 and point.moved > before.moved / 2
+        drifting = count == 1 and point.moved > DRIFT and promised < DRIFT_GAIN
+        if watch and (lost or slow or drifting):
             watch(likelihood, at, taken)
     raise _not_converged(likelihood, most_steps)
 
@@ -155,8 +159,8 @@ def null_start(likelihood: Likelihood) -> Linear:
 def _thinned_fit(likelihood: Likelihood) -> Maximum | None:
     """A fit to some of the rows, which saves about half of the passes over all of them."""
     sample = likelihood.sample
-    if likelihood.totals.nobs < MANY_ROWS or likelihood.panel or sample.design.factors:
-        return None  # a rare level would start far from its place
+    if likelihood.totals.nobs < MANY_ROWS or likelihood.panel:
+        return None
     head = sample.source.head()
     if isinstance(sample.source, MemorySource):
         starts = np.arange(0, head.size - RUN, THINNING * RUN)
@@ -167,7 +171,7 @@ def _thinned_fit(likelihood: Likelihood) -> Maximum | None:
     thinned = replace(likelihood, sample=replace(sample, source=MemorySource(head)), totals=totals)
     try:
         found = maximise(thinned, None, None, START_TOLERANCE, START_STEPS)
-    except OlskitError:
+    except OlskitError:  # as when these rows of a rare level are separated
         return None
     return found if found.step.columns == sorted(likelihood.columns) else None
 
