@@ -54,7 +54,9 @@ class Once:
         self.contestant, self.timed = contestant, None
 
     def __call__(self):
-        self.timed = self.timed or best_of(self.contestant, first_call(self.contestant))
+        if self.timed is None:
+            first = first_call(self.contestant)
+            self.timed = first if first.seconds > 8 * SLOW else best_of(self.contestant, first)
         return self.timed
 
 

@@ -27,6 +27,7 @@ KINDS = {
     "redundant dummies": (" + d0 + d1 + d2", False),
     "gaps and text": (" + region + size", False),
 }
+MANY_DUMMIES = ("text factors", "interactions")  # on which fixest is behind statsmodels
 TEXT = ("region", "product", "size")
 
 
@@ -131,13 +132,13 @@ def _races(job, kind, label, interfaces, size):
     as_text = "; ".join(f"d${n} <- paste('{n}', 0:60)[d${n} + 1]" for n in TEXT if n in more)
     in_r = {peer: R(columns, code.format(formula), as_text) for peer, code in job.r.items()}
     as_pandas = frame.to_pandas()
-    # It is handed pandas, ready made. At 1M rows it is far behind R.
+    # It is handed pandas, ready made. At 1M rows only the quicker of it and R is timed.
     by_statsmodels = Once(partial(_statsmodels, job, formula, as_pandas))
     for interface in interfaces:
         held, others = as_pandas if interface == "pandas" else frame, {}
-        if job.statsmodels and rows < 1_000_000:
+        if job.statsmodels and (rows < 1_000_000 or kind in MANY_DUMMIES):
             others["statsmodels"] = by_statsmodels
-        if rows > 100:
+        if rows > 100 and (rows < 1_000_000 or kind not in MANY_DUMMIES):
             others |= in_r
             if numeric and job.same_errors:
                 others["polars-ds"] = partial(_polars_ds, Inputs(interface, WIDTH, held, {}), more)
