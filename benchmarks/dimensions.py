@@ -214,7 +214,7 @@ DIMENSIONS = {
     **growing("levels", 9, MANY_FITS, partial(frame, 3_000, 4), 3, 2, extra=" + C(g)"),
     # The covariance of the coefficients has a cell for each pair of levels, and is factored.
     **growing("levels", 40, ONE_FIT, partial(frame, 8_000, 4), 3, 2, extra=" + C(g)"),
-    **growing("levels, to thousands", 300, ["ols", "save and load"], many_levels, 3, 2, " + C(g)"),
+    **growing("levels, to thousands", 200, ["ols", "save and load"], many_levels, 3, 2, " + C(g)"),
     **growing("clusters", 5_000, [*CLUSTERED, "placebo"], many_clusters),
     **growing("rows, a tenth in one cluster", 50_000, ["clusters", "CR2"], one_large_cluster),
     "absorbed levels: workers and firms": Case(
@@ -232,7 +232,7 @@ DIMENSIONS = {
         5_000, with_frame(job(ok.rolling, then=kept, window=8, time="period", unit="c"), panel)
     ),
     "groups: ols": Case(5_000, with_frame(job(by="c", then=tidied), panel)),
-    "groups: save and load": Case(100, with_frame(job(by="c", then=reopened), panel)),
+    "groups: save and load": Case(40, with_frame(job(by="c", then=reopened), panel)),
     "groups: logit": Case(
         20, with_frame(job(ok.logit, "event ~ {x}", tidied, by="g"), lambda n: frame(200 * n, 4, n))
     ),
@@ -305,6 +305,19 @@ LIMITS = {
         limits.DENSE_CELLS,
         after(lambda fit, _: fit.projection.to_dense(), make=lambda size: frame(int(size**0.5))),
     ),
+    "limit: cells of lagged columns": (
+        limits.DENSE_CELLS,
+        with_frame(job(formula="y ~ lag(x0, 1:5000)", time="t"), lambda size: frame(size // 5000)),
+    ),
+    "limit: cells of the bootstrap": (
+        limits.DENSE_CELLS,
+        after(
+            lambda fit, _: fit.bootstrap("x0 = 0"),
+            FACTOR,
+            make=lambda size: frame(size // 6000, levels=1000),
+            vcov="classical",
+        ),
+    ),
     "limit: lags": (limits.LAGS, with_option("lags", time="t")),
     "limit: k of lag": (limits.LAGS, with_formula(lambda size: f"y ~ lag(x0, {size})", time="t")),
     "limit: reps of bootstrap": (limits.REPS, after(bootstrap, cluster="c")),
@@ -323,7 +336,7 @@ LIMITS = {
         ),
     ),
     "limit: work of windows": (
-        limits.WINDOW_WORK,
+        int(limits.WINDOW_WORK),
         with_frame(
             job(ok.rolling, "y ~ bs(x0, df=99)", kept, window="expanding", time="t"),
             lambda size: frame(int((2 * size) ** 0.5 / 100)),

@@ -1,5 +1,7 @@
 """Stated limits. Each is far above real use, and is checked before any large allocation."""
 
+from typing import Any
+
 from olskit.errors import OlskitError
 
 FORMULA_LENGTH = 200_000  # characters: room to name every column of the widest design
@@ -18,7 +20,7 @@ FOLDS = 10_000  # of a cross-validation
 REPS = 1_000_000  # of a bootstrap or a placebo test
 AR_ORDER = 24
 # Σ (rows + columns)·columns² over the windows that `rolling` fits one at a time: many minutes.
-WINDOW_WORK = 10**13
+WINDOW_WORK = 1e13
 MODEL_BYTES = 1 << 30
 MODEL_CELLS = 800_000_000  # once unpacked: eight square matrices of the widest design
 # Robust covariances hold fourth powers of the data, and float64 ends near 1e±308.
@@ -49,11 +51,11 @@ def check_settings(count: int) -> None:
         )
 
 
-def check_windows(count: int, rows: float, columns: int) -> None:
-    """For windows that are fitted one at a time, and that hold so many `rows` between them."""
-    if (work := (rows + count * columns) * columns**2) > WINDOW_WORK:
+def check_windows(rows: Any, columns: int) -> None:
+    """For windows that are fitted one at a time, each of so many `rows`."""
+    if (work := float((rows + columns).sum()) * columns**2) > WINDOW_WORK:
         raise OlskitError(
-            f"rolling would fit {count:,} windows one at a time, in {work:.0e} operations, above "
+            f"rolling would fit {len(rows):,} windows one at a time, in {work:.1e} steps, above "
             f"the limit of {WINDOW_WORK:.0e}. Use a shorter window or fewer terms, or compute "
             "splines and other terms that learn from the rows beforehand."
         )

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from olskit import limits
 from olskit.data.chunk import Chunk
 from olskit.data.memory.tables import MemorySource
 from olskit.data.source import Source
@@ -19,6 +20,8 @@ from olskit.errors import OlskitError, counted, public_name
 from olskit.linalg.arrays import Indices, Matrix, Vector
 
 S = TypeVar("S")
+
+MANY_LAGS = 50  # fewer take no more room than a table's own columns do, which have no limit
 
 
 def in_order(
@@ -136,16 +139,21 @@ def rows_before(before: dict[int, S], chunk: Chunk) -> S:
     return before[chunk.start]
 
 
+def _lagged_names(lags: Sequence[tuple[str, int]]) -> list[str]:
+    return list(dict.fromkeys(name for name, _ in lags))
+
+
 def _sources(chunk: Chunk, lags: Sequence[tuple[str, int]], rows: Indices) -> Matrix:
-    for name, _ in lags:
+    names = _lagged_names(lags)
+    for name in names:
         column: Any = chunk.values[name]
         if kind_of(column) == "text" and (column.codes >= 0).any():
             raise OlskitError(
                 f"`{name}` holds text, which cannot be lagged, even in a comparison. Make a column "
                 "of numbers from it, such as 0 and 1, and lag that."
             )
-    columns = [as_numbers(name, chunk.values[name][rows]) for name, _ in lags]
-    return np.array(columns, np.float64).reshape(len(lags), len(rows)).T
+    columns = [as_numbers(name, chunk.values[name][rows]) for name in names]
+    return np.array(columns, np.float64).reshape(len(names), len(rows)).T
 
 
 def _edge(timeline: Timeline, lags: Sequence[tuple[str, int]], chunk: Chunk) -> Any:
@@ -170,6 +178,8 @@ def _decorate(
 def _with_lags(chunk: Chunk, clock: Indices, lags: Any, around: Any = None) -> Chunk:
     """`around` holds the clock and values of some rows before the chunk, and of some after it."""
     values = chunk.values | {CLOCK: clock}
+    if len(lags) > MANY_LAGS:
+        limits.check_dense(chunk.size, len(lags), "The lagged columns", "Use fewer lags.")
     if lags:
         timed = np.flatnonzero(clock >= 0)
         known, earlier = clock[timed], _sources(chunk, lags, timed)
@@ -178,9 +188,10 @@ def _with_lags(chunk: Chunk, clock: Indices, lags: Any, around: Any = None) -> C
             known = np.concatenate([before[0], known, after[0]])
             earlier = np.vstack([before[1], earlier, after[1]])
         known = np.append(known, np.iinfo(np.int64).max)
-        for j, (name, lag) in enumerate(lags):
+        sources = dict(zip(_lagged_names(lags), earlier.T, strict=True))
+        for name, lag in lags:
             at = np.searchsorted(known, clock - lag)
-            column: Vector = np.append(earlier[:, j], np.nan)[at]
+            column: Vector = np.append(sources[name], np.nan)[at]
             column[known[at] != clock - lag] = np.nan
             values[lag_key(name, lag)] = column
     return replace(chunk, values=values)

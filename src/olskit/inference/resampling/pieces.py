@@ -52,7 +52,8 @@ def cut(
     projector, sample = Projector.of(regression.solution), regression.sample
     width = len(sample.names) if projector.direct else regression.solution.rank
     size = clusters.count
-    limits.check_dense(size, count * width, "The clusters' scores", "Absorb the large factors.")
+    mend = "Absorb the large factors."  # the sums are held in three copies while they merge
+    limits.check_dense(3 * size, count * width, "The work on the clusters' scores", mend)
     sums, squares, rows = sample.fold(
         lambda: (np.zeros((count, size, width)), np.zeros((count, size)), np.zeros(size)),
         partial(_add_pieces, projector, clusters, values),

@@ -26,6 +26,7 @@ FEW_LAGS = 8
 
 def newey_west(regression: Regression, lags: int) -> Covariance:
     sample, projector = regression.sample.ordered(), Projector.of(regression.solution)
+    sample = sample.with_design(sample.design.for_dense_steps())
     rows = partial(row_scores, projector)
     assert sample.timeline is not None
     history = sample.history(rows, lags, projector.exact)

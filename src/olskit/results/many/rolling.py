@@ -55,17 +55,19 @@ def rolling(spec: Spec, window: Any, min_rows: Any) -> Any:
 
     clock: Any = whole.values[CLOCK]
     first, starts, full = _edges(clock, span, span if window == EXPANDING else window)
-    block = replace(design, shift=None).block(whole, sample.selection)[0].densified()
-    columns, root = block.dense.T, None if block.precision is None else np.sqrt(block.precision)
+    block = replace(design, shift=None).block(whole, sample.selection)[0]
+    root = None if block.precision is None else np.sqrt(block.precision)
     nobs = np.arange(1, whole.size + 1) - first
     if block.kept is not None:
-        columns = _spread(columns, block.kept, whole.size)
         root = _spread(np.ones(block.size) if root is None else root, block.kept, whole.size)
         counted = np.append(0, np.cumsum(root > 0))
         nobs = counted[1:] - counted[first]
     wanted = nobs >= (min_rows or (k if window == k else k + 1))
     if min_rows is None and window != EXPANDING:
         wanted &= full
+    batched = block.size and k <= BATCHED_COLUMNS and same_in_any_rows(design.formula)
+    if not batched:
+        limits.check_windows(nobs[wanted], k)
 
     table = np.empty((2 * k + 1, whole.size))  # r2, the coefficients, and their errors
     solved = np.zeros(whole.size, bool)
@@ -78,11 +80,13 @@ def rolling(spec: Spec, window: Any, min_rows: Any) -> Any:
         table[k + 1 :, at] = np.sqrt(found.unscaled[shown] * (found.rss / df)) * known
         solved[at] = found.trusted[0] & (df > 0)
 
-    if block.size and k <= BATCHED_COLUMNS and same_in_any_rows(design.formula):
+    if batched:
+        columns = block.densified().dense.T
+        columns = columns if block.kept is None else _spread(columns, block.kept, whole.size)
         Windows(columns, root, first, starts, shown.start == 0, sample.rounding).solve(receive)
     table[:, np.flatnonzero(~(wanted & solved))] = np.nan
     left = np.flatnonzero(wanted & ~solved)
-    limits.check_windows(len(left), float(nobs[left].sum()), k)
+    limits.check_windows(nobs[left], k)
     for row in left.tolist():
         with suppress(OlskitError):
             estimate = _fit_window(problem, sample, first[row], row + 1)
