@@ -26,12 +26,14 @@ def test_tiles_give_the_plain_products(monkeypatch, shape):
     assert found == pytest.approx(expected) and (found == found.T).all()
 
 
-def test_a_tiled_cholesky_factor_is_lapacks(monkeypatch):
+@pytest.mark.parametrize("band", [1, 3, 7, 99])
+def test_a_tiled_cholesky_factor_is_lapacks(monkeypatch, band):
     monkeypatch.setattr(tiles, "TILE", 4)
     matrix = np.cov(np.random.default_rng(0).normal(size=(23, 50)))
+    matrix *= np.maximum(1 - np.abs(np.subtract(*np.indices(matrix.shape))) / band, 0)
     root, failed = tiles.cholesky(matrix)
     assert not failed and root == pytest.approx(np.linalg.cholesky(matrix).T)
-    matrix[17, 17] = 1e-3
+    matrix[17, 17] = -1e-3
     assert tiles.cholesky(matrix)[1]
 
 

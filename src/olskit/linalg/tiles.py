@@ -28,7 +28,7 @@ def sandwich(rows: Matrix, middle: Matrix) -> Matrix:
     """rows · middle · rowsᵀ, for a symmetric `middle`. The result is symmetric to the last bit."""
     if min(rows.shape) <= 2 * TILE:
         result: Matrix = rows @ middle @ rows.T
-        return (result + result.T) / 2
+        return (result + result.T) / 2  # type: ignore[no-any-return]
     down = _strips(middle.T)
 
     def left(run: slice) -> Matrix:
@@ -91,9 +91,14 @@ def cholesky(matrix: Matrix, overwrite: bool = False) -> tuple[Matrix, bool]:
         root, failed = lapack.dpotrf(matrix)
         return root, bool(failed)
     root, runs = matrix if overwrite else np.zeros(matrix.shape, order="F"), _runs(len(matrix))
+    # Zeros at the top of a column stay zeros, as they do in a band or between clusters.
+    top = {
+        run.start: next((r.start for r in runs[:at] if matrix[r, run].any()), run.start)
+        for at, run in enumerate(runs)
+    }
 
     def left_over(rows: slice, columns: slice) -> Matrix:
-        above = slice(rows.start)
+        above = slice(max(top[rows.start], top[columns.start]), rows.start)
         return matrix[rows, columns] - root[above, rows].T @ root[above, columns]
 
     def fill(rows: slice, columns: slice) -> None:
@@ -103,7 +108,7 @@ def cholesky(matrix: Matrix, overwrite: bool = False) -> tuple[Matrix, bool]:
         root[rows, rows], failed = lapack.dpotrf(left_over(rows, rows))
         if failed:
             return root, True
-        parallel_map(partial(fill, rows), runs[done:])
+        parallel_map(partial(fill, rows), [r for r in runs[done:] if top[r.start] <= rows.start])
     return root, False
 
 

@@ -60,7 +60,11 @@ class Scheme:
                 picks = rng.integers(
                     len(points), size=(len(numbers), self.clusters), dtype=np.uint8
                 )
-            yield points.take(picks)
+            weights = np.empty(picks.shape)
+            for at in range(0, picks.size, BATCH_CELLS):  # `take` would widen all the picks at once
+                run = slice(at, at + BATCH_CELLS)
+                points.take(picks.ravel()[run], out=weights.ravel()[run], mode="wrap")
+            yield weights
 
 
 def scores_by_cluster(

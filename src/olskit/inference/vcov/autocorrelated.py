@@ -26,7 +26,8 @@ FEW_LAGS = 8
 
 def newey_west(regression: Regression, lags: int) -> Covariance:
     sample, projector = regression.sample.ordered(), Projector.of(regression.solution)
-    sample = sample.with_design(sample.design.for_dense_steps())
+    if not sample.blocks.steps:  # a step may look back across the edges of the blocks as they are
+        sample = sample.with_design(sample.design.for_dense_steps())
     rows = partial(row_scores, projector)
     assert sample.timeline is not None
     history = sample.history(rows, lags, projector.exact)
