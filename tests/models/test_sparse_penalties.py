@@ -260,3 +260,10 @@ def test_the_original_scale_is_learned_from_a_finished_fit_or_refused(monkeypatc
     monkeypatch.setattr(iterative, "is_too_large", lambda sample: True)
     with pytest.raises(ok.OlskitError, match="cannot give a mean on the original scale"):
         ok.ridge(**options).predict(data, scale="original")
+
+
+def test_a_shortened_search_predicts_about_as_well_as_the_whole_path(too_large):
+    x, y, _ = problem(TALL)
+    short, whole = (ok.lasso(held, y, folds=3).path for held in (sparse.csr_array(x), x))
+    assert short.height < whole.height / 3
+    assert whole["score"].min() * 0.999 < short["score"].min() < whole["score"].min() * 1.01

@@ -17,7 +17,7 @@ from olskit.models.penalised.sparse_rows import Centred, SparseRows
 FOLDS = 10
 # A search may end once the penalty is this many times weaker than the best so far. Weak penalties
 # take most of the time.
-PAST_THE_BEST = 2.5
+PAST_THE_BEST = 2
 
 #: The slopes at an alpha, given a problem, its rows' total weight, and slopes to start from.
 Solver = Callable[[Centred, float, Vector, float], Vector]

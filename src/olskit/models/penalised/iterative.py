@@ -37,6 +37,8 @@ PATIENT_STEPS, STRICT_TOLERANCE = 1_000, 1e-9
 FOLD_SLACK = 1e-4
 # Ridge's alphas, as multiples of a column's sum of squares, each about 1.8 times the next.
 RIDGE_GRID = np.geomspace(1e4, 1e-4, 33)
+# A very large lasso tries every third alpha. Its scores hardly differ over the 15% between them.
+THINNING = 3
 # A path keeps its coefficients if they have no more cells than this, which is 160 MB.
 PATH_CELLS = 20_000_000
 
@@ -107,7 +109,7 @@ def iterate_ridge(
         if alphas is None:
             alphas = RIDGE_GRID * total * whole.typical
         codes = fold_codes(sample, FOLDS, 0)
-        reach = PAST_THE_BEST**3 if searching else np.inf
+        reach = PAST_THE_BEST**4 if searching else np.inf
         scores, fold_scores = cross_validate(rows, codes, alphas, _fold_ridge, reach)
     assert alphas is not None
     alphas, chosen = alphas[: len(scores)], float(alphas[scores.argmin()])
@@ -166,7 +168,7 @@ def _iterate_lasso(sample: Sample, settings: LassoOptions) -> Fitted:
         count = FOLDS if sample.selection.roles.folds else int(settings.folds)
         codes = fold_codes(sample, count, int(settings.seed))
         searching = isinstance(settings.alpha, str) and is_too_large(sample)
-        reach = PAST_THE_BEST if searching else np.inf
+        alphas, reach = (alphas[::THINNING], PAST_THE_BEST) if searching else (alphas, np.inf)
         scores, fold_scores = cross_validate(rows, codes, alphas, rough, reach)
     alphas, best = alphas[: len(scores)], int(scores.argmin())
     count = len(columns.coefficient_columns)
