@@ -47,7 +47,7 @@ SETS = {
         "Fireplaces Bldg_Type Central_Air Latitude Longitude",
     ),
 }
-#: These played no part in setting any threshold.
+#: Of these, only airquality played a part in setting a rule.
 LATER = {
     "Carseats": ("ISLR:Carseats", "Sales", ""),
     "Saratoga": ("mosaicData:SaratogaHouses", "price", ""),

@@ -52,7 +52,7 @@ def _choice(proven: list[Change]) -> Change:
 
 
 def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
-    outcome, grave = change.outcome, verdict.status == "matters" and verdict.stage != "scale"
+    outcome, grave = change.outcome, verdict.status == "matters"
     if outcome is None or change.changes_question or change.aim not in AIMS:
         return False
     if change.aim == "errors":
@@ -62,8 +62,9 @@ def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
     if change.aim == "precision":
         return outcome.se_ratio <= WORTHWHILE_SE
     better = outcome.error_ratio <= BETTER
-    # More terms are a risk to new rows. In focus, they are there to take the bias from an effect.
-    risky = change.kind == "add_terms" and not focus and not math.isnan(outcome.error_ratio)
+    # A new formula is a risk to new rows, where a logarithm's errors are exponentiated. In focus,
+    # it is there to take the bias from an effect.
+    risky = bool(change.swaps) and not focus and not math.isnan(outcome.error_ratio)
     if risky or not grave or change.aim not in ("fit", "family"):
         # By absolute errors: a curve that reaches a few far rows costs all the others.
         return better and outcome.gain_breadth >= SURE_GAIN
