@@ -68,6 +68,15 @@ class Move:
     shift: float  # in standard errors
 
 
+def decisive_log(nobs: float) -> float:
+    """The advantage in BIC from which log y is believed without predicting better.
+
+    The likelihood takes errors to be normal. Among 30 rows, skewed ones that add to the mean pass
+    the usual mark in one sample of 30, so there it is doubled.
+    """
+    return DECISIVE_BIC * (1 + 30 / nobs)
+
+
 def farthest(ratios: Vector) -> int:
     """Which ratio is farthest from 1, either way. Ties go to the first, whatever the rounding."""
     return largest(np.abs(np.log(ratios)))

@@ -15,6 +15,7 @@ from olskit.audit.findings import (
     Move,
     Status,
     Verdict,
+    decisive_log,
 )
 from olskit.audit.measurements.candidates import RESET
 from olskit.audit.measurements.curves import Curve
@@ -59,6 +60,7 @@ class Linearity(Verdict):
     best: Larger | None = None
     move: Move | None = None  # that the best would make
     log_advantage: float = -math.inf  # in BIC, where that counts
+    log_is_decisive: bool = False
 
 
 def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> Linearity:
@@ -121,6 +123,7 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         best=best,
         move=move,
         log_advantage=advantage if relevant and not lone else -math.inf,
+        log_is_decisive=advantage > decisive_log(audited.regression.nobs),
     )
 
 
@@ -165,7 +168,7 @@ def after_trial(found: Linearity) -> Linearity:
     So is a factor, whose odd levels look like a clump of them.
     """
     remedies = _simplest_first(found.remedies, found.log_advantage > DECISIVE_BIC)
-    believed = _convinces if found.log_advantage > DECISIVE_BIC else _confirms
+    believed = _convinces if found.log_is_decisive else _confirms
     logs = [change for change in remedies if change.kind == "log_response" and believed(change)]
     if found.status != "matters" and found.log_advantage > LEANING_BIC and logs:
         remedies = logs + [change for change in remedies if change not in logs]

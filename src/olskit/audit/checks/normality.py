@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.findings import DECISIVE_BIC, LEVEL, Status, Verdict
+from olskit.audit.findings import LEVEL, Status, Verdict, decisive_log
 from olskit.audit.measurements.dependence import Dependence
 from olskit.audit.measurements.passes import NOMINAL, Measurements
 from olskit.audit.remedies.change import distinct, robust_errors
@@ -100,7 +100,9 @@ def _wants_log(audited: AuditedFit, measured: Measurements, dependence: Dependen
         return False
     nobs = audited.regression.nobs
     owed = -2 * nobs * np.log(outliers.sigma) if outliers and outliers.count == 1 else 0.0
-    return bool(logged.advantage - owed > max(DECISIVE_BIC * dependence.of_means, LOG_GAIN * nobs))
+    return bool(
+        logged.advantage - owed > max(decisive_log(nobs) * dependence.of_means, LOG_GAIN * nobs)
+    )
 
 
 def after_trial(found: Normality, curved: bool) -> Normality:
