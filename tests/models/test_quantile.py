@@ -144,3 +144,17 @@ def test_what_would_be_wrong_is_refused():
         ok.quantile("y ~ x", rows(), weights="f", vcov="classical")
     with pytest.raises(ok.OlskitError, match="Its ends are quantiles"):
         ok.quantile("y ~ x", rows()).predict(interval="prediction")
+
+
+@pytest.mark.parametrize("q", [0.03, 0.5, 0.9])
+@pytest.mark.parametrize("tied", [False, True])
+def test_rows_picked_by_a_smoothed_fit_give_the_optimum_of_all_the_rows(q, tied, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(3_000, 6)), rng.random((3_000, 3)) < 0.005])
+    y, weights = x[:, 0] + rng.standard_t(2, 3_000) * np.exp(x[:, 1]), rng.integers(1, 4, 3_000)
+    y = np.round(y) if tied else y
+    plain = ok.quantile(x, y, q=q, weights=weights)
+    monkeypatch.setattr("olskit.models.quantile.optimum.SMOOTHED_CELLS", 1)
+    quick = ok.quantile(x, y, q=q, weights=weights)
+    np.testing.assert_allclose(quick.coef, plain.coef, atol=1e-10)
+    np.testing.assert_allclose(quick.se, plain.se, rtol=1e-8)

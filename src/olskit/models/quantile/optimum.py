@@ -20,12 +20,16 @@ from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.extended import EPS
 from olskit.linalg.hashing import uniform
 from olskit.models.quantile.simplex import Simplex, Vertex
+from olskit.models.quantile.smoothed import smoothed_step
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
 from olskit.solve.subsample import Subsample, draw, stacked
 
 # Up to this many rows, or this many for each coefficient, the simplex takes them all.
 ALL_ROWS, ALL_ROWS_EACH = 5_000, 100
+# From this many cells each of its steps is dear, so a smoothed fit picks the rows. This share of
+# them lie within the rounded corner, and the band has at least so many for each coefficient.
+SMOOTHED_CELLS, CORNER, BAND_ROWS_EACH = 500_000, 0.1, 8
 # The band reaches this many standard errors of the subsample's fit to each side of it.
 BAND_ERRORS = 3.5
 # That fit is near enough once its score is this share of what sampling alone would make it.
@@ -107,6 +111,8 @@ def optimum(frame: Regression, q: float) -> Optimum:
     if not drawn.whole:
         centre = _attempt(drawn, Band(centre), q, mass, drawn).noisy
         share = 2 * BAND_ERRORS * np.sqrt(q * (1 - q) * rank / size)
+    elif drawn.block.size * rank >= SMOOTHED_CELLS:
+        centre, share = _smoothed(centre, drawn, q)
     for _ in range(MOST_ROUNDS):
         limits.check_dense(min(share, 1) * nobs, rank, "The rows near the fit", "Use fewer terms.")
         band = _band(centre, drawn.block, share)
@@ -121,6 +127,20 @@ def optimum(frame: Regression, q: float) -> Optimum:
         "The quantile fit could not be certified as optimal. Drop regressors that are nearly "
         "collinear, or rescale any whose values span many orders of magnitude."
     )
+
+
+def _smoothed(start: Plane, drawn: Subsample, q: float) -> tuple[Plane, float]:
+    """A fit near the optimum of all the rows, and the share of them that may lie between the two.
+
+    The two scores differ only in the rows within the rounded corner.
+    """
+    block, corner = drawn.block, min(CORNER, q, 1 - q)
+    rotated = start.projector.rotated(block)
+    weight = np.ones(block.size) if block.weight is None else block.weight
+    step = smoothed_step(rotated[:, :-1], rotated[:, -1], weight, q, corner)
+    crowding = len(step) / block.size
+    share = max(BAND_ERRORS * np.sqrt(corner * crowding), BAND_ROWS_EACH * crowding)
+    return _plane(start.projector.moved(step), start.step + step, drawn), share
 
 
 def _plane(projector: Projector, step: Vector, drawn: Subsample) -> Plane:
