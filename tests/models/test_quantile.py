@@ -154,7 +154,8 @@ def test_rows_picked_by_a_smoothed_fit_give_the_optimum_of_all_the_rows(q, tied,
     y, weights = x[:, 0] + rng.standard_t(2, 3_000) * np.exp(x[:, 1]), rng.integers(1, 4, 3_000)
     y = np.round(y) if tied else y
     plain = ok.quantile(x, y, q=q, weights=weights)
-    monkeypatch.setattr("olskit.models.quantile.optimum.SMOOTHED_CELLS", 1)
+    monkeypatch.setattr(optimum, "SMOOTHED_CELLS", 1)
     quick = ok.quantile(x, y, q=q, weights=weights)
-    np.testing.assert_allclose(quick.coef, plain.coef, atol=1e-10)
-    np.testing.assert_allclose(quick.se, plain.se, rtol=1e-8)
+    assert quick.unique == plain.unique
+    assert_allclose(quick.coef, plain.coef, atol=1e-10)
+    assert_allclose(quick.se, plain.se, rtol=1e-8)

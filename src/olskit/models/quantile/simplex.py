@@ -90,6 +90,8 @@ class Simplex:
             for self.pull in (pull + sign * tilt, pull):  # and back, in case the tilt went too far
                 self._refresh()
                 vertex = self.solve()
+                if not vertex.bounded:  # the optima reach beyond these rows
+                    return vertex, vertex
             found.append(vertex)
         return found[0], found[1]
 
