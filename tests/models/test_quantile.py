@@ -156,6 +156,6 @@ def test_rows_picked_by_a_smoothed_fit_give_the_optimum_of_all_the_rows(q, tied,
     plain = ok.quantile(x, y, q=q, weights=weights)
     monkeypatch.setattr(optimum, "SMOOTHED_CELLS", 1)
     quick = ok.quantile(x, y, q=q, weights=weights)
-    assert quick.unique == plain.unique
+    assert quick.notes == plain.notes
     assert_allclose(quick.coef, plain.coef, atol=1e-10)
     assert_allclose(quick.se, plain.se, rtol=1e-8)
