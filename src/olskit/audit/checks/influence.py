@@ -35,7 +35,7 @@ MILD_SHIFT, MILD_P = 2.0, LEVEL / 2
 # It is mild below the first of these studentised residuals, or the second if it widens intervals.
 MILD_T, MILD_WIDENING_T = 11.0, 7.0
 # Rows with this Cook's distance, twice the usual mark, need only be suggestive as outliers. They
-# are far out among the regressors, where a long tail of errors seldom puts any.
+# are far out among the regressors, where a long tail of errors seldom puts any. A count's can.
 GREAT_COOKS = 2.0
 # Among few rows, a long tail can leave a gap that has this p, and must then move it as far.
 SURE_CLUMP = 1e-4
@@ -83,7 +83,7 @@ def influence(
     gross = first >= GROSS_SHIFT and explained_by not in ("curve", "instruments")
     large = move.shift >= WORTHWHILE_SHIFT or widening >= WIDENING
     clump, natural = deleted.clump, measured.outcome is not None or audited.facts.family is not None
-    level = _level(audited, deleted, move, widening)
+    level = _level(audited, deleted, move, widening, natural)
     status: Status
     if clump and clump.codes:
         status, case, explained_by = "matters" if large else "minor", "codes", None
@@ -124,12 +124,14 @@ def influence(
     )
 
 
-def _level(audited: AuditedFit, deleted: Deleted, move: Move, widening: float) -> float:
+def _level(
+    audited: AuditedFit, deleted: Deleted, move: Move, widening: float, natural: bool
+) -> float:
     """The p below which the rows are taken to be outliers, and not the tail of the errors."""
     cooks = deleted.shift @ deleted.shift / len(deleted.shift)
     if deleted.clump:
         return LEVEL if move.shift >= MILD_SHIFT else SURE_CLUMP
-    if cooks >= GREAT_COOKS and audited.df >= TELLING_DF:
+    if cooks >= GREAT_COOKS and audited.df >= TELLING_DF and not natural:
         return SUGGESTIVE
     if np.abs(deleted.t).max() < (MILD_WIDENING_T if widening >= WIDENING else MILD_T):
         return MILD_P if move.shift >= MILD_SHIFT else 0.0
