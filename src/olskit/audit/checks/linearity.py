@@ -123,7 +123,8 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         best=best,
         move=move,
         log_advantage=advantage if relevant and not lone else -math.inf,
-        log_is_decisive=advantage > decisive_log(audited.regression.nobs),
+        log_is_decisive=advantage
+        > (DECISIVE_BIC if bends else decisive_log(audited.regression.nobs)),
     )
 
 
