@@ -98,7 +98,9 @@ def maximise(
         # The next step's reach in η, from the last one's and the fall in the score.
         pace = np.sqrt(step.decrement / promised) if promised else 0.0
         small = point.moved < max(SETTLED, 10 * tolerance) and point.moved * pace < tolerance
-        if whole and not lost and (small or (point.moved < ROUNDING_STEP and pace > 0.5)):
+        # Rounding, unless the last step was taken under other weights than Newton's.
+        stuck = point.moved < ROUNDING_STEP and pace > 0.5 and not before.working.expected
+        if whole and not lost and (small or stuck):
             return Maximum(point, step)
         slow = count % PATIENCE == 0 and point.moved > before.moved / 2
         drifting = count == 1 and point.moved > DRIFT and promised < DRIFT_GAIN
@@ -115,16 +117,18 @@ def _start(likelihood: Likelihood, tolerance: float) -> tuple[Likelihood, Point,
         rough = first_step(likelihood)
         at, likelihood = rough.change, replace(likelihood, columns=rough.columns)
     if is_worthwhile(likelihood):
-        point, step = _first_visit(likelihood, approach(likelihood, at, rough, tolerance))
+        # This visit is likely to be the last, so it takes the weights that inference needs.
+        near = approach(likelihood, at, rough, tolerance)
+        point, step = _first_visit(likelihood, near, expected=True)
         if step.columns == rough.columns:  # or else some rows' weights have vanished on the way
             return likelihood, point, step
     return likelihood, *_first_visit(likelihood, at, rough.known)
 
 
 def _first_visit(
-    likelihood: Likelihood, at: Linear, known: list[Matrix] | None = None
+    likelihood: Likelihood, at: Linear, known: list[Matrix] | None = None, expected: bool = False
 ) -> tuple[Point, Step]:
-    point = visit(likelihood, Working(likelihood.response, at), None, known)
+    point = visit(likelihood, Working(likelihood.response, at, expected), None, known)
     if not np.isfinite(point.gram).all():
         point = visit(likelihood, Working(likelihood.response, null_start(likelihood)))
     return point, step_from(likelihood, point, roughly=point.known is not None)
@@ -135,7 +139,7 @@ def _descend(likelihood: Likelihood, point: Point, step: Step) -> tuple[Point, L
     at, change = point.working.at, step.change
     assert isinstance(at, Linear)
     for halvings in range(MOST_STEPS):
-        found = visit(likelihood, replace(point.working, at=at + change), change, step.known)
+        found = visit(likelihood, Working(likelihood.response, at + change), change, step.known)
         if _no_higher(found.deviance, point.deviance) or found.moved < ROUNDING_STEP:
             return found, change, not halvings
         change = change * min(0.5, LONGEST_RETRY / found.moved)

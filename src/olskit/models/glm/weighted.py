@@ -27,7 +27,8 @@ def weighted_problem(likelihood: Likelihood, maximum: Maximum) -> Regression:
     """η is a combination of the columns and effects, so the last step has all that is needed."""
     point, step, panel = maximum.point, maximum.step, likelihood.panel
     working = replace(point.working, expected=True)
-    if not likelihood.response.family.is_canonical or working.penalty is not None:
+    fisher = point.working.expected or likelihood.response.family.is_canonical
+    if not fisher or working.penalty is not None:
         working = replace(working, at=maximum.linear)
         point = visit(likelihood, working, None, step.known)
         step = step_from(likelihood, point)
