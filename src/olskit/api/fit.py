@@ -173,6 +173,7 @@ class Fit(ReadByCoefficient, ReadByRow, ReadByVariable, Tested):
         )
 
     @advising("keyword of a method")
+    @serial_blas()
     def summary(self, level: float = 0.95) -> "Summary":
         from olskit.report.summary import summarise
 
