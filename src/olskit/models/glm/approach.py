@@ -25,6 +25,8 @@ from olskit.models.glm.steps import Likelihood, Step
 MOST_PASSES = 20
 # A pass that leaves more than this share of the score is slower than Newton's, as under separation.
 SLOWEST_PACE = 0.7
+# The first few are still learning the information's shape, and may even lose a little ground.
+FIRST_PASSES, FIRST_PACE = 3, 1.5
 # The largest change in η, over its root mean square, is about this for bell-shaped regressors.
 PEAK = 6.0
 HELD_CELLS = 1 << 23  # up to 64 MB of blocks are built once for all the passes
@@ -63,13 +65,13 @@ def approach(likelihood: Likelihood, at: Linear, rough: Step, tolerance: float) 
         score, weight = reduce(partial(_score_and_weight, Working(likelihood.response, at)))
         inverse = basis @ basis.T * (rough.weight / weight)
         change = inverse @ score
-        for _ in range(MOST_PASSES):
+        for count in range(MOST_PASSES):
             reached = at + Linear(change)
             later = reduce(partial(_score, Working(likelihood.response, reached)))
             promised, inverse = score @ change, _updated(inverse, change, score - later)
             change = inverse @ later
             pace = np.sqrt(later @ change / promised)
-            if not pace < SLOWEST_PACE:
+            if not pace < (FIRST_PACE if count < FIRST_PASSES else SLOWEST_PACE):
                 break
             at, score = reached, later
             if PEAK * np.sqrt(score @ change / weight) * pace < tolerance / 2:
