@@ -68,6 +68,8 @@ def _applies(name, interface, size):
         return size == "20,000" and feature.flags is not None
     if interface in FILES:
         return size not in LARGE or name in FROM_LARGE_FILES
+    if (name, interface) == ("feasible WLS", "sparse"):
+        return False  # olskit bounds the weights of far rows and the peer does not, so they differ
     if interface == "sparse" and size in LARGE:
         return name in FROM_LARGE_SPARSE
     return interface in FRAMES or not feature.needs_formula
