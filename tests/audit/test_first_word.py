@@ -90,3 +90,10 @@ def test_passing_over_splines_on_large_data_changes_no_verdict(rng, monkeypatch,
     plain = fit.audit()["linearity"]
     assert quick.status == plain.status == ("matters" if wave else "ok")
     assert [r.code for r in quick.remedies] == [r.code for r in plain.remedies]
+
+
+def test_whole_numbers_that_thin_out_stay_numbers_so_that_the_next_can_be_predicted(rng):
+    cars = np.repeat(np.arange(5), [200, 600, 900, 300, 8])
+    y = np.array([0, 3, 1, 6, 2])[cars] + rng.normal(size=len(cars))
+    mended = ok.ols("y ~ cars", {"cars": cars, "y": y}).audit().mend()
+    assert mended.formula != "y ~ cars" and np.isfinite(mended.predict({"cars": [5]})).all()

@@ -46,8 +46,9 @@ WIDE = 5
 SPLINE_DF, PIECE_ROWS = (3, 5, 8), 50
 # A whole number is a factor or a line if it has this few values, and may be one up to a month's.
 FEW_VALUES, MOST_LEVELS = 7, 31
-# If every level has this many rows, new rows are unlikely to bring another.
-LEVEL_ROWS = 5
+# If every level has this many rows, and this share of the average, new rows are unlikely to bring
+# another, which a factor could not predict. Values that thin out usually go on.
+LEVEL_ROWS, THIN = 5, 0.1
 # A variable whose mean is this near its least value, as a share of its range, is skewed.
 SKEWED = 0.25
 TINY = np.finfo(float).tiny
@@ -213,7 +214,8 @@ class ShapeSearch:
         if log:
             yield [(log,)]
         bare = node.args[0] if node.is_call(*RATES) else node
-        if (counts := self._counts(bare)) is not None and counts.min() >= LEVEL_ROWS:
+        counts = self._counts(bare)
+        if counts is not None and counts.min() >= max(LEVEL_ROWS, THIN * counts.mean()):
             yield [(f"C({bare.text})",)]
             if len(counts) <= FEW_VALUES:
                 return
