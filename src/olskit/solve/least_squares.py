@@ -89,10 +89,6 @@ def _excess_error(equations: Equations, solution: Solution) -> float:
     if not solution.rss:
         return np.inf if equations.norms[-1] else GRAM_ERROR * solution.inflation / TOLERANCE
     excess = GRAM_ERROR * max(solution.inflation, solution.cancellation**2) / TOLERANCE
-    # The squares of `scaled` add up to the inflation, so Cauchy-Schwarz often spares the product.
-    bound = GRAM_ERROR * solution.cancellation * solution.inflation**0.5 / ZERO_TOLERANCE
-    if bound <= 1:
-        return max(excess, bound)
     # By Cauchy-Schwarz no coefficient exceeds this, which usually spares a product of k³.
     bound = GRAM_ERROR * solution.cancellation * solution.inflation**0.5 / ZERO_TOLERANCE
     if bound <= 1:
