@@ -33,6 +33,8 @@ def main():
         clean = {key: value for key, value in os.environ.items() if key not in HANDICAPS}
         os.execve(sys.executable, [sys.executable, "-m", "benchmarks", *sys.argv[1:]], clean)
     warnings.showwarning = lambda *_: None  # the peers turn theirs back on
+    # Or the first races would depend on how much had run before. `waits` also times without it.
+    importlib.import_module("olskit.linalg.compiled").PATIENCE = -1
     began = time.monotonic()
 
     def wanted(*labels):

@@ -2,6 +2,7 @@
 
 import tempfile
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from benchmarks.headline import panel
 from benchmarks.inputs import FILES, FRAMES, Inputs
 from benchmarks.outside import R
 from benchmarks.race import Once, Race
+from olskit.linalg import compiled
 
 #: Rows, columns, and the default fit's target beside polars-ds's HC3.
 SHAPES = {
@@ -56,6 +58,16 @@ def dense():
             others = {peer: Once(call) for peer, (_, call) in rivals.items()}
             for interface, held in inputs.items():
                 yield Race((name, interface, shape), partial(job, ok, held), others, targets)
+                if width == 10:
+                    labels = f"{name}, before numba loads", interface, shape
+                    ours = partial(_without_numba, job, ok, held)
+                    yield Race(labels, ours, {"polars-ds": others["polars-ds"]}, 2)
+
+
+def _without_numba(job, *arguments):
+    """As in a process's first few fits."""
+    with patch.object(compiled, "PATIENCE", np.inf):
+        return job(*arguments)
 
 
 def _statsmodels(x, y, kind):
