@@ -183,28 +183,13 @@ def _pandas_table(frame: Any) -> MemoryTable:
     def fetch(name: str) -> Any:
         """From the frame as it is now: a column may have moved to or from its index."""
         if (key := keys.get(name, name)) in frame:
-            return _pandas_column(frame, key)
+            return frame[key]
         now = list(map(str, frame.index.names))
         if name not in now:
             raise _removed_error(name)
         return frame.index.get_level_values(frame.index.names[now.index(name)])
 
     return MemoryTable(names, _if_unique(names, fetch), index, index_names=levels, frame=frame)
-
-
-def _pandas_column(frame: Any, key: Any) -> Any:
-    """Numbers as their array, since making a Series takes as long as a small fit spends on them.
-
-    pandas has no public way to do that.
-    """
-    at = frame.columns.get_loc(key)
-    if isinstance(at, int) and hasattr(frame, "_get_column_array"):
-        values = frame._get_column_array(at)
-        if type(values) is np.ndarray and values.dtype.kind in "biuf":
-            values = values.view()
-            values.flags.writeable = False
-            return values
-    return frame[key]
 
 
 def _polars_column(frame: Any, name: str) -> Any:
