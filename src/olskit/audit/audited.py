@@ -11,7 +11,6 @@ from olskit.audit.findings import Move, largest
 from olskit.audit.input import (
     ModelFacts,
     absorbing,
-    before_steps,
     least_squares,
     model_facts,
     row_diagnostics,
@@ -103,7 +102,7 @@ class AuditedFit:
 
     def reduce(self, summarise: Callable[[RowValues], S]) -> S:
         """One pass."""
-        return self.diagnostics.reduce(before_steps(self.regression.sample), summarise)
+        return self.diagnostics.reduce(self.regression.sample.before_steps(), summarise)
 
 
 def open_audit(result: Result, focus: Any) -> AuditedFit | None:

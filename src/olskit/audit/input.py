@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from olskit.data.memory.tables import MemoryTable
-from olskit.design.sample import Sample
 from olskit.diagnostics.influence import Influence
 from olskit.diagnostics.row_values import RowDiagnostics
 from olskit.errors import OlskitError
@@ -166,8 +165,3 @@ def row_diagnostics(result: Result, with_leverage: bool, with_q: bool) -> RowDia
         linear=link.fitted.linear,
         normal_scores=quantile_residuals(result.estimate, link.fitted) if by_family else None,
     )
-
-
-def before_steps(sample: Sample) -> Sample:
-    """The raw rows, which `RowDiagnostics` takes through the steps itself."""
-    return replace(sample, blocks=replace(sample.blocks, steps=()))

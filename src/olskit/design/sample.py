@@ -123,6 +123,10 @@ class Sample:
         blocks = replace(self.blocks, steps=(*self.blocks.steps, step))
         return replace(self, blocks=blocks, **changes)
 
+    def before_steps(self) -> "Sample":
+        """The rows as the design makes them, not yet whitened or demeaned."""
+        return replace(self, blocks=replace(self.blocks, steps=()))
+
     def with_design(self, design: Design) -> "Sample":
         """This sample under a design that makes the same blocks."""
         sample = replace(self, blocks=replace(self.blocks, design=design))

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.input import before_steps
 from olskit.audit.measurements.excerpt import ROWS
 from olskit.audit.measurements.variables import SEARCHED, Range, Screening, Variable, most
 from olskit.design.block import Block
@@ -222,7 +221,7 @@ def _transform(audited: AuditedFit, candidates: Candidates) -> Step | None:
     diagnostics, facts = audited.diagnostics, audited.facts
     if not diagnostics.mixes_rows:
         return None
-    sample, blank = before_steps(audited.regression.sample), np.zeros(candidates.width)
+    sample, blank = audited.regression.sample.before_steps(), np.zeros(candidates.width)
     added = sample.then(
         partial(_holding, diagnostics, candidates),
         names=("",) * len(blank),

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.input import before_steps
 from olskit.audit.measurements.curves import Curve
 from olskit.audit.measurements.passes import Cleaner, Measurements
 from olskit.design.block import Block
@@ -56,7 +55,7 @@ def examine_clusters(audited: AuditedFit, measured: Measurements) -> Clusters:
     groups = [learn_groups(sample.source, names) for names in dimensions]
     directions, curve = audited.directions[:COEFFICIENTS], measured.curve
     sizes, scored = [group.count for group in groups], 1 + curve.rank + len(directions)
-    *totals, squares = before_steps(sample).fold(
+    *totals, squares = sample.before_steps().fold(
         lambda: (*(np.zeros((n, 1 + scored + len(directions))) for n in sizes), np.zeros(scored)),
         partial(_add, diagnostics, groups, directions, measured.cleaner, curve),
         diagnostics.projector.exact,

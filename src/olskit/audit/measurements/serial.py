@@ -9,7 +9,6 @@ import numpy as np
 from scipy import special
 
 from olskit.audit.audited import AuditedFit
-from olskit.audit.input import before_steps
 from olskit.audit.measurements.curves import Curve
 from olskit.audit.measurements.passes import Cleaner, Measurements
 from olskit.design.block import Block
@@ -72,7 +71,7 @@ class _SerialSums(Sums):
 def examine_serial(audited: AuditedFit, measured: Measurements) -> Serial:
     regression, nobs, curve = audited.regression, audited.regression.nobs, measured.curve
     ordered, exact = regression.sample.ordered(), audited.diagnostics.projector.exact
-    sample, timeline = before_steps(ordered), ordered.timeline
+    sample, timeline = ordered.before_steps(), ordered.timeline
     assert timeline is not None
     series = len(timeline.units.labels) if timeline.units else 1
     lags = int(np.clip(nobs / series // 5, 1, MOST_LAGS))

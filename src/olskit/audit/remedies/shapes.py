@@ -14,7 +14,7 @@ import numpy as np
 
 from olskit.audit.audited import AuditedFit
 from olskit.audit.findings import SURE_GAIN
-from olskit.audit.input import before_steps, row_diagnostics
+from olskit.audit.input import row_diagnostics
 from olskit.audit.measurements.candidates import POLYNOMIAL_REACH
 from olskit.audit.measurements.variables import Variable
 from olskit.audit.remedies.change import Change, Lead, changed_spec_of
@@ -265,7 +265,7 @@ class ShapeSearch:
             deviance = max(details_of(estimate, "A search").deviance, TINY)
             return Scored(math.log(deviance) + 2 * estimate.parameters / estimate.nobs + price)
         diagnostics = row_diagnostics(result, with_leverage=True, with_q=False)
-        sample = before_steps(result.linked().regression.sample)
+        sample = result.linked().regression.sample.before_steps()
         losses = np.concatenate(diagnostics.reduce(sample, _losses))
         return Scored(math.log(max(losses.sum(), TINY)) + price, losses)
 
@@ -279,7 +279,7 @@ def _losses(rows: RowValues) -> list[Vector]:
 
 
 def _values(result: Result, node: Node) -> Vector:
-    sample = before_steps(result.linked().plain)
+    sample = result.linked().plain.before_steps()
     return np.concatenate(sample.reduce(partial(_evaluated, sample.design, node)))
 
 

@@ -5,7 +5,7 @@ place (Conley and Taber, 2011; MacKinnon and Webb, 2020). The test is exact if t
 exchangeable.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
 from math import perm
@@ -51,7 +51,7 @@ def find_treatment(
 ) -> Treatment:
     """The clusters in which a column of the design is ever nonzero, and its values there."""
     sample, name = regression.sample, regression.sample.names[column]
-    raw = replace(sample, blocks=replace(sample.blocks, steps=()))
+    raw = sample.before_steps()
     assert sample.design.shift is not None
     picked = np.zeros(len(sample.names))
     picked[[0, column]] = sample.design.shift[column], 1

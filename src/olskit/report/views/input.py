@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from olskit.audit.input import ModelFacts, before_steps, model_facts, row_diagnostics
+from olskit.audit.input import ModelFacts, model_facts, row_diagnostics
 from olskit.design.sample import Sample
 from olskit.diagnostics.row_values import RowDiagnostics, RowValues
 from olskit.errors import OlskitError
@@ -85,7 +85,7 @@ class PlotInput:
         """The rows before any step, numbered over the whole source."""
         sample = self.link.regression.sample
         source = sample.source if sample.timeline else sample.source.numbered()
-        return before_steps(replace(sample, source=source))
+        return replace(sample, source=source).before_steps()
 
     @cached_property
     def diagnostics(self) -> RowDiagnostics:

@@ -151,17 +151,13 @@ def _learns_noise(estimate: Estimate, link: DataLink) -> bool:
     )
 
 
-def _as_new_rows(link: DataLink) -> Sample:
-    return replace(link.plain, blocks=replace(link.plain.blocks, steps=()))
-
-
 def _usual_rows(link: DataLink) -> Sample:
-    rows, step = _as_new_rows(link), link.fitted.without_outliers
+    rows, step = link.plain.before_steps(), link.fitted.without_outliers
     return rows if step is None else rows.then(step)
 
 
 def _ranges(link: DataLink) -> Ranges:
-    return Ranges.of(_as_new_rows(link).reduce(range_sums))
+    return Ranges.of(link.plain.before_steps().reduce(range_sums))
 
 
 def _scaling(estimate: Estimate, link: DataLink) -> Scaling:
@@ -209,7 +205,7 @@ def _leverage(estimate: Estimate, link: DataLink) -> tuple[Leverage | float, Own
 
 def _rows_per_weight(link: DataLink) -> float:
     """Σw/Σw², which makes the weights add up to Kish's effective number of rows."""
-    total, squares = _as_new_rows(link).reduce(_weight_sums)
+    total, squares = link.plain.before_steps().reduce(_weight_sums)
     return total / squares
 
 
