@@ -28,6 +28,17 @@ def test_a_nested_fit_is_tested_by_its_likelihood_ratio():
             large.test(other)
 
 
+def test_repeating_the_rows_does_not_change_which_models_are_nested():
+    data = pl.DataFrame(outcomes()).with_columns(n=10**9)
+    large, inside, near = (
+        ok.logit(f"yes ~ {terms}", data, freq="n")
+        for terms in ("poly(x, 2)", "x", "I(x + x^3 / 1e4)")
+    )
+    assert large.lr_test(inside).statistic == approx(inside.deviance - large.deviance)
+    with pytest.raises(ok.OlskitError, match="not nested"):
+        large.lr_test(near)
+
+
 def test_robust_errors_make_it_a_wald_test_unless_the_ratio_is_asked_for():
     large, small = (ok.poisson(f"spread ~ {terms}", outcomes()) for terms in ("x + z", "x"))
     assert large.test(small).p == approx(large.p["z"])

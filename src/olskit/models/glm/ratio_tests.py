@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from olskit.models.glm.fitting import CompleteSeparation, null_deviance, supremu
 from olskit.models.glm.model import GLMFitted
 from olskit.models.glm.newton import first_step
 from olskit.models.glm.separation import SEPARATED
-from olskit.models.glm.steps import regress_on
+from olskit.models.glm.steps import holding, regress_on
 
 # A smaller model is nested if the larger reproduces its η to this root mean square.
 REPRODUCED = 1e-7
@@ -99,16 +100,14 @@ def _is_nested(estimate: Estimate, fitted: Fitted | None, smaller: Estimate) -> 
     if design.formula.from_arrays or not set(needed) <= set(sample.selection.request.names):
         return False
     vector = np.append(smaller.solution.residual.hi[:-1], 0)
-    holding = sample.then(partial(_holding, design, sample.selection, vector))
-    left = regress_on(fitted.whole, holding).solution.rss
-    return left <= REPRODUCED**2 * estimate.nobs
+    linear = partial(_linear, design, sample.selection, vector)
+    left = regress_on(fitted.whole, sample.then(partial(holding, linear))).solution.rss
+    rows: int = sample.reduce(attrgetter("size"))  # not `nobs`, which counts their repeats
+    return left <= REPRODUCED**2 * rows
 
 
-def _holding(design: Design, selection: Selection, vector: Vector, block: Block) -> Block:
-    block.dense[:, -1] = design.block(block.chunk, selection)[0].times(vector)
-    if block.low is not None:
-        block.low[:, -1] = 0
-    return replace(block, precision=np.ones(block.size))
+def _linear(design: Design, selection: Selection, vector: Vector, block: Block) -> Vector:
+    return design.block(block.chunk, selection)[0].times(vector)
 
 
 def term_deviances(estimate: Estimate, fitted: Fitted, kind: int) -> dict[Term, tuple[float, int]]:

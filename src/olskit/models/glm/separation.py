@@ -22,7 +22,7 @@ from olskit.errors import OlskitError
 from olskit.linalg.arrays import Mask, Vector
 from olskit.models.glm.linear import Linear, Working
 from olskit.models.glm.response import Response
-from olskit.models.glm.steps import STEP_SLACK, Likelihood, regress_on
+from olskit.models.glm.steps import STEP_SLACK, Likelihood, holding, regress_on
 from olskit.solve.absorbing.panel import Panel, find_panel, in_levels
 
 SEPARATED = "predicted perfectly"
@@ -63,7 +63,7 @@ def look_for_separation(likelihood: Likelihood, at: Linear, step: Linear) -> Non
         return
     others = without(sample, SEPARATED, suspected)
     for guess in guesses:
-        held = others.then(partial(_holding, guess))
+        held = others.then(partial(holding, guess))
         # A fit with no residuals would send the solver to double-double. The direction is tried on
         # every row, so float64 comes first. Absorbed effects are solved for in only one way.
         for slack in (STEP_SLACK,) if likelihood.panel else (ANY_ERROR, STEP_SLACK):
@@ -77,14 +77,6 @@ def _suspected(working: Working, step: Linear, spent: float, block: Block) -> Ma
     family, y = working.response.family, working.response.values(block)
     side, score = family.side(y), family.terms(y, working.linear(block)).score
     return (side * step(block) > MOVING) | ((side != 0) & (np.abs(score) < spent))  # type: ignore[no-any-return]
-
-
-def _holding(values: Linear, block: Block) -> Block:
-    """The block with these values as its response, and no weights."""
-    block.dense[:, -1] = values(block)
-    if block.low is not None:
-        block.low[:, -1] = 0
-    return replace(block, precision=np.ones(block.size), freq=None)
 
 
 def _movements(response: Response, direction: Linear, block: Block) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """One Newton step: a pass for the weighted cross-products, and the solver."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -168,6 +169,14 @@ def known_moments(sample: Sample, totals: Totals, gram: Matrix, slices: int) -> 
     if slices:
         return sample.moments(slices)
     return Moments(extend(gram), 0, totals.nobs, 0.0, totals.dropped)
+
+
+def holding(values: Callable[[Block], Vector], block: Block) -> Block:
+    """The block with these values as its response, and no weights."""
+    block.dense[:, -1] = values(block)
+    if block.low is not None:
+        block.low[:, -1] = 0
+    return replace(block, precision=np.ones(block.size), freq=None)
 
 
 def regress_on(likelihood: Likelihood, sample: Sample, slack: float = STEP_SLACK) -> Step:
