@@ -1,5 +1,7 @@
 """A product that reads columns in place gives the bits of one on the written matrix."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -74,6 +76,20 @@ def test_a_change_to_the_written_matrix_reaches_later_products(monkeypatch):
     cells = Shifted([np.ones((ROWS, 4))], np.zeros(4), ROWS)
     cells.written()[:] = 2
     assert_array_equal(cells.gram(None), np.full((4, 4), 4 * ROWS))
+
+
+def test_a_copy_does_not_read_the_memory_of_the_original(monkeypatch):
+    monkeypatch.setattr(compiled, "PATIENCE", -1)
+    rows = np.full((ROWS, 4), 3.0)
+    copy = pickle.loads(pickle.dumps(Shifted([rows], np.ones(4), ROWS)))
+    rows[:] = 0
+    assert_array_equal(copy.gram(None), np.full((4, 4), 4 * ROWS))
+
+
+def test_columns_are_not_read_past_the_last(monkeypatch):
+    monkeypatch.setattr(compiled, "PATIENCE", -1)
+    with pytest.raises(AssertionError):
+        Shifted([np.ones((ROWS, 3))], np.zeros(4), ROWS)
 
 
 def test_a_blas_that_gives_other_bits_is_not_used(monkeypatch):

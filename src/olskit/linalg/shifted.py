@@ -32,6 +32,11 @@ class Shifted:
         self.kept: Indices | None = None
         self._written: Matrix | None = None
         self._columns = _locate(pieces, size) if size >= SHORT and compiled.wanted() else None
+        assert self._columns is None or len(self._columns[0]) == len(shift)  # no loop checks bounds
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy holds values, since the addresses are those of arrays that it does not own."""
+        return Shifted, ([self.written()], np.zeros(len(self.shift)), self.shape[0])
 
     @property
     def shape(self) -> tuple[int, int]:
