@@ -190,10 +190,22 @@ def test_errors_are_never_computed_from_data_that_was_overwritten(kind, tmp_path
     (x.data if kind == "sparse" else x)[7] += 1
     with pytest.raises(ok.OlskitError, match=r"cannot give standard errors.*has changed"):
         _ = fit.se
-    assert "has changed" in " ".join(str(fit).split())
+    text = " ".join(str(fit).split())
+    assert "has changed" in text
+    assert ("Effective degrees of freedom" in text) != ("errors, effective degrees" in text)
     with pytest.warns(ok.OlskitWarning, match="changed"):
         fit.save(tmp_path / "model.json")
     assert (ok.load(tmp_path / "model.json").coef == coef).all()
+
+
+def test_clustered_errors_do_not_wait():
+    x, y = large("sparse")
+    with pytest.raises(ok.OlskitError, match="at least 2 clusters"):
+        ok.ridge(x, y, alpha=30, cluster=np.ones(len(y)))
+    groups = np.arange(len(y)) % 40
+    ours, dense = (ok.ridge(m, y, alpha=30, cluster=groups) for m in (x, x.toarray()))
+    y[0] += 1
+    agree(ours.se, dense.se, 8)
 
 
 def test_errors_that_waited_outlast_a_column_that_is_replaced():

@@ -38,6 +38,8 @@ def begin(spec: Spec, may_wait: bool = True) -> Result:
         default = model.default_vcov
         kind = default and choose(options.vcov, options.lags, problem.roles, default)
         fitted = model.fit(problem)
+        if fitted.finish and problem.roles.cluster:  # these were asked for, and may be refused
+            fitted = fitted.finish()
         if not kind or (fitted.withheld and not fitted.finish):
             return _result(spec, problem.table, fitted, None)
         if not (fitted.finish or (may_wait and kind == AUTO and _errors_can_wait(fitted))):

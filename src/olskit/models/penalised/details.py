@@ -93,7 +93,8 @@ class RidgeDetails(Penalised):
             "Standard errors are the sampling spread of the shrunken estimates. They leave out "
             "the bias, so there are no p-values or intervals."
         )
-        lacks = "There are no standard errors, effective degrees of freedom or intervals. "
+        df = ", effective degrees of freedom" if np.isnan(estimate.parameters) else ""
+        lacks = f"There are no standard errors{df} or intervals. "
         errors = lacks + estimate.withheld if estimate.withheld else bias
         return [*super().remarks(estimate), errors, *self._at_edge()]
 
