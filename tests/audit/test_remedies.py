@@ -165,3 +165,14 @@ def test_large_data_is_tried_on_a_sample_and_mended_on_all_rows(rng, monkeypatch
     assert "poly(x1, 2)" in remedy.code and "of the rows" in remedy.description
     assert 200 < remedy.outcome["rows"] < 2_000 and remedy.outcome["error_ratio"] < 0.75
     assert remedy.apply().nobs == fit.nobs
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 100), (-1, 1)])
+def test_a_logit_of_recoded_values_is_compared_in_the_responses_own_units(rng, low, high):
+    x = rng.normal(size=400)
+    y = np.where(2 * x + rng.logistic(size=400) > 0, high, low)
+    remedy = ok.ols("y ~ x", {"x": x, "y": y}).audit()["response"].remedies[0]
+    after = remedy.outcome["effect_after"]
+    assert after == approx((high - low) * remedy.apply().effects()["estimate"][0])
+    assert after == approx(remedy.outcome["effect_before"], rel=0.1)
+    assert f"multiply effects by {high - low} " in remedy.description

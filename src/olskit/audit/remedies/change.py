@@ -92,6 +92,8 @@ class Change:
     aim: Aim = "fit"
     #: It estimates something else: other rows, another population, short-run effects.
     changes_question: bool = False
+    #: One unit of its response in the fit's, where two values are recoded as 0 and 1.
+    response_unit: float = 1.0
     lead: Lead | None = None
     outcome: Outcome | None = None  # once it has been tried
 

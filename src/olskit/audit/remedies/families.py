@@ -1,5 +1,6 @@
 """Changes of estimator: a family that suits the response, or a fit that outliers cannot move."""
 
+from dataclasses import replace
 from typing import Any
 
 from olskit.audit.audited import AuditedFit
@@ -13,11 +14,12 @@ def by_family(audited: AuditedFit, outcome: Outcome) -> list[Change]:
     """Each keeps the mean of the response as the thing that is modelled."""
     if not audited.facts.keeps_rows:
         return []
-    y, formula = response_text(audited), None
     if outcome.kind in ("binary", "share"):
-        if (outcome.low, outcome.high) != (0, 1):
-            formula = rewrite(audited, {}, response=f"I({y} == {outcome.high:.12g})")
-        return [_fitted_by(audited, "logit", formula)]
+        if (outcome.low, outcome.high) == (0, 1):
+            return [_fitted_by(audited, "logit", None)]
+        event = f"{response_text(audited)} == {outcome.high:.12g}"
+        logit = _fitted_by(audited, "logit", rewrite(audited, {}, response=f"I({event})"))
+        return [replace(logit, about=(event,), response_unit=outcome.high - outcome.low)]
     if audited.design.formula.response.is_call(*RATES):
         return []  # a log link would take the logarithm twice
     if outcome.low < 0 or outcome.high < float("inf") or outcome.limit:

@@ -106,9 +106,10 @@ class Bench:
             before, later = map(self._coefficients, (self.base, new))
             outcome = _compared(outcome, before, later, by_error=True)
         else:
-            outcome = _compared(
-                outcome, *self._effects(new, change.aim == "precision"), by_error=False
-            )
+            before, later = self._effects(new, change.aim == "precision")
+            unit = change.response_unit
+            later = {name: (unit * value, unit * se) for name, (value, se) in later.items()}
+            outcome = _compared(outcome, before, later, by_error=False)
         if change.aim not in ("errors", "comparison") and few:
             outcome = self._held_out(outcome, new)
         if few or change.aim in ("fit", "family"):

@@ -7,8 +7,7 @@ from olskit.report.findings.phrases import named
 def advice(change: Change) -> str:
     about = named(change.about)
     return {
-        "logit": "Fit a logit, whose predictions stay between 0 and 1. Its effects() are in the "
-        "response's own units.",
+        "logit": "Fit a logit, whose predictions stay between 0 and 1. " + _units(change),
         "poisson": "Fit a Poisson model, whose predictions stay above 0 and whose slopes measure "
         "changes in per cent. Its standard errors hold whatever the spread.",
         "poisson_for_log": "Fit a Poisson model to the response itself, for effects on its mean.",
@@ -23,3 +22,12 @@ def advice(change: Change) -> str:
         "add_season": f"Add a level for {change.about[0] if change.about else ''}.",
         "add_break": f"Allow for a change at {change.about[0] if change.about else ''}.",
     }[change.kind]
+
+
+def _units(logit: Change) -> str:
+    if not logit.about:
+        return "Its effects() are in the response's own units."
+    recoded = f"Its predictions and effects() are for the chance that {named(logit.about)}"
+    if logit.response_unit == 1:
+        return f"{recoded}."
+    return f"{recoded}: multiply effects by {logit.response_unit:.6g} for the response's own units."
