@@ -176,3 +176,18 @@ def test_a_logit_of_recoded_values_is_compared_in_the_responses_own_units(rng, l
     assert after == approx((high - low) * remedy.apply().effects()["estimate"][0])
     assert after == approx(remedy.outcome["effect_before"], rel=0.1)
     assert f"multiply effects by {high - low} " in remedy.description
+
+
+def repeated_measures(rng):
+    unit = np.repeat(np.arange(60), 3)
+    between, within = rng.normal(size=60)[unit], np.tile([-1.0, 0, 1], 60)
+    y = between + within + 3 * rng.normal(size=60)[unit] + rng.normal(size=180)
+    return {"y": y, "between": between, "within": within, "state": [f"s{at}" for at in unit]}
+
+
+def test_clusters_quote_the_error_that_rises_though_another_falls_further(rng):
+    fit = ok.ols("y ~ between + within", repeated_measures(rng))
+    remedy = fit.audit()["independence"].remedies[0]
+    clustered = remedy.apply()
+    assert remedy.outcome["se_after"] == approx(clustered.se["within"])
+    assert f"`between` went from {fit.se['between']:.3g} to " in remedy.description

@@ -64,6 +64,7 @@ class Outcome:
     gain_breadth: float = math.nan
     effect: Effect | None = None  # that changes most
     shift: float = math.nan  # its move, in the smaller of its standard errors
+    widened: Effect | None = None  # whose standard error rises most, if that is enough to count
     se_ratio: float = math.nan  # the median, over the effects
     beyond_chance: bool = False  # whether two estimates of one thing could differ so much
 

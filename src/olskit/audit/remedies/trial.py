@@ -198,10 +198,15 @@ def _compared(outcome: Outcome, old: Estimates, new: Estimates, by_error: bool) 
     by_chance = np.sqrt(np.fmax(np.abs(se_before**2 - se_after**2), se_before**2 / 4))
     limit = -special.ndtri(SAME_QUESTION_LEVEL / 2 / len(names))
     at = farthest(ratios) if by_error else largest(shifts)
-    values = (float(each[at]) for each in (before, after, se_before, se_after))
+    widest = largest(ratios)
+
+    def effect(at: int) -> Effect:
+        return Effect(names[at], *(float(e[at]) for e in (before, after, se_before, se_after)))
+
     return replace(
         outcome,
-        effect=Effect(names[at], *values),
+        effect=effect(at),
+        widened=effect(widest) if WRONG_SE <= ratios[widest] < math.inf else None,
         shift=float(shifts[at]),
         se_ratio=float(np.median(ratios)),
         beyond_chance=bool((moves > limit * by_chance).any()),
@@ -221,7 +226,7 @@ def helps(change: Change) -> bool:
         if effect is None:
             return cleared is not False
         # Rows may be related in two ways, and it is a gain to allow for one.
-        wider = change.kind == "cluster_errors" and effect.se_after >= WRONG_SE * effect.se_before
+        wider = change.kind == "cluster_errors" and outcome.widened is not None
         return effect.se_after > 0 and (cleared is not False or wider)
     if change.aim == "comparison":
         return cleared is not False or effect is None or outcome.shift >= TELLING_SHIFT

@@ -133,7 +133,8 @@ def _other_groups(found: OtherGroups) -> str:
     if found.case == "cancels":
         lead = "The slopes' intervals are too wide, and those of averages too narrow."
     size = compared(found.measures["se_ratio"])
-    return f"{lead} {seen}. The standard error of `{found.subject}` should be {size} what it is."
+    rough = f"A rough standard error for `{found.subject}` that allows for it"
+    return f"{lead} {seen}. {rough} is {size} this fit's."
 
 
 def _unchecked(found: Hints) -> str:

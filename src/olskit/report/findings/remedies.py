@@ -88,9 +88,11 @@ def _results(change: Change, found: Outcome) -> list[str]:
     if not math.isnan(found.error_ratio):
         results.append(_held_out(found))
     if effect and change.aim == "errors":
-        if abs(effect.se_after / effect.se_before - 1) >= SAME_ERROR:
-            went = _from_to(effect.se_before, effect.se_after)
-            results.append(f"the standard error of `{effect.name}` went {went}")
+        # The greatest change may be a fall, where the finding is about another that rises.
+        for each in dict.fromkeys([found.widened or effect, effect]):
+            if abs(each.se_after / each.se_before - 1) >= SAME_ERROR:
+                went = _from_to(each.se_before, each.se_after)
+                results.append(f"the standard error of `{each.name}` went {went}")
     elif effect:
         if change.aim in ("precision", "simplicity") and found.se_ratio <= NARROWER:
             results.append(f"honest standard errors fell by about {percent(1 - found.se_ratio)}")
