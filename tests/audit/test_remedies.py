@@ -191,3 +191,11 @@ def test_clusters_quote_the_error_that_rises_though_another_falls_further(rng):
     clustered = remedy.apply()
     assert remedy.outcome["se_after"] == approx(clustered.se["within"])
     assert f"`between` went from {fit.se['between']:.3g} to " in remedy.description
+
+
+def test_two_names_for_the_same_groups_make_one_remedy(rng):
+    data = repeated_measures(rng) | {"state_id": np.repeat(rng.permutation(60), 3)}
+    audit = ok.ols("y ~ between + within", data).audit()
+    codes = [remedy.code for remedy in audit["independence"].remedies]
+    assert codes == ['fit.with_vcov("auto", cluster="state")']
+    assert "state_id" not in str(audit)

@@ -111,9 +111,21 @@ def data_columns(audited: AuditedFit, positions: Indices) -> DataColumns:
     given += [roles.time] if roles.time in roles.request.values else []
     found = _read(table, list(dict.fromkeys([*unused, *given])), positions)
     return DataColumns(
-        [found[name] for name in unused if name in found],
+        _without_synonyms([found[name] for name in unused if name in found]),
         {name: found[name] for name in given if name in found},
     )
+
+
+def _without_synonyms(columns: list[DataColumn]) -> list[DataColumn]:
+    """A state's name and its code make the same groups, so only the first is kept."""
+    kept: dict[str | bytes, DataColumn] = {}
+    for column in columns:
+        if column.is_label and column.repeats and not column.is_time:
+            firsts = np.unique(column.codes, return_index=True)[1][column.codes]
+            kept.setdefault(np.where(column.present, firsts, -1).tobytes(), column)
+        else:
+            kept[column.name] = column
+    return list(kept.values())
 
 
 def _read(table: Table, names: list[str], positions: Indices) -> dict[str, DataColumn]:

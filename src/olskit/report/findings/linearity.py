@@ -35,8 +35,8 @@ def message(found: Linearity, audit: Verdicts) -> str:
         "one term is to blame.",
         "unmended": f"Predictions may be off in parts of the range: there are signs of {what}. But "
         "no formula that allows for that predicted unseen rows better.",
-        "maybe_noise": f"Predictions may be off in parts of the range: there are signs of {what}, "
-        f"which could be noise.{moved}",
+        "maybe_noise": f"Predictions may be off in parts of the range: there are signs of {terms}, "
+        f"which could be noise ({chance(found.measures['p'])}).{moved}",
         "random_walk": f"There are signs of {terms}, but errors that wander trace such curves by "
         "chance. Mend independence first, and audit again.",
         "outliers": f"There are signs of {terms}, but mostly in a few outlying rows. See "
