@@ -119,6 +119,17 @@ def test_equal_clusters_give_hotellings_test():
     assert fit.f_p == pytest.approx(stats.f.sf(t2 * 8 / 18, 2, 8))
 
 
+@pytest.mark.parametrize("sizes", [[4] * 6 + [100] * 6, [7] * 6 + [3] * 6 + [60] * 12])
+def test_a_joint_test_of_equally_small_levels_ignores_the_order_of_rows_and_levels(sizes):
+    rng = np.random.default_rng(0)
+    g = np.repeat(np.arange(len(sizes)), sizes)
+    y, found = rng.normal(size=len(g)), []
+    for _ in range(6):
+        order, names = rng.permutation(len(g)), rng.permutation(len(sizes))
+        found.append(ok.ols("y ~ C(g)", {"y": y[order], "g": names[g][order]}).f_p)
+    assert found == pytest.approx([found[0]] * 6, rel=1e-9)
+
+
 def test_a_wide_model_has_exact_coefficients_and_cautious_contrasts():
     rng = np.random.default_rng(2)
     x, y = rng.normal(size=(200, 20)), rng.normal(size=200)

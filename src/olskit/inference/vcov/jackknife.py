@@ -32,6 +32,8 @@ HEAVY_CELLS = 4_000_000  # of the rows that are held to count degrees of freedom
 EXACT_RANK, EXACT_CELLS = 16, 2000
 SHARP = 10.0  # with a larger tr T_g, a group's products with itself would swamp those with others
 THIN_DF = 6.0  # with fewer, a variance estimate is too often near zero for Hotelling's T²
+# Figures this close are equal but for rounding, as `THIN_DF` and the df of a mean of 7 rows are.
+TIED = 1e-8
 WIDE_RANK = 200  # with fewer columns, finding the span costs more than it saves
 PARALLEL = 1 - 1e-12  # the squared cosine at which a contrast is a coefficient
 
@@ -155,9 +157,9 @@ class JackknifeAdjustment(Adjustment):
         # A direction that rests on a few rows would swamp a test of many whenever those rows
         # happen to agree. It is scaled to have the others' critical value.
         odds, axes = np.linalg.eigh(thinness)
-        least = min(THIN_DF, df / 2)
+        least = min(THIN_DF, df / 2) * (1 - TIED)
         thin = (odds > 1 / THIN_DF) | (self.covariance is not None)  # those that may be
-        thin[thin] = self.of(product(axes.T[thin] @ whiten, directions))[1] < least
+        thin[thin] = self._axes_df(product(axes.T[thin] @ whiten, directions), odds[thin]) < least
         firm_others = others if others and max(1 / other_odds, self.fewest) >= least else 0
         if 0 < (firm := int((~thin).sum()) + firm_others) < count:
             total = odds[~thin].sum() + firm_others * other_odds
@@ -166,6 +168,25 @@ class JackknifeAdjustment(Adjustment):
             ratio = np.where(thin, stdtrit(own, 0.975) / stdtrit(df, 0.975), 1)
             values = axes @ (axes.T @ values / ratio[:, None])
         return colour @ (vectors.T @ values), df
+
+    def _axes_df(self, axes: Matrix, odds: Vector) -> Vector:
+        """Equal `odds`, as of levels of one size, leave the axes to rounding, so they share a df.
+
+        Over the unit vectors u in q dimensions, Var(uᵀVu) averages
+        (Var tr V + 2·Σ Var V_ij) / (q·(q + 2)).
+        """
+        df = self.of(axes)[1]
+        if self.covariance is None:  # then the df follow from the odds alone
+            return df
+        place = _triangle_places(len(self.mean))
+        covariance = self.covariance[np.ix_(place, place)]
+        for tied in np.split(np.arange(len(odds)), np.flatnonzero(np.diff(odds) > TIED) + 1):
+            if (q := len(tied)) > 1:
+                metric = axes[tied].T @ axes[tied]
+                trace = metric.ravel() @ covariance @ metric.ravel()
+                variance = (trace + 2 * (covariance * np.kron(metric, metric)).sum()) / q / (q + 2)
+                df[tied] = ((metric * self.mean).sum() / q) ** 2 / max(variance, EPS)
+        return df
 
     def _wishart_df(self, mix: Matrix, directions: Matrix, count: int, thinness: float) -> float:
         """For `count` directions, along which `mean` is the identity and `thinness` has this trace.
