@@ -126,7 +126,7 @@ def main():
             print(f"| {name} | " + " | ".join(f"{rate:.0%}" for rate in rates) + " |", flush=True)
         return
     print("| Design | Reassured | Coverage then |\n|---|--:|--:|")
-    for design in (*TRAPS, *DESIGNS):
+    for design in (*TRAPS, *(each for each in DESIGNS if each.read is None)):  # of coefficients
         share, coverage = reassured(design, given.runs, given.seed)
         held = f"{coverage:.0%}" if share else ""
         print(f"| {design.name} | {share:.0%} | {held} |", flush=True)
