@@ -15,7 +15,7 @@ import numpy as np
 
 import olskit as ok
 from olskit.audit.auditing import untried
-from simulations.interval_coverage import DESIGNS, Design, autoregressive, clusters, panel
+from simulations.interval_coverage import DESIGNS, Design, autoregressive, clusters, interval, panel
 
 SHARES, SIZES = (0.02, 0.1, 0.3), (200, 2_000)
 REASSURING = {"ok", "minor", "handled"}
@@ -100,12 +100,15 @@ def reassured(design, runs, seed=0):
     """The share of audits that reassure about the errors, and the coverage among those."""
     rng, covered = generator(design.name, seed), []
     for _ in range(runs):
-        fit = design.estimator(design.formula, design.draw(rng), **design.options)
+        fit = design.estimator(design.formula, data := design.draw(rng), **design.options)
         name = "x" if "x" in fit.names else fit.names[-1]
-        found = untried(fit._result, name)[1]
+        found = untried(fit._result, None if design.read else name)[1]
         statuses = {found[key].status for key in ("homoscedasticity", "independence", "exogeneity")}
         if statuses <= REASSURING | {"not_checked", "untestable"}:
-            lower, upper = fit.conf_int().row(fit.names.index(name))[1:]
+            if design.read:
+                lower, upper = interval(design, fit, data)
+            else:
+                lower, upper = fit.conf_int().row(fit.names.index(name))[1:]
             covered.append(lower < design.truth < upper)
     return len(covered) / runs, np.mean(covered) if covered else np.nan
 
@@ -126,7 +129,7 @@ def main():
             print(f"| {name} | " + " | ".join(f"{rate:.0%}" for rate in rates) + " |", flush=True)
         return
     print("| Design | Reassured | Coverage then |\n|---|--:|--:|")
-    for design in (*TRAPS, *(each for each in DESIGNS if each.read is None)):  # of coefficients
+    for design in (*TRAPS, *DESIGNS):
         share, coverage = reassured(design, given.runs, given.seed)
         held = f"{coverage:.0%}" if share else ""
         print(f"| {design.name} | {share:.0%} | {held} |", flush=True)
