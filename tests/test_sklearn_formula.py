@@ -64,8 +64,8 @@ def test_groups_are_routed():
 @pytest.mark.parametrize("intercept", [True, False])
 def test_targets_share_one_decomposition(name, intercept, monkeypatch):
     x, y, w = RNG.normal(3, size=(50, 4)), RNG.normal(size=(50, 9)), RNG.uniform(1, 2, 50)
-    fits, fit = [], fitting.fit
-    monkeypatch.setattr(fitting, "fit", lambda spec: fits.append(spec) or fit(spec))
+    fits, fit = [], fitting.begin
+    monkeypatch.setattr(fitting, "begin", lambda spec: fits.append(spec) or fit(spec))
     found, expected = (
         getattr(module, name)(fit_intercept=intercept).fit(x, y, w)
         for module in (ours, linear_model)

@@ -17,6 +17,8 @@ from olskit.linalg.arrays import Indices, Matrix, Vector
 
 # Newton's method for the calibration line has converged once a step is below this.
 SETTLED, MOST_STEPS = 1e-8, 50
+# Predictions closer than this share of their size differ only by rounding.
+TIED = 1e-12
 
 #: A measure's value, and each row's influence on it.
 WithInfluence = tuple[float, Vector]
@@ -114,7 +116,8 @@ def _auc(rows: Outcomes, predicted: Vector) -> WithInfluence:
     rate, event = rows.mean(rows.y), rows.y == 1
     if event.all() or not event.any():
         return np.nan, np.full(len(event), np.nan)
-    rank = np.unique(predicted, return_inverse=True)[1]
+    values, place = np.unique(predicted, return_inverse=True)
+    rank = np.append(0, np.cumsum(np.diff(values) > TIED * np.abs(values[1:])))[place]
 
     def share_below(weights: Vector) -> Vector:
         at = np.bincount(rank, weights) / weights.sum()
