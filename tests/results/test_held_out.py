@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from sklearn import metrics
 
 import olskit as ok
+from olskit.inference import losses
 from olskit.results.validation import linear_folds
 from olskit.results.validation.held_out import cross_validate, on_test_rows
 from tests.generated.shortcuts import streamed
@@ -147,6 +148,11 @@ def test_a_yes_or_no_response_gets_its_own_measures():
     one, other = (np.sign(p[y == 1, None] - p[y == 0]) / 2 for p in predictions)
     delong = sum((one - other).mean(a).var(ddof=1) / one.shape[1 - a] for a in (0, 1))
     assert found["auc"].se[0, 1] == pytest.approx(delong**0.5, rel=0.005)
+
+
+def test_predictions_that_differ_only_by_rounding_tie_in_the_auc():
+    y, chances = np.array([0.0, 1, 0, 1]), np.array([0.3, 0.1 + 0.2, 0.2, 0.7])
+    assert losses._auc(losses.Outcomes(y), chances)[0] == pytest.approx(3.5 / 4)
 
 
 def test_a_linear_chance_beyond_1_has_a_finite_loss_and_a_note():
