@@ -130,6 +130,30 @@ def test_a_joint_test_of_equally_small_levels_ignores_the_order_of_rows_and_leve
     assert found == pytest.approx([found[0]] * 6, rel=1e-9)
 
 
+@pytest.mark.parametrize("rows", [2, 3])
+def test_tiny_levels_add_the_chi_squared_of_their_own_t_tests(rows):
+    """Beside two very large levels, each tiny one's mean is a one-sample t test."""
+    rng = np.random.default_rng(3)
+    large, tiny = rng.normal(size=(2, 20_000)), rng.normal(size=(5, rows)) * 3 + 2
+    large -= large.mean(axis=1, keepdims=True)
+    g = np.repeat(np.arange(7), [20_000] * 2 + [rows] * 5)
+    fit = ok.ols("y ~ C(g)", {"y": np.append(large, tiny), "g": g})
+    squares = stats.chi2.isf(stats.ttest_1samp(tiny, 0, axis=1).pvalue, 1).sum()
+    assert fit.f_stat * 6 == pytest.approx(squares, rel=0.01)
+
+
+@pytest.mark.parametrize("sizes", [[50] * 4 + [2] * 5, [50] * 4 + [3] * 5, [3] * 30])
+def test_a_joint_test_with_tiny_levels_keeps_its_size_and_has_power(sizes):
+    rng, g = np.random.default_rng(4), np.repeat(np.arange(len(sizes)), sizes)
+
+    def rejects(effect):
+        y = effect * rng.normal(size=len(sizes))[g] + rng.normal(size=len(g))
+        return ok.ols("y ~ C(g)", {"y": y, "g": g}).f_p < 0.05
+
+    assert np.mean([rejects(0) for _ in range(300)]) < 0.07
+    assert np.mean([rejects(1.5) for _ in range(30)]) > 0.85
+
+
 def test_a_wide_model_has_exact_coefficients_and_cautious_contrasts():
     rng = np.random.default_rng(2)
     x, y = rng.normal(size=(200, 20)), rng.normal(size=200)

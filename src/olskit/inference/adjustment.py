@@ -5,8 +5,30 @@ interval is ± t(K)·se/a (Satterthwaite, 1946; B. E. Hansen, 2025). Here a is t
 """
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
 
 from olskit.linalg.arrays import Matrix, Vector
+
+
+class Joint(NamedTuple):
+    """For several contrasts, where C⁻¹·V·C⁻ᵀ is their estimated variance V without its bias.
+
+    A direction is *thin* if its variance rests on far fewer rows than the others' does.
+    """
+
+    values: Matrix  # C·values, which is to be set against V itself
+    df: float  # of V as a Wishart matrix, without the thin directions
+    thin: Matrix  # C times those directions, as columns
+    thin_df: Vector
+
+    @classmethod
+    def firm(cls, values: Matrix, df: float) -> "Joint":
+        return cls(values, df, values[:, :0], np.zeros(0))
+
+    def mapped(self, matrix: Matrix) -> "Joint":
+        return self._replace(values=matrix @ self.values, thin=matrix @ self.thin)
 
 
 class Adjustment(ABC):
@@ -16,10 +38,6 @@ class Adjustment(ABC):
     def of(self, contrasts: Matrix) -> tuple[Vector, Vector]:
         """Each contrast's bias a and degrees of freedom K."""
 
-    def joint(self, directions: Matrix, values: Matrix, orthonormal: bool) -> tuple[Matrix, float]:
-        """C·values, and the Wishart df of the estimated variance V of several contrasts.
-
-        C⁻¹·V·C⁻ᵀ is V without its bias, so C·z is to be set against V itself.
-        """
+    def joint(self, directions: Matrix, values: Matrix, orthonormal: bool) -> Joint:
         bias, df = self.of(directions)
-        return values * bias[:, None], float(df.min())
+        return Joint.firm(values * bias[:, None], float(df.min()))

@@ -8,6 +8,7 @@ from scipy import special
 from scipy.linalg import qr, solve_triangular
 
 from olskit.errors import OlskitError, check_level
+from olskit.inference.adjustment import Joint
 from olskit.inference.covariance import Covariance
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.linalg.tiles import cholesky, product, sandwich
@@ -125,27 +126,41 @@ def subspace_test(
 def _wald(
     covariance: Covariance, directions: Matrix, values: Vector, variance: Matrix, df: float
 ) -> tuple[float, float] | None:
-    """F and its residual degrees of freedom, unless `variance` is not positive definite.
-
-    An adjusted variance is taken as Wishart with η degrees of freedom, so that F is Hotelling's:
-    (η − q + 1)/η times the Wald statistic, on η − q + 1 (Tipton and Pustejovsky, 2015).
-    """
-    count = len(values)
+    """F and its residual degrees of freedom, unless `variance` is not positive definite."""
     root, failed = cholesky(variance.T)
     least = np.maximum(SINGULAR * variance.diagonal(), covariance.floor)
     if failed or (root.diagonal() ** 2 <= least).any():
         return None
-
-    def statistic(z: Vector) -> float:
-        standardised = solve_triangular(root, z, trans="T", check_finite=False)
-        return float(standardised @ standardised) / count
-
     if not covariance.adjustments:
-        return statistic(values), df
+        z = solve_triangular(root, values, trans="T", check_finite=False)
+        return float(z @ z) / len(z), df
     contrasts, orthonormal = covariance.on_scores(directions), covariance.inverse_bread is None
     joint = [each.joint(contrasts, values[:, None], orthonormal) for each in covariance.adjustments]
-    eta = min(df, *(eta for _, eta in joint))
-    return min(statistic(z[:, 0]) for z, _ in joint) * (eta - count + 1) / eta, eta - count + 1
+    statistic, df_left = np.min([_hotelling(root, each, df) for each in joint], axis=0)
+    return statistic, df_left
+
+
+def _hotelling(root: Matrix, joint: Joint, df: float) -> tuple[float, float]:
+    """With the variance rootᵀ·root taken as Wishart with η degrees of freedom.
+
+    Over q directions, F is (η − q + 1)/η times the Wald statistic, on η − q + 1 (Tipton and
+    Pustejovsky, 2015). A thin direction would swamp that sum whenever its few rows happen to
+    agree. So each has its own t test, given the others, and adds the χ² with the same p-value
+    (Lancaster, 1961). They are told apart as the axes of their estimated variance.
+    """
+    z = solve_triangular(root, joint.values[:, 0], trans="T", check_finite=False)
+    count, firm, eta = len(z), len(z) - len(joint.thin_df), min(df, joint.df)
+    left = eta - firm + 1
+    if firm == count:
+        return float(z @ z) / count * left / eta, left
+    thin = solve_triangular(root, joint.thin, trans="T", check_finite=False)
+    axes, _, mix = np.linalg.svd(thin, full_matrices=False)
+    t = z @ axes
+    z -= axes @ t
+    squares = (special.ndtri(two_sided_p(t, 1 / (mix**2 @ (1 / joint.thin_df))) / 2) ** 2).sum()
+    if not firm:
+        return squares / count, df
+    return (z @ z * left / eta + squares) / count, min(left * count / firm, df)
 
 
 def slopes(solution: Solution) -> Matrix:

@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
-from scipy.special import stdtrit
 
-from olskit.inference.adjustment import Adjustment
+from olskit.inference.adjustment import Adjustment, Joint
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.coded_effects import CodedEffects
 from olskit.inference.vcov.satterthwaite import Stack, batch_times, traces
@@ -32,7 +31,9 @@ HEAVY_CELLS = 4_000_000  # of the rows that are held to count degrees of freedom
 EXACT_RANK, EXACT_CELLS = 16, 2000
 SHARP = 10.0  # with a larger tr T_g, a group's products with itself would swamp those with others
 THIN_DF = 6.0  # with fewer, a variance estimate is too often near zero for Hotelling's T²
-# Figures this close are equal but for rounding, as `THIN_DF` and the df of a mean of 7 rows are.
+UNLIKE = 3.0  # a thin direction has at most a third of the df of the firmest
+SPARE_DF = 0.25  # for each constraint: with fewer left over, Hotelling's T² seldom rejects
+# Figures this close are equal but for rounding, as 1/`THIN_DF` and the odds of 7 rows' mean are.
 TIED = 1e-8
 WIDE_RANK = 200  # with fewer columns, finding the span costs more than it saves
 PARALLEL = 1 - 1e-12  # the squared cosine at which a contrast is a coefficient
@@ -106,7 +107,7 @@ class JackknifeAdjustment(Adjustment):
         rounding = EPS * np.abs(self.covariance).max()
         return mean**2 / np.maximum(row_dots(pairs @ self.covariance, pairs), rounding)  # type: ignore[no-any-return]
 
-    def joint(self, directions: Matrix, values: Matrix, orthonormal: bool) -> tuple[Matrix, float]:
+    def joint(self, directions: Matrix, values: Matrix, orthonormal: bool) -> Joint:
         """The Wishart that matches the total variance (Tipton and Pustejovsky, 2015)."""
         count = len(directions)
         if count == 1:
@@ -119,24 +120,19 @@ class JackknifeAdjustment(Adjustment):
             solve_triangular(root, each, lower=True, check_finite=False)
             for each in (directions, values)
         )
-        values, df = self._orthonormal_joint(directions, values)
-        return root @ values, df
+        return self._orthonormal_joint(directions, values).mapped(root)
 
-    def _orthonormal_joint(self, directions: Matrix, values: Matrix) -> tuple[Matrix, float]:
+    def _orthonormal_joint(self, directions: Matrix, values: Matrix) -> Joint:
         """Only the combinations that reach the span, or the values, need be told apart."""
         along = directions if self.span is None else product(directions, self.span.T)
         if self.span is None or len(directions) <= len(self.span) + values.shape[1]:
             return self._corrected(directions, along, values, 0)
         mix, parts = _tall_qr(np.hstack([along, values]))
         along, values = np.hsplit(parts, [len(self.span)])
-        values, df = self._corrected(
-            product(mix.T, directions), along, values, len(mix) - len(parts)
-        )
-        return mix @ values, df
+        others = len(mix) - len(parts)
+        return self._corrected(product(mix.T, directions), along, values, others).mapped(mix)
 
-    def _corrected(
-        self, directions: Matrix, along: Matrix, values: Matrix, others: int
-    ) -> tuple[Matrix, float]:
+    def _corrected(self, directions: Matrix, along: Matrix, values: Matrix, others: int) -> Joint:
         """`along` is `directions` over the span. So many `others` lie wholly outside it."""
 
         def between(inside: Matrix, outside: float) -> Matrix:
@@ -152,41 +148,29 @@ class JackknifeAdjustment(Adjustment):
         other_odds = self.outside[1] / self.outside[0] if others else 0.0
         count = len(directions) + others
         df = self._wishart_df(whiten, directions, count, thinness.trace() + others * other_odds)
+        values = colour @ (vectors.T @ values)
         if np.abs(thinness).sum(axis=1).max() <= 1 / THIN_DF:
-            return colour @ (vectors.T @ values), df
-        # A direction that rests on a few rows would swamp a test of many whenever those rows
-        # happen to agree. It is scaled to have the others' critical value.
+            return Joint.firm(values, df)
         odds, axes = np.linalg.eigh(thinness)
-        least = min(THIN_DF, df / 2) * (1 - TIED)
-        thin = (odds > 1 / THIN_DF) | (self.covariance is not None)  # those that may be
-        thin[thin] = self._axes_df(product(axes.T[thin] @ whiten, directions), odds[thin]) < least
-        firm_others = others if others and max(1 / other_odds, self.fewest) >= least else 0
-        if 0 < (firm := int((~thin).sum()) + firm_others) < count:
-            total = odds[~thin].sum() + firm_others * other_odds
-            df = self._wishart_df(axes.T[~thin] @ whiten, directions, firm, total) + count - firm
-            own = 1 / np.clip(odds, 1 / df, 1)
-            ratio = np.where(thin, stdtrit(own, 0.975) / stdtrit(df, 0.975), 1)
-            values = axes @ (axes.T @ values / ratio[:, None])
-        return colour @ (vectors.T @ values), df
+        thin = odds > self._most_firm_odds(other_odds if others else odds[0], df, count)
+        if not thin.any():
+            return Joint.firm(values, df)
 
-    def _axes_df(self, axes: Matrix, odds: Vector) -> Vector:
-        """Equal `odds`, as of levels of one size, leave the axes to rounding, so they share a df.
+        def df_of(chosen: Mask, beyond: int) -> float:
+            size, total = int(chosen.sum()) + beyond, odds[chosen].sum() + beyond * other_odds
+            mix = axes.T[chosen] @ whiten
+            return self._wishart_df(mix, directions, size, total) if size else np.inf
 
-        Over the unit vectors u in q dimensions, Var(uᵀVu) averages
-        (Var tr V + 2·Σ Var V_ij) / (q·(q + 2)).
-        """
-        df = self.of(axes)[1]
-        if self.covariance is None:  # then the df follow from the odds alone
-            return df
-        place = _triangle_places(len(self.mean))
-        covariance = self.covariance[np.ix_(place, place)]
-        for tied in np.split(np.arange(len(odds)), np.flatnonzero(np.diff(odds) > TIED) + 1):
-            if (q := len(tied)) > 1:
-                metric = axes[tied].T @ axes[tied]
-                trace = metric.ravel() @ covariance @ metric.ravel()
-                variance = (trace + 2 * (covariance * np.kron(metric, metric)).sum()) / q / (q + 2)
-                df[tied] = ((metric * self.mean).sum() / q) ** 2 / max(variance, EPS)
-        return df
+        own = 1 / odds[thin]
+        if self.group_rows > 1:  # the same few clusters may bear all the thin directions
+            own = np.minimum(own, df_of(thin, 0) - len(own) + 1)
+        columns = colour @ (vectors.T @ axes[:, thin])
+        return Joint(values, df_of(~thin, others), columns, np.maximum(own, 1))
+
+    def _most_firm_odds(self, least_odds: float, df: float, count: int) -> float:
+        """Directions that are alike stay in Hotelling's test, while it has the df for any power."""
+        powerless = self.group_rows == 1 and df - count + 1 < count * SPARE_DF
+        return max(1 / THIN_DF, 0 if powerless else UNLIKE * least_odds) + TIED
 
     def _wishart_df(self, mix: Matrix, directions: Matrix, count: int, thinness: float) -> float:
         """For `count` directions, along which `mean` is the identity and `thinness` has this trace.

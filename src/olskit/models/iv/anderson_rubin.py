@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -46,7 +47,7 @@ def anderson_rubin(
 
     p, c, _ = _effects(stage, stage_covariance(stage, kind, lags))
     form, vcov = reduced_form(estimate)
-    g, a, (factor, df) = _effects(form, vcov)
+    g, a, (factor, df, thin) = _effects(form, vcov)
     rss = form.solution.rss
     unit = np.sqrt(rss / stage.solution.rss) if rss and stage.solution.rss else 1.0
     p, c = p * unit, c * unit**2
@@ -55,8 +56,8 @@ def anderson_rubin(
     if not np.isfinite([limit, *a.ravel(), *b.ravel()]).all():
         warn("The Anderson-Rubin set is undefined: the first stage has no degrees of freedom left.")
         return [(np.nan, np.nan)]
-    if vcov.one_way or (vcov.kind in ("HAC", "DK") and lags is None):
-        # These covariances adapt to the residuals, and so are not quadratic in β.
+    if thin or vcov.one_way or (vcov.kind in ("HAC", "DK") and lags is None):
+        # These tests adapt to the residuals, and so are not quadratic in β.
         error = unit * min(np.sqrt(a.trace() / len(g) / (p @ p)), 1)
         return _searched(lambda beta: p_value(beta) - (1 - level), estimate, 2 * error)
     # The statistic equals its limit where limit·V(t) − m(t)·m(t)ᵀ is singular.
@@ -71,19 +72,28 @@ def anderson_rubin(
     return intervals
 
 
-def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, tuple[float, float]]:
-    """The instruments' effects and unbiased covariance. Their Wald statistic over their number is
-    some factor times F, whose factor and residual degrees of freedom come last."""
+class _Reference(NamedTuple):
+    """The Wald statistic over its number of constraints is `factor` times an F, unless `thin`."""
+
+    factor: float
+    df: float
+    thin: bool = False
+
+
+def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, _Reference]:
+    """The instruments' effects, and their unbiased covariance."""
     qty, variance, directions = instrument_qty(form, vcov)
     if vcov.undefined(directions).any():
-        return qty, variance, (np.nan, np.nan)
+        return qty, variance, _Reference(np.nan, np.nan)
     if not vcov.adjustments:
-        return qty, variance, (1, vcov.df)
-    correction, eta = vcov.adjustments[0].joint(directions, np.eye(len(qty)), orthonormal=True)
-    variance = np.linalg.solve(correction, np.linalg.solve(correction, variance).T)
-    eta = min(eta, vcov.df)
-    left = eta - len(qty) + 1  # as in Hotelling's T²
-    return qty, variance, (eta / left, left) if left > 0 else (np.nan, np.nan)
+        return qty, variance, _Reference(1, vcov.df)
+    joint = vcov.adjustments[0].joint(directions, np.eye(len(qty)), orthonormal=True)
+    variance = np.linalg.solve(joint.values, np.linalg.solve(joint.values, variance).T)
+    eta, thin = min(joint.df, vcov.df), len(joint.thin_df)
+    left = eta - len(qty) + thin + 1  # as in Hotelling's T²
+    if left <= 0:
+        return qty, variance, _Reference(np.nan, np.nan)
+    return qty, variance, _Reference(eta / left, left, thin > 0)
 
 
 def _searched(margin: Callable[[float], float], centre: float, scale: float) -> Intervals:
