@@ -42,7 +42,7 @@ def in_order(
             order = np.argsort(clock)
             whole, clock = whole.take(order), clock[order]
             _check_increasing(timeline, whole, clock)
-        steps = _steps(clock[clock >= 0], timeline.span)
+        steps = _steps(clock[np.searchsorted(clock, 0) :], timeline.span)
         source = replace(source, whole=_with_lags(whole, clock, lags))
     else:
         edges, steps = source.reduce(partial(_edge, timeline, lags)) or ([], {})
@@ -143,7 +143,7 @@ def _lagged_names(lags: Sequence[tuple[str, int]]) -> list[str]:
     return list(dict.fromkeys(name for name, _ in lags))
 
 
-def _sources(chunk: Chunk, lags: Sequence[tuple[str, int]], rows: Indices) -> Matrix:
+def _sources(chunk: Chunk, lags: Sequence[tuple[str, int]], rows: Indices | slice) -> Matrix:
     names = _lagged_names(lags)
     for name in names:
         column: Any = chunk.values[name]
@@ -153,7 +153,8 @@ def _sources(chunk: Chunk, lags: Sequence[tuple[str, int]], rows: Indices) -> Ma
                 "of numbers from it, such as 0 and 1, and lag that."
             )
     columns = [as_numbers(name, chunk.values[name][rows]) for name in names]
-    return np.array(columns, np.float64).reshape(len(names), len(rows)).T
+    count = chunk.size if isinstance(rows, slice) else len(rows)
+    return np.array(columns, np.float64).reshape(len(names), count).T
 
 
 def _edge(timeline: Timeline, lags: Sequence[tuple[str, int]], chunk: Chunk) -> Any:
@@ -181,20 +182,30 @@ def _with_lags(chunk: Chunk, clock: Indices, lags: Any, around: Any = None) -> C
     if len(lags) > MANY_LAGS:
         limits.check_dense(chunk.size, len(lags), "The lagged columns", "Use fewer lags.")
     if lags:
-        timed = np.flatnonzero(clock >= 0)
-        known, earlier = clock[timed], _sources(chunk, lags, timed)
+        timed = slice(None) if clock.min(initial=0) >= 0 else np.flatnonzero(clock >= 0)
+        known, sources, own = clock[timed], _sources(chunk, lags, timed), slice(None)
         if around is not None:
             before, after = around
+            own = slice(len(before[0]), len(before[0]) + len(known))
             known = np.concatenate([before[0], known, after[0]])
-            earlier = np.vstack([before[1], earlier, after[1]])
-        known = np.append(known, np.iinfo(np.int64).max)
-        sources = dict(zip(_lagged_names(lags), earlier.T, strict=True))
+            sources = np.vstack([before[1], sources, after[1]])
+        by_name = dict(zip(_lagged_names(lags), sources.T, strict=True))
         for name, lag in lags:
-            at = np.searchsorted(known, clock - lag)
-            column: Vector = np.append(sources[name], np.nan)[at]
-            column[known[at] != clock - lag] = np.nan
+            column = _lagged(known, by_name[name], lag)[own]
+            if len(column) < chunk.size:
+                column, found = np.full(chunk.size, np.nan), column
+                column[timed] = found
             values[lag_key(name, lag)] = column
     return replace(chunk, values=values)
+
+
+def _lagged(clock: Indices, values: Vector, lag: int) -> Vector:
+    """The value `lag` periods before each row, or NaN. Most lie as many rows before."""
+    column, wanted = np.roll(values, lag), clock - lag
+    others = np.flatnonzero(np.roll(clock, lag) != wanted)
+    at = np.minimum(np.searchsorted(clock, wanted[others]), len(clock) - 1)
+    column[others] = np.where(clock[at] == wanted[others], values[at], np.nan)
+    return column
 
 
 def _check_increasing(timeline: Timeline, chunk: Chunk, clock: Indices) -> None:
