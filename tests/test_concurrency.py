@@ -158,6 +158,14 @@ def coefficients(data):
 
 
 @needs_fork
+def test_a_long_polars_frame_with_nulls_is_read_in_a_fork():
+    a = np.where(np.arange(30_000) % 7, np.sin(np.arange(30_000)), np.nan)
+    columns = {"y": np.cos(np.arange(30_000)) + np.nan_to_num(a), "a": a}
+    frame = pl.DataFrame(columns, nan_to_null=True).sort("y")
+    assert in_fork(coefficients, [frame]) == [pytest.approx(coefficients(columns))]
+
+
+@needs_fork
 def test_a_file_is_refused_where_polars_would_hang(tmp_path):
     POLARS[:50].write_csv(tmp_path / "t.csv")
     coefficients(tmp_path / "t.csv")

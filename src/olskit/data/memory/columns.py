@@ -23,6 +23,7 @@ from olskit.errors import OlskitError, public_name
 
 # Text is taken for dates only if one of its first few distinct cells is a date.
 DATE_PROBES = 8
+MANY_ROWS = 10_000  # with fewer, a further call to polars costs more than it can save
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -197,7 +198,7 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
 
     dtype = series.dtype
     if isinstance(dtype, (pl.Float64, pl.Float32)):
-        return series.to_numpy()  # type: ignore[no-any-return]
+        return _with_nan_for_nulls(series)
     series = series.alias("")  # polars would take a name such as `^a$` for a pattern
     if hasattr(dtype, "ext_name") and dtype.ext_name() == "pandas.period":
         ordinals = series.ext.storage().fill_null(NO_PERIOD).to_numpy()
@@ -232,7 +233,14 @@ def _from_polars(name: str, series: Any, as_labels: bool) -> Column:
         return from_cells(name, series.to_list(), as_labels)
     elif not (dtype.is_numeric() or dtype == pl.Null):
         raise unusable_error(name, f"values of type {dtype}")
-    return series.cast(pl.Float64).to_numpy()  # type: ignore[no-any-return]
+    return _with_nan_for_nulls(series.cast(pl.Float64))
+
+
+def _with_nan_for_nulls(floats: Any) -> Column:
+    """`to_numpy` would fill them a row at a time, ten times as slowly."""
+    if floats.null_count() and len(floats) >= MANY_ROWS:
+        floats = floats.zip_with(floats.is_not_null(), type(floats)([np.nan], dtype=floats.dtype))
+    return floats.to_numpy()  # type: ignore[no-any-return]
 
 
 def _from_categorical(series: Any) -> Coded:
