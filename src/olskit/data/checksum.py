@@ -8,6 +8,7 @@ room for an engine that adds up a group in another order on each run.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, pairwise
 from math import prod
 from typing import Any, TypeAlias
@@ -30,6 +31,7 @@ QUERY_TOLERANCE = 1e-11
 # A row's weight is that of its run of this many rows, times that of its place in the run.
 RUN = 512
 COPIED_CELLS = 1 << 16  # at a time, so that the copy stays in cache
+CONVERTED_CELLS = 1 << 19
 
 
 def _scattered(whole: Any) -> Vector:
@@ -160,6 +162,10 @@ def checksum(
 ) -> Checksum:
     """`start` is the position of the first row, if the chunk does not know it."""
     start = chunk.start if start is None else start
+    if chunk.size > (rows := _rows_to_convert(chunk)):
+        take = partial(checksum, squares=squares, unplaced=unplaced)
+        runs = [take(run, start=start + at * rows) for at, run in enumerate(chunk.runs(rows))]
+        return sum(runs[1:], runs[0])
     weights = _Weights.of(start, chunk.size)
     with np.errstate(all="ignore"):
         columns = {key: _as_numbers(column) for key, column in _columns(chunk)}
@@ -178,6 +184,14 @@ def checksum(
         parts = {k: _finite_and_marks(v) if k in marked else [v] for k, v in columns.items()}
         sizes = {key: _paired([_squares(part) for part in own]) for key, own in parts.items()}
         return Checksum(chunk.size, placed, sizes, _unplaced(parts) if unplaced else {})
+
+
+def _rows_to_convert(chunk: Chunk) -> int:
+    """How many to take at a time. A matrix of another type than float64 is never copied whole."""
+    for column in chunk.values.values():
+        if isinstance(column, np.ndarray) and column.ndim == 2 and column.dtype != np.float64:
+            return max(CONVERTED_CELLS // max(column.shape[1], 1) // RUN, 1) * RUN
+    return chunk.size
 
 
 def _unplaced(parts: dict[Key, list[Any]]) -> dict[tuple[Key, ...], Any]:

@@ -46,10 +46,10 @@ class MemorySource(Source):
 
     def _rows_per_thread(self) -> int:
         whole = self.whole
-        width = len(whole.values) + len(whole.labels)
-        if MATRIX in whole.values:
-            width += whole.values[MATRIX].shape[1]  # type: ignore[union-attr]
-        lanes = 1 + whole.size * width // THREADED_CELLS
+        stored = getattr(whole.values.get(MATRIX), "size", 0)  # of a sparse one, its non-zeros
+        lanes = (
+            1 + (whole.size * (len(whole.values) + len(whole.labels)) + stored) // THREADED_CELLS
+        )
         return max(1, whole.size if lanes == 1 else -(-whole.size // min(lanes, thread_count())))
 
 
