@@ -223,8 +223,7 @@ class Block:
         dense = self.dense if power == 1 else self.dense**power
         sums[slice(None) if self.at is None else self.at] = factor @ dense
         for part in self.parts:
-            rows, columns, values = part.entries()
-            sums += np.bincount(columns, factor[rows] * values**power, self.width)
+            sums[part.columns] += part.raised(power).cross_dense(factor[:, None])[:, 0]
         return sums
 
     def add_group_sums(self, totals: Matrix, codes: Indices, scale: Vector) -> None:

@@ -1,6 +1,6 @@
 """The columns of a block that are not stored densely: factors as codes, and sparse matrices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -27,6 +27,11 @@ class Indicators:
 
     def scaled(self, factor: Vector | None) -> "Indicators":
         return Indicators(self.columns, self.codes, multiply(self.values, factor))
+
+    def raised(self, power: int) -> "Indicators":
+        return (
+            self if power == 1 or self.values is None else replace(self, values=self.values**power)
+        )
 
     def times(self, matrix: Matrix) -> Matrix:
         """self @ matrix, given the rows of `matrix` for our columns."""
@@ -105,6 +110,9 @@ class Compressed:
         return Compressed(
             self.columns, type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
         )
+
+    def raised(self, power: int) -> "Compressed":
+        return self if power == 1 else Compressed(self.columns, self.matrix.power(power))
 
     def times(self, matrix: Matrix) -> Matrix:
         return self.matrix @ matrix  # type: ignore[no-any-return]
