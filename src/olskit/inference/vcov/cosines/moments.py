@@ -5,7 +5,6 @@ wⱼ is u times the j-th cosine. With M = I − QQᵀ and B = WᵀMΩMW, that ha
 K = (tr B)²/tr B² degrees of freedom (Satterthwaite, 1946).
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,10 @@ from olskit.linalg.arrays import Matrix, Vector
 
 # B is formed whole up to this size. Beyond it, this many products with B give K to a few percent.
 PROBES = 24
-CONTRASTS_AT_ONCE = 64
+# The larger K is, the less it varies with the probes and the less it matters, so a few come first.
+FEW_PROBES, AMPLE_DF = 4, 40
+# Contrasts go together: as many as stay in cache, or enough to repay reading the cells' sums.
+BATCH_CELLS, FEWEST_AT_ONCE = 1 << 17, 16
 
 
 def true_variance(cells: CellSums, working: WorkingCovariance) -> Matrix:
@@ -55,30 +57,35 @@ def degrees_of_freedom(
     those when B is large, which is still exact if its nonzero eigenvalues are alike.
     """
     series, count = len(cells.q), cosines.shape[1]
-    probes = np.eye(series * count)
-    if len(probes) > PROBES:
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(probes), PROBES))
-    waves = cosines @ probes.reshape(series, count, -1)
-    result = np.ones(len(contrasts))
-    for at, (contrast, crossed) in enumerate(_crossed(cells, contrasts)):
-        along = (cells.q @ contrast)[..., None]
-        fitted = (crossed.mT @ waves).sum(axis=0)  # QᵀWz
-        image = working.shocks @ (along * waves - cells.q @ fitted)
-        taken = (cells.q.mT @ image).sum(axis=0) + working.noise * fitted
-        image *= along
-        image += (working.noise * crossed @ contrast)[..., None] * waves
-        image -= crossed @ taken
-        if squares := ((cosines.T @ image) ** 2).sum():
-            result[at] = means[at] * np.vdot(waves, image) / squares
-    return np.clip(result, 1, series * count)
+    size, probes = series * count, np.eye(series * count)
+    if size > PROBES:
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (size, PROBES))
+    waves, result = cosines @ probes.reshape(series, count, -1), np.zeros(len(contrasts))
+    for some in [waves[..., :FEW_PROBES]] * (size > AMPLE_DF) + [waves]:
+        doubtful = np.flatnonzero(result < AMPLE_DF)
+        step = max(BATCH_CELLS // max(some.size, cells.q.size), FEWEST_AT_ONCE)
+        for at in range(0, len(doubtful), step):
+            batch = doubtful[at : at + step]
+            result[batch] = means[batch] * _ratios(cells, working, cosines, contrasts[batch], some)
+    return np.clip(result, 1, size)
 
 
-def _crossed(cells: CellSums, contrasts: Matrix) -> Iterator[tuple[Vector, Matrix]]:
-    """Each contrast a, with Σ q·qᵀa in each cell. The cells' sums are read once for many."""
-    for first in range(0, len(contrasts), CONTRASTS_AT_ONCE):
-        some = contrasts[first : first + CONTRASTS_AT_ONCE]
-        products = some @ cells.gram.reshape(-1, some.shape[1]).T
-        yield from zip(some, products.reshape(len(some), *cells.q.shape), strict=True)
+def _ratios(
+    cells: CellSums, working: WorkingCovariance, cosines: Matrix, contrasts: Matrix, waves: Matrix
+) -> Vector:
+    """Σ zᵀBz/Σ|Bz|², where `waves` is the cosines times each z. Arrays are contrast × cell × z."""
+    (series, runs, rank), count = cells.q.shape, len(contrasts)
+    q, waves = cells.q.reshape(-1, rank), waves.reshape(series * runs, -1)
+    crossed = (contrasts @ cells.gram.reshape(-1, rank).T).reshape(count, -1, rank)  # Σ q·qᵀa
+    along = (contrasts @ q.T)[..., None]
+    fitted = crossed.mT @ waves  # QᵀWz
+    left = np.moveaxis(along * waves - q @ fitted, 0, 1).reshape(series, runs, -1)
+    image = np.moveaxis((working.shocks @ left).reshape(series * runs, count, -1), 1, 0)
+    taken = q.T @ image + working.noise * fitted
+    image = along * image + working.noise * (crossed @ contrasts[..., None]) * waves
+    image -= crossed @ taken
+    squares = ((cosines.T @ image.reshape(count, series, runs, -1)) ** 2).sum(axis=(1, 2, 3))
+    return image.reshape(count, -1) @ waves.ravel() / np.where(squares > 0, squares, np.inf)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)

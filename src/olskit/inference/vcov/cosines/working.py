@@ -98,11 +98,11 @@ def _season(e: Matrix, positions: Indices) -> int:
     if not len(lags) or not e[:, earlier].any():
         return 0
     rho = (e[:, earlier] * e[:, later]).sum() / (e[:, earlier] ** 2).sum()
-    left, scores = e[:, later] - rho * e[:, earlier], []
-    for lag in lags.tolist():
-        a, b = _pairs(positions[later], lag)
-        products = left[:, a] * left[:, b]
-        scores.append(products.sum() / (np.linalg.norm(products) or 1))
+    left, times = e[:, later] - rho * e[:, earlier], positions[later]
+    ahead = np.minimum(np.searchsorted(times, times + lags[:, None]), len(times) - 1)
+    products = left[:, None] * left[:, ahead] * (times[ahead] == times + lags[:, None])
+    norms = np.sqrt(np.einsum("slt,slt->l", products, products))
+    scores = products.sum(axis=(0, 2)) / np.where(norms > 0, norms, 1)
     best = int(np.argmax(np.abs(scores)))
     clear = abs(scores[best]) > -special.ndtri(FALSE_SEASON / 2 / len(lags))
     return int(lags[best]) if clear else 0
