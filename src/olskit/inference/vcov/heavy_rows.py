@@ -71,10 +71,11 @@ class HeavyRows:
         They count as if 1 − h were `EXTREME`, which already leaves a contrast along them one degree
         of freedom. The rest of their bias is kept apart.
         """
-        rows = self._trimmed() if len(self.q) > 1 else self
-        q = np.concatenate(rows.q)
-        heavy, spikes = [(q[:, None], rows.repeats)], None
+        rows = self._trimmed() if sum(q.size for q in self.q) > HEAVY_CELLS else self
+        repeats = np.split(rows.repeats, np.cumsum([len(q) for q in rows.q[:-1]], dtype=int))
+        heavy, spikes = [(q[:, None], own) for q, own in zip(rows.q, repeats, strict=True)], None
         if len(extreme):
+            q = np.concatenate(rows.q)
             known = gaps >= FITTED_EXACTLY
             spikes = extreme[known] * np.sqrt(np.maximum(1 / gaps[known] - 1 / EXTREME, 0))[:, None]
             capped = extreme * np.sqrt(np.where(known, (1 - EXTREME) / (1 - gaps), 1))[:, None]

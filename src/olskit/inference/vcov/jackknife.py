@@ -24,9 +24,11 @@ from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.blas import serial_blas
 from olskit.linalg.extended import EPS
 from olskit.linalg.products import row_dots
-from olskit.linalg.tiles import product, quadratic_forms
+from olskit.linalg.threads import parallel_map
+from olskit.linalg.tiles import TILE, product, quadratic_forms
 
 HEAVY_CELLS = 4_000_000  # of the rows that are held to count degrees of freedom: 32 MB
+RUN_CELLS = 1 << 18
 # The meat's covariance has about k⁴/4 entries, and takes k²K² to make with K − k effects.
 EXACT_RANK, EXACT_CELLS = 16, 2000
 SHARP = 10.0  # with a larger tr T_g, a group's products with itself would swamp those with others
@@ -247,7 +249,8 @@ class _Groups:
 
     @cached_property
     def stacks(self) -> list[Stack]:
-        return [Stack.of(each[0], 1, *each[1:]) for each in self.heavy if len(each[0])]
+        runs = [run for each in self.heavy for run in _runs(*each)]
+        return parallel_map(lambda run: Stack.of(run[0], 1, *run[1:]), runs)
 
     @cached_property
     def span(self) -> Matrix | None:
@@ -280,12 +283,17 @@ class _Groups:
     def _sum(self, middle: Callable[[Stack], Matrix]) -> Matrix:
         """Σ Q_gᵀ·middle·Q_g."""
         size = self.rank if self.span is None else len(self.span)
-        total = np.zeros((size, size))
-        for stack in self._over_span:
+
+        def of(stack: Stack) -> Matrix:
             q, flat = stack.q, (stack.q.shape[0] * stack.q.shape[1], size)
-            right = batch_times(middle(stack) * stack.repeats[:, None, None], q)
-            total += product(q.reshape(flat).T, right.reshape(flat), symmetric=True)
-        return total
+            weights = middle(stack) * stack.repeats[:, None, None]
+            if q.shape[1] == 1 and weights.min() >= 0:  # a square, which is half the work
+                q = right = q * np.sqrt(weights)
+            else:
+                right = batch_times(weights, q)
+            return product(q.reshape(flat).T, right.reshape(flat), symmetric=True)
+
+        return sum(parallel_map(of, self._over_span), np.zeros((size, size)))
 
     @cached_property
     def light(self) -> Matrix:
@@ -356,6 +364,15 @@ class _Groups:
         both = (total + total.T).reshape(k, k, k, k)
         i, j = np.triu_indices(k)
         return (both[i, j][:, i, j] + both[i, j][:, j, i]) / 4  # type: ignore[no-any-return]
+
+
+def _runs(q: Matrix, repeats: Vector | None, effects: CodedEffects | None = None) -> list[Heavy]:
+    """Runs of groups that stay in cache, and that threads can share."""
+    if effects is not None or q.shape[2] > 2 * TILE:  # whose products are cut into tiles
+        return [(q, repeats, effects)] * bool(len(q))
+    step = max(RUN_CELLS // max(q.shape[1] * q.shape[2], 1), 1)
+    runs = [slice(at, at + step) for at in range(0, len(q), step)]
+    return [(q[run], None if repeats is None else repeats[run]) for run in runs]
 
 
 def _products(stack: Matrix, repeats: Vector) -> Matrix:

@@ -7,12 +7,14 @@ t = Q_gᵀw and B_gh = δ_gh·w_gᵀw_g − t_gᵀt_h, the estimate has mean tr 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from olskit.inference.leverage import LEVERAGE_ONE
 from olskit.inference.vcov.coded_effects import CodedEffects
 from olskit.linalg.arrays import Matrix, Vector
+from olskit.linalg.threads import parallel_map
 
 # Below this Frobenius norm of H, a short series gives f(H) to the last digit, with no eigenvalues.
 SERIES_NORM = 0.2
@@ -114,16 +116,23 @@ def traces(stacks: Sequence[Stack], contrasts: Matrix, enough_df: float) -> tupl
     first, second = np.zeros((2, len(contrasts)))
     groups, width = sum(len(stack.q) for stack in stacks), stacks[0].width if stacks else 0
     cheap = len(contrasts) * groups * width * min(groups, width) <= EXACT_WORK
-    for stack in () if cheap else stacks:
-        lengths, diagonal = _diagonal(stack, stack.weights(contrasts))
-        first += stack.repeats @ diagonal
-        second += stack.repeats @ (lengths * diagonal)
+    if not cheap:
+        first, second = np.sum(parallel_map(partial(_bounds, contrasts), stacks), axis=0)
     exact = np.flatnonzero((first**2 < enough_df * second) | (cheap and groups > 0))
     step = max(BATCH_CELLS // max(groups * width, 1), 1)
     for at in range(0, len(exact), step):
         batch = exact[at : at + step]
         first[batch], second[batch] = _exact_traces(stacks, contrasts[batch])
     return first, second
+
+
+def _bounds(contrasts: Matrix, stack: Stack) -> tuple[Vector, Vector]:
+    w = stack.weights(contrasts)
+    if w.shape[1] == 1:  # B_gg = w²·(1 − h)
+        squares, gaps = np.square(w, out=w)[:, 0], stack.repeats * (1 - stack.hats[:, 0, 0])
+        return gaps @ squares, gaps @ np.square(squares, out=squares)
+    lengths, diagonal = _diagonal(stack, w)
+    return stack.repeats @ diagonal, stack.repeats @ (lengths * diagonal)
 
 
 def _diagonal(stack: Stack, w: Matrix) -> tuple[Matrix, Matrix]:
