@@ -12,6 +12,7 @@ from olskit.design.evaluate import evaluate
 from olskit.design.selection import Selection, UsedRows
 from olskit.formula.syntax import Node
 from olskit.linalg.arrays import Indices, Matrix, Vector
+from olskit.linalg.shifted import Shifted
 
 #: The name under which a matrix of responses travels.
 RESPONSES = "<Y>"
@@ -93,12 +94,36 @@ def columns_of_rows(
     design: Design, selection: Selection, responses: Sequence[Node], chunk: Chunk
 ) -> tuple[Matrix, Matrix]:
     """[1, X] and Y − offset, as column × row, unchecked: what is not finite shows in the sums."""
-    matrix = chunk.values.get(RESPONSES)
-    chunk = replace(chunk, values={n: c for n, c in chunk.values.items() if n != RESPONSES})
-    columns = design.block(chunk, selection, trusting=True, rows=_ALL_ROWS)[0].dense.T
-    if isinstance(matrix, np.ndarray):
-        return columns[:-1], matrix.T.astype(np.float64, order="C")
+    columns = _unchecked(design, selection, chunk).written().T
     if len(responses) == 1:
         return columns[:-1], columns[-1:]
-    y = np.array([evaluate(node, chunk, design.state) for node in responses], np.float64)
-    return columns[:-1], y - design.offset(chunk)
+    pieces = [np.atleast_2d(piece.T) for piece in _responses(design, responses, chunk)]
+    out = np.empty((sum(map(len, pieces)), chunk.size))
+    return columns[:-1], np.concatenate(pieces, out=out)
+
+
+def joint_gram(
+    design: Design, selection: Selection, responses: Sequence[Node], shift: Vector, chunk: Chunk
+) -> tuple[Matrix, int, float]:
+    """The cross-product of √w·([1, X, Y − offset] − shift), the count of rows, and Σ log w."""
+    rows, regressors = selection.rows(chunk), _unchecked(design, selection, chunk).pieces[:-1]
+    cells = Shifted([*regressors, *_responses(design, responses, chunk)], shift, chunk.size)
+    if rows.kept is not None:
+        cells.keep(rows.kept)
+    if rows.weight is None:
+        return cells.gram(None), cells.shape[0], 0.0
+    return cells.gram(np.sqrt(rows.weight)), cells.shape[0], float(np.log(rows.weight).sum())
+
+
+def _unchecked(design: Design, selection: Selection, chunk: Chunk) -> Shifted:
+    chunk = replace(chunk, values={n: c for n, c in chunk.values.items() if n != RESPONSES})
+    cells = design.block(chunk, selection, trusting=True, rows=_ALL_ROWS)[0].cells
+    assert isinstance(cells, Shifted)
+    return cells
+
+
+def _responses(design: Design, responses: Sequence[Node], chunk: Chunk) -> list[Any]:
+    if RESPONSES in chunk.values:
+        return [chunk.values[RESPONSES]]
+    values = [evaluate(node, chunk, design.state) for node in responses]
+    return [y - design.offset(chunk) for y in values] if design.formula.offsets else values

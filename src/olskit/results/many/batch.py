@@ -11,11 +11,12 @@ from scipy.special import fdtrc
 from olskit import limits
 from olskit.data.chunk import Chunk, Request
 from olskit.data.memory.tables import MATRIX, MemorySource
-from olskit.data.source import Source
+from olskit.data.source import Source, merge_all
 from olskit.design.building import rounding, select
 from olskit.design.design import Design
 from olskit.design.learned.learning import learn_state
-from olskit.design.stacks import RESPONSES, GroupStack, SortedRows, columns_of_rows
+from olskit.design.sample import Blocks
+from olskit.design.stacks import RESPONSES, GroupStack, SortedRows, columns_of_rows, joint_gram
 from olskit.formula.functions import FUNCTIONS
 from olskit.formula.syntax import Node
 from olskit.formula.terms import Formula
@@ -37,6 +38,7 @@ from olskit.solve.batched import Solutions, alike_in_length, solve_batch
 STACK_CELLS = 1 << 19  # 4 MB: in the cache for a stack's several products, yet worth its calls
 LONG_RUN = 4096
 SHIFT_ROWS = 4  # of each group in each chunk, whose mean is its shift
+EARLY_ROWS = 256  # where they are sought, if there are no groups
 # The jackknife's sums grow as the cube of the columns. Past this, a fit for each is as quick.
 JACKKNIFE_COLUMNS = 32
 MOST_COLUMNS = 512  # past this, the ordinary solver gains more from LAPACK than it loses
@@ -122,17 +124,22 @@ def fit_batch(
         found = groups.codes(chunk) if found is None and groups else found
         return SortedRows.of(chunk, selection, found, count)  # type: ignore[arg-type]
 
-    rows: Any = source
-    if isinstance(source, MemorySource):
-        rows = sort(source.whole)
-        if isinstance(responses, np.ndarray):
-            values = source.whole.values | {RESPONSES: responses}
-            rows = replace(rows, chunk=replace(source.whole, values=values))
-    sums = partial(_sums, rows, sort, partial(columns_of_rows, design, selection, nodes))
-    shift = np.zeros((count, k + m))
-    if formula.intercept and (early := sums(shift, _totals, SHIFT_ROWS)):
+    if isinstance(source, MemorySource) and isinstance(responses, np.ndarray):
+        values = source.whole.values | {RESPONSES: responses}
+        source = replace(source, whole=replace(source.whole, values=values))
+    read, shift = partial(columns_of_rows, design, selection, nodes), np.zeros((count, k + m))
+    # With no groups, a few responses join the regressors in one product, and no row is copied.
+    joint = grouping is None and 1 < m <= k
+    rows = sort(source.whole) if isinstance(source, MemorySource) and not joint else source
+    sums = partial(_sums, rows, sort, read)
+    first = sort(source.head().slice(0, EARLY_ROWS)) if joint else rows
+    if formula.intercept and (early := _sums(first, sort, read, shift, _totals, SHIFT_ROWS)):
         shift[:, 1:] = (early[0] / early[0][:, :1])[:, 1:]
-    if (found := sums(shift, _cross_products)) is None or (k == 1 and not formula.intercept):
+    if joint:
+        found = _joint_products(source, Blocks(design, selection), nodes, shift[0], k)
+    else:
+        found = sums(shift, _cross_products)
+    if found is None or (k == 1 and not formula.intercept):
         return None
     gram, cross, squares, nobs, log_precision = found
     gram[:, range(1, k), range(1, k)] += penalty
@@ -209,6 +216,23 @@ def _sums(
             values if len(groups) == len(order) else np.add.reduceat(values, starts)
         )
     return tuple(totals)
+
+
+def _joint_products(
+    source: Source, blocks: Blocks, responses: Sequence[Node], shift: Vector, k: int
+) -> Any:
+    """As `_cross_products`, for one group of all the rows."""
+
+    def summarise(chunk: Chunk) -> Any:
+        of = partial(joint_gram, blocks.design, blocks.selection, responses, shift)
+        with np.errstate(all="ignore"):
+            return merge_all(map(of, blocks.parts(chunk)))
+
+    gram, count, logs = source.reduce(summarise) or (None, 0, 0.0)
+    if gram is None or not count:
+        return None
+    found = gram[:k, :k], gram[:k, k:], gram.diagonal()[k:], count, logs
+    return [np.array([each]) for each in found]
 
 
 def _totals(stack: GroupStack) -> tuple[Matrix, ...]:
