@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import olskit as ok
-from olskit.audit.remedies import trial_rows
+from olskit.audit.remedies import shapes, trial_rows
 from olskit.data.opening import Streamed
 
 pytestmark = pytest.mark.filterwarnings("error::olskit.OlskitWarning")
@@ -139,6 +139,23 @@ def test_mend_finds_the_power_and_its_notes_are_saved(rng, tmp_path):
     assert mended.notes[0].startswith("Mended, step 1") and "p-values" in mended.notes[-1]
     mended.save(tmp_path / "mended.json")
     assert ok.load(tmp_path / "mended.json").notes == mended.notes
+
+
+def piled_at_zero(rng, zeros):
+    x = rng.permutation(np.append(np.zeros(zeros), rng.uniform(0, 6, 150 - zeros)))
+    return ok.ols("y ~ x", {"x": x, "y": 3 * np.sin(x) + rng.normal(0, 0.5, 150)})
+
+
+@pytest.mark.parametrize("zeros", [40, 49, 52, 90])
+def test_a_variable_with_a_pile_at_its_end_gets_a_spline_with_knots_clear_of_it(rng, zeros):
+    outcome = piled_at_zero(rng, zeros).audit()["linearity"].remedies[0].outcome
+    assert outcome["error_after"] == approx(0.5, rel=0.2)
+
+
+def test_a_curve_is_not_offered_if_it_cannot_be_tried_on_held_out_rows(rng, monkeypatch):
+    monkeypatch.setattr(shapes, "PILED", np.inf)  # so a knot falls on the pile in some folds
+    finding = piled_at_zero(rng, 49).audit()["linearity"]
+    assert finding.status == "matters" and not finding.remedies
 
 
 def test_mend_keeps_every_row_and_adds_no_column(rng):

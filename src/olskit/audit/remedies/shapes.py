@@ -44,6 +44,9 @@ ELASTICITY_BONUS = 0.002
 WIDE = 5
 # A spline of more than three pieces needs this many rows in each.
 SPLINE_DF, PIECE_ROWS = (3, 5, 8), 50
+# A pile that fills this share of a piece may fill all of it when some rows are held out.
+PILED = 0.75
+KNOT_DIGITS = 3  # of the range, for knots that are spelt out
 # A whole number is a factor or a line if it has this few values, and may be one up to a month's.
 FEW_VALUES, MOST_LEVELS = 7, 31
 # If every level has this many rows, and this share of the average, new rows are unlikely to bring
@@ -112,6 +115,17 @@ class Draft:
 
 def _node(text: str) -> Node:
     return parse(f"`<response>` ~ {text}").terms[0][0]
+
+
+def _spline(inside: str, values: Vector, df: int) -> str:
+    """Where a pile at either end could take a knot, the knots are quantiles of the other rows."""
+    low, high = values.min(), values.max()
+    between = values[(low < values) & (values < high)]
+    if max(np.mean(values == low), np.mean(values == high)) * df < PILED or not len(between):
+        return f"ns({inside}, {df})"
+    digits = KNOT_DIGITS - math.ceil(math.log10(high - low))
+    knots = np.unique(np.quantile(between, np.arange(1, df) / df).round(digits))
+    return f"ns({inside}, knots=[{', '.join(f'{knot:.15g}' for knot in knots)}])"
 
 
 def _is_curved(shape: Shape) -> bool:
@@ -222,11 +236,15 @@ class ShapeSearch:
         # Under a logarithm, a parabola's ends would be exponentiated.
         tame = span.reach < POLYNOMIAL_REACH and not logged and bare is node
         tame = tame and not design.formula.response.is_call(*RATES)
-        yield [(f"poly({x}, 2)" if tame else f"ns({x}, 2)",)]
+        yield [(f"poly({x}, 2)",)] if tame else self._splines(x, [2])
         sizes = [df for df in SPLINE_DF if df <= max(3, self.base.estimate.nobs / PIECE_ROWS)]
-        yield [(f"ns({x}, {df})",) for df in sizes]
+        yield self._splines(x, sizes)
         if log and skewed:
-            yield [(f"ns({log}, {df})",) for df in (2, *sizes)]
+            yield self._splines(log, [2, *sizes])
+
+    def _splines(self, inside: str, sizes: list[int]) -> list[Shape]:
+        values = _values(self.as_it_is, _node(inside))
+        return [(_spline(inside, values, df),) for df in sizes]
 
     def _best(self, draft: Draft, options: Iterable[Draft]) -> Draft:
         """Ties go to the earlier, whatever the rounding."""

@@ -111,7 +111,7 @@ class Bench:
             later = {name: (unit * value, unit * se) for name, (value, se) in later.items()}
             outcome = _compared(outcome, before, later, by_error=False)
         if change.aim not in ("errors", "comparison") and few:
-            outcome = self._held_out(outcome, new)
+            outcome = self._held_out(outcome, new, required=change.aim == "fit")
         if few or change.aim in ("fit", "family"):
             with suppress(OlskitError):
                 after = self.recheck(new)
@@ -161,13 +161,26 @@ class Bench:
         nodes = [n for term, own in self.audited.terms.items() if judged & set(own) for n in term]
         return {n.label for n in nodes} | {name for n in nodes for name, _ in references(n)}
 
-    def _held_out(self, outcome: Outcome, new: Result) -> Outcome:
-        rows = int(outcome.rows)
+    @cached_property
+    def _folds(self) -> int:
+        estimate = self.base.estimate
+        timed, rows = estimate.roles.time is not None, int(estimate.nobs)
+        return FEW_FOLDS if timed or rows > MANY_ROWS else min(MANY_FOLDS, rows)
+
+    @cached_property
+    def _can_hold_out(self) -> bool:
+        with suppress(OlskitError):
+            cross_validate([self.base], self._folds)
+            return True
+        return False
+
+    def _held_out(self, outcome: Outcome, new: Result, required: bool) -> Outcome:
+        """If `required`, a change fails if it cannot spare the rows that the fit in hand can."""
         try:
-            timed = self.base.estimate.roles.time is not None
-            folds = FEW_FOLDS if timed or rows > MANY_ROWS else min(MANY_FOLDS, rows)
-            measures = cross_validate([self.base, new], folds).measures
+            measures = cross_validate([self.base, new], self._folds).measures
         except OlskitError:
+            if required and self._can_hold_out:
+                raise
             return outcome
         if "rmse" in measures:
             (before, after), se = measures["rmse"].value, measures["rmse"].se[0, 1]
