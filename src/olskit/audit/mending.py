@@ -67,5 +67,7 @@ def _proves(verdict: Verdict, change: Change, focus: tuple[str, ...]) -> bool:
     risky = bool(change.swaps) and not focus and not math.isnan(outcome.error_ratio)
     if risky or not grave or change.aim not in ("fit", "family"):
         # By absolute errors: a curve that reaches a few far rows costs all the others.
-        return better and outcome.gain_breadth >= SURE_GAIN
+        # A finding that is itself in doubt needs the squared errors to agree.
+        sure = outcome.gain_breadth >= SURE_GAIN and (grave or outcome.gain_z >= SURE_GAIN)
+        return better and sure
     return better or bool(outcome.cleared)
