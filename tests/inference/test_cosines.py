@@ -99,6 +99,11 @@ def test_working_model_finds_the_autoregression(rho, lag, fitted):
     assert shocks[0] == pytest.approx(1 / (1 - rho**2), rel=0.2)
 
 
+def test_a_short_spell_in_a_long_series_has_a_standard_error():
+    data = series(20_000).with_columns(spell=pl.col("t").is_between(7_003, 7_032).cast(int))
+    assert np.isfinite(ok.ols("y ~ x + spell", data, time="t").se["spell"])
+
+
 def test_a_long_series_has_the_long_run_variance():
     """Var(b) is (1 + ρ²)/(1 − ρ²)/T when x and the errors are alike."""
     fit = ok.ols("y ~ x", series(200_000, rho=0.8), time="t")

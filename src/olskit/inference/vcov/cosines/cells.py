@@ -25,21 +25,10 @@ from olskit.solve.projector import Projector
 MOST_CELLS = 1024
 # Each cell holds k × k sums, so a wide design has fewer cells: 64 MB of them, or else the fewest.
 MOST_SUMS, FEWEST_CELLS = 8_000_000, 32
-# A series that is too long for a cell in each period has at least this many, and some for each
-# column. Half as many cosines leave a critical value within 1% of the normal one.
-LONG_RUNS, RUNS_PER_COLUMN = 256, 8
-CELL_COST = 80  # in periods: more cells are taken where they add little to the time of the rows
 
 
 def cell_budget(rank: int) -> int:
     return int(np.clip(MOST_SUMS // (rank + 2) ** 2, FEWEST_CELLS, MOST_CELLS))
-
-
-def run_width(periods: int, runs: int, rank: int) -> int:
-    """The periods in a cell, if a series may have so many `runs`."""
-    if periods > MOST_CELLS:
-        runs = min(runs, max(LONG_RUNS, RUNS_PER_COLUMN * rank, periods // CELL_COST))
-    return -(-periods // runs)
 
 
 @dataclass(frozen=True)

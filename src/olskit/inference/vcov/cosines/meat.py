@@ -13,7 +13,7 @@ from olskit.errors import OlskitError, counted, public_name
 from olskit.inference.covariance import AUTO, Covariance, positive_part
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.clustered import score_sums
-from olskit.inference.vcov.cosines.cells import Grid, cell_budget, run_width, sum_cells
+from olskit.inference.vcov.cosines.cells import Grid, cell_budget, sum_cells
 from olskit.inference.vcov.cosines.moments import (
     AnchoredDf,
     degrees_of_freedom,
@@ -58,7 +58,7 @@ def cosine_covariance(model: Linearised, kind: str) -> Covariance | None:
         return None
     if periods < FEWEST_PERIODS:
         return _too_few(kind, periods, rank)
-    grid = replace(grid, width=run_width(periods, runs, rank), by_unit=by_unit)
+    grid = replace(grid, width=-(-periods // runs), by_unit=by_unit)
     projector, cosines = Projector.of(model.solution), _cosines(grid)
     cells = sum_cells(sample, projector, grid)
     demeaned, uncounted = _absorbed(model, grid)
