@@ -20,8 +20,8 @@ from olskit.design.learned.groups import Groups
 from olskit.design.parts import multiply
 from olskit.design.sample import Sample
 from olskit.linalg.arrays import Matrix, Sparse, Vector
-from olskit.solve.absorbing.crosstab import cross_tabulate, fits_densely
-from olskit.solve.absorbing.schur import REDUNDANT, as_array
+from olskit.solve.absorbing.crosstab import as_array, cross_tabulate, fits_densely
+from olskit.solve.absorbing.schur import REDUNDANT
 from olskit.solve.absorbing.trends import Entries, entries, reciprocal
 
 MOST_LEVELS = 5000  # of the smaller factors together: a dense matrix of them takes 200 MB
@@ -95,7 +95,7 @@ def entries_of(factors: Sequence[Groups], block: Block) -> list[Entries]:
     return found
 
 
-def columns_of(factors: Sequence[Groups], block: Block) -> Sparse:
+def dummies_of(factors: Sequence[Groups], block: Block) -> Sparse:
     """The block's rows of the factors' dummies and trends."""
     from scipy import sparse
 

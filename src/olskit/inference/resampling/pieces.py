@@ -20,7 +20,7 @@ from olskit.errors import OlskitError
 from olskit.inference.vcov.cluster_scores import Grouping
 from olskit.linalg.arrays import Indices, Matrix, Vector
 from olskit.solve.absorbing.trends import column_weights, reciprocal
-from olskit.solve.effect_basis import EffectBasis, columns_of
+from olskit.solve.effect_basis import EffectBasis, dummies_of
 from olskit.solve.projector import Projector
 from olskit.solve.regression import Regression
 
@@ -99,7 +99,7 @@ def _level_sums(
 ) -> tuple[Any, ...]:
     """For each column, its sums by cluster and absorbed level."""
     layout = block.of(clusters.codes(block.chunk)), np.arange(block.size + 1)
-    dummies, shape = columns_of(factors, block), (block.size, clusters.count)
+    dummies, shape = dummies_of(factors, block), (block.size, clusters.count)
     pieces = (sparse.csr_array((multiply(v, block.weight), *layout), shape) for v in values(block))
     return tuple(sparse.csr_array(piece.T @ dummies) for piece in pieces)
 

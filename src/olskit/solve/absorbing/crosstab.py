@@ -183,3 +183,7 @@ def _connect(starts: Indices, ends: Indices, size: int) -> Indices:
         across = np.flatnonzero(starts != ends)
         starts, ends = starts[across], ends[across]
     return (np.cumsum(roots == nodes) - 1)[roots]  # type: ignore[no-any-return]
+
+
+def as_array(table: Any) -> Any:
+    return table if isinstance(table, np.ndarray) else table.toarray()

@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 
 from olskit.errors import OlskitError
 from olskit.linalg.arrays import Mask, Matrix, Vector
-from olskit.solve.absorbing.crosstab import Crosstab, cross_tabulate, fits_densely
+from olskit.solve.absorbing.crosstab import Crosstab, as_array, cross_tabulate, fits_densely
 from olskit.solve.absorbing.trends import reciprocal
 
 # The error in a demeaned column, relative to what is left of it, or at best to what it was. The
@@ -244,10 +244,6 @@ class Schur:
 def _dots(a: Matrix, b: Matrix) -> Vector:
     """Of each column with its fellow."""
     return np.vecdot(a.T, b.T)  # type: ignore[no-any-return]
-
-
-def as_array(table: Any) -> Any:
-    return table if isinstance(table, np.ndarray) else table.toarray()
 
 
 def _factor(system: Any) -> Callable[[Matrix], Matrix]:
