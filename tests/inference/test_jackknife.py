@@ -142,7 +142,7 @@ def test_tiny_levels_add_the_chi_squared_of_their_own_t_tests(rows):
     assert fit.f_stat * 6 == pytest.approx(squares, rel=0.01)
 
 
-@pytest.mark.parametrize("sizes", [[50] * 4 + [2] * 5, [50] * 4 + [3] * 5, [3] * 30])
+@pytest.mark.parametrize("sizes", [[50] * 4 + [2] * 5, [9] * 20 + [4] * 20, [3] * 30])
 def test_a_joint_test_with_tiny_levels_keeps_its_size_and_has_power(sizes):
     rng, g = np.random.default_rng(4), np.repeat(np.arange(len(sizes)), sizes)
 
@@ -152,6 +152,30 @@ def test_a_joint_test_with_tiny_levels_keeps_its_size_and_has_power(sizes):
 
     assert np.mean([rejects(0) for _ in range(300)]) < 0.07
     assert np.mean([rejects(1.5) for _ in range(30)]) > 0.85
+
+
+def test_a_few_heavy_rows_do_not_take_the_power_of_their_clusters():
+    rng = np.random.default_rng(5)
+    g = rng.permutation(np.repeat(np.arange(20), [2] * 4 + [4] * 4 + [42] * 12))
+    data = {"y": rng.normal(size=20)[g] + rng.normal(size=len(g)), "g": g}
+    assert ok.ols("y ~ C(g)", data, cluster=np.arange(len(g)) // 4).f_p < 1e-6
+
+
+def test_an_ordinary_small_regression_keeps_an_f_near_the_classical_one():
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=(100, 10))
+    fit = ok.ols(x, x.sum(axis=1) + rng.normal(size=100))
+    assert fit.f_stat == pytest.approx(fit.with_vcov("classical").f_stat, rel=0.4)
+
+
+@pytest.mark.parametrize("small", [[2] * 4, [1, 3, 3]])
+def test_anderson_rubin_ends_where_a_reduced_form_with_tiny_levels_rejects(small):
+    rng, g = np.random.default_rng(7), np.repeat(np.arange(5 + len(small)), [60] * 5 + small)
+    u, v = rng.normal(size=(2, len(g)))
+    data = {"g": g, "d": g % 3 + u, "y": g % 3 + 2 * u + v}
+    (ends,) = ok.iv("y ~ 1 | d ~ C(g)", data).anderson_rubin(0.9)
+    for end in ends:
+        assert ok.ols(f"I(y - ({end!r}) * d) ~ C(g)", data).f_p == pytest.approx(0.1, rel=1e-4)
 
 
 def test_a_wide_model_has_exact_coefficients_and_cautious_contrasts():

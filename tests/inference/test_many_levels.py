@@ -6,7 +6,7 @@ import statsmodels.api as sm
 
 import olskit as ok
 from olskit.inference.resampling import wild
-from olskit.inference.vcov import heavy_rows, jackknife
+from olskit.inference.vcov import heavy_rows, jackknife_sums
 from olskit.linalg import extended, tiles
 
 pytestmark = pytest.mark.filterwarnings("ignore::olskit.OlskitWarning")
@@ -59,7 +59,7 @@ def test_sums_over_the_span_give_the_answers_of_whole_matrices(
 ):
     monkeypatch.setattr(heavy_rows, "HEAVY_CELLS", 20 * 61)
     whole = answers(estimator(f"{response} ~ x + C(g)", levels(sizes)))
-    monkeypatch.setattr(jackknife, "WIDE_RANK", 20)
+    monkeypatch.setattr(jackknife_sums, "WIDE_RANK", 20)
     monkeypatch.setattr(tiles, "TILE", 8)
     fit = estimator(f"{response} ~ x + C(g)", levels(sizes))
     assert answers(fit) == pytest.approx(whole, rel=1e-7, nan_ok=True)

@@ -27,6 +27,11 @@ class Joint(NamedTuple):
     def firm(cls, values: Matrix, df: float) -> "Joint":
         return cls(values, df, values[:, :0], np.zeros(0))
 
+    def hotelling(self, most_df: float) -> tuple[float, float]:
+        """The Wishart's η, and the η − q + 1 that is left for an F test of q firm directions."""
+        eta = min(self.df, most_df)
+        return eta, eta - (len(self.values) - len(self.thin_df)) + 1
+
     def mapped(self, matrix: Matrix) -> "Joint":
         return self._replace(values=matrix @ self.values, thin=matrix @ self.thin)
 

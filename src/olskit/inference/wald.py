@@ -149,8 +149,8 @@ def _hotelling(root: Matrix, joint: Joint, df: float) -> tuple[float, float]:
     (Lancaster, 1961). They are told apart as the axes of their estimated variance.
     """
     z = solve_triangular(root, joint.values[:, 0], trans="T", check_finite=False)
-    count, firm, eta = len(z), len(z) - len(joint.thin_df), min(df, joint.df)
-    left = eta - firm + 1
+    count, firm = len(z), len(z) - len(joint.thin_df)
+    eta, left = joint.hotelling(df)
     if firm == count:
         return float(z @ z) / count * left / eta, left
     thin = solve_triangular(root, joint.thin, trans="T", check_finite=False)

@@ -8,7 +8,8 @@ from olskit.design.block import Block
 from olskit.inference.leverage import NEGLIGIBLE_LEVERAGE
 from olskit.inference.linearised import Linearised
 from olskit.inference.vcov.extreme_rows import EXTREME, FITTED_EXACTLY
-from olskit.inference.vcov.jackknife import HEAVY_CELLS, JackknifeAdjustment, jackknife_adjustment
+from olskit.inference.vcov.jackknife import JackknifeAdjustment, jackknife_adjustment
+from olskit.inference.vcov.jackknife_sums import HEAVY_CELLS
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.solve.projector import Projector
 

@@ -13,7 +13,7 @@ from scipy.linalg import eigvals
 from olskit.design.block import Block
 from olskit.errors import warn
 from olskit.inference.covariance import Covariance
-from olskit.inference.wald import subspace_test
+from olskit.inference.wald import Test, subspace_test
 from olskit.linalg.arrays import Matrix, Vector
 from olskit.models.iv.instrument_tests import instrument_qty, stage_covariance
 from olskit.models.iv.two_stage import first_stage_columns, with_dense
@@ -40,26 +40,28 @@ def anderson_rubin(
         form = stage.on(sample.then(partial(_less, x, beta), shift=shift), columns)
         return form, stage_covariance(form, kind, lags)
 
-    def p_value(beta: float) -> float:
-        form, vcov = reduced_form(beta)
+    def test(form: Regression, vcov: Covariance) -> Test:
         qty, _, directions = instrument_qty(form, vcov)
-        return subspace_test(vcov, directions, qty).p
+        return subspace_test(vcov, directions, qty)
 
     p, c, _ = _effects(stage, stage_covariance(stage, kind, lags))
     form, vcov = reduced_form(estimate)
-    g, a, (factor, df, thin) = _effects(form, vcov)
+    g, a, reference = _effects(form, vcov)
+    if np.isnan((first := test(form, vcov)).p):
+        why = first.note or "the first stage has no degrees of freedom left"
+        warn(f"The Anderson-Rubin set is undefined: {why}.")
+        return [(np.nan, np.nan)]
     rss = form.solution.rss
     unit = np.sqrt(rss / stage.solution.rss) if rss and stage.solution.rss else 1.0
     p, c = p * unit, c * unit**2
-    b = a + c - _effects(*reduced_form(estimate + unit))[1]
-    limit = factor * len(g) * special.fdtri(len(g), df, level)
-    if not np.isfinite([limit, *a.ravel(), *b.ravel()]).all():
-        warn("The Anderson-Rubin set is undefined: the first stage has no degrees of freedom left.")
-        return [(np.nan, np.nan)]
-    if thin or vcov.one_way or (vcov.kind in ("HAC", "DK") and lags is None):
+    if reference is None or vcov.one_way or (vcov.kind in ("HAC", "DK") and lags is None):
         # These tests adapt to the residuals, and so are not quadratic in β.
         error = unit * min(np.sqrt(a.trace() / len(g) / (p @ p)), 1)
-        return _searched(lambda beta: p_value(beta) - (1 - level), estimate, 2 * error)
+        return _searched(
+            lambda beta: test(*reduced_form(beta)).p - (1 - level), estimate, 2 * error
+        )
+    b = a + c - _effects(*reduced_form(estimate + unit))[1]
+    limit = reference.factor * len(g) * special.fdtri(len(g), reference.df, level)
     # The statistic equals its limit where limit·V(t) − m(t)·m(t)ᵀ is singular.
     terms = [limit * a - np.outer(g, g), np.outer(g, p) + np.outer(p, g) - limit * b]
     terms.append(limit * c - np.outer(p, p))
@@ -73,27 +75,23 @@ def anderson_rubin(
 
 
 class _Reference(NamedTuple):
-    """The Wald statistic over its number of constraints is `factor` times an F, unless `thin`."""
+    """The Wald statistic over its number of constraints is `factor` times an F."""
 
     factor: float
     df: float
-    thin: bool = False
 
 
-def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, _Reference]:
-    """The instruments' effects, and their unbiased covariance."""
+def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, _Reference | None]:
+    """The instruments' effects, their unbiased covariance, and any one F that tests them."""
     qty, variance, directions = instrument_qty(form, vcov)
     if vcov.undefined(directions).any():
-        return qty, variance, _Reference(np.nan, np.nan)
+        return qty, variance, None
     if not vcov.adjustments:
         return qty, variance, _Reference(1, vcov.df)
     joint = vcov.adjustments[0].joint(directions, np.eye(len(qty)), orthonormal=True)
     variance = np.linalg.solve(joint.values, np.linalg.solve(joint.values, variance).T)
-    eta, thin = min(joint.df, vcov.df), len(joint.thin_df)
-    left = eta - len(qty) + thin + 1  # as in Hotelling's T²
-    if left <= 0:
-        return qty, variance, _Reference(np.nan, np.nan)
-    return qty, variance, _Reference(eta / left, left, thin > 0)
+    eta, left = joint.hotelling(vcov.df)
+    return qty, variance, _Reference(eta / left, left) if left > 0 and not joint.thin.size else None
 
 
 def _searched(margin: Callable[[float], float], centre: float, scale: float) -> Intervals:
