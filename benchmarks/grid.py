@@ -100,6 +100,8 @@ def _features(wanted, size, response, interfaces, earlier, folder):
                 for peer, code in feature.r.items():
                     code = code.replace("{terms}", inputs.terms)
                     others[peer] = in_r.setdefault((name, peer), R(own, code))
+            if (interface, size) == ("float32", "wide") and name in ("poisson", "gamma"):
+                del others["scikit-learn"]  # whose L-BFGS stops 4% short in single precision
             others = {peer: others[peer] for peer in _contenders(feature, size, others)}
             shared = {
                 peer: earlier[name, size, _arithmetic(interface, peer), peer]
