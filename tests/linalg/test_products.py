@@ -7,7 +7,9 @@ from tests.exact import rational
 
 @pytest.mark.parametrize("width", [1, 2, 3, 12, 21, 25, 37, 64, 65, 130])
 @pytest.mark.parametrize("rows", [5, 1024, 2051])
-def test_products_are_exact_on_whole_numbers_at_every_shape(rows, width):
+@pytest.mark.parametrize("unpacked", [False, True])
+def test_products_are_exact_on_whole_numbers_at_every_shape(unpacked, rows, width, monkeypatch):
+    monkeypatch.setattr(products, "multiplies_unpacked", lambda: unpacked)
     rng = np.random.default_rng(0)
     x = rng.integers(-9, 9, (rows, width))
     matrix = np.triu(rng.integers(-9, 9, (width, width)))

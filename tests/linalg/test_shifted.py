@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from olskit.linalg import compiled, shifted
+from olskit.linalg import compiled, products, shifted
 from olskit.linalg.shifted import Shifted
 
 ROWS = 2_347
@@ -43,9 +43,15 @@ def answers(pieces, shift, kept, root, matrix):
 
 
 @pytest.mark.parametrize("dropping", [False, True])
-@pytest.mark.parametrize("width", [1, 2, 3, 12, 16, 32, 63, 70])
+@pytest.mark.parametrize(
+    ("width", "unpacked"),
+    [*((width, True) for width in (1, 2, 3, 12, 16, 32, 63, 70)), (32, False)],
+)
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_products_in_place_equal_those_on_the_written_matrix(layout, width, dropping, monkeypatch):
+def test_products_in_place_equal_those_on_the_written_matrix(
+    layout, width, unpacked, dropping, monkeypatch
+):
+    monkeypatch.setattr(products, "multiplies_unpacked", lambda: unpacked)
     rng = np.random.default_rng(width)
     pieces = [np.broadcast_to(1.0, ROWS), *LAYOUTS[layout](rng.normal(3, 1, (ROWS, width)))]
     shift = np.append(0, rng.normal(3, 1, width))

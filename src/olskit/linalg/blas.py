@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
@@ -55,8 +56,16 @@ def _switches(controller: Any) -> tuple[Callable[[], Any], Callable[[int], Any]]
     return controller.get_num_threads, controller.set_num_threads
 
 
+@cache
 def _find_libraries() -> list[_Library]:
     return list(map(_Library, ThreadpoolController().select(user_api="blas").lib_controllers))
+
+
+@cache
+def multiplies_unpacked() -> bool:
+    """Whether BLAS multiplies small operands where they lie, as OpenBLAS does with AVX-512."""
+    kernels = {getattr(library.controller, "architecture", None) for library in _find_libraries()}
+    return bool(kernels & {"SkylakeX", "Cooperlake", "SapphireRapids"})
 
 
 def _restore(limits: dict[_Library, int]) -> None:

@@ -1,7 +1,7 @@
 """Products of tall matrices, arranged as BLAS does them fastest.
 
-OpenBLAS multiplies small operands where they lie, without repacking them. On columns that start at
-a cache line that is twice as quick as its usual way, so tall products are cut into such pieces.
+With AVX-512, OpenBLAS multiplies small operands where they lie. On columns that start at a cache
+line that is twice as quick as repacking them, so tall products are cut into such pieces.
 """
 
 from functools import lru_cache
@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from olskit.linalg.arrays import Indices, Mask, Matrix, Vector
+from olskit.linalg.blas import multiplies_unpacked
 
 LINE = 8  # float64s in a cache line
 SHORT = 1024  # with fewer rows, arranging them costs more than it saves
@@ -75,7 +76,7 @@ def gram(rows: Matrix, root: Vector | None = None) -> Matrix:
     """rowsᵀ diag(root²) rows."""
     rows = rows if root is None else scale_rows(rows, root)
     size, width = rows.shape
-    if size < SHORT or not 2 < width <= WIDE:
+    if size < SHORT or not by_strips(width):
         return rows.T @ rows
     upper, pieces = np.zeros((width, width)), runs(rows, RUN)
     for top, bottom in strips(width):
@@ -83,6 +84,11 @@ def gram(rows: Matrix, root: Vector | None = None) -> Matrix:
         # Runs are added in turn, as in `in_place.py`. `sum` would add a lone cell's in pairs.
         upper[top:bottom, top:] = terms.sum(axis=0) if top < width - 1 else terms.cumsum()[-1]
     return completed(upper, rows[size - size % RUN :])
+
+
+def by_strips(width: int) -> bool:
+    """Whether they beat BLAS's symmetric product, which repacks each column only once."""
+    return 2 < width <= NARROW or (NARROW < width <= WIDE and multiplies_unpacked())
 
 
 @lru_cache

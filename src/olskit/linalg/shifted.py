@@ -64,7 +64,8 @@ class Shifted:
 
     def gram(self, root: Vector | None) -> Matrix:
         """Zᵀ diag(root²) Z."""
-        if self._in_place and _gram_agrees(len(self.shift)):
+        width = len(self.shift)
+        if self._in_place and products.by_strips(width) and _gram_agrees(width):
             return self._gram(root)
         return products.gram(self.written(), root)
 

@@ -29,7 +29,7 @@ from olskit.solve.subsample import Subsample, draw, stacked
 ALL_ROWS, ALL_ROWS_EACH = 5_000, 100
 # From this many cells each of its steps is dear, so a smoothed fit picks the rows. This share of
 # them lie within the rounded corner, and the band has at least so many for each coefficient.
-SMOOTHED_CELLS, CORNER, BAND_ROWS_EACH = 500_000, 0.1, 8
+SMOOTHED_CELLS, CORNER, BAND_ROWS_EACH = 80_000, 0.1, 8
 # The band reaches this many standard errors of the subsample's fit to each side of it.
 BAND_ERRORS = 3.5
 # That fit is near enough once its score is this share of what sampling alone would make it.
