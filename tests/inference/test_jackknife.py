@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import olskit as ok
 from olskit.inference.vcov import cluster_jackknife, cluster_scores
@@ -134,7 +134,7 @@ def test_a_joint_test_of_equally_small_levels_ignores_the_order_of_rows_and_leve
 def test_tiny_levels_add_the_chi_squared_of_their_own_t_tests(rows):
     """Beside two very large levels, each tiny one's mean is a one-sample t test."""
     rng = np.random.default_rng(3)
-    large, tiny = rng.normal(size=(2, 20_000)), rng.normal(size=(5, rows)) * 3 + 2
+    large, tiny = rng.normal(size=(2, 20_000)), rng.normal(size=(5, rows)) * 30 + 20
     large -= large.mean(axis=1, keepdims=True)
     g = np.repeat(np.arange(7), [20_000] * 2 + [rows] * 5)
     fit = ok.ols("y ~ C(g)", {"y": np.append(large, tiny), "g": g})
@@ -152,6 +152,59 @@ def test_a_joint_test_with_tiny_levels_keeps_its_size_and_has_power(sizes):
 
     assert np.mean([rejects(0) for _ in range(300)]) < 0.07
     assert np.mean([rejects(1.5) for _ in range(30)]) > 0.85
+
+
+@pytest.mark.parametrize("draw", [lambda z: 1.0 * (z > 1.28), lambda z: np.exp(1.5 * z)])
+def test_a_joint_test_keeps_its_size_where_a_small_levels_rows_agree(draw):
+    rng, g = np.random.default_rng(8), np.repeat(np.arange(7), [270, 130, 60, 23, 7, 5, 4])
+    p = [ok.ols("y ~ C(g)", {"y": draw(rng.normal(size=len(g))), "g": g}).f_p for _ in range(200)]
+    assert np.mean(np.array(p) < 0.05) < 0.1
+
+
+def test_precise_groups_are_told_apart_beside_a_noisy_one():
+    rng, g = np.random.default_rng(9), np.repeat(np.arange(4), 30)
+    fit = ok.ols("y ~ C(g)", {"y": rng.normal(g / 5, np.where(g < 3, 0.1, 3)), "g": g})
+    assert fit.test("`C(g)[T.1]` = 0, `C(g)[T.2]` = 0").p < 1e-10
+
+
+def test_a_small_level_with_one_answer_is_named_and_saved(tmp_path):
+    g = np.repeat(np.arange(3), [300, 100, 7])
+    y = np.append(np.arange(400) % 3 == 0, np.zeros(7))
+    with pytest.warns(ok.OlskitWarning, match=r"too small for `C\(g\)\[T.2\]`:"):
+        fit = ok.ols("y ~ C(g)", {"y": y, "g": g})
+    fit.save(tmp_path / "model.json")
+    assert ok.load(tmp_path / "model.json").f_p == fit.f_p > 0.05
+
+
+def test_a_wide_model_of_clusters_has_nearly_the_exact_joint_test(tmp_path):
+    rng, (unit, year) = np.random.default_rng(10), np.divmod(np.arange(800), 20)
+    x = rng.normal(size=(4, 800)) + rng.normal(size=(4, 40))[:, unit] * year / 10
+    data = dict(zip("abcy", x, strict=True)) | {"unit": unit, "year": year}
+    exact = ok.ols("y ~ a + b + c | unit + year", data).test("a = 0, b = 0, c = 0")
+    ok.ols("y ~ a + b + c + C(year) | unit", data).save(tmp_path / "model.json")
+    wide = ok.load(tmp_path / "model.json").test("a = 0, b = 0, c = 0")
+    assert wide.df_resid == pytest.approx(exact.df_resid, rel=0.1)
+    assert wide.statistic == pytest.approx(exact.statistic, rel=0.02)
+
+
+@pytest.mark.parametrize("cluster", [None, "g"])
+def test_one_instruments_effective_f_is_its_f(cluster):
+    stage = ok.iv("y ~ 1 | x ~ z", make(), cluster=cluster).first_stage()["x"]
+    assert stage.effective_f == pytest.approx(stage.f_stat)
+
+
+def test_anderson_rubin_finds_a_narrow_set_and_says_that_the_instruments_disagree():
+    rng, g = np.random.default_rng(7), np.repeat(np.arange(8), [60] * 5 + [2] * 3)
+    u, v = rng.normal(size=(2, len(g)))
+    data = {"g": g, "d": g % 3 + u, "y": g % 3 + 2 * u + v + (g == 3)}
+    best = optimize.minimize_scalar(
+        lambda b: -ok.ols(f"I(y - ({float(b)!r}) * d) ~ C(g)", data).f_p, bounds=(0, 2)
+    )
+    fit = ok.iv("y ~ 1 | d ~ C(g)", data)
+    ((low, high),) = fit.anderson_rubin(1 + 0.999 * best.fun)
+    assert best.x - 0.02 < low < best.x < high < best.x + 0.02
+    with pytest.warns(ok.OlskitWarning, match="instruments disagree"):
+        fit.anderson_rubin()
 
 
 def test_a_few_heavy_rows_do_not_take_the_power_of_their_clusters():

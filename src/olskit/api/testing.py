@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from olskit.api.front import Front
-from olskit.errors import OlskitError, check_level
+from olskit.errors import OlskitError, check_level, warn
 from olskit.inference.wald import Test
 from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Feature
@@ -108,7 +108,12 @@ class Tested(Front):
             self._result.verified().fitted.stages[0],
             self._estimate.solution.names.index(names[0]),
         )
-        centre = np.nan_to_num(self._estimate.coef[at])
+        centre, agree = np.nan_to_num(self._estimate.coef[at]), self.overidentification
+        if agree is not None and agree.p < 1 - level:
+            warn(
+                f"The instruments disagree (over-identification p = {agree.p:.2g}). That narrows "
+                "or empties the Anderson-Rubin set, and is no sign of precision."
+            )
         return anderson_rubin(stage, centre, vcov.name, vcov.lags, level)
 
     @property

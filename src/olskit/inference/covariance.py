@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack, qr
 
 from olskit.inference.adjustment import Adjustment
+from olskit.inference.ties import Ties
 from olskit.linalg.arrays import Mask, Matrix, Vector
 from olskit.linalg.products import row_dots
 from olskit.linalg.tiles import product, quadratic_forms, sandwich
@@ -41,6 +42,7 @@ class Covariance:
     inverse_bread: Matrix | None = None  # takes a contrast to the scores, which adjustments see
     #: The meat of each way of clustering alone. A variance is at least what these give.
     one_way: tuple[Matrix, ...] = ()
+    ties: Ties | None = None  # if the default's meat is nearly singular
 
     @property
     def name(self) -> str:

@@ -111,6 +111,11 @@ def subspace_test(
     if not np.isfinite(variance).all() or not variance.any():
         return undefined("there is no residual variation")
     variances = [variance, *(sandwich(directions, meat) for meat in covariance.one_way)]
+    if (ties := covariance.ties) and count > 1:
+        variances = [
+            ties.raised(each, lambda axes: covariance.reference(axes @ directions)[1])
+            for each in variances
+        ]
     found = [_wald(covariance, directions, values, each, df) for each in variances]
     usable = [each for each in found if each is not None]
     if not usable:

@@ -9,7 +9,7 @@ from olskit.formula.functions import FACTORS
 from olskit.formula.syntax import quote
 from olskit.inference.wald import shortfall
 from olskit.models.estimate import Estimate
-from olskit.results.coefficients import slopes_test
+from olskit.results.coefficients import degrees_of_freedom, slopes_test
 from olskit.solve.absorbing.demeaning import COUNTED_LEVELS
 
 PLACEBO = " To test a treatment that one cluster alone received, use placebo()."
@@ -45,7 +45,7 @@ def alarms(estimate: Estimate) -> list[str]:
             "columns' units; those that the data does not fix have no standard error."
         )
     notes += estimate.details.alarms(estimate)
-    return notes + _undefined_errors(estimate) + list(solution.notes)
+    return notes + _undefined_errors(estimate) + _tied_rows(estimate) + list(solution.notes)
 
 
 def _undefined_errors(estimate: Estimate) -> list[str]:
@@ -66,6 +66,23 @@ def _undefined_errors(estimate: Estimate) -> list[str]:
         + PLACEBO * (why == vcov.why_unknown and bool(vcov.clusters))
         for which, why in vcov.why_undefined(solution.r_inverse)
         if (lost & which).any()
+    ]
+
+
+def _tied_rows(estimate: Estimate) -> list[str]:
+    solution, ties = estimate.solution, estimate.covariance and estimate.covariance.ties
+    if not ties or not ties.two_valued:
+        return []
+    with np.errstate(invalid="ignore"):
+        variances = estimate.se**2 / (solution.r_inverse**2).sum(axis=1)
+    doubted = ties.doubts(variances, degrees_of_freedom(estimate)) & (solution.columns != 0)
+    if not doubted.any():
+        return []
+    names = listing((f"`{name}`" for name in np.array(solution.names)[doubted]), 5)
+    return [
+        f"The standard error is likely too small for {names}: the few rows behind it have the same "
+        "response, or nearly all do. Pool rare levels with C(..., min_count=), or use "
+        'vcov="classical".'
     ]
 
 

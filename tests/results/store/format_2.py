@@ -46,6 +46,7 @@ CASES = {
     "far_row": _with_new_rows(kinds.Kind(ok.gls, "y ~ a", {"variance": "z"}), _with_far_row),
     "separated": _with_new_rows(kinds.Kind(ok.poisson, "floor(y) ~ a + g"), _with_empty_level),
     "groups": _with_new_rows(kinds.Kind(ok.ols, "y ~ a", {"by": "g"})),
+    "tied": _with_new_rows(kinds.Kind(ok.ols, "y ~ bs(a, 16)", {"cluster": "g"})),
 }
 
 

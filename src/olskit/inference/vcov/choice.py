@@ -13,6 +13,7 @@ from olskit.design.selection import Roles
 from olskit.errors import OlskitError, check_whole, unknown_name
 from olskit.inference.covariance import AUTO, Covariance
 from olskit.inference.linearised import Linearised
+from olskit.inference.ties import MOST_COLUMNS, Ties
 from olskit.inference.vcov.clustered import OneClusterError, clustered
 from olskit.inference.vcov.heteroscedastic import heteroscedastic
 from olskit.inference.vcov.rival import with_rival
@@ -120,8 +121,18 @@ def covariance(model: Linearised, kind: str, lags: int | None = None) -> Covaria
     if np.isinf(model.dispersion_df) and not result.automatic and not result.clusters:
         result = replace(result, df=np.inf)  # z tests, as the model's classical ones are
     result = replace(result, floor=CANCELLED * min(dispersion, model.solution.rss / model.df_resid))
+    result = _with_ties(model, result)
     result = result if model.bread is None else result.between(np.linalg.inv(model.bread))
     return with_rival(model, result, covariance) if kind == AUTO and model.rival else result
+
+
+def _with_ties(model: Linearised, vcov: Covariance) -> Covariance:
+    jackknife = vcov.adjustments and vcov.kind in ("HC3", "CR3")
+    if not jackknife or model.bread is not None or not 0 < model.solution.rank <= MOST_COLUMNS:
+        return vcov
+    meat = vcov.meat if vcov.spikes is None else vcov.meat + vcov.spikes.T @ vcov.spikes
+    meat = meat if vcov.unknown is None else meat + meat.trace() * vcov.unknown
+    return replace(vcov, ties=Ties.of(model, meat, lambda axes: vcov.reference(axes)[1]))
 
 
 def _automatic(model: Linearised) -> Covariance:

@@ -51,6 +51,8 @@ class JackknifeAdjustment(Adjustment):
     span: Matrix | None = field(default_factory=lambda: None)
     #: What `mean` and `thinness` are in a direction that only light groups bear, as outside it.
     outside: tuple[float, float] = field(default_factory=lambda: (0.0, 0.0))
+    #: In a wider model of clusters, the upper triangles of some S with Σ S ⊗ S = Σ T_g ⊗ T_g.
+    triangles: Matrix | None = field(default_factory=lambda: None)
 
     if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
@@ -177,8 +179,15 @@ class JackknifeAdjustment(Adjustment):
     def _wishart_df(self, mix: Matrix, directions: Matrix, count: int, thinness: float) -> float:
         """For `count` directions, along which `mean` is the identity and `thinness` has this trace.
 
-        In a narrow model they are all among mix·directions.
+        Without a `span` they are all among mix·directions. The total variance is each group's
+        (tr T)² + tr T², and the terms between groups, which add about the odds h/(1 − h) to it.
         """
+        if self.triangles is not None:
+            standard, size = mix @ directions, len(self.mean)
+            own = standard @ self.triangles[:, _triangle_places(size)].reshape(-1, size, size)
+            own = own @ standard.T
+            total = (np.trace(own, axis1=1, axis2=2) ** 2).sum() + (own**2).sum()
+            return float(count * (count + 1) / max(total * (1 + thinness / count), EPS))
         if self.covariance is None:
             df = count * (count + 1) / (1 + min(count, self.group_rows)) / thinness
             return float(max(df, self.fewest))

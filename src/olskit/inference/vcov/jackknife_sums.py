@@ -25,6 +25,7 @@ HEAVY_CELLS = 4_000_000  # of the rows that are held to count degrees of freedom
 RUN_CELLS = 1 << 18
 # The meat's covariance has about k⁴/4 entries, and takes k²K² to make with K − k effects.
 EXACT_RANK, EXACT_CELLS = 16, 2000
+TRIANGLE_CELLS = 500_000  # of `triangles`: 4 MB
 SHARP = 10.0  # with a larger tr T_g, a group's products with itself would swamp those with others
 WIDE_RANK = 200  # with fewer columns, finding the span costs more than it saves
 
@@ -150,7 +151,7 @@ class GroupSums:
             first > np.sqrt(EPS), first**2 / np.where(second > 0, second, np.nan), np.nan
         )
 
-    @property
+    @cached_property
     def covariance(self) -> Matrix | None:
         """Cov(V_ij, V_lm) = Σ_gh P_il·P_jm + P_im·P_jl, with P_gg = T_g and P_gh = −T_g·T_h."""
         k, width = self.rank, self.stacks[0].width if self.stacks else self.rank
@@ -173,6 +174,22 @@ class GroupSums:
         both = (total + total.T).reshape(k, k, k, k)
         i, j = np.triu_indices(k)
         return (both[i, j][:, i, j] + both[i, j][:, j, i]) / 4  # type: ignore[no-any-return]
+
+    @cached_property
+    def triangles(self) -> Matrix | None:
+        """A triangular root of Σ T_g ⊗ T_g, which shows no more than that sum does."""
+        count, size = sum(len(q) for q, *_ in self.heavy), self.rank * (self.rank + 1) // 2
+        clustered = any(q.shape[1] > 1 for q, *_ in self.heavy)
+        if not clustered or self.span is not None or self.covariance is not None:
+            return None
+        if min(count, size) * size > TRIANGLE_CELLS or count * size > HEAVY_CELLS:
+            return None
+        i, j = np.triu_indices(self.rank)
+        rows = [self.light[None, i, j] * np.sqrt(self.light_leverage)]
+        for stack in self._over_span:
+            t = batch_times(stack.q.mT, batch_times(stack.scaling, stack.q))
+            rows.append(t[:, i, j] * np.sqrt(stack.repeats)[:, None])
+        return np.linalg.qr(np.vstack(rows), mode="r")  # type: ignore[return-value]
 
 
 def _runs(q: Matrix, repeats: Vector | None, effects: CodedEffects | None = None) -> list[Heavy]:

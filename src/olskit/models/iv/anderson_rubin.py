@@ -84,7 +84,7 @@ class _Reference(NamedTuple):
 def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, _Reference | None]:
     """The instruments' effects, their unbiased covariance, and any one F that tests them."""
     qty, variance, directions = instrument_qty(form, vcov)
-    if vcov.undefined(directions).any():
+    if vcov.undefined(directions).any() or (vcov.ties and len(qty) > 1):
         return qty, variance, None
     if not vcov.adjustments:
         return qty, variance, _Reference(1, vcov.df)
@@ -96,14 +96,19 @@ def _effects(form: Regression, vcov: Covariance) -> tuple[Vector, Matrix, _Refer
 
 def _searched(margin: Callable[[float], float], centre: float, scale: float) -> Intervals:
     """Where `margin` is not negative, along the whole line β = centre + scale·tan(angle)."""
-    from scipy.optimize import brentq
+    from scipy.optimize import brentq, minimize_scalar
 
     def at(angle: float) -> float:
         found = margin(centre + scale * np.tan(angle))
         return 1.0 if np.isnan(found) else found  # what cannot be tested is not rejected
 
     angles = np.linspace(-_EDGE, _EDGE, TRIALS)
-    inside = np.array([at(angle) >= 0 for angle in angles])
+    margins = np.array([at(angle) for angle in angles])
+    if margins.max() < 0:  # where the instruments disagree, a set can lie between two trials
+        best = int(np.clip(margins.argmax(), 1, TRIALS - 2))
+        peak = minimize_scalar(lambda angle: -at(angle), bounds=angles[[best - 1, best + 1]])
+        angles[best], margins[best] = peak.x, -peak.fun
+    inside = margins >= 0
     ends = [
         float(centre + scale * np.tan(brentq(at, angles[j], angles[j + 1], xtol=TOLERANCE)))
         for j in np.flatnonzero(np.diff(inside))

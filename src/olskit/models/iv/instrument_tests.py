@@ -51,6 +51,13 @@ def instrument_qty(stage: Regression, vcov: Covariance) -> tuple[Vector, Matrix,
     return directions @ stage.solution.qty, vcov.joint_variance(directions), directions
 
 
+def _noise(stage: Regression, vcov: Covariance) -> float:
+    """The sum of the variances of the instruments' effects, without the jackknife's bias."""
+    _, variance, directions = instrument_qty(stage, vcov)
+    squares = vcov.reference(directions)[0] ** 2
+    return float(variance.trace() / squares.mean()) if len(squares) else 0.0
+
+
 def _excluded_directions(stage: Regression) -> Matrix:
     solution, excluded = stage.solution, stage.sample.design.layout.instruments
     count = int((solution.estimated & (solution.columns >= excluded.start)).sum())
@@ -69,8 +76,8 @@ def instrument_tests(
     for name, stage in named.items():
         others = [other for other in estimated.values() if other is not stage]
         vcov = stage_covariance(stage, kind, lags)
-        qty, variance, directions = instrument_qty(stage, vcov)
-        explained, noise = float(qty @ qty), float(np.trace(variance))
+        qty, _, directions = instrument_qty(stage, vcov)
+        explained, noise = float(qty @ qty), _noise(stage, vcov)
         total = explained + stage.solution.rss
         solution = stage.solution
         coef = np.where(solution.estimated, solution.coef, np.nan)
@@ -112,7 +119,7 @@ def _conditional_f(
     if not rss:
         return np.inf
     left = replace(stage, solution=replace(stage.solution, residual=extend(residual), rss=rss))
-    noise = float(np.trace(instrument_qty(left, stage_covariance(left, kind, lags))[1]))
+    noise = _noise(left, stage_covariance(left, kind, lags))
     explained, count = float(((qty @ contrast) ** 2).sum()), len(directions)
     return explained / noise * count / (count - len(others)) if noise > 0 else np.nan
 

@@ -17,6 +17,7 @@ from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.prediction.retransformation import Retransformation
 from olskit.inference.prediction.shape import Shape
 from olskit.inference.prediction.spread import Features, Spread
+from olskit.inference.ties import Ties
 from olskit.inference.vcov.cosines.moments import AnchoredDf
 from olskit.inference.vcov.jackknife import JackknifeAdjustment
 from olskit.inference.wald import Test
@@ -85,12 +86,14 @@ declare(
     Covariance,
     "covariance",
     "kind label meat df coef_df unknown why_unknown clusters lags correction floor spikes "
-    "automatic adjustments inverse_bread one_way",
+    "automatic adjustments inverse_bread one_way ties",
 )
+declare(Ties, "ties", "pooled two_valued")
 declare(
     JackknifeAdjustment,
     "jackknife",
-    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance span outside",
+    "scale group_rows mean spikes coefficients coef_df fewest thinness covariance span outside "
+    "triangles",
 )
 declare(AnchoredDf, "anchored_df", "anchors df")
 declare(Test, "test", "statistic p df df_resid note estimate se lower upper")
