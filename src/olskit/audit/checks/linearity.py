@@ -1,7 +1,7 @@
 """Is the mean linear in these terms? Judged by prediction, and by how far coefficients move."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from olskit.audit.remedies.change import Change
 from olskit.audit.remedies.mean import add_terms, log_response
 from olskit.audit.remedies.shapes import MOST_LEVELS
 from olskit.diagnostics.reset import reset
+from olskit.formula.arguments import references
 from olskit.formula.functions import BASES
 from olskit.inference.wald import Test, f_test
 from olskit.linalg.arrays import Matrix
@@ -61,6 +62,14 @@ class Linearity(Verdict):
     move: Move | None = None  # that the best would make
     log_advantage: float = -math.inf  # in BIC, where that counts
     log_is_decisive: bool = False
+    #: By column, the share of rows that pile up at one end of it.
+    piles: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def gain(self) -> float:
+        """The share of the squared error to be saved: as the remedies showed, if any was scored."""
+        tried = [c for c in self.remedies if c.outcome and not math.isnan(c.outcome.error_ratio)]
+        return max(map(_gain, tried), default=self.best.gain if self.best else 0.0)
 
 
 def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> Linearity:
@@ -122,6 +131,7 @@ def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependenc
         powers=powers,
         best=best,
         move=move,
+        piles={n: v.pile for v in measured.screening.numbers for n, _ in references(v.node)},
         log_advantage=advantage if relevant and not lone else -math.inf,
         log_is_decisive=advantage
         > (DECISIVE_BIC if bends else decisive_log(audited.regression.nobs)),
@@ -177,6 +187,12 @@ def after_trial(found: Linearity) -> Linearity:
     nearly = found.case == "maybe_noise" and found.measures["p"] < CONFIRMABLE
     if nearly and any(map(_confirms, remedies[:1])):
         return replace(found, status="matters", case="curved", remedies=remedies)
+    # The check's own terms can be far poorer than the formula that they led to.
+    if found.case == "small" and (large := [c for c in remedies if _gain(c) >= CONVINCING_GAIN]):
+        sure = any(change.outcome and change.outcome.gain_z >= SURE_GAIN for change in large)
+        if sure:
+            return replace(found, status="matters", case="curved", remedies=remedies)
+        return replace(found, status="inconclusive", case="unsure_gain", remedies=remedies)
     factors = [change for change in remedies if any("C(" in new for _, new in change.swaps)]
     if found.case == "outliers" and any(map(_convinces, factors)):
         return replace(found, status="matters", case="curved", remedies=factors)

@@ -25,7 +25,7 @@ from olskit.models.gls.known import whiten
 from olskit.solve.absorbing.demeaning import absorb
 from olskit.solve.absorbing.panel import find_panel
 
-Kind = Literal["log", "quadratic", "cubic", "spline", "interaction", "intercept"]
+Kind = Literal["log", "log1p", "quadratic", "cubic", "spline", "interaction", "intercept"]
 
 #: The columns that are always there. The candidates' own follow, and last the residual.
 CONSTANT, RESET, LOG_RESPONSE, SQUARED_RESIDUAL, FIRST = 0, (1, 2), 3, 4, 5
@@ -80,6 +80,8 @@ class Candidates:
             z = variable.columns(design, rows)
             if choice.kind == "log":
                 out[at] = variable.range.logarithm(variable.values(design, raw))
+            elif choice.kind == "log1p":
+                out[at] = variable.log1p(variable.values(design, raw))
             elif choice.kind == "quadratic":
                 np.multiply(z[0], z[0], out=out[at])
             elif choice.kind == "cubic":
@@ -150,6 +152,12 @@ def propose(audited: AuditedFit, screening: Screening) -> Candidates:
         own, loggable = (variable,), variable.range.loggable and variable.column is not None
         if loggable and len(variable.positions) == 1:
             add("log", own, 1)
+        if variable.unit and len(variable.positions) == 1:
+            curve = variable.log1p(screening.drawn(variable))[None]
+            if _excerpt_decides(audited) and _adds_nothing(screening, variable, curve):
+                passed_over += 1
+            else:
+                add("log1p", own, 1)
         if _looks_straight(audited, screening, variable):
             add("quadratic", own, 1)
             passed_over += 2
@@ -177,16 +185,25 @@ def _looks_straight(audited: AuditedFit, screening: Screening, variable: Variabl
     A curve that explains 1% of the errors is ten times what chance gives there. But an excerpt
     can miss a long tail, and knows too little of rows that are mixed.
     """
-    excerpt, span = screening.excerpt, variable.range
-    if audited.regression.nobs < 2 * ROWS or audited.diagnostics.mixes_rows:
+    span = variable.range
+    if not _excerpt_decides(audited) or span.reach > SHORT_TAILS or not (knots := _knots(span)):
         return False
-    if span.reach > SHORT_TAILS or not (knots := _knots(span)):
-        return False
-    z, columns = span.standardised(screening.drawn(variable)), np.empty((7, len(excerpt)))
-    _natural(z, span, knots, columns[:4])
-    columns[4], columns[5], columns[6] = 1, z, excerpt.e / excerpt.root
+    spline = np.empty((len(knots), len(screening.excerpt)))
+    _natural(span.standardised(screening.drawn(variable)), span, knots, spline)
+    return _adds_nothing(screening, variable, spline)
+
+
+def _excerpt_decides(audited: AuditedFit) -> bool:
+    return audited.regression.nobs >= 2 * ROWS and not audited.diagnostics.mixes_rows
+
+
+def _adds_nothing(screening: Screening, variable: Variable, added: Matrix) -> bool:
+    """Whether, in the excerpt, these columns explain the errors no better than a straight line."""
+    excerpt, z = screening.excerpt, variable.range.standardised(screening.drawn(variable))
+    columns = np.vstack([np.ones(len(z)), z, added, excerpt.e / excerpt.root])
     gram = (columns * excerpt.weight) @ columns.T
-    curve, line = (explained(gram, SPANNED * gram.diagonal(), at, -1) for at in (range(6), (4, 5)))
+    floor = SPANNED * gram.diagonal()
+    curve, line = (explained(gram, floor, range(count), -1) for count in (2 + len(added), 2))
     rest, df = gram[-1, -1] - line[0], len(excerpt) - 2
     return added_test(curve[0] - line[0], curve[1] - line[1], rest, df).p > STRAIGHT_P
 

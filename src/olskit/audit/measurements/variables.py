@@ -25,6 +25,14 @@ SEARCHED = 12
 FLAT = 1e-12
 # Unless the largest value is this many times the least, a logarithm is all but a straight line.
 LOG_RANGE = 1.5
+# A variable whose mean is this near one end, as a share of its range, is skewed.
+SKEWED = 0.25
+# An end with this share of the rows, and this many, is a limit that new rows will not pass.
+PILE_SHARE, PILE_ROWS = 0.1, 10
+# log1p is a logarithm for most rows if the typical one is this many units from the end.
+LOG1P_UNITS = 30
+# With a least value of up to this many such units, a plain logarithm has much the same shape.
+NEAR_ZERO = 3
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,13 @@ class Range:
         """How many standard deviations the farthest value is from the mean."""
         return max(self.high - self.mean, self.mean - self.low) / self.sd
 
+    def trails_from(self, end: float) -> bool:
+        """Whether the values are skewed, with most of them near this end."""
+        return abs(self.mean - end) < SKEWED * (self.high - self.low)
+
+    def is_zero(self, value: float) -> bool:
+        return abs(self.origin + value) <= FLAT * abs(self.origin)
+
     def standardised(self, values: Vector) -> Vector:
         """Zero if they do not vary."""
         return (values - self.mean) * (1 / self.sd if self.varies else 0)
@@ -77,6 +92,10 @@ class Variable:
     range: Range = Range()
     curvature: float = 0.0  # scores for screening
     heteroscedasticity: float = 0.0
+    pile: float = 0.0  # the share of rows at one end of its range, if they pile up there
+    #: Of log1p((x − end)/unit). The unit is 0 unless that is worth trying.
+    end: float = 0.0
+    unit: float = 0.0
 
     def values(self, design: Design, raw: Block) -> Vector:
         if self.column is None:
@@ -87,6 +106,9 @@ class Variable:
         if raw.at[place] == self.column:
             return raw.dense[:, place]
         return raw.times(np.eye(1, raw.width, self.column)[0])
+
+    def log1p(self, values: Vector) -> Vector:
+        return np.log1p((values - self.end) / self.unit)
 
     def columns(self, design: Design, rows: RowValues) -> Matrix:
         """One row for each column that it makes: dummies, or the standardised number."""
@@ -148,17 +170,41 @@ def screen_variables(audited: AuditedFit) -> Screening:
     if screened:
         scores = _screen(means[:-2], sds[:-2], screen / count, moments[1] / count)
     surveyed = {
-        variable: replace(
-            variable, range=span, curvature=curvature, heteroscedasticity=heteroscedasticity
+        variable: _with_ends(
+            replace(variable, range=span, curvature=curvature, heteroscedasticity=spread),
+            excerpt.numbers[:, at],
+            excerpt.count,
         )
-        for variable, span, (curvature, heteroscedasticity) in zip(
-            numbers, ranges, scores.tolist(), strict=True
+        for at, (variable, span, (curvature, spread)) in enumerate(
+            zip(numbers, ranges, scores.tolist(), strict=True)
         )
     }
     variables = [surveyed.get(variable, variable) for variable in variables]
     varying = [v for v in variables if v.levels or v.range.varies]
     places = {variable.node: at for at, variable in enumerate(numbers)}
     return Screening(varying, fitted, response, moments, excerpt, places)
+
+
+def _with_ends(variable: Variable, drawn: Vector, count: Vector) -> Variable:
+    """A variable whose long tail leads away from zero, or from a pile, has log1p for its logarithm.
+
+    The unit is at least the smallest step from that end, so small counts get log(1 + x) itself.
+    """
+    span, total = variable.range, count.sum()
+    if span.binary:
+        return variable
+    for end, sign in ((span.low, 1), (span.high, -1)):
+        away = drawn != end
+        rows = total - count @ away
+        share = float(rows / total) if rows >= max(PILE_SHARE * total, PILE_ROWS) else 0.0
+        variable = replace(variable, pile=max(variable.pile, share))
+        if span.trails_from(end) and (share or span.is_zero(end)) and away.any():
+            steps = np.abs(drawn[away] - end)
+            typical = np.exp(np.average(np.log(steps), weights=count[away]))
+            unit = sign * float(max(steps.min(), typical / LOG1P_UNITS))
+            if span.is_zero(end) or not 0 < span.origin + end <= NEAR_ZERO * unit:
+                variable = replace(variable, end=end, unit=unit)
+    return variable
 
 
 def _variables(audited: AuditedFit) -> list[Variable]:

@@ -63,6 +63,7 @@ class Outcome:
     #: The fall in their mean absolute error, in its standard errors. A few far rows cannot make it.
     gain_breadth: float = math.nan
     effect: Effect | None = None  # that changes most
+    pile: float = 0.0  # the share of rows at one end of a curve, if `effect` averages its slope
     shift: float = math.nan  # its move, in the smaller of its standard errors
     widened: Effect | None = None  # whose standard error rises most, if that is enough to count
     se_ratio: float = math.nan  # the median, over the effects

@@ -52,8 +52,6 @@ FEW_VALUES, MOST_LEVELS = 7, 31
 # If every level has this many rows, and this share of the average, new rows are unlikely to bring
 # another, which a factor could not predict. Values that thin out usually go on.
 LEVEL_ROWS, THIN = 5, 0.1
-# A variable whose mean is this near its least value, as a share of its range, is skewed.
-SKEWED = 0.25
 TINY = np.finfo(float).tiny
 
 #: The terms that stand for a variable.
@@ -126,6 +124,19 @@ def _spline(inside: str, values: Vector, df: int) -> str:
     digits = KNOT_DIGITS - math.ceil(math.log10(high - low))
     knots = np.unique(np.quantile(between, np.arange(1, df) / df).round(digits))
     return f"ns({inside}, knots=[{', '.join(f'{knot:.15g}' for knot in knots)}])"
+
+
+def _logarithms(variable: Variable) -> list[str]:
+    """Plain log1p(x) is easier to read, and serves wherever 1 is a small value of x."""
+    x, span = variable.node.text, variable.range
+    logs = [f"log({x})"] if span.loggable else []
+    if not variable.unit:
+        return logs
+    end, unit = span.origin + variable.end, float(f"{variable.unit:.1g}")
+    if not span.is_zero(variable.end):
+        return [*logs, f"log1p(({x} {'-' if end > 0 else '+'} {abs(end):.12g}) / {unit:.12g})"]
+    plain = unit == 1 or span.origin + span.mean > 1
+    return [f"log1p({x})" if plain else f"log1p({x} / {unit:.12g})"]
 
 
 def _is_curved(shape: Shape) -> bool:
@@ -221,11 +232,8 @@ class ShapeSearch:
     def _ladders(self, variable: Variable, logged: bool) -> Iterator[list[Shape]]:
         """The simplest first. No cubics: a natural spline is straight beyond the data."""
         node, span, design = variable.node, variable.range, self.audited.design
-        x, skewed, log = node.text, span.mean - span.low < SKEWED * (span.high - span.low), None
-        if self._is_amount(variable):
-            counted = abs(span.origin + span.low) < 1e-9 and skewed and span.origin + span.mean > 1
-            log = f"log({x})" if span.loggable else f"log1p({x})" if counted else None
-        if log:
+        x, logs = node.text, _logarithms(variable) if self._is_amount(variable) else []
+        for log in logs:
             yield [(log,)]
         bare = node.args[0] if node.is_call(*RATES) else node
         counts = self._counts(bare)
@@ -239,8 +247,8 @@ class ShapeSearch:
         yield [(f"poly({x}, 2)",)] if tame else self._splines(x, [2])
         sizes = [df for df in SPLINE_DF if df <= max(3, self.base.estimate.nobs / PIECE_ROWS)]
         yield self._splines(x, sizes)
-        if log and skewed:
-            yield self._splines(log, [2, *sizes])
+        if logs and (variable.unit or span.trails_from(span.low)):
+            yield self._splines(logs[-1], [2, *sizes])
 
     def _splines(self, inside: str, sizes: list[int]) -> list[Shape]:
         values = _values(self.as_it_is, _node(inside))

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from olskit.audit.audited import AuditedFit
+from olskit.audit.checks.linearity import Linearity
 from olskit.audit.findings import WRONG_SE, Verdict, farthest, largest
 from olskit.audit.remedies.change import Change, Effect, Outcome, applied, robust_errors
 from olskit.audit.remedies.trial_rows import is_few
@@ -110,12 +111,26 @@ class Bench:
             unit = change.response_unit
             later = {name: (unit * value, unit * se) for name, (value, se) in later.items()}
             outcome = _compared(outcome, before, later, by_error=False)
+            if outcome.effect:
+                outcome = replace(outcome, pile=self._pile(outcome.effect.name, new))
         if change.aim not in ("errors", "comparison") and few:
             outcome = self._held_out(outcome, new, required=change.aim == "fit")
         if few or change.aim in ("fit", "family"):
             with suppress(OlskitError):
                 after = self.recheck(new)
         return outcome, after
+
+    def _pile(self, name: str, new: Result) -> float:
+        """The share of rows piled at one end of a column, if either fit bends it."""
+        terms = (term for fit in (self.base, new) for term in fit.estimate.design.formula.terms)
+        inside = (
+            n for term in terms for node in term if node.kind != "name" for n in references(node)
+        )
+        if name not in dict(inside) or not isinstance(
+            mean := self.verdicts["linearity"], Linearity
+        ):
+            return 0.0
+        return mean.piles.get(name, 0.0)
 
     def _coefficients(self, result: Result) -> Estimates:
         estimate = result.estimate

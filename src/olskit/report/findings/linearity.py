@@ -25,7 +25,7 @@ def message(found: Linearity, audit: Verdicts) -> str:
     other = " A formula without all of that did as well when tried." * bool(mended and instead)
     moved = f" Allowing for that would move `{move.name}` {change(move)}."
     moved *= move.shift >= NOTABLE_SHIFT
-    gain = percent(1 - (1 - max(best.gain, 0)) ** 0.5)
+    gain = percent(1 - (1 - max(found.gain, 0)) ** 0.5)
     return {
         "curved": f"{BIASED}, and slopes are only averages over this sample. The model lacks "
         f"{what}.{moved}{other}",
@@ -37,6 +37,8 @@ def message(found: Linearity, audit: Verdicts) -> str:
         "no formula that allows for that predicted unseen rows better.",
         "maybe_noise": f"Predictions may be off in parts of the range: there are signs of {terms}, "
         f"which could be noise ({chance(found.measures['p'])}).{moved}",
+        "unsure_gain": f"Predictions may be off in parts of the range: the model lacks {what}. "
+        f"Allowing for that cut the typical error by {gain}, which could be luck.{moved}",
         "random_walk": f"There are signs of {terms}, but errors that wander trace such curves by "
         "chance. Mend independence first, and audit again.",
         "outliers": f"There are signs of {terms}, but mostly in a few outlying rows. See "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from olskit.audit.findings import Move
-from olskit.audit.remedies.change import Change, Outcome
+from olskit.audit.remedies.change import Change, Effect, Outcome
 from olskit.audit.remedies.trial import NARROWER, TELLING_SHIFT, predicts_worse
 from olskit.errors import listing
 from olskit.report.findings import mends, phrases
@@ -97,13 +97,22 @@ def _results(change: Change, found: Outcome) -> list[str]:
         if change.aim in ("precision", "simplicity") and found.se_ratio <= NARROWER:
             results.append(f"honest standard errors fell by about {percent(1 - found.se_ratio)}")
         if found.shift >= (TELLING_SHIFT if change.aim == "comparison" else 1):
-            went = _from_to(effect.before, effect.after)
-            results.append(f"the average effect of `{effect.name}` went {went}")
+            results.append(_moved(effect, found.pile))
         else:
             results.append("no average effect moved by as much as its standard error")
     if found.cleared is not None and change.kind != "centre":
         results.append("the finding cleared" if found.cleared else "some of the finding remained")
     return results
+
+
+def _moved(effect: Effect, pile: float) -> str:
+    went = _from_to(effect.before, effect.after)
+    if not pile:
+        return f"the average effect of `{effect.name}` went {went}"
+    return (
+        f"the average slope in `{effect.name}` went {went} (not the effect of one more unit: for "
+        f"{percent(pile)} of the rows it is the slope at the very end of the curve)"
+    )
 
 
 def _held_out(found: Outcome) -> str:
@@ -127,8 +136,8 @@ def withheld(change: Change) -> str:
     why = "it did not help"
     if change.aim == "precision" and found.beyond_chance and effect:
         why = (
-            f"the average effect of `{effect.name}` went {_from_to(effect.before, effect.after)}, "
-            "which is more than chance allows, so it answers another question"
+            f"{_moved(effect, found.pile)}, which is more than chance allows, so it answers "
+            "another question"
         )
     elif predicts_worse(found):
         why = _held_out(found)
