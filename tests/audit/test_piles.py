@@ -81,3 +81,15 @@ def test_an_average_slope_that_rests_on_a_pile_is_not_called_an_effect():
     text = piled.remedies[0].description
     assert "average effect" not in text and f"for {np.mean(x == 0):.0%} of the rows" in text
     assert "average effect of `x`" in spread.remedies[0].description
+
+
+@pytest.mark.parametrize("spread", [2, 3])
+def test_a_far_row_that_a_logit_gets_wrong_does_not_hide_its_curve(spread):
+    rng = np.random.default_rng(0)
+    x, chance = rng.lognormal(0, spread, 2000), rng.random(2000)
+    curved, straight = (
+        ok.logit("y ~ x", {"x": x, "y": chance < 1 / (1 + np.exp(-eta))}).audit()
+        for eta in (0.7 * np.log(x), x / 2 - 1)
+    )
+    assert curved["linearity"].status == "matters" and curved.mend().formula == "y ~ log(x)"
+    assert straight["linearity"].status == "ok"

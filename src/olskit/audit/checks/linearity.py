@@ -74,8 +74,9 @@ class Linearity(Verdict):
 
 def linearity(audited: AuditedFit, measured: Measurements, dependence: Dependence) -> Linearity:
     curves, products = measured.curves, measured.products
+    before = measured.sums.press - curves.surplus
     powers, *trials = (
-        _larger(curve, press / measured.sums.press, meat, curves.searched, dependence)
+        _larger(curve, (press - curves.surplus) / before, meat, curves.searched, dependence)
         for curve, (press, meat) in zip(curves.all, measured.sums.trials, strict=True)
     )
     classical = reset(products.residual, products.floor, RESET, audited.df)

@@ -26,6 +26,7 @@ from olskit.linalg.products import row_dots, times
 
 # A further term must explain this share of the residual variance to join a remedy.
 LEAST_SHARE = 0.015
+MOST_PEARSON = 1.2  # times the expected sum of squares: chance seldom gives more
 RUNNERS_UP = 3  # of curves, and as many of products
 
 
@@ -110,6 +111,17 @@ class Products:
     own: Matrix  # FᵀF
     basis: Matrix  # QᵀF
     mean_log: float  # of the response over its mean
+    surplus: float = 0.0  # of the residuals' sum of squares, which `own` leaves out
+
+    def with_known_variance(self, expected: float) -> "Products":
+        """A yes-or-no response's Pearson residuals have variance 1, as a score test assumes.
+
+        One far row that the fit gets wrong can make their sum of squares millions of times that
+        `expected`.
+        """
+        own, surplus = self.own.copy(), max(self.own[-1, -1] - MOST_PEARSON * expected, 0.0)
+        own[-1, -1] -= surplus
+        return replace(self, own=own, surplus=surplus)
 
     @property
     def floor(self) -> Vector:
@@ -135,6 +147,7 @@ class Curves:
     path: list[Curve]  # each holds the one before
     logged: Logged | None
     searched: int
+    surplus: float = 0.0  # as in `Products`
 
     @property
     def all(self) -> list[Curve]:
@@ -147,7 +160,10 @@ class Curves:
 
 
 def search_curves(audited: AuditedFit, candidates: Candidates, products: Products) -> Curves:
-    gram, floor, df = products.residual, products.floor, audited.df
+    df = audited.df
+    if audited.facts.binary and audited.roles.weights is None:
+        products = products.with_known_variance(df / audited.diagnostics.sigma**2)
+    gram, floor = products.residual, products.floor
     # A spline in a variable with few values has knots that no row falls between.
     offered = [
         choice
@@ -192,7 +208,7 @@ def search_curves(audited: AuditedFit, candidates: Candidates, products: Product
         return tuple(others)
 
     reset = products.curve((), orthonormal(gram, floor, RESET), df)
-    curves = Curves(reset, path(-1), None, max(candidates.searched, 1))
+    curves = Curves(reset, path(-1), None, max(candidates.searched, 1), products.surplus)
     if candidates.response is None:
         return curves
     found = replace(curves, path=path(LOG_RESPONSE)).suspected
