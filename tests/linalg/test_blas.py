@@ -3,8 +3,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
+import olskit as ok
+from olskit.inference.covariance import Covariance
 from olskit.linalg import blas, threads
 from olskit.linalg.blas import serial_blas
 
@@ -98,3 +101,21 @@ def test_a_closed_pool_leaves_the_work_to_the_caller(libraries):
     pool = ThreadPoolExecutor(1)
     pool.shutdown()
     assert threads.submit(pool, limits, libraries).result() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "method"),
+    [("se", "variances"), ("p", "coefficient_reference"), ("cov", "matrix"), ("f_p", "fewest_df")],
+)
+def test_what_is_computed_after_the_fit_is_held_too(libraries, monkeypatch, attribute, method):
+    seen, plain = [], getattr(Covariance, method)
+
+    def watched(*arguments):
+        seen.append(limits(libraries))
+        return plain(*arguments)
+
+    monkeypatch.setattr(Covariance, method, watched)
+    rows = np.random.default_rng(0).normal(size=(50, 3))
+    getattr(ok.ols(rows[:, 1:], rows[:, 0]), attribute)
+    assert seen
+    assert all(each == [1, 1] for each in seen)

@@ -26,6 +26,7 @@ from olskit.inference.prediction.ranges import Ranges
 from olskit.inference.prediction.retransformation import Retransformation
 from olskit.inference.wald import Test
 from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.linalg.threads import serial_blas
 from olskit.solve.absorbing.effects import Effect
 from olskit.solve.regression import Regression
 from olskit.solve.solution import NEGLIGIBLE_SHARE, Solution
@@ -297,7 +298,8 @@ class Estimate:
         solution = self.solution
         if self.covariance is None:
             return np.full(len(solution.names), np.nan)
-        se = np.sqrt(self.covariance.variances(solution.r_inverse))
+        with serial_blas():
+            se = np.sqrt(self.covariance.variances(solution.r_inverse))
         if solution.aliased:
             se[self.arbitrary if solution.minimum_norm else ~solution.estimated] = np.nan
             se[self.is_infinite] = np.nan

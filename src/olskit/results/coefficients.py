@@ -7,6 +7,7 @@ import numpy as np
 from olskit import limits
 from olskit.inference.wald import Test, critical_t, f_test, slopes, subspace_test, two_sided_p
 from olskit.linalg.arrays import Mask, Matrix, Vector
+from olskit.linalg.threads import serial_blas
 from olskit.models.estimate import Estimate, Feature
 
 
@@ -24,7 +25,8 @@ def _reference(estimate: Estimate) -> tuple[Vector, Vector]:
     if vcov is None or not estimate.supports(Feature.TESTS):
         return np.ones(count), np.full(count, np.nan)
     if estimate not in _REFERENCES:
-        _REFERENCES[estimate] = vcov.coefficient_reference(estimate.solution.r_inverse)
+        with serial_blas():
+            _REFERENCES[estimate] = vcov.coefficient_reference(estimate.solution.r_inverse)
     return _REFERENCES[estimate]
 
 
@@ -61,6 +63,7 @@ def t_table(
     return {"coef": coef, **tests, "lower": coef - half, "upper": coef + half}
 
 
+@serial_blas()
 def covariance_matrix(estimate: Estimate) -> Matrix:
     lost = np.isnan(estimate.se)
     limits.check_dense(len(lost), len(lost), "The covariance", "Use `se`.")
@@ -81,6 +84,7 @@ def slopes_test(estimate: Estimate) -> Test:
     return _TESTED[estimate]
 
 
+@serial_blas()
 def _test_slopes(estimate: Estimate) -> Test:
     solution, vcov = estimate.solution, estimate.covariance
     if vcov is None or not estimate.supports(Feature.TESTS):
